@@ -1,0 +1,56 @@
+"""Evaluate visual emotion recognition models under the published protocols."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from affectbench.api.auditing import audit as audit
+    from affectbench.api.catalog import list_benchmarks as list_benchmarks
+    from affectbench.api.catalog import show as show
+    from affectbench.api.comparing import compare as compare
+    from affectbench.api.demo import demo as demo
+    from affectbench.api.exporting import export as export
+    from affectbench.api.running import run as run
+    from affectbench.api.scoring import score as score
+    from affectbench.core.errors import AffectbenchError as AffectbenchError
+    from affectbench.core.errors import IncompleteError as IncompleteError
+    from affectbench.core.errors import InputError as InputError
+    from affectbench.core.fitting import FitContext as FitContext
+    from affectbench.core.image_spec import ImageSpec as ImageSpec
+    from affectbench.core.options import DataOptions as DataOptions
+    from affectbench.core.options import ModelOptions as ModelOptions
+    from affectbench.core.options import ScoringOptions as ScoringOptions
+    from affectbench.core.progress import show_progress as show_progress
+    from affectbench.core.samples import Sample as Sample
+    from affectbench.scoring.result import Result as Result
+
+# Loaded on first use, so that `affectbench --help` imports no numerics.
+_HOMES = {
+    "audit": "api.auditing",
+    "list_benchmarks": "api.catalog",
+    "show": "api.catalog",
+    "compare": "api.comparing",
+    "demo": "api.demo",
+    "export": "api.exporting",
+    "run": "api.running",
+    "score": "api.scoring",
+    "AffectbenchError": "core.errors",
+    "IncompleteError": "core.errors",
+    "InputError": "core.errors",
+    "FitContext": "core.fitting",
+    "ImageSpec": "core.image_spec",
+    "DataOptions": "core.options",
+    "ModelOptions": "core.options",
+    "ScoringOptions": "core.options",
+    "show_progress": "core.progress",
+    "Sample": "core.samples",
+    "Result": "scoring.result",
+}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'affectbench' has no attribute '{name}'")
+        return getattr(import_module(f"affectbench.{_HOMES[name]}"), name)

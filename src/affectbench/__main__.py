@@ -1,0 +1,3 @@
+from affectbench.cli import main
+
+main()

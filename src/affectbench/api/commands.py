@@ -1,0 +1,51 @@
+"""The command line that repeats a call, whether it came from a shell or from Python."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from affectbench.benchmarks.task import ANY_DATASET, DataPaths
+
+_REPEATED_FLAGS = {"columns": "--column", "settings": "--set"}
+
+
+def command_line(
+    verb: str, *arguments: object, data: DataPaths, options: tuple[Any, ...], **flags: object
+) -> tuple[str, ...]:
+    """`options` are option objects, of which only the fields that differ from the default show."""
+    words = ["affectbench", verb, *map(str, arguments)]
+    paths = {} if data is None else data if isinstance(data, Mapping) else {ANY_DATASET: data}
+    for name, path in paths.items():
+        words += ["--data", str(path) if name == ANY_DATASET else f"{name}={path}"]
+    for group in options:
+        default = type(group)()
+        for name in (field.name for field in fields(group)):
+            if (value := getattr(group, name)) != getattr(default, name):
+                words += _flag(name, value)
+    for name, value in flags.items():
+        words += _flag(name, value)
+    return tuple(words)
+
+
+def _flag(name: str, value: Any) -> Iterator[str]:
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return
+    if isinstance(value, bool):
+        yield flag if value else f"--no-{flag[2:]}"
+    elif name in _REPEATED_FLAGS:
+        for key, entry in value.items():
+            text = entry if isinstance(entry, str | Path) else json.dumps(entry, default=str)
+            yield from (_REPEATED_FLAGS[name], f"{key}={text}")
+    elif name == "by":
+        for column in value:
+            yield from (flag, column)
+    elif isinstance(value, Mapping):
+        yield from (flag, ",".join(f"{key}={entry}" for key, entry in value.items()))
+    else:
+        yield from (
+            flag,
+            ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value),
+        )

@@ -1,0 +1,113 @@
+"""`export`: a benchmark's inputs under opaque keys, for a model that lives elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from affectbench.api.records import checked
+from affectbench.auditing.pixels import all_records
+from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.task import DataPaths, load_task
+from affectbench.core.errors import InputError, SampleError, counted, some
+from affectbench.core.folds import Fold
+from affectbench.core.hashing import opaque_key
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.progress import track
+from affectbench.core.records import Record
+from affectbench.media.images import encode_png
+from affectbench.runner.plan import shuffled
+from affectbench.store.files import write_json
+from affectbench.tables.writing import write_csv
+
+
+@dataclass(frozen=True)
+class Export:
+    """Also written to the folder as export.json."""
+
+    benchmark: str
+    folder: str
+    classes: tuple[str, ...]
+    split: str
+    folds: list[str]
+    samples: int
+    training_rows: int
+    partial: bool
+    input: dict[str, Any]
+    warnings: list[Notice]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def export(
+    benchmark: str | Benchmark,
+    data: DataPaths,
+    out: str | Path,
+    *,
+    test_only: bool = False,
+    limit: int | None = None,
+    data_options: DataOptions | None = None,
+) -> Export:
+    """Write test.csv (no labels), train.csv and the decoded images as PNG.
+
+    `score` takes test.csv back once it has a `prediction` column or a score column per class.
+    """
+    folder, found = Path(out), find_benchmark(benchmark)
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Choose another --out.")
+    task = load_task(found, data, checked(data_options), trains=not test_only).limited(limit)
+    folds = [Fold(fold.name, fold.test) for fold in task.folds] if test_only else task.folds
+    failures = _write_images(all_records(folds), folder)
+
+    def row(fold: Fold, record: Record) -> list[str | None]:
+        key, failure = opaque_key(record.id), failures.get(record.id)
+        named_fold = [fold.name] if len(folds) > 1 or task.limit else []
+        return [key, *named_fold, None if failure else f"images/{key}.png", failure]
+
+    headers = ["id", *(["fold"] if len(folds) > 1 or task.limit else []), "path", "failure"]
+    write_csv(folder / "test.csv", headers, (row(f, r) for f in folds for r in shuffled(f.test)))
+    training = [
+        [*row(fold, record), part, record.target.label, record.group and opaque_key(record.group)]
+        for fold in folds
+        for part in ("train", "validation")
+        for record in shuffled(getattr(fold, part))
+    ]
+    if training:
+        write_csv(folder / "train.csv", [*headers, "split", "gold", "group"], training)
+    warnings = [notice for notice in task.notices if notice.level == "warning"]
+    if failures:
+        message = f"Listed without a path: {counted(len(failures), 'image')}: {some(failures, 3)}."
+        warnings.append(Notice("unreadable", message))
+    summary = Export(
+        benchmark=found.full_name,
+        folder=str(folder),
+        classes=task.classes,
+        split=task.split,
+        folds=[fold.name for fold in folds],
+        samples=len(task.test),
+        training_rows=len(training),
+        partial=task.limit is not None,
+        input=asdict(found.input),
+        warnings=[],
+    )
+    # Warnings name samples by id, which may spell their labels: they stay out of the folder.
+    write_json(folder / "export.json", summary.to_json())
+    summary.warnings.extend(warnings)
+    return summary
+
+
+def _write_images(records: Sequence[Record], folder: Path) -> dict[str, str]:
+    """The kind of failure for each record that has no image."""
+    (folder / "images").mkdir(parents=True)
+    failures = {}
+    for record in track(shuffled(records), "Exporting"):
+        try:
+            encoded = encode_png(record.inputs["image"].load())
+        except SampleError as error:
+            failures[record.id] = error.kind
+        else:
+            (folder / "images" / f"{opaque_key(record.id)}.png").write_bytes(encoded)
+    return failures

@@ -1,0 +1,32 @@
+"""Steps that `run`, `score`, `export` and `audit` share."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from affectbench.benchmarks.task import Task
+from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.options import DataOptions
+from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
+from affectbench.datasets.metadata import METADATA_ROLES
+from affectbench.scoring.predictions_file import ROLES as PREDICTION_ROLES
+from affectbench.store.record import DataRecord
+from affectbench.synthetic.faces import MARKER
+
+
+def checked(options: DataOptions | None) -> DataOptions:
+    """A misspelt role would otherwise be ignored, and with it a column of subjects."""
+    options = options or DataOptions()
+    roles = sorted({*MANIFEST_ROLES, *PREDICTION_ROLES, *METADATA_ROLES})
+    for role in options.columns.keys() - set(roles):
+        raise InputError(
+            f"--column takes ROLE=HEADER, and '{role}' is no role.{did_you_mean(role, roles)} "
+            f"Roles: {', '.join(roles)}."
+        )
+    return options
+
+
+def data_record(task: Task) -> DataRecord:
+    locations = {dataset.name: dataset.location for dataset in task.datasets}
+    places = map(Path, locations.values())
+    synthetic = any((path / MARKER).exists() or (path.parent / MARKER).exists() for path in places)
+    return DataRecord(locations, task.packaging, asdict(task.options), synthetic)

@@ -1,0 +1,177 @@
+"""`score`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.api.commands import command_line
+from affectbench.api.records import checked, data_record
+from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.task import DataPaths, count_notices, load_task, protocol_of
+from affectbench.core.errors import DataNotFoundError, InputError
+from affectbench.core.hashing import digest_file
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.core.records import Record, Target
+from affectbench.datasets.metadata import join_metadata
+from affectbench.scoring.evaluate import evaluate
+from affectbench.scoring.joined import join_run
+from affectbench.scoring.matching import (
+    Matched,
+    match_data,
+    match_own_gold,
+    refuse_missing,
+    sample_table,
+    with_metadata,
+)
+from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.scoring.result import Result
+from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
+from affectbench.store.run_folder import RunFolder, StoredRun
+
+
+def score(
+    benchmark: str | Benchmark,
+    predictions: str | Path,
+    data: DataPaths = None,
+    out: str | Path | None = None,
+    *,
+    name: str | None = None,
+    data_options: DataOptions | None = None,
+    scoring: ScoringOptions | None = None,
+) -> Result:
+    """Score a predictions file, or a run folder again, without the model.
+
+    Nothing is written without `out`, which becomes a run folder. `name` names the model.
+    """
+    found, path = find_benchmark(benchmark), Path(predictions)
+    reading, scoring = checked(data_options), scoring or ScoringOptions()
+    command = command_line(
+        "score", found.full_name, path, data=data, options=(reading, scoring), name=name, out=out
+    )
+    if path.is_dir():
+        run = _from_folder(found, RunFolder(path), data, reading, scoring, command)
+    else:
+        run = _from_file(found, path, data, reading, scoring, command)
+    if name:
+        run = replace(run, record=replace(run.record, model=replace(run.record.model, name=name)))
+    result = evaluate(join_run(run))
+    if out is None:
+        return result
+    result = replace(result, run=str(out))
+    _store(run, result, RunFolder(Path(out)))
+    return result
+
+
+def _store(run: StoredRun, result: Result, folder: RunFolder) -> None:
+    with folder.claim():
+        if folder.has_work() and folder.read_record().fingerprints != run.record.fingerprints:
+            raise InputError(f"{folder.path} holds another run. Choose another --out.")
+        if run.folder and folder.path.samefile(run.folder):
+            folder.write_record(run.record)
+            folder.write_samples(run.samples)
+        else:
+            folder.write_whole(run)
+        folder.write_scores(result.to_json())
+
+
+def _from_folder(
+    benchmark: Benchmark,
+    folder: RunFolder,
+    data: DataPaths,
+    reading: DataOptions,
+    scoring: ScoringOptions,
+    command: tuple[str, ...],
+) -> StoredRun:
+    run = folder.read()
+    record = run.record
+    if record.protocol.benchmark.rpartition("@")[0] != benchmark.full_name.rpartition("@")[0]:
+        raise InputError(
+            f"{folder.path} is a run of {record.protocol.benchmark}, not of {benchmark.id}. "
+            "Name that benchmark, or run the model on this one."
+        )
+    if data is not None:
+        task = load_task(benchmark, data, reading, trains=False)
+        truth = sample_table(task.folds).select("id", "gold")
+        if run.samples.join(truth, on=["id", "gold"], how="anti").height:
+            raise InputError(
+                f"The samples or labels at --data are not those of {folder.path}. Drop --data: a "
+                "run folder holds its own gold."
+            )
+    samples, notices = _join_metadata(run.samples, reading)
+    options = scoring.over(record.scoring)
+    unchanged = options == record.scoring and not reading.metadata
+    record = replace(
+        record,
+        scoring=options,
+        notices=(*record.notices, *notices),
+        command=record.command if unchanged else command,
+    )
+    return replace(run, record=record, samples=samples)
+
+
+def _join_metadata(
+    samples: pl.DataFrame, reading: DataOptions
+) -> tuple[pl.DataFrame, list[Notice]]:
+    if not reading.metadata:
+        return samples, []
+    rows = samples.select("id", "group").iter_rows()
+    records = [Record(sample_id, Target(), {}, group=group) for sample_id, group in rows]
+    records, notices = join_metadata(records, Path(reading.metadata), reading)
+    return with_metadata(samples, records), notices
+
+
+def _from_file(
+    benchmark: Benchmark,
+    path: Path,
+    data: DataPaths,
+    reading: DataOptions,
+    scoring: ScoringOptions,
+    command: tuple[str, ...],
+) -> StoredRun:
+    file = PredictionsFile.open(path, reading, shares_columns=data is not None)
+    if data is None and "gold" in file.columns:
+        matched, protocol, source = _against_own_gold(benchmark, file, reading)
+    else:
+        matched, protocol, source = _against_data(benchmark, file, data, reading)
+    if not scoring.partial:
+        refuse_missing(matched)
+    predictions, model_classes = matched.file.read(matched.ids, matched.classes)
+    seeds = tuple(predictions["seed"].unique().sort())
+    model = ModelRecord(path.stem, model_classes, seeds=seeds)
+    digests = {"predictions": digest_file(path)}
+    record = RunRecord(protocol, source, model, scoring, command, digests, tuple(matched.notices))
+    return StoredRun(record, matched.samples, predictions)
+
+
+def _against_data(
+    benchmark: Benchmark, file: PredictionsFile, data: DataPaths, reading: DataOptions
+) -> tuple[Matched, ProtocolRecord, DataRecord]:
+    try:
+        task = load_task(benchmark, data, reading, trains="fold" in file.columns)
+    except DataNotFoundError:
+        if data is None:
+            raise file.table.lacks("gold", "and no --data is given to take it from") from None
+        raise
+    matched = match_data(file, task.folds, task.datasets[0].records, task.classes)
+    notices = [*task.notices, *matched.notices]
+    return replace(matched, notices=notices), task.protocol(), data_record(task)
+
+
+def _against_own_gold(
+    benchmark: Benchmark, file: PredictionsFile, reading: DataOptions
+) -> tuple[Matched, ProtocolRecord, DataRecord]:
+    if reading.scheme:
+        raise InputError("--split needs --data. Without it, the file's own 'fold' column counts.")
+    matched = match_own_gold(file, benchmark.classes)
+    samples, notices = _join_metadata(matched.samples, reading)
+    message = "The gold is the file's own, and was not checked against the data set."
+    notices.append(Notice("gold-unchecked", message, "warning" if benchmark.classes else "note"))
+    official = benchmark.counts.get("test", {})
+    notices += count_notices("test", dict(samples["gold"].value_counts().iter_rows()), official)
+    protocol = protocol_of(benchmark, matched.classes, max(samples.height, sum(official.values())))
+    if benchmark.classes is None:
+        protocol = replace(protocol, split="as in the predictions file")
+    return replace(matched, samples=samples, notices=notices), protocol, DataRecord()

@@ -1,0 +1,29 @@
+"""A suite's name stands for all of its benchmarks whose data is present."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from affectbench.benchmarks.catalog import suite_members
+from affectbench.core.errors import DataNotFoundError
+from affectbench.core.notices import Notice
+
+T = TypeVar("T")
+
+
+def folder_name(*parts: str) -> str:
+    return "_".join(re.sub(r"[^\w.]+", "-", part).strip("-.") for part in parts)
+
+
+def for_each_member(suite: str, work: Callable[[str], T]) -> tuple[list[T], list[Notice]]:
+    """The results, and a note for each benchmark that was left out."""
+    results, notes, errors = [], [], []
+    for member in suite_members(suite):
+        try:
+            results.append(work(member))
+        except DataNotFoundError as error:
+            errors.append(f"{member}: {error}")
+            notes.append(Notice("data-absent", f"Left out {member}: its data is absent.", "note"))
+    if not results:
+        raise DataNotFoundError("\n".join([f"No benchmark of {suite} has its data.", *errors]))
+    return results, notes

@@ -1,0 +1,1 @@
+"""Copies, overlap and broken files in a data set."""

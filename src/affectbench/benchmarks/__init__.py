@@ -1,0 +1,1 @@
+"""One module per paper: its protocols and published figures."""

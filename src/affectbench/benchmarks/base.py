@@ -1,0 +1,68 @@
+"""The declaration of a benchmark."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from affectbench.core.folds import Fold
+from affectbench.core.image_spec import GRAY_48, ImageSpec
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.published import Published
+from affectbench.core.records import Dataset
+
+CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
+Counts = Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """The folds. A benchmark whose split depends on the data also describes it here."""
+
+    folds: Sequence[Fold]
+    split: str | None = None
+    notices: Sequence[Notice] = ()
+    train_splits: tuple[str, ...] = ()
+    test_splits: tuple[str, ...] = ()
+
+
+# From the data sets, the user's options and whether a model will train, to the folds.
+Arrange = Callable[[Sequence[Dataset], DataOptions, bool], Arrangement]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    """A frozen protocol. Any change that can move a score needs a new `version`.
+
+    `classes` is None where the gold names them; their order breaks ties. `counts` holds the
+    official samples per class of `train`, `validation` and `test`. `train_splits` and
+    `test_splits` are spelled as in a model's `trained_on`, with all their usual names. Of several
+    variants of one id, the first is the default.
+    """
+
+    id: str
+    version: int = 1
+    variant: str | None = None
+    title: str
+    datasets: tuple[str, ...]
+    classes: tuple[str, ...] | None
+    split: str
+    arrange: Arrange
+    counts: Mapping[str, Counts] = field(default_factory=dict)
+    train_splits: tuple[str, ...] = ()
+    test_splits: tuple[str, ...] = ()
+    input: ImageSpec = GRAY_48
+    visible_metadata: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = CLASS_METRICS
+    headline: str = "accuracy"
+    aggregation: str = "pooled"
+    paper: str | None = None
+    published: tuple[Published, ...] = ()
+    departures: tuple[str, ...] = ()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.id}{f':{self.variant}' if self.variant else ''}@{self.version}"
+
+
+def add_counts(classes: Sequence[str], *parts: Counts) -> dict[str, int]:
+    return {name: sum(part[name] for part in parts) for name in classes}

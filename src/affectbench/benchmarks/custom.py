@@ -1,0 +1,96 @@
+"""The user's own data, split as given or by a seeded rule of ours."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from affectbench.benchmarks.base import Arrangement, Benchmark
+from affectbench.core.errors import InputError
+from affectbench.core.folds import Fold, count_units, hold_out, k_folds, leave_one_group_out
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset, Record
+
+_DEFAULT_FOLDS = 5
+_DEFAULT_TEST_SHARE = 0.2
+
+
+def arrange_own_data(
+    datasets: Sequence[Dataset], options: DataOptions, trains: bool
+) -> Arrangement:
+    [dataset] = datasets
+    records = dataset.records
+    given = any(record.split or record.fold for record in records)
+    scheme = options.scheme or ("given" if given else "kfold" if trains else "all")
+    place = Path(dataset.location).resolve()
+    name = (place.parent if place.is_file() else place).name
+    if scheme == "given":
+        if not given:
+            raise InputError(
+                f"{dataset.location} gives no split. Add train/ and test/ folders or a 'split' or "
+                "'fold' column, or choose another --split."
+            )
+        if any(record.split for record in records):
+            arrangement = _given_split(dataset)
+            return replace(
+                arrangement, train_splits=(f"{name}:train",), test_splits=(f"{name}:test",)
+            )
+        folds, split = _given_folds(records), "the folds given with the data"
+    else:
+        folds, split = _our_split(records, scheme, options)
+    every_part = (f"{name}:train", f"{name}:test")
+    return Arrangement(folds, split, train_splits=(name,), test_splits=every_part)
+
+
+def _our_split(records: list[Record], scheme: str, options: DataOptions) -> tuple[list[Fold], str]:
+    unit = "group" if any(record.group for record in records) else "sample"
+    ours = f"by {unit} (ours, seed {options.split_seed})"
+    if scheme == "all":
+        return [Fold("test", records)], "all samples, without training"
+    if scheme == "leave-one-group-out":
+        return leave_one_group_out(records), "leave one group out"
+    if scheme == "kfold":
+        count = options.folds or max(2, min(_DEFAULT_FOLDS, count_units(records)))
+        return k_folds(records, count, options.split_seed), f"{count} folds {ours}"
+    share = options.test_share or _DEFAULT_TEST_SHARE
+    train, test = hold_out(records, share, options.split_seed, "test")
+    if not test:
+        raise InputError(f"There are too few {unit}s to hold any out. Use --split all.")
+    return [Fold("test", test, train)], f"{share:.0%} held out {ours}"
+
+
+def _given_split(dataset: Dataset) -> Arrangement:
+    test, train, validation = (
+        [record for record in dataset.records if record.split == split]
+        for split in ("test", "train", "validation")
+    )
+    if test:
+        return Arrangement([Fold("test", test, train, validation)], "the split given with the data")
+    if not validation:
+        raise InputError(
+            f"{dataset.location} has only training samples. Add a test split, or make one with "
+            "--split holdout or --split kfold."
+        )
+    notice = Notice("validation-as-test", "With no test split, validation is scored.", "note")
+    return Arrangement([Fold("test", validation, train)], "the given validation split", [notice])
+
+
+def _given_folds(records: list[Record]) -> list[Fold]:
+    names = sorted({record.fold or "" for record in records}, key=lambda name: (len(name), name))
+    return [
+        Fold(name, [r for r in records if r.fold == name], [r for r in records if r.fold != name])
+        for name in names
+    ]
+
+
+EMOTION = Benchmark(
+    id="custom/emotion",
+    title="Your own class folders or manifest",
+    datasets=("custom",),
+    classes=None,
+    split=(
+        "as given; else 5 folds by group for a model that trains, and all samples for one that "
+        "doesn't. --split chooses holdout, kfold, leave-one-group-out or all"
+    ),
+    arrange=arrange_own_data,
+)

@@ -1,0 +1,63 @@
+"""GiMeFive: six emotions, without neutral, in still faces."""
+
+from functools import partial
+
+from affectbench.benchmarks.base import Benchmark, add_counts
+from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
+from affectbench.benchmarks.official_splits import OfficialSplit
+from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.core.published import Published
+from affectbench.datasets import fer2013
+from affectbench.datasets.gimefive_layout import CLASSES
+
+PAPER = "Wang and Kawka 2024, arXiv:2402.15662"
+INPUT = ImageSpec((64, 64), "gray3", mean=IMAGENET_MEAN, std=IMAGENET_STD)
+
+# Test accuracy in percent on RAF-DB, FER2013 and the combined set.
+_TABLE = {
+    "GiMeFive": (86.5, 67.5, 75.3),
+    "GiMeFive, no block dropout": (83.1, 65.6, None),
+    "GiMeFive with squeeze-and-excitation, no block dropout": (81.7, None, None),
+    "Baseline": (80.6, 64.1, None),
+    "ResNet-18": (81.3, 64.7, 72.4),
+    "ResNet-34": (83.7, 67.1, 70.8),
+    "VGG": (83.3, 49.4, 53.7),
+}
+_NO_TEST_FLIP = "Test images are never flipped at random, as they are in the authors' script."
+_CARVED_VALIDATION = (
+    "The paper picks its epoch on 600 images from another source. Here validation data is "
+    "carved from the training split."
+)
+
+
+def _published(column: int) -> tuple[Published, ...]:
+    return tuple(
+        Published(method, "accuracy", round(percent / 100, 3), PAPER)
+        for method, row in _TABLE.items()
+        if (percent := row[column])
+    )
+
+
+_gimefive = partial(Benchmark, classes=CLASSES, input=INPUT, paper=PAPER)
+
+FER2013 = _gimefive(
+    id="gimefive/fer2013",
+    title="FER2013 without neutral, both test parts",
+    datasets=("fer2013",),
+    split="train on Training, test on PublicTest and PrivateTest together",
+    arrange=OfficialSplit(test=("public_test", "private_test", "test"), without=("neutral",)),
+    counts={
+        "train": add_counts(CLASSES, fer2013.COUNTS["train"]),
+        "test": add_counts(CLASSES, fer2013.COUNTS["public_test"], fer2013.COUNTS["private_test"]),
+    },
+    train_splits=("fer2013:train",),
+    test_splits=(*PRIVATE_TEST_NAMES, "fer2013:public_test", "fer2013:validation"),
+    published=_published(1),
+    departures=(
+        "The official training split has 23,744 such images; the paper counts 23,743.",
+        "The authors work on a copy re-encoded at 64×64, on which a model scores a little "
+        "differently. The result names the packaging.",
+        _CARVED_VALIDATION,
+        _NO_TEST_FLIP,
+    ),
+)

@@ -1,0 +1,171 @@
+"""A benchmark together with the user's data: its classes and folds."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from affectbench.benchmarks.base import Benchmark, Counts
+from affectbench.core import registry
+from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean, some
+from affectbench.core.folds import Fold
+from affectbench.core.hashing import seeded_order
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset, Record
+from affectbench.datasets.folders import child
+from affectbench.datasets.metadata import join_metadata
+from affectbench.store.record import ProtocolRecord
+
+DataPaths = str | Path | Mapping[str, str | Path] | None
+
+# In a mapping of paths, the place for data sets that have no entry of their own.
+ANY_DATASET = "*"
+
+
+@dataclass(frozen=True)
+class Task:
+    """`samples` counts the whole test set, also after `limited`."""
+
+    benchmark: Benchmark
+    datasets: Sequence[Dataset]
+    classes: tuple[str, ...]
+    folds: Sequence[Fold]
+    split: str
+    samples: int
+    train_splits: tuple[str, ...]
+    test_splits: tuple[str, ...]
+    options: DataOptions
+    notices: tuple[Notice, ...]
+    limit: int | None = None
+
+    @property
+    def test(self) -> list[Record]:
+        return [record for fold in self.folds for record in fold.test]
+
+    @property
+    def packaging(self) -> str:
+        return ", ".join(dataset.packaging for dataset in self.datasets)
+
+    def limited(self, limit: int | None) -> "Task":
+        """A seeded sample of the test set. A smaller limit picks a subset of a larger one."""
+        if limit is not None and limit < 1:
+            raise InputError("--limit must be 1 or more.")
+        if limit is None or limit >= self.samples:
+            return self
+        chosen = set(seeded_order((record.id for record in self.test), 0, "limit")[:limit])
+        folds = [replace(f, test=[r for r in f.test if r.id in chosen]) for f in self.folds]
+        return replace(self, folds=[fold for fold in folds if fold.test], limit=limit)
+
+    def protocol(self) -> ProtocolRecord:
+        declared = protocol_of(self.benchmark, self.classes, self.samples)
+        return replace(declared, split=self.split, test_splits=self.test_splits, limit=self.limit)
+
+
+def protocol_of(benchmark: Benchmark, classes: tuple[str, ...], samples: int) -> ProtocolRecord:
+    return ProtocolRecord(
+        benchmark=benchmark.full_name,
+        classes=classes,
+        split=benchmark.split,
+        samples=samples,
+        metrics=benchmark.metrics,
+        headline=benchmark.headline,
+        aggregation=benchmark.aggregation,
+        published=benchmark.published,
+        test_splits=benchmark.test_splits,
+    )
+
+
+def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, trains: bool) -> Task:
+    if benchmark.classes is not None and (options.scheme or options.split_seed):
+        raise InputError(
+            f"{benchmark.id} has a fixed split. To split the data anew, use custom/emotion."
+        )
+    datasets = [
+        registry.load("datasets", name).read(locate(name, data), options)
+        for name in benchmark.datasets
+    ]
+    notices = [notice for dataset in datasets for notice in dataset.notices]
+    if options.metadata:
+        records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)
+        datasets[0] = replace(datasets[0], records=records)
+        notices += joined
+    arrangement = benchmark.arrange(datasets, options, trains)
+    folds = arrangement.folds
+    classes = _classes(benchmark, folds, datasets[0].location)
+    parts = ("test", "train", "validation") if trains else ("test",)
+    for part in parts:
+        if part in benchmark.counts and (records := getattr(folds[0], part)):
+            found = Counter(record.target.label or "" for record in records)
+            notices += count_notices(part, found, benchmark.counts[part])
+    return Task(
+        benchmark=benchmark,
+        datasets=datasets,
+        classes=classes,
+        folds=folds,
+        split=arrangement.split or benchmark.split,
+        samples=sum(len(fold.test) for fold in folds),
+        train_splits=arrangement.train_splits or benchmark.train_splits,
+        test_splits=arrangement.test_splits or benchmark.test_splits,
+        options=options,
+        notices=(*notices, *arrangement.notices),
+    )
+
+
+def locate(name: str, data: DataPaths) -> Path:
+    """The data set's own path; else its folder in the common one, or that folder itself."""
+    paths = {} if data is None else data if isinstance(data, Mapping) else {ANY_DATASET: data}
+    known = registry.names("datasets")
+    for given in paths.keys() - {ANY_DATASET, *known}:
+        raise InputError(
+            f"--data names '{given}', which is no data set.{did_you_mean(given, known)} "
+            f"Known: {', '.join(known)}."
+        )
+    if name in paths:
+        return Path(paths[name]).expanduser()
+    if ANY_DATASET in paths:
+        common = Path(paths[ANY_DATASET]).expanduser()
+        return _folder_for(name, common) or common
+    root = os.environ.get("AFFECTBENCH_DATA")
+    if root and (found := _folder_for(name, Path(root).expanduser())):
+        return found
+    raise DataNotFoundError(
+        f"No path is given for the data set '{name}'. Use --data PATH or --data {name}=PATH, or "
+        f"set AFFECTBENCH_DATA to a folder that holds '{name}'."
+    )
+
+
+def _folder_for(name: str, root: Path) -> Path | None:
+    return child(root, name, name.replace("-", "_"), name.replace("-", ""), f"{name}.csv")
+
+
+def _classes(benchmark: Benchmark, folds: Sequence[Fold], location: str) -> tuple[str, ...]:
+    # Every record of a cross-validation is in some fold's test set, or in the first fold.
+    used = [*folds[0].train, *folds[0].validation, *(r for fold in folds for r in fold.test)]
+    labels = {record.target.label for record in used if record.target.label}
+    if benchmark.classes is None:
+        return tuple(sorted(labels))
+    if unknown := labels - set(benchmark.classes):
+        example = next(record for record in used if record.target.label in unknown)
+        raise InputError(
+            f"{location}: {example.id} has the label '{example.target.label}', which is not a "
+            f"class of {benchmark.id} ({', '.join(benchmark.classes)}). Rename or remove it, or "
+            "use custom/emotion."
+        )
+    return benchmark.classes
+
+
+def count_notices(part: str, found: Counts, official: Counts) -> list[Notice]:
+    differences = [
+        f"{name} {found.get(name, 0):,} instead of {count:,}"
+        for name, count in official.items()
+        if found.get(name, 0) != count
+    ]
+    if not differences:
+        return []
+    message = (
+        f"The {part} split has {sum(found.values()):,} samples and the official one "
+        f"{sum(official.values()):,}: {some(differences, 8)}."
+    )
+    return [Notice("count-differs", message)]

@@ -1,0 +1,55 @@
+"""The command line: one file per verb, which parses, calls the API and prints."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from affectbench.cli import audit, catalog, compare, demo, export, run, score
+from affectbench.cli.exits import with_clean_exit
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_VERBS: dict[str, Callable[..., str]] = {
+    "demo": demo.demo,
+    "list": catalog.list_benchmarks,
+    "show": catalog.show,
+    "run": run.run,
+    "score": score.score,
+    "export": export.export,
+    "audit": audit.audit,
+    "compare": compare.compare,
+}
+for _name, _verb in _VERBS.items():
+    app.command(_name)(with_clean_exit(_verb))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"affectbench {version('affectbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Evaluate visual emotion recognition models under the published protocols.
+
+    \b
+    Example:
+      affectbench demo
+    """
+
+
+def main() -> None:
+    app(prog_name="affectbench")

@@ -1,0 +1,72 @@
+from typing import TYPE_CHECKING
+
+from affectbench.cli import flags
+from affectbench.cli.exits import as_json
+from affectbench.cli.text import columns, labelled
+
+if TYPE_CHECKING:
+    from affectbench.api.catalog import BenchmarkInfo
+
+
+def list_benchmarks(json: flags.Json = False) -> str:
+    """List the benchmarks.
+
+    \b
+    Example:
+      affectbench list --json
+    """
+    from affectbench.api import catalog
+    from affectbench.core import registry
+
+    found = catalog.list_benchmarks()
+    if json:
+        return as_json([info.to_json() for info in found])
+    rows = [
+        (info.id, f"{info.counts['test']:,}" if "test" in info.counts else "", info.title)
+        for info in found
+    ]
+    models = labelled([("Built-in models", ", ".join(registry.names("models")))])
+    return "\n".join([*columns([("Benchmark", "Test size", "Data"), *rows], "<><"), "", *models])
+
+
+def show(benchmark: flags.Benchmark, json: flags.Json = False) -> str:
+    """Show a benchmark's protocol, published figures and data layouts.
+
+    \b
+    Example:
+      affectbench show gimefive/fer2013
+    """
+    from affectbench.api import catalog
+    from affectbench.benchmarks.catalog import suite_members
+
+    members = suite_members(benchmark)
+    found = [catalog.show(name) for name in members or [benchmark]]
+    if json:
+        return as_json([info.to_json() for info in found] if members else found[0].to_json())
+    return "\n\n".join(map(_describe, found))
+
+
+def _describe(info: "BenchmarkInfo") -> str:
+    facts = [
+        ("Paper", info.paper or ""),
+        ("Variants", ", ".join(info.variants)),
+        ("Classes", ", ".join(info.classes or ["those of your gold labels"])),
+        ("Split", info.split),
+        ("Samples", ", ".join(f"{count:,} {part}" for part, count in info.counts.items())),
+        ("Input", f"{info.input}, unless the model brings its own"),
+        ("Headline", f"{info.headline}, {info.aggregation}"),
+        *(("Metric", f"{key}: {definition}") for key, definition in info.metrics.items()),
+        *(("Departure", departure) for departure in info.departures),
+    ]
+    for dataset in info.datasets:
+        facts.append(("Data", f"{dataset.title} (--data {dataset.name}=PATH). {dataset.obtain}"))
+        for layout in dataset.layouts:
+            tested = "real data" if layout.met_real_data else "a look-alike only"
+            facts.append(("Layout", f"{layout.name}: {layout.description} (tested on {tested})"))
+    lines = [f"{info.id}@{info.version}: {info.title}", "", *labelled(facts)]
+    if info.published:
+        rows = [(f.method, f.metric, f"{f.value:.1%}", f.source) for f in info.published]
+        lines += ["", *columns([("Published", "Metric", "Value", "Source"), *rows], "<<><")]
+        caveats = dict.fromkeys(figure.caveat for figure in info.published if figure.caveat)
+        lines += labelled([("Context only", f"{caveat}.") for caveat in caveats])
+    return "\n".join(lines)

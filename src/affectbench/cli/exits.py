@@ -1,0 +1,47 @@
+"""How a verb ends: its output on standard output, or one message and an exit status."""
+
+import errno
+import functools
+import io
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any, NoReturn
+
+import typer
+
+from affectbench.core.errors import AffectbenchError
+from affectbench.core.progress import show_progress
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, default=str)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    raise typer.Exit(status)
+
+
+def with_clean_exit(verb: Callable[..., str]) -> Callable[..., None]:
+    @functools.wraps(verb)
+    def command(**arguments: Any) -> None:
+        show_progress()
+        try:
+            # What a user's model prints must not end up in the JSON.
+            with redirect_stdout(sys.stderr):
+                output = verb(**arguments)
+        except AffectbenchError as error:
+            _stop(str(error), error.exit_status)
+        except KeyboardInterrupt:
+            _stop("Interrupted. A run keeps its finished work: the same command resumes it.", 1)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                _stop("The disk is full. Free some space: the same command resumes a run.", 1)
+            _stop(f"{error}. Check the path and its permissions.", 2)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        print(output)
+
+    return command

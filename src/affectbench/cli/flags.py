@@ -1,0 +1,114 @@
+"""The flags that several verbs share, and their parsing."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from affectbench.core.errors import InputError
+from affectbench.core.options import DataOptions, ScoringOptions
+
+Benchmark = Annotated[str, Argument(help="A name from `affectbench list`.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Data = Annotated[
+    list[str] | None,
+    Option(metavar="[NAME=]PATH", help="Your copy of the data. Default: under $AFFECTBENCH_DATA."),
+]
+Limit = Annotated[int | None, Option(help="Try a seeded sample of the test set, marked partial.")]
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="ROLE=HEADER", help="The column for a role, as in group=actor. Repeatable."),
+]
+Classes = Annotated[
+    str | None, Option(metavar="NAMES", help="Names of integer codes: a,b,c or 1=a,2=b.")
+]
+Metadata = Annotated[Path | None, Option(help="A second table, joined by id or group.")]
+Split = Annotated[
+    str | None,
+    Option(metavar="RULE", help="For custom/: given, holdout, kfold, leave-one-group-out or all."),
+]
+Folds = Annotated[int | None, Option(help="The number of folds for kfold. Default: 5.")]
+TestShare = Annotated[float | None, Option(help="The share held out by holdout. Default: 0.2.")]
+SplitSeed = Annotated[int, Option(help="The seed of holdout and kfold.")]
+ExtraClasses = Annotated[
+    str | None,
+    Option(
+        metavar="mask|wrong",
+        help="For a class that the benchmark lacks. Default: mask where there are scores.",
+    ),
+]
+AbsentClasses = Annotated[
+    str | None,
+    Option(metavar="skip|zero", help="For a class without samples in a class mean. Default: skip."),
+]
+Aggregation = Annotated[
+    str | None,
+    Option(metavar="pooled|fold-mean", help="How folds make one figure. Default: the benchmark's."),
+]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Also give the metrics per value of this column. Repeatable."),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of the model. Repeatable."),
+]
+
+_ROLE_SYNONYMS = {"subject": "group", "label": "gold"}
+
+
+def _pairs(flag: str, entries: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for entry in entries or []:
+        key, equals, value = entry.partition("=")
+        if not equals or not key.strip() or key.strip() in pairs:
+            raise InputError(f"{flag} takes NAME=VALUE, each name once, and got '{entry}'.")
+        pairs[key.strip()] = value
+    return pairs
+
+
+def data_paths(entries: list[str] | None) -> dict[str, str] | None:
+    from affectbench.benchmarks.task import ANY_DATASET
+
+    def is_bare(entry: str) -> bool:
+        return "=" not in entry or "/" in entry.partition("=")[0] or Path(entry).exists()
+
+    if sum(map(is_bare, entries or [])) > 1:
+        raise InputError("--data takes one plain path. Name the others, as in fer2013=PATH.")
+    named = [f"{ANY_DATASET}={entry}" if is_bare(entry) else entry for entry in entries or []]
+    return _pairs("--data", named) or None
+
+
+def data_options(flags: dict[str, Any]) -> DataOptions:
+    """From a verb's `locals()`."""
+    roles = {role.lower(): header for role, header in _pairs("--column", flags["column"]).items()}
+    columns = {_ROLE_SYNONYMS.get(role, role): header for role, header in roles.items()}
+    given = {name: flags[name] for name in DataOptions.__dataclass_fields__ if name in flags}
+    return DataOptions(columns=columns, **given)
+
+
+def scoring_options(flags: dict[str, Any]) -> ScoringOptions:
+    """From a verb's `locals()`."""
+    flags = flags | {"by": tuple(flags["by"] or ())}
+    fields = ScoringOptions.__dataclass_fields__
+    return ScoringOptions(**{name: flags[name] for name in fields if flags.get(name)})
+
+
+def settings(entries: list[str] | None) -> dict[str, Any]:
+    """Values are JSON where they parse as JSON, else text."""
+
+    def value_of(text: str) -> Any:
+        try:
+            return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        except ValueError:
+            return text
+
+    return {key.replace("-", "_"): value_of(text) for key, text in _pairs("--set", entries).items()}
+
+
+def seeds(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in text.split(","))
+    except ValueError:
+        raise InputError(f"--seeds takes whole numbers, as in 0,1,2, and got '{text}'.") from None

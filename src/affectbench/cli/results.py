@@ -1,0 +1,111 @@
+"""Results and comparisons as terminal text."""
+
+from affectbench.cli.text import columns, labelled, notice_lines
+from affectbench.core.errors import counted
+from affectbench.metrics.intervals import Estimate
+from affectbench.scoring.compare import Comparison, format_p
+from affectbench.scoring.result import Result, Subset
+from affectbench.scoring.wording import bounds, interval_basis, metric_label, percent, with_interval
+
+_PUBLISHED_SHOWN = 3
+
+
+def _marked(title: str, marks: list[str]) -> str:
+    return f"{title} [{', '.join(marks).upper()}]" if marks else title
+
+
+def describe_result(result: Result) -> str:
+    if result.parts:
+        return "\n\n".join([*map(describe_result, result.parts), *notice_lines(result.notes)])
+    size = counted(result.samples, "sample")
+    if result.correct is not None:
+        size = f"{result.correct:,} of {result.samples:,} correct"
+    sections = [
+        [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
+        _metric_table(result),
+        _class_table(result),
+        *(_slice_table(result, column, parts) for column, parts in result.slices.items()),
+        labelled(_facts(result)),
+        notice_lines([*result.warnings, *result.notes]),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _cell(estimates: dict[str, Estimate], key: str) -> str:
+    return with_interval(estimates[key]) if key in estimates else "–"
+
+
+def _metric_table(result: Result) -> list[str]:
+    keys = list(result.metrics)
+    table = {
+        "%": [metric_label(key) for key in keys],
+        f"All {result.samples:,}": [_cell(result.metrics, key) for key in keys],
+    }
+    if clean := result.without_leaks:
+        table[f"Without copies ({clean.samples:,})"] = [_cell(clean.metrics, key) for key in keys]
+    if len(result.seeds) > 1:
+        spreads = [percent(result.metrics[key].seed_sd, 2) for key in keys]
+        table[f"SD over {len(result.seeds)} seeds"] = spreads
+    for name, values in result.aggregations.items():
+        if name != result.choices["aggregation"]:
+            table[f"If {name}"] = [percent(values.get(key)) for key in keys]
+    return columns([list(table), *zip(*table.values(), strict=True)], "<".ljust(len(table), ">"))
+
+
+def _class_table(result: Result) -> list[str]:
+    rows = [
+        (name, f"{f.gold // len(result.seeds):,}", *map(percent, (f.precision, f.recall, f.f1)))
+        for name, f in result.per_class.items()
+    ]
+    return columns([("Class", "Samples", "Precision", "Recall", "F1"), *rows], "<>>>>")
+
+
+def _slice_table(result: Result, column: str, parts: list[Subset]) -> list[str]:
+    keys = [key for key in result.metrics if key != "mean_class_accuracy"][:3]
+    rows = [
+        (p.name, f"{p.samples:,}", *(_cell(p.metrics, k) for k in keys), "small" if p.small else "")
+        for p in parts
+    ]
+    header = (column, "Samples", *map(metric_label, keys), "")
+    return columns([header, *rows], "<>" + ">" * len(keys) + "<")
+
+
+def _facts(result: Result) -> list[tuple[str, str]]:
+    choices = dict(result.choices)
+    split = choices.pop("split")
+    shown = result.published[:_PUBLISHED_SHOWN]
+    figures = ", ".join(f"{figure.method} {percent(figure.value)}" for figure in shown)
+    reason = next((figure.reason for figure in shown if figure.reason), None)
+    standing = f"context only: {reason}" if reason else "comparable"
+    return [
+        ("Split", split),
+        ("Intervals", interval_basis(result)),
+        ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
+        ("Published", f"{figures} ({standing})" if shown else ""),
+        ("Saved in", result.run or ""),
+    ]
+
+
+def describe_comparison(comparison: Comparison) -> str:
+    title = f"{comparison.benchmark}: {counted(comparison.samples, 'sample')}"
+    if comparison.unit != "sample":
+        title += f" in {counted(comparison.units, comparison.unit)}"
+    lines = [_marked(title, comparison.marks)]
+    for pair in comparison.pairs:
+        rows = [
+            (
+                metric_label(key),
+                percent(figure.first),
+                percent(figure.second),
+                f"{100 * figure.difference:+.2f} {bounds(figure.interval, 2)}",
+                format_p(figure.p_value),
+                figure.test,
+            )
+            for key, figure in pair.metrics.items()
+        ]
+        header = ("%", pair.first, pair.second, "Difference [95%]", "", "Test")
+        lines += ["", *columns([header, *rows], "<>>><<"), "", pair.verdict]
+    if comparison.correction:
+        lines += ["", f"p-values are {comparison.correction}-corrected; intervals are not."]
+    notes = notice_lines(comparison.notes)
+    return "\n".join([*lines, "", *notes] if notes else lines)

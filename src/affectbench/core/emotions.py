@@ -1,0 +1,94 @@
+"""Class names. Classes travel by name, never by position."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from affectbench.core.errors import InputError
+
+BASIC_SEVEN = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
+
+_INFLECTIONS = {
+    "anger": ("angry", "angered"),
+    "contempt": ("contemptuous",),
+    "disgust": ("disgusted",),
+    "fear": ("fearful",),
+    "happiness": ("happy",),
+    "neutral": ("neutrality",),
+    "sadness": ("sad",),
+    "surprise": ("surprised",),
+}
+_NOUNS = {form: noun for noun, forms in _INFLECTIONS.items() for form in (noun, *forms)}
+
+# Some data sets keep these apart (GEMEP has joy), so they apply only where the class is absent.
+_NEAR_SYNONYMS = {"joy": "happiness", "joyful": "happiness", "afraid": "fear", "scared": "fear"}
+
+_CODE = re.compile(r"([+-]?\d{1,9})(?:[.,]0*)?")
+
+
+def canonical(name: str) -> str:
+    """One spelling per class: `Happy` and ` happiness` are both `happiness`."""
+    folded = " ".join(name.casefold().split())
+    return _NOUNS.get(folded, folded)
+
+
+def resolve(name: str, classes: Collection[str]) -> str:
+    """The member of `classes` that `name` means, else its canonical spelling."""
+    name = canonical(name)
+    synonym = _NEAR_SYNONYMS.get(name)
+    return synonym if name not in classes and synonym and synonym in classes else name
+
+
+def is_emotion(name: str) -> bool:
+    return canonical(name) in _INFLECTIONS or canonical(name) in _NEAR_SYNONYMS
+
+
+def as_code(text: str) -> int | None:
+    """The integer that a cell holds. Data frames save 3 as `3.0` once a column has a gap."""
+    match = _CODE.fullmatch(text.strip())
+    return int(match[1]) if match else None
+
+
+ClassCodes = str | Sequence[str] | Mapping[int, str]
+
+
+def parse_codes(declared: ClassCodes | None) -> dict[int, str]:
+    """Names for integer codes, from `a,b,c` (0, 1, 2) or `1=a,2=b`."""
+    if declared is None:
+        return {}
+    if isinstance(declared, Mapping):
+        return {code: canonical(name) for code, name in declared.items()}
+    entries = declared.split(",") if isinstance(declared, str) else list(declared)
+    numbered = any("=" in entry for entry in entries)
+    codes: dict[int, str] = {}
+    for position, entry in enumerate(entries):
+        number, _, name = entry.partition("=") if numbered else (str(position), "", entry)
+        code = as_code(number)
+        if code is None or not name.strip() or code in codes:
+            raise InputError(
+                f"--classes can't use '{entry}'. Give names in code order, as in anger,fear, "
+                "or number each of them once, as in 1=anger,2=fear."
+            )
+        codes[code] = canonical(name)
+    if not numbered and len(set(codes.values())) < len(codes):
+        raise InputError(
+            "--classes names a class twice. To merge codes on purpose, number them: 0=a,1=a,2=b."
+        )
+    return codes
+
+
+def class_name(text: str, codes: Mapping[int, str]) -> str:
+    """The class that a cell or folder names. Raises ValueError, with the remedy, for a bad code."""
+    code = as_code(text)
+    if code is None:
+        return canonical(text)
+    if code in codes:
+        return codes[code]
+    if codes:
+        known = ",".join(f"{number}={name}" for number, name in codes.items())
+        raise ValueError(
+            f"the code {code} is not among {known}. Correct it, or name every code with --classes."
+        )
+    raise ValueError(
+        f"'{text}' is an integer code, and data sets number their classes differently. "
+        "Name the codes with --classes a,b,c (for 0, 1, 2) or --classes 1=a,2=b."
+    )

@@ -1,0 +1,56 @@
+"""The errors that users meet, and helpers that word them."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class AffectbenchError(Exception):
+    """A problem whose message is complete: the command prints it without a traceback."""
+
+    exit_status = 2
+
+
+class InputError(AffectbenchError):
+    """Wrong use or bad input."""
+
+
+class DataNotFoundError(InputError):
+    """No known layout of a data set lies at the given path."""
+
+
+class IncompleteError(AffectbenchError):
+    """The run stopped early. Finished work is kept, and the same command resumes it."""
+
+    exit_status = 1
+
+
+class SampleError(Exception):
+    """One sample's input can't be had. The sample counts as wrong, tallied under `kind`."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(detail)
+        self.kind = kind
+
+
+def some(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, and how many more there are."""
+    listed = [str(value) for value in values]
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 image`, `2,000 images`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence with a leading space that names the nearest known word, or nothing."""
+    close = difflib.get_close_matches(word.casefold(), list(known), n=1, cutoff=0.7)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def require_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a value outside `choices`. None stands for the default and passes."""
+    if value is not None and value not in choices:
+        raise InputError(f"{option} can't be '{value}'. Use one of: {', '.join(choices)}.")

@@ -1,0 +1,71 @@
+"""Matching the ids that people write to the ids of a data set."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from affectbench.core.hashing import opaque_key
+from affectbench.core.records import Record
+
+
+def loose(name: str) -> str:
+    """A name without what a spreadsheet or file system may change: case, slashes, zeros."""
+    name = unicodedata.normalize("NFC", name).replace("\\", "/").casefold().removeprefix("./")
+    return name.lstrip("0") or "0" if name.isdigit() else name
+
+
+def _tails(path: str) -> list[str]:
+    """`a/b/c`, `b/c`, `c`."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _stem(path: str) -> str:
+    stem, dot, suffix = path.rpartition(".")
+    return loose(stem) if dot and "/" not in suffix else path
+
+
+class IdIndex:
+    """Finds records by id, exported key, path with more or fewer folders, file name or stem."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._records = records
+        self._exact = {record.id for record in records}
+
+    def find(self, written: str) -> list[str]:
+        """The ids that `written` may mean: none, one, or several if it is ambiguous."""
+        if written in self._exact:
+            return [written]
+        name = loose(written)
+        tails = _tails(name)
+        if key := self._keys.get(_stem(tails[-1])):
+            return [key]
+        # One must end with the other: `sad/1.jpg` is not `happy/1.jpg`, whatever the file name.
+        found = self._whole.get(name) or self._shortened.get(name)
+        return found or next((self._whole[tail] for tail in tails if tail in self._whole), [])
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {opaque_key(sample_id): sample_id for sample_id in self._exact}
+
+    def _spellings(self) -> Iterator[tuple[str, set[str]]]:
+        for record in self._records:
+            yield record.id, {loose(record.id), loose(record.path or record.id)}
+
+    @cached_property
+    def _whole(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for sample_id, names in self._spellings():
+            for name in names:
+                index[name].append(sample_id)
+        return dict(index)
+
+    @cached_property
+    def _shortened(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for sample_id, names in self._spellings():
+            tails = {tail for name in names for tail in _tails(name)}
+            for short in tails | {_stem(tail) for tail in tails}:
+                index[short].append(sample_id)
+        return dict(index)

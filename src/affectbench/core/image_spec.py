@@ -1,0 +1,45 @@
+"""How an image is prepared for a network."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ImageSpec:
+    """`size` is height, width. `mean` and `std` apply to pixel / 255.
+
+    `gray3` is grey copied to three channels.
+    """
+
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    size: tuple[int, int]
+    color: Literal["rgb", "bgr", "gray", "gray3"] = "rgb"
+    layout: Literal["nchw", "nhwc"] = "nchw"
+    resize: Literal["nearest", "bilinear", "bicubic", "lanczos", "box"] = "bilinear"
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    def __post_init__(self) -> None:
+        if min(self.size) < 1:
+            raise ValueError("size must be a positive height and width")
+        if {len(self.mean), len(self.std)} - {1, self.channels}:
+            raise ValueError(f"mean and std take one value, or one per channel ({self.channels})")
+        if min(self.std) <= 0:
+            raise ValueError("std must be positive")
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.color == "gray" else 3
+
+    def describe(self) -> str:
+        mean, std = (", ".join(f"{v:g}" for v in values) for values in (self.mean, self.std))
+        return (
+            f"{self.size[0]}×{self.size[1]} {self.color}, {self.resize} resize, "
+            f"mean {mean}, std {std}"
+        )
+
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+GRAY_48 = ImageSpec((48, 48), "gray", mean=(0.5,), std=(0.5,))

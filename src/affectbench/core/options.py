@@ -1,0 +1,95 @@
+"""The options that several verbs share. Each field is the flag of the same name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from affectbench.core.emotions import ClassCodes, parse_codes
+from affectbench.core.errors import InputError, require_choice
+
+SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
+AGGREGATIONS = ("pooled", "fold-mean")
+SELECTION_RULES = {
+    "validation": "the best epoch on validation data",
+    "last": "the last epoch",
+    "oracle": "ORACLE: the best epoch on the test set",
+}
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read the user's tables, and how to split the user's own data."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    classes: ClassCodes | None = None
+    metadata: str | Path | None = None
+    split: str | None = None
+    folds: int | None = None
+    test_share: float | None = None
+    split_seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("--split", self.split, SPLITS)
+        parse_codes(self.classes)
+        if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
+            raise InputError("--folds takes 2 or more, and goes with --split kfold only.")
+        share = self.test_share
+        if share is not None and not (0 < share < 1 and self.scheme == "holdout"):
+            raise InputError(
+                "--test-share lies between 0 and 1, and goes with --split holdout only."
+            )
+
+    @property
+    def codes(self) -> dict[int, str]:
+        return parse_codes(self.classes)
+
+    @property
+    def scheme(self) -> str | None:
+        """The split asked for, by name or through one of its own options."""
+        implied = "kfold" if self.folds else "holdout" if self.test_share is not None else None
+        return self.split or implied
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How to train and run the model. `batch_size` and `workers` change no prediction."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    train: bool | None = None
+    seeds: Sequence[int] = (0,)
+    select: str | None = None
+    batch_size: int | None = None
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("--select", self.select, tuple(SELECTION_RULES))
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds) or min(self.seeds) < 0:
+            raise InputError("--seeds takes different whole numbers from 0, as in 0,1,2.")
+        for flag, value in (("--batch-size", self.batch_size), ("--workers", self.workers)):
+            if value is not None and value < 1:
+                raise InputError(f"{flag} must be 1 or more.")
+
+
+@dataclass(frozen=True)
+class ScoringOptions:
+    """How predictions become a score. Changing these never repeats inference.
+
+    None stands for the run's stored choice, else the default.
+    """
+
+    extra_classes: str | None = None
+    absent_classes: str | None = None
+    aggregation: str | None = None
+    by: tuple[str, ...] | None = None
+    partial: bool | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("--extra-classes", self.extra_classes, ("mask", "wrong"))
+        require_choice("--absent-classes", self.absent_classes, ("skip", "zero"))
+        require_choice("--aggregation", self.aggregation, AGGREGATIONS)
+
+    def over(self, stored: "ScoringOptions") -> "ScoringOptions":
+        """These options, with the stored ones where these are silent."""
+        chosen = {name: value for name, value in vars(self).items() if value is not None}
+        return ScoringOptions(**(vars(stored) | chosen))

@@ -1,0 +1,52 @@
+"""A data set as the harness sees it: ids, labels and paths. Models see `Sample` instead."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from affectbench.core.notices import Notice
+
+
+class Source(Protocol):
+    """A lazy input: an image, a clip or a pose sequence."""
+
+    def load(self) -> Any:
+        """Decode it, or raise SampleError."""
+
+    def digest(self) -> str:
+        """A fingerprint of its content, found without decoding."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The right answer: a class, action units (present or absent; others unknown), a text."""
+
+    label: str | None = None
+    action_units: Mapping[int, bool] | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One sample of a data set. `group` is its subject, else its source video or photo."""
+
+    id: str
+    target: Target
+    inputs: Mapping[str, Source]
+    split: str | None = None
+    group: str | None = None
+    fold: str | None = None
+    path: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A user's copy of a data set. `packaging` names the layout that it came in."""
+
+    name: str
+    location: str
+    packaging: str
+    records: list[Record]
+    cropped: bool = True
+    notices: tuple[Notice, ...] = ()

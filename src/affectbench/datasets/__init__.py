@@ -1,0 +1,1 @@
+"""Readers that turn a user's copy of a data set into records."""

@@ -1,0 +1,62 @@
+"""FER+: ten crowd votes for each row of fer2013.csv. Its records have labels but no images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record, Target
+from affectbench.datasets.fer2013 import usage_split
+from affectbench.datasets.folders import child
+from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.tables.reading import read_table
+
+CLASSES = ("neutral", "happiness", "surprise", "sadness", "anger", "disgust", "fear", "contempt")
+_VOTE_COLUMNS = (*CLASSES, "unknown", "nf")
+COUNTS = {
+    split: dict(zip(CLASSES, counts, strict=True))
+    for split, counts in {
+        "train": (8740, 7287, 3149, 3014, 2100, 119, 532, 119),
+        "public_test": (1182, 865, 415, 351, 287, 24, 62, 13),
+        "private_test": (1090, 893, 396, 384, 273, 18, 83, 16),
+    }.items()
+}
+
+
+def majority_label(votes: Sequence[float]) -> str | None:
+    """Lone votes are outliers. Of the rest, an emotion needs strictly more than half."""
+    kept = [0 if count == 1 else count for count in votes]
+    winner = kept.index(max(kept))
+    return CLASSES[winner] if 2 * kept[winner] > sum(kept) and winner < len(CLASSES) else None
+
+
+def _read_votes(place: Path, options: DataOptions) -> Contents | None:
+    if place.is_file():
+        # Given fer2013.csv itself, the votes may lie beside it.
+        file = child(place.parent, "fer2013new.csv") if _is_image_table(place) else place
+    else:
+        file = child(place, "fer2013new.csv")
+    if file is None:
+        return None
+    table = read_table(file, ("usage", *_VOTE_COLUMNS))
+    for column in ("usage", *_VOTE_COLUMNS):
+        if column not in table.headers:
+            raise table.error(0, f"there is no '{column}' column. Use FER+'s fer2013new.csv.")
+        table.filled(column)
+    splits = table.convert(table.filled("usage"), usage_split)
+    votes = zip(*(table.numbers(column) for column in _VOTE_COLUMNS), strict=True)
+    rows = enumerate(zip(votes, splits, strict=True))
+    return Contents(
+        [Record(str(i), Target(majority_label(v)), {}, split) for i, (v, split) in rows]
+    )
+
+
+def _is_image_table(file: Path) -> bool:
+    return file.name.lower() in ("fer2013.csv", "icml_face_data.csv")
+
+
+READER = Reader(
+    name="ferplus",
+    title="the FER+ votes",
+    obtain="fer2013new.csv from github.com/microsoft/FERPlus. Barsoum et al. 2016, MIT licence.",
+    layouts=(Layout("fer2013new.csv", "votes in the row order of fer2013.csv", _read_votes, True),),
+)

@@ -1,0 +1,90 @@
+"""Looking through folders, and reading those that are named after classes."""
+
+import os
+import unicodedata
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from affectbench.core.emotions import class_name
+from affectbench.core.errors import InputError, counted, some
+from affectbench.core.notices import Notice
+from affectbench.core.records import Record, Target
+from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "publictest"), "validation"),
+    **dict.fromkeys(("test", "testing", "privatetest"), "test"),
+}
+_LITTER = ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    """A folder's entries in name order, without what operating systems and editors leave."""
+    if not folder.is_dir():
+        return []
+    with os.scandir(folder) as entries:
+        kept = [
+            entry
+            for entry in entries
+            if not entry.name.startswith((".", "~$")) and entry.name.lower() not in _LITTER
+        ]
+    return sorted(kept, key=lambda entry: entry.name)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [folder / entry.name for entry in _entries(folder) if entry.is_dir()]
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [folder / entry.name for entry in _entries(folder) if not entry.is_dir()]
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The first of the named entries that exists, in any letter case."""
+    present = {entry.name.lower(): entry.name for entry in _entries(folder)}
+    return next((folder / present[name.lower()] for name in names if name.lower() in present), None)
+
+
+def split_folders(root: Path) -> list[tuple[str, Path]]:
+    named = [(SPLIT_NAMES.get(folder.name.lower()), folder) for folder in subfolders(root)]
+    return [(split, folder) for split, folder in named if split]
+
+
+def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
+    """Every file below `folder`, with its relative name after `prefix`."""
+    for entry in _entries(folder):
+        name = prefix + unicodedata.normalize("NFC", entry.name)
+        if entry.is_dir():
+            yield from walk(folder / entry.name, f"{name}/")
+        else:
+            yield name, folder / entry.name
+
+
+def read_class_folders(root: Path, codes: Mapping[int, str]) -> tuple[list[Record], list[Notice]]:
+    """`class/image` or `split/class/image`. Ids are the paths below `root`."""
+    records: list[Record] = []
+    splits = split_folders(root)
+    in_splits = {folder for _, folder in splits}
+    others = [folder for folder in subfolders(root) if splits and folder not in in_splits]
+    skipped = [name for folder in others for name, _ in walk(folder, f"{folder.name}/")]
+    for split, parent in splits or [("", root)]:
+        prefix = f"{parent.name}/" if splits else ""
+        skipped += [prefix + f.name for f in files_in(parent) if f.suffix.lower() in IMAGE_SUFFIXES]
+        for folder in subfolders(parent):
+            try:
+                target = Target(class_name(folder.name, codes))
+            except ValueError as error:
+                raise InputError(f"The folder {folder}: {error}") from None
+            for name, file in walk(folder, f"{prefix}{folder.name}/"):
+                if file.suffix.lower() in IMAGE_SUFFIXES:
+                    records.append(Record(name, target, {"image": ImageFile(file)}, split or None))
+                else:
+                    skipped.append(name)
+    if not skipped:
+        return records, []
+    message = (
+        f"Left out {counted(len(skipped), 'file')} of {root} that lie outside the class folders "
+        f"or are no known image type: {some(skipped, 3)}."
+    )
+    return records, [Notice("files-skipped", message)]

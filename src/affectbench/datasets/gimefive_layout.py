@@ -1,0 +1,60 @@
+"""The GiMeFive authors' layout: flat folders beside headerless label files."""
+
+from pathlib import Path
+
+from affectbench.core.emotions import as_code, canonical
+from affectbench.core.errors import InputError, counted, some
+from affectbench.core.notices import Notice
+from affectbench.core.records import Record, Target
+from affectbench.datasets.folders import SPLIT_NAMES, child, walk
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.reader import Contents
+from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.tables.reading import read_table
+
+CLASSES = ("happiness", "surprise", "sadness", "anger", "disgust", "fear")
+PACKAGING = "GiMeFive flat folders"
+
+
+def read_flat_folders(place: Path, infix: str) -> Contents | None:
+    """Reads `train/` with `train<infix>_labels.csv`, and so on for `valid` and `test`."""
+    if not child(place, f"test{infix}_labels.csv"):
+        return None
+    records, unlisted = [], []
+    for part in ("train", "valid", "test"):
+        file, folder = child(place, f"{part}{infix}_labels.csv"), child(place, part)
+        if file and folder:
+            listed = _read_part(file, folder, SPLIT_NAMES[part])
+            records += listed
+            ids = {record.id for record in listed}
+            images = walk(folder, f"{folder.name}/")
+            unlisted += [n for n, f in images if n not in ids and f.suffix in IMAGE_SUFFIXES]
+    if not records:
+        return None
+    message = f"Left out {counted(len(unlisted), 'image')} without a label: {some(unlisted, 3)}."
+    return Contents(records, [Notice("files-skipped", message)] if unlisted else [])
+
+
+def _read_part(file: Path, folder: Path, split: str) -> list[Record]:
+    table = read_table(file, names=("file", "code"))
+    first_name, first_code = table.text("file")[0] or "", table.text("code")[0] or ""
+    if "." not in first_name and as_code(first_code) is None:
+        # Someone added a header. A first row that names a file is data.
+        table = table.keep(table.text("file").ne_missing(first_name))
+    names = table.filled("file")
+    table.refuse_repeats(names, "file", "Keep one row per image.")
+    labels = gold_labels(table, "code", dict(enumerate(CLASSES)), CLASSES)
+    records = []
+    for index, (name, label) in enumerate(zip(names, labels, strict=True)):
+        spelled = canonical(name.rpartition(".")[0].rpartition("_")[2])
+        if spelled in CLASSES and spelled != label:
+            raise table.error(
+                index,
+                f"the code means {label}, but the file is named {name}. "
+                f"Use the codes 0 to 5 for {', '.join(CLASSES)}.",
+            )
+        image = ImageFile(folder / name)
+        records.append(Record(f"{folder.name}/{name}", Target(label), {"image": image}, split))
+    if not any((folder / name).is_file() for name in names):
+        raise InputError(f"None of the images that {file} lists is in {folder}. Put them there.")
+    return records

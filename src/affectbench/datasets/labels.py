@@ -1,0 +1,26 @@
+"""Class names out of a table's column."""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from affectbench.core.emotions import class_name, resolve
+from affectbench.core.errors import did_you_mean
+from affectbench.tables.table import Table
+
+
+def gold_labels(
+    table: Table, column: str, codes: Mapping[int, str], classes: Collection[str] | None = None
+) -> pl.Series:
+    """Canonical names. Every row needs one, and with `classes` it must be among them."""
+
+    def name_of(cell: str) -> str:
+        name = resolve(class_name(cell, codes), classes or ())
+        if classes is not None and name not in classes:
+            raise ValueError(
+                f"the gold label '{cell}' is not a class of this benchmark ({', '.join(classes)})."
+                f"{did_you_mean(name, classes)} Correct or remove the row, or use custom/emotion."
+            )
+        return name
+
+    return table.convert(table.filled(column), name_of)

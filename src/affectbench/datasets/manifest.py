@@ -1,0 +1,131 @@
+"""A manifest: one row per sample, with its path and gold label."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.core.errors import counted
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record, Source, Target
+from affectbench.datasets.folders import SPLIT_NAMES
+from affectbench.datasets.labels import gold_labels
+from affectbench.media.crops import Box, Cropped
+from affectbench.media.images import ImageFile
+from affectbench.tables.reading import read_table
+from affectbench.tables.table import Table
+
+GROUP_HEADERS = ("group", "subject", "subject_id")
+ROLES = {
+    "path": ("path", "file", "filepath", "file_path", "filename", "file_name", "image"),
+    "gold": ("gold", "label", "emotion"),
+    "id": ("id",),
+    "group": GROUP_HEADERS,
+    "split": ("split",),
+    "fold": ("fold",),
+    "box": ("box",),
+    "left": ("left", "x1"),
+    "top": ("top", "y1"),
+    "right": ("right", "x2"),
+    "bottom": ("bottom", "y2"),
+}
+_EDGES = ("left", "top", "right", "bottom")
+
+
+def open_manifest(file: Path, options: DataOptions) -> tuple[Table, dict[str, str]]:
+    usual = [header for headers in ROLES.values() for header in headers]
+    table = read_table(file, [*usual, *options.columns.values()])
+    return table, table.assign(ROLES, options.columns)
+
+
+def read_manifest(file: Path, options: DataOptions) -> list[Record]:
+    table, columns = open_manifest(file, options)
+    for role, purpose in (("path", "that names each file"), ("gold", "with the right class")):
+        if role not in columns:
+            raise table.lacks(role, purpose)
+    paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
+    _refuse_wrong_folder(table, paths)
+    boxes = _boxes(table, columns)
+    if "id" in columns:
+        ids = table.filled(columns["id"])
+    else:
+        suffixes = ["#" + "-".join(map(str, box)) if box else "" for box in boxes]
+        ids = paths + pl.Series(suffixes)
+    table.refuse_repeats(ids, "sample", "Keep one row for it, or give each row its own 'id'.")
+    nothing = pl.Series([None] * len(table), dtype=pl.String)
+    # Several faces of one photo are not independent, and must stay on one side of a split.
+    photos = paths if paths.is_duplicated().any() else nothing
+    fields = pl.DataFrame(
+        {
+            "id": ids,
+            "path": paths,
+            "gold": gold_labels(table, columns["gold"], options.codes),
+            "group": identifiers(table, columns["group"]) if "group" in columns else photos,
+            "split": _splits(table, columns["split"]) if "split" in columns else nothing,
+            "fold": table.names(columns["fold"]) if "fold" in columns else nothing,
+        }
+    )
+    if "fold" in columns and "split" not in columns:
+        table.filled(columns["fold"])
+    extra = {
+        key: table.names(key).to_list() for key in table.headers if key not in columns.values()
+    }
+    records = []
+    for index, (sample_id, path, gold, group, split, fold) in enumerate(fields.iter_rows()):
+        image: Source = ImageFile(file.parent / path)
+        if box := boxes[index]:
+            image = Cropped(image, box)
+        metadata = {key: values[index] for key, values in extra.items() if values[index]}
+        records.append(
+            Record(sample_id, Target(gold), {"image": image}, split, group, fold, path, metadata)
+        )
+    return records
+
+
+def identifiers(table: Table, column: str) -> pl.Series:
+    """Groups or folds: every row has one, and `S01` is `s01`."""
+    table.filled(column)
+    return table.names(column)
+
+
+def _refuse_wrong_folder(table: Table, paths: pl.Series) -> None:
+    """A few absent files count as failures. If most are absent, the paths are wrong."""
+    absent = pl.Series([not (table.path.parent / path).exists() for path in paths])
+    if 2 * int(absent.sum()) > len(table):
+        index = absent.arg_true()[0]
+        raise table.error(
+            index,
+            f"{table.path.parent / paths[index]} does not exist, like most of the "
+            f"{counted(len(table), 'file')} listed. Paths start at the manifest's own folder: "
+            "move the manifest, or correct them.",
+        )
+
+
+def _splits(table: Table, column: str) -> pl.Series:
+    def split_of(cell: str) -> str:
+        if cell.lower() not in SPLIT_NAMES:
+            raise ValueError(f"'{cell}' is no split. Write train, validation or test.")
+        return SPLIT_NAMES[cell.lower()]
+
+    return table.convert(table.filled(column), split_of)
+
+
+def _boxes(table: Table, columns: dict[str, str]) -> list[Box | None]:
+    if "box" in columns:
+        cells = table.text(columns["box"])
+        rows = [[float(n) for n in re.findall(r"-?\d+\.?\d*", cell or "")] for cell in cells]
+    elif all(edge in columns for edge in _EDGES):
+        edges = zip(*(table.numbers(columns[edge]) for edge in _EDGES), strict=True)
+        rows = [[edge for edge in row if edge is not None] for row in edges]
+    elif any(edge in columns for edge in _EDGES):
+        raise table.lacks(next(e for e in _EDGES if e not in columns), "to complete the box")
+    else:
+        return [None] * len(table)
+    boxes: list[Box | None] = []
+    for index, row in enumerate(rows):
+        if row and (len(row) != 4 or row[2] - row[0] < 2 or row[3] - row[1] < 2):
+            raise table.error(
+                index, "the box is not left, top, right, bottom in pixels. Correct it or empty it."
+            )
+        boxes.append((round(row[0]), round(row[1]), round(row[2]), round(row[3])) if row else None)
+    return boxes

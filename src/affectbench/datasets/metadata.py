@@ -1,0 +1,65 @@
+"""`--metadata FILE`: a second table, joined by id or by group."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.core.errors import InputError, counted, some
+from affectbench.core.ids import IdIndex, loose
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record
+from affectbench.datasets.manifest import GROUP_HEADERS, ROLES
+from affectbench.tables.reading import read_table
+from affectbench.tables.table import Table, column_key
+
+METADATA_ROLES = ("key",)
+_KEY_HEADERS = ("id", *ROLES["path"], *GROUP_HEADERS)
+
+
+def join_metadata(
+    records: Sequence[Record], file: Path, options: DataOptions
+) -> tuple[list[Record], list[Notice]]:
+    """Records with the table's columns as metadata. Joined by id, it may also give the group."""
+    table = read_table(file, [*_KEY_HEADERS, *options.columns.values()])
+    named = table.assign({"key": _KEY_HEADERS}, options.columns)
+    key = named.get("key", table.frame.columns[0])
+    rows, by_group = _rows_of(records, table, key)
+    group_headers = (column_key(options.columns.get("group", "")), *GROUP_HEADERS)
+    values = {column: table.names(column).to_list() for column in table.headers if column != key}
+    group = None if by_group else next((values[h] for h in group_headers if h in values), None)
+    joined, unmatched = [], []
+    for record, row in zip(records, rows, strict=True):
+        if group and not record.group and (row is None or not group[row]):
+            raise InputError(f"{file} gives no group for {record.id}. Give every sample one.")
+        if row is None:
+            unmatched.append(record.id)
+            joined.append(record)
+            continue
+        found = {column: cells[row] for column, cells in values.items() if cells[row]}
+        own_group = record.group or (group[row] if group else None)
+        joined.append(replace(record, group=own_group, metadata={**found, **record.metadata}))
+    message = f"{file} has no row for {counted(len(unmatched), 'sample')}: {some(unmatched, 3)}."
+    return joined, [Notice("metadata-missing", message)] if unmatched else []
+
+
+def _rows_of(records: Sequence[Record], table: Table, key: str) -> tuple[list[int | None], bool]:
+    """Each record's row, and whether the keys are groups."""
+    keys = table.filled(key)
+    table.refuse_repeats(pl.Series([loose(name) for name in keys]), "key", "Keep one row for it.")
+    position = {loose(name): row for row, name in enumerate(keys)}
+    by_group = [position.get(loose(record.group)) if record.group else None for record in records]
+    index = IdIndex(records)
+    found = {ids[0]: row for row, name in enumerate(keys) if len(ids := index.find(name)) == 1}
+    by_id = [found.get(record.id) for record in records]
+    if not found and all(row is None for row in by_group):
+        raise InputError(
+            f"{table.path}: no value of '{table.headers[key]}' ({some(keys, 3)}) is an id or a "
+            "group of the data. Name the column to join on with --column key=HEADER."
+        )
+    # Numbered subjects and numbered samples look alike: the header decides, else the better fit.
+    better = by_group.count(None) <= by_id.count(None)
+    names_group = key in GROUP_HEADERS and any(row is not None for row in by_group)
+    return (by_group, True) if names_group or better else (by_id, False)

@@ -1,0 +1,62 @@
+"""A reader is a list of layouts. It finds out by itself which one lies at a path."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from affectbench.core.errors import DataNotFoundError
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset, Record
+from affectbench.datasets.folders import subfolders
+
+
+@dataclass(frozen=True)
+class Contents:
+    records: list[Record]
+    notices: Sequence[Notice] = ()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`read` returns None where the place holds something else."""
+
+    name: str
+    description: str
+    read: Callable[[Path, DataOptions], Contents | None]
+    met_real_data: bool = False
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Archives unpack into wrapper folders, so layouts are also sought `depth` folders down."""
+
+    name: str
+    title: str
+    obtain: str
+    layouts: tuple[Layout, ...]
+    cropped: bool = True
+    depth: int = 2
+
+    def read(self, path: Path, options: DataOptions) -> Dataset:
+        if not path.exists():
+            raise DataNotFoundError(f"{path} does not exist. Point --data at {self.title}.")
+        for place in self._places(path):
+            for layout in self.layouts:
+                if contents := layout.read(place, options):
+                    notices = tuple(contents.notices)
+                    return Dataset(
+                        self.name, str(place), layout.name, contents.records, self.cropped, notices
+                    )
+        layouts = "".join(f"\n  {layout.name}: {layout.description}" for layout in self.layouts)
+        raise DataNotFoundError(
+            f"{path} does not hold {self.title} in a known layout. Unpack any archive, and point "
+            f"--data at one of these:{layouts}"
+        )
+
+    def _places(self, path: Path) -> Iterator[Path]:
+        level = [path]
+        yield path
+        for _ in range(self.depth):
+            level = [folder for place in level for folder in subfolders(place)]
+            yield from level

@@ -1,0 +1,31 @@
+"""A box cut out of another image source."""
+
+from dataclasses import dataclass
+
+from affectbench.core.errors import SampleError
+from affectbench.core.hashing import fingerprint
+from affectbench.core.records import Source
+from affectbench.core.samples import Pixels
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+def crop(image: Pixels, box: Box) -> Pixels:
+    """The part of the box that lies inside the image."""
+    left, top, right, bottom = (max(0, edge) for edge in box)
+    return image[top:bottom, left:right].copy()
+
+
+@dataclass(frozen=True, slots=True)
+class Cropped:
+    source: Source
+    box: Box
+
+    def load(self) -> Pixels:
+        pixels = crop(self.source.load(), self.box)
+        if not pixels.size:
+            raise SampleError("no_face", f"the box {self.box} lies outside the image")
+        return pixels
+
+    def digest(self) -> str:
+        return fingerprint(self.source.digest(), self.box)

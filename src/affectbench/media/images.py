@@ -1,0 +1,97 @@
+"""Bytes to upright RGB pixels. Every image in the harness passes through `decode_image`."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from affectbench.core.errors import SampleError
+from affectbench.core.hashing import digest_bytes
+from affectbench.core.samples import Pixels
+
+IMAGE_SUFFIXES = frozenset(
+    (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
+) | {".pgm", ".ppm", ".pnm"}
+TRANSPARENCY_BACKGROUND = "white"
+
+
+def decode_image(data: bytes, name: str) -> Pixels:
+    """EXIF orientation is applied, transparency is laid over white, 16 bits are scaled to 8."""
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+    except UnidentifiedImageError:
+        raise SampleError("unreadable", f"{name}: not an image in a known format") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise SampleError("unreadable", f"{name}: {error}") from None
+    if image.mode == "F":
+        raise SampleError("unreadable", f"{name}: floating-point pixels have no fixed range")
+    if image.mode.startswith("I"):
+        # Pillow's own conversion clips at 255, which turns a 16-bit photo white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.has_transparency_data:
+        background = Image.new("RGBA", image.size, TRANSPARENCY_BACKGROUND)
+        image = Image.alpha_composite(background, image.convert("RGBA"))
+    return np.array(image.convert("RGB"))
+
+
+def encode_png(pixels: Pixels) -> bytes:
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG")
+    return stream.getvalue()
+
+
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    path: Path
+
+    def load(self) -> Pixels:
+        try:
+            data = self.path.read_bytes()
+        except OSError as error:
+            raise SampleError("unreadable", f"{self.path}: {error.strerror}") from None
+        return decode_image(data, str(self.path))
+
+    def digest(self) -> str:
+        try:
+            return digest_bytes(self.path.read_bytes())
+        except OSError:
+            return "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class ImageBytes:
+    """An encoded image inside another file. `name` says where."""
+
+    data: bytes
+    name: str
+
+    def load(self) -> Pixels:
+        return decode_image(self.data, self.name)
+
+    def digest(self) -> str:
+        return digest_bytes(self.data)
+
+
+@dataclass(frozen=True, slots=True)
+class PixelText:
+    """A grey square written as space-separated numbers, row by row."""
+
+    text: str
+    side: int
+    name: str
+
+    def load(self) -> Pixels:
+        try:
+            values = np.fromstring(self.text, dtype=np.int64, sep=" ")
+            if values.size == self.side**2 and values.min() >= 0 and values.max() <= 255:
+                return values.astype(np.uint8).reshape(self.side, self.side, 1).repeat(3, axis=2)
+        except ValueError:
+            pass
+        raise SampleError("unreadable", f"{self.name}: not {self.side**2:,} numbers from 0 to 255")
+
+    def digest(self) -> str:
+        return digest_bytes(self.text.encode())

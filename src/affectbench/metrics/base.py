@@ -1,0 +1,103 @@
+"""What a metric is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+NO_CLASS = -1
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One model's answers beside the gold, as positions in `classes`.
+
+    A failed sample has NO_CLASS as prediction, -inf as scores and NaN as confidence.
+    """
+
+    classes: tuple[str, ...]
+    gold: Indices
+    predicted: Indices
+    scores: Floats | None = None
+    confidence: Floats | None = None
+    absent_classes: str = "skip"
+
+    def __len__(self) -> int:
+        return len(self.gold)
+
+    @property
+    def correct(self) -> NDArray[np.bool_]:
+        return np.equal(self.gold, self.predicted)
+
+    def take(self, rows: NDArray[Any]) -> "Outcomes":
+        arrays: dict[str, Any] = {
+            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(ABC):
+    """A fraction. `needs` names the field of Outcomes without which it doesn't apply.
+
+    Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
+    """
+
+    key: str
+    label: str
+    definition: str
+    needs: str = "predicted"
+    higher_is_better: bool = True
+    most_units: int = 10_000
+
+    def applies(self, outcomes: Outcomes) -> bool:
+        return getattr(outcomes, self.needs) is not None
+
+    @abstractmethod
+    def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
+        """The value, and the value without each unit. NaN where nothing is left to score."""
+
+    def value(self, outcomes: Outcomes) -> float:
+        return self.leave_one_out(outcomes, np.zeros(len(outcomes), np.int64), 1)[0]
+
+    def has_value(self, seeds: Sequence[Outcomes]) -> bool:
+        return not any(np.isnan(self.value(outcomes)) for outcomes in seeds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdditiveMetric(Metric):
+    """Statistics that add up over samples, and a function that finishes their sum.
+
+    `statistics(outcomes, unit, units)` gives a row per unit; `finish(rows, outcomes)` a value
+    per row. Resampling is then arithmetic on a small matrix.
+    """
+
+    statistics: Callable[[Outcomes, Indices, int], Floats]
+    finish: Callable[[Floats, Outcomes], Floats]
+
+    def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
+        rows = self.statistics(outcomes, unit, units)
+        total = rows.sum(axis=0, keepdims=True)
+        return float(self.finish(total, outcomes)[0]), self.finish(total - rows, outcomes)
+
+
+def sum_by(unit: Indices, units: int, column: Indices, columns: int, weights: Any = None) -> Floats:
+    """A units × columns table that adds each sample's weight to its cell."""
+    cells = np.bincount(unit * columns + column, weights, minlength=units * columns)
+    return cells.reshape(units, columns).astype(np.float64)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """NaN where the denominator is zero."""
+    return np.asarray(above / np.where(below > 0, below, np.nan))
+
+
+def mean_of_defined(values: Floats, axis: int = -1) -> Floats:
+    """The mean without the NaNs, and NaN where there is nothing else."""
+    return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))

@@ -1,0 +1,85 @@
+"""Metrics of one predicted class per sample."""
+
+import numpy as np
+
+from affectbench.metrics.base import (
+    NO_CLASS,
+    AdditiveMetric,
+    Floats,
+    Indices,
+    Outcomes,
+    mean_of_defined,
+    ratio,
+    sum_by,
+)
+
+
+def class_counts(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
+    """Per unit and class: hits, gold samples and predictions, side by side."""
+    classes = len(outcomes.classes)
+    answered = outcomes.predicted != NO_CLASS
+    return np.hstack(
+        [
+            sum_by(unit, units, outcomes.gold, classes, outcomes.correct),
+            sum_by(unit, units, outcomes.gold, classes),
+            sum_by(unit, units, np.maximum(outcomes.predicted, 0), classes, answered),
+        ]
+    )
+
+
+def confusion(outcomes: Outcomes) -> Indices:
+    """Rows are gold classes. The extra last column holds samples without a valid answer."""
+    classes = len(outcomes.classes)
+    column = np.where(outcomes.predicted == NO_CLASS, classes, outcomes.predicted)
+    return sum_by(outcomes.gold, classes, column, classes + 1).astype(np.int64)
+
+
+def _macro(per_class: Floats, gold: Floats, outcomes: Outcomes) -> Floats:
+    if outcomes.absent_classes == "zero":
+        per_class = np.where(gold.sum(axis=-1, keepdims=True) > 0, np.nan_to_num(per_class), np.nan)
+    return mean_of_defined(per_class)
+
+
+def _accuracy(counts: Floats, outcomes: Outcomes) -> Floats:
+    hits, gold, _ = np.split(counts, 3, axis=-1)
+    return ratio(hits.sum(axis=-1), gold.sum(axis=-1))
+
+
+def _macro_f1(counts: Floats, outcomes: Outcomes) -> Floats:
+    hits, gold, predicted = np.split(counts, 3, axis=-1)
+    return _macro(ratio(2 * hits, gold + predicted), gold, outcomes)
+
+
+def _macro_recall(counts: Floats, outcomes: Outcomes) -> Floats:
+    hits, gold, _ = np.split(counts, 3, axis=-1)
+    return _macro(ratio(hits, gold), gold, outcomes)
+
+
+ACCURACY = AdditiveMetric(
+    key="accuracy",
+    label="Accuracy",
+    definition="correct samples over all samples",
+    statistics=class_counts,
+    finish=_accuracy,
+)
+UF1 = AdditiveMetric(
+    key="uf1",
+    label="UF1",
+    definition="the unweighted mean of the classes' F1",
+    statistics=class_counts,
+    finish=_macro_f1,
+)
+UAR = AdditiveMetric(
+    key="uar",
+    label="UAR",
+    definition="the unweighted mean of the classes' recall",
+    statistics=class_counts,
+    finish=_macro_recall,
+)
+MEAN_CLASS_ACCURACY = AdditiveMetric(
+    key="mean_class_accuracy",
+    label="Mean class accuracy",
+    definition="the same formula as UAR, under the name that some papers use",
+    statistics=class_counts,
+    finish=_macro_recall,
+)

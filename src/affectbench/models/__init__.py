@@ -1,0 +1,1 @@
+"""Adapters for users' models, and the built-in reference models."""

@@ -1,0 +1,37 @@
+"""The floor that any model must beat."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from affectbench.core.fitting import FitContext
+from affectbench.core.samples import Sample
+
+
+class Majority:
+    """Always answers the commonest class of the training split."""
+
+    files = ()
+    validation_share = 0.0
+    classes: tuple[str, ...] = ()
+
+    def fit(
+        self,
+        train: Sequence[Sample],
+        validation: Sequence[Sample],
+        adapt: Sequence[Sample],
+        context: FitContext,
+    ) -> None:
+        counts = Counter(sample.label for sample in train)
+        self.classes = context.classes
+        self.answer = max(self.classes, key=lambda name: counts[name])
+
+    def predict(self, samples: Sequence[Sample]) -> list[str]:
+        return [self.answer] * len(samples)
+
+    def save(self, folder: Path) -> None:
+        (folder / "majority.json").write_text(json.dumps([self.answer, self.classes]))
+
+    def load(self, folder: Path) -> None:
+        self.answer, self.classes = json.loads((folder / "majority.json").read_text())

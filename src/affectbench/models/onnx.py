@@ -1,0 +1,80 @@
+"""An ONNX image classifier, described by a model file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from affectbench.core.errors import InputError
+from affectbench.core.image_spec import ImageSpec
+from affectbench.core.samples import Sample
+from affectbench.models.model_file import ModelFile
+from affectbench.preprocess.images import normalised, resized_batch
+
+_PRECISIONS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+
+
+def open_session(model: str | bytes) -> onnxruntime.InferenceSession:
+    """Single-threaded: a batch per core beats one batch spread over the cores."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class OnnxModel:
+    thread_safe = True
+
+    def __init__(self, described: ModelFile) -> None:
+        assert described.input is not None
+        path = described.path
+        self.classes, self.output, self.input = described.classes, described.output, described.input
+        # Large models keep their weights beside the graph.
+        beside = (f"{path.name}.data", f"{path.name}_data", f"{path.stem}.data")
+        self.files = [path, *(file for name in beside if (file := path.with_name(name)).exists())]
+        try:
+            self._session = open_session(str(path))
+        except Exception as error:
+            raise InputError(
+                f"{path} is no usable ONNX model ({error}). Export it again."
+            ) from None
+        self._node, *others = self._session.get_inputs()
+        if others or self._node.type not in _PRECISIONS:
+            raise InputError(
+                f"{path} must take one float image. Wrap it in a Python class instead."
+            )
+        _check_shape(self._node.shape, self.input, str(path))
+        fixed = self._node.shape[0]
+        self._fixed_batch = fixed if isinstance(fixed, int) and fixed > 0 else None
+        half = self._node.type == "tensor(float16)"
+        self.choices = {
+            "precision": described.settings.get("precision", "fp16" if half else "fp32")
+        }
+
+    def predict(self, samples: Sequence[Sample]) -> NDArray[Any]:
+        batch = normalised(resized_batch((s.image for s in samples), self.input), self.input)
+        batch = batch.astype(_PRECISIONS[self._node.type], copy=False)
+        size = self._fixed_batch or len(batch)
+        if len(batch) % size:
+            batch = np.concatenate([batch, batch[-1:].repeat(-len(batch) % size, axis=0)])
+        outputs = [
+            self._session.run(None, {self._node.name: part})[0].reshape(size, -1)
+            for part in np.split(batch, len(batch) // size)
+        ]
+        return np.concatenate(outputs)[: len(samples)]
+
+
+def _check_shape(shape: Sequence[Any], spec: ImageSpec, name: str) -> None:
+    given = (spec.channels, *spec.size) if spec.layout == "nchw" else (*spec.size, spec.channels)
+    fits = len(shape) == 4 and all(
+        not isinstance(wanted, int) or wanted in (-1, size)
+        for wanted, size in zip(shape[1:], given, strict=True)
+    )
+    if not fits:
+        raise InputError(
+            f"{name} takes images shaped {list(shape[1:])}, but would get {list(given)}. Set size, "
+            "color and layout under [input] in the model file."
+        )

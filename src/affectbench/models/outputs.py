@@ -1,0 +1,85 @@
+"""From whatever `predict` returned to predictions that name their classes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from affectbench.core.emotions import as_code, resolve
+from affectbench.core.errors import InputError
+from affectbench.store.journal import Prediction
+
+
+def declared_classes(model: Any, name: str, benchmark_classes: Sequence[str]) -> tuple[str, ...]:
+    """The model's classes in its own order, under their canonical names."""
+    given = getattr(model, "classes", None)
+    classes = tuple(resolve(str(c), benchmark_classes) for c in (() if given is None else given))
+    if not classes:
+        raise InputError(
+            f"{name} declares no classes, so its outputs can't be matched to the benchmark's. "
+            "Give it a `classes` list, in the order of its outputs."
+        )
+    if len(set(classes)) < len(classes):
+        raise InputError(
+            f"{name} lists a class twice: {', '.join(classes)}. Name each output once."
+        )
+    return classes
+
+
+class OutputReader:
+    """`own` is the model's class order, and `stored` the order in which scores are kept."""
+
+    def __init__(self, name: str, own: tuple[str, ...], stored: tuple[str, ...]) -> None:
+        self._name, self._own, self._stored = name, own, stored
+        if unexpected := set(own) - set(stored):
+            raise InputError(
+                f"After training, {name} has the class '{min(unexpected)}', which it did not "
+                "declare before. Use context.classes, or declare `classes` on the class."
+            )
+
+    def read(self, output: Any, ids: Sequence[str]) -> list[Prediction]:
+        if hasattr(output, "detach"):
+            output = output.detach().cpu().tolist()
+        if isinstance(output, str | Mapping) or not isinstance(output, Iterable):
+            raise InputError(f"{self._name}: predict must return a list with an answer per sample.")
+        answers = list(output)
+        if len(answers) != len(ids):
+            raise InputError(
+                f"{self._name} gave {len(answers)} answers for {len(ids)} samples. Return one for "
+                "each, with None where it has no answer."
+            )
+        return [
+            self._one(answer, sample_id) for answer, sample_id in zip(answers, ids, strict=True)
+        ]
+
+    def _one(self, answer: Any, sample_id: str) -> Prediction:
+        if answer is None or (isinstance(answer, str) and not answer.strip()):
+            return Prediction(failure="unparsed")
+        if isinstance(answer, Integral) and 0 <= int(answer) < len(self._own):
+            return Prediction(self._own[int(answer)])
+        if isinstance(answer, str) and as_code(answer) is None:
+            return Prediction(resolve(answer, self._stored))
+        if isinstance(answer, Mapping):
+            by_name = {resolve(str(name), self._own): score for name, score in answer.items()}
+            if by_name.keys() != set(self._own):
+                raise self._bad(sample_id, f"scores for {', '.join(by_name)}")
+            answer = [by_name[name] for name in self._own]
+        try:
+            row = np.asarray(answer.tolist() if hasattr(answer, "detach") else answer, np.float64)
+        except (TypeError, ValueError):
+            row = np.array(0.0)
+        if row.shape != (len(self._own),):
+            raise self._bad(sample_id, f"{row.size} scores" if row.ndim == 1 else f"{answer!r:.60}")
+        if not np.isfinite(row).all():
+            raise self._bad(sample_id, "a NaN or infinite score")
+        if self._own == self._stored:
+            return Prediction(scores=row.tolist())
+        scores: Any = dict(zip(self._own, row.tolist(), strict=True))
+        return Prediction(scores=[scores.get(name) for name in self._stored])
+
+    def _bad(self, sample_id: str, what: str) -> InputError:
+        return InputError(
+            f"{self._name} gave {what} for {sample_id}, and has {len(self._own)} classes "
+            f"({', '.join(self._own)}). Return a class name, a finite score per class, or None."
+        )

@@ -1,0 +1,71 @@
+"""Importing and calling a user's Python code, with its failures worded as ours."""
+
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from affectbench.core.errors import AffectbenchError, InputError, did_you_mean
+from affectbench.core.hashing import digest_file, fingerprint
+
+
+@contextmanager
+def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator[None]:
+    """Turn any exception into one line that says where in the user's code it arose."""
+    try:
+        yield
+    except AffectbenchError:
+        raise
+    except (Exception, SystemExit) as error:
+        ours = str(Path(__file__).parents[1])
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [
+            f for f in frames if not f.filename.startswith((ours, sys.prefix, sys.base_prefix, "<"))
+        ]
+        place = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
+        raise kind(f"{doing} raised {type(error).__name__}{place}: {error}. {remedy}") from error
+
+
+def import_from_file(file: Path, name: str) -> Any:
+    if not file.is_file():
+        raise InputError(f"{file} does not exist. Check the path.")
+    module_name = f"affectbench_user_{fingerprint(str(file.resolve()))[:8]}"
+    spec = importlib.util.spec_from_file_location(module_name, file)
+    assert spec is not None
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    # As when it runs as a script, the file may import its neighbours.
+    if (folder := str(file.resolve().parent)) not in sys.path:
+        sys.path.insert(0, folder)
+    with reporting(f"Importing {file}", InputError, "Correct it and try again."):
+        # Not through cached bytecode, which misses an edit within the same second.
+        exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+    if not hasattr(module, name):
+        defined = [k for k, v in vars(module).items() if getattr(v, "__module__", 0) == module_name]
+        raise InputError(f"{file} has no '{name}'. It defines: {', '.join(defined) or 'nothing'}.")
+    return getattr(module, name)
+
+
+def source_digest(kind: Any) -> str | None:
+    """The file that defines a class. None in a notebook, and for our own classes."""
+    if kind.__module__.startswith("affectbench."):
+        return None
+    file = Path(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
+    return digest_file(file) if file.is_file() and kind.__module__ != "__main__" else None
+
+
+def construct(make: Callable[..., Any], name: str, settings: Mapping[str, Any]) -> Any:
+    """Call a constructor with the user's `--set` values."""
+    parameters = inspect.signature(make).parameters.values()
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        known = [parameter.name for parameter in parameters]
+        for key in settings.keys() - set(known):
+            raise InputError(
+                f"{name} has no setting '{key}'.{did_you_mean(key, known)} "
+                f"Its settings: {', '.join(known) or 'none'}."
+            )
+    with reporting(f"Creating {name}", InputError, "Check the model and its --set values."):
+        return make(**settings)

@@ -1,0 +1,1 @@
+"""The one runner: fit jobs, predict jobs and resuming."""

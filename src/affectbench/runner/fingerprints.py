@@ -1,0 +1,59 @@
+"""What must be unchanged for stored predictions to be reused."""
+
+from collections.abc import Iterable, Sequence
+
+from affectbench.auditing.pixels import all_records
+from affectbench.core.errors import InputError
+from affectbench.core.hashing import fingerprint
+from affectbench.core.progress import track
+from affectbench.core.records import Record
+from affectbench.runner.plan import Plan
+from affectbench.store.record import RunRecord
+
+_WHAT_CHANGED = {
+    "model": "the model changed (its weights, code, classes, input or settings)",
+    "protocol": "the protocol changed (the benchmark, split, --limit or selection rule)",
+    "data": "the data changed (its samples, files, labels or groups)",
+}
+
+
+def _ids(records: Iterable[Record]) -> list[str]:
+    return sorted(record.id for record in records)
+
+
+def _inputs(records: Sequence[Record]) -> dict[str, list[str]]:
+    return {
+        record.id: [source.digest() for source in record.inputs.values()]
+        for record in track(records, "Fingerprinting the data")
+    }
+
+
+def fingerprints(plan: Plan) -> dict[str, str]:
+    task = plan.task
+    used = all_records(task.folds) if plan.trains else task.test
+    inputs = _inputs(used)
+    parts = ("test", "train", "validation", "adapt") if plan.trains else ("test",)
+    split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]
+    rules = [task.benchmark.full_name, task.split, task.limit, plan.trains, plan.selection]
+    found = {
+        "model": fingerprint(plan.model.identity()),
+        "protocol": fingerprint(rules, task.options.split_seed),
+        "data": fingerprint(inputs, {r.id: (r.target.label, r.group) for r in used}, split),
+    }
+    return found | {
+        "inference": fingerprint(found),
+        "split": fingerprint([_ids(fold.test) for fold in task.folds]),
+        "test_inputs": fingerprint({record.id: inputs[record.id] for record in task.test}),
+    }
+
+
+def refuse_if_changed(stored: RunRecord, wanted: RunRecord, folder: str) -> None:
+    changed = [k for k in _WHAT_CHANGED if stored.fingerprints.get(k) != wanted.fingerprints[k]]
+    if "protocol" in changed and "data" in changed:
+        changed.remove("data")  # Another protocol picks other samples.
+    if changed:
+        raise InputError(
+            f"{folder} holds a run of {stored.model.name} on {stored.protocol.benchmark}, and "
+            f"can't be resumed: {'; '.join(_WHAT_CHANGED[key] for key in changed)}. "
+            "Choose another --out."
+        )

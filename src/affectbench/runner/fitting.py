@@ -1,0 +1,188 @@
+"""A fit job: give the model its four sets and a context, and keep what it learned."""
+
+import random
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from affectbench.core import registry
+from affectbench.core.errors import IncompleteError, InputError, SampleError, counted, some
+from affectbench.core.fitting import FitContext, Predict
+from affectbench.core.folds import hold_out
+from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.notices import Notice
+from affectbench.core.parallel import batches
+from affectbench.core.progress import track
+from affectbench.core.records import Record
+from affectbench.core.samples import Sample
+from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
+from affectbench.models.user_code import reporting
+from affectbench.runner.plan import FitJob, Plan, shuffled
+from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
+from affectbench.scoring.decisions import decide
+from affectbench.store.files import read_json, write_json
+from affectbench.store.journal import predictions_frame
+
+_DECODED_BYTES_KEPT = 2**30
+
+
+class _Loader:
+    """Sets unreadable samples aside, and keeps decoded ones in memory while they fit."""
+
+    def __init__(self, plan: Plan, seed: int) -> None:
+        self._plan, self._seed, self._room = plan, seed, _DECODED_BYTES_KEPT
+        self.failed: list[str] = []
+
+    def samples(self, records: Sequence[Record], *, labelled: bool) -> dict[str, Sample]:
+        loaded = {}
+        for record in track(shuffled(records), "Reading"):
+            sample = self._plan.sample(record, self._seed, labelled=labelled)
+            try:
+                self._room -= sample.load(keep=self._room > 0)
+                loaded[record.id] = sample
+            except SampleError:
+                self.failed.append(record.id)
+        return loaded
+
+
+def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
+    """The saved model of a finished job; else a fresh one, trained."""
+    model, saved = plan.model.create(), folder / "model"
+    keeps = callable(getattr(model, "save", None)) and callable(getattr(model, "load", None))
+    with reporting(f"Training {plan.model.name}", IncompleteError, f"{RESUME_HINT}."):
+        if keeps and (folder / "fit.json").exists():
+            if read_json(folder / "fit.json")["fingerprint"] != _fingerprint(saved):
+                raise InputError(f"{saved} was changed after training. Choose another --out.")
+            model.load(saved)
+            return model
+        started = time.monotonic()
+        summary = _fit(plan, job, model, folder)
+        if keeps:
+            saved.mkdir(exist_ok=True)
+            model.save(saved)
+            _describe(plan, model, saved)
+    summary |= {"fingerprint": _fingerprint(saved), "seconds": round(time.monotonic() - started, 1)}
+    write_json(folder / "fit.json", summary)
+    return model
+
+
+def fit_notices(folder: Path) -> list[Notice]:
+    file = folder / "fit.json"
+    return [Notice(**notice) for notice in read_json(file)["notices"]] if file.exists() else []
+
+
+def _fingerprint(saved: Path) -> str:
+    files = (file for file in sorted(saved.rglob("*")) if file.is_file() and file.suffix != ".toml")
+    return fingerprint([digest_file(file) for file in files if not file.name.startswith(".")])
+
+
+def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
+    fold, loader = job.fold, _Loader(plan, job.seed)
+    train_records, validation_records = fold.train, fold.validation
+    if plan.selection == "validation" and not validation_records:
+        # Seeded by the split, not by the training seed: all seeds select on the same samples.
+        share, seed = plan.validation_share, plan.task.options.split_seed
+        train_records, validation_records = hold_out(fold.train, share, seed, "validation")
+    train = loader.samples(train_records, labelled=True)
+    if not train:
+        raise InputError(
+            f"No training sample of fold {fold.name} is usable: {some(loader.failed)}."
+        )
+    validation = loader.samples(validation_records, labelled=True)
+    adapt = loader.samples(fold.adapt, labelled=False)
+    notices = list(_fit_doubts(plan, job, train, validation, loader.failed))
+    if plan.selection == "oracle":
+        judged, samples = fold.test, cache(lambda: loader.samples(fold.test, labelled=False))
+    else:
+        judged = validation_records if plan.selection == "validation" and validation else ()
+        samples = cache(lambda: validation)
+    context = FitContext(
+        classes=plan.task.classes,
+        input=plan.task.benchmark.input,
+        seed=job.seed,
+        folder=folder,
+        score=lambda predict: _score(plan, model, predict, judged, samples) if judged else None,
+        record_history=lambda rows: write_json(folder / "history.json", list(rows)),
+    )
+    _seed_libraries(job.seed)
+    model.fit(list(train.values()), list(validation.values()), list(adapt.values()), context)
+    return {
+        "fold": fold.name,
+        "train": len(train),
+        "validation": len(validation),
+        "notices": [asdict(notice) for notice in notices],
+    }
+
+
+def _fit_doubts(
+    plan: Plan,
+    job: FitJob,
+    train: dict[str, Sample],
+    validation: dict[str, Sample],
+    failed: list[str],
+) -> list[Notice]:
+    notices = []
+    if failed:
+        message = (
+            f"Training went without {counted(len(failed), 'unusable sample')}: {some(failed, 3)}."
+        )
+        notices.append(Notice("unusable-in-training", message))
+    if unseen := set(plan.task.classes) - {sample.label for sample in train.values()}:
+        message = f"Fold {job.fold.name} has no training sample of {some(sorted(unseen))}."
+        notices.append(Notice("fold-lacks-class", message))
+    if plan.selection == "validation" and not validation:
+        message = (
+            "There was too little data to set any aside for validation: the last epoch counts."
+        )
+        notices.append(Notice("no-validation", message, "note"))
+    return notices
+
+
+def _score(
+    plan: Plan,
+    model: Any,
+    predict: Predict,
+    records: Sequence[Record],
+    samples: Callable[[], dict[str, Sample]],
+) -> float:
+    reader, loaded = output_reader(plan, model), samples()
+    answered: Answered = []
+    for ids in batches(list(loaded), plan.batch_size):
+        answered += zip(ids, reader.read(predict([loaded[i] for i in ids]), ids), strict=True)
+    gold = pl.DataFrame({"id": [r.id for r in records], "gold": [r.target.label for r in records]})
+    rows = gold.join(predictions_frame(0, answered), on="id", how="left")
+    outcomes = decide(rows, plan.task.classes, plan.stored_classes).outcomes
+    metric = registry.load("metrics", plan.task.benchmark.headline)
+    return float(metric.value(outcomes)) * (1 if metric.higher_is_better else -1)
+
+
+def _seed_libraries(seed: int) -> None:
+    """For users' code that draws from the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
+def _describe(plan: Plan, model: Any, saved: Path) -> None:
+    """The model file with which `run` and `predict` use the trained model elsewhere."""
+    if plan.model.spec is None:
+        return
+    seen = plan.task.train_splits + (plan.task.test_splits if plan.selection == "oracle" else ())
+    described = ModelFile(
+        kind=TRAINED,
+        path=Path(),
+        name=f"{plan.model.name} trained on {plan.task.benchmark.id}",
+        model=plan.model.spec,
+        classes=tuple(model.classes),
+        trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
+        settings=dict(plan.model.given_settings),
+    )
+    write_model_file(saved / "model.toml", described)

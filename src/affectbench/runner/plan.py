@@ -1,0 +1,141 @@
+"""A run as jobs. A fit job leaves a model; each predict job uses it on one shard of a test set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from affectbench.benchmarks.task import Task
+from affectbench.core.errors import InputError
+from affectbench.core.folds import Fold
+from affectbench.core.hashing import opaque_key
+from affectbench.core.options import ModelOptions
+from affectbench.core.parallel import batches, usable_cores
+from affectbench.core.records import Record
+from affectbench.core.samples import Sample
+from affectbench.models.loading import LoadedModel
+from affectbench.models.outputs import declared_classes
+from affectbench.store.record import ModelRecord
+
+SHARD_SIZE = 25_000
+DEFAULT_VALIDATION_SHARE = 0.1
+_DEFAULT_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class FitJob:
+    name: str
+    fold: Fold
+    seed: int
+
+
+@dataclass(frozen=True)
+class PredictJob:
+    """`fit` is None for a ready model."""
+
+    name: str
+    records: Sequence[Record]
+    seed: int
+    fit: FitJob | None
+
+
+def shuffled(records: Sequence[Record]) -> list[Record]:
+    """In key order: the order of class folders would spell the labels."""
+    return sorted(records, key=lambda record: opaque_key(record.id))
+
+
+def will_train(model: LoadedModel, options: ModelOptions) -> bool:
+    if options.train and not model.can_train:
+        raise InputError(f"{model.name} can't be trained: it has no fit method. Drop --train.")
+    return model.trains_by_default if options.train is None else options.train
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: Task
+    model: LoadedModel
+    options: ModelOptions
+
+    def __post_init__(self) -> None:
+        if self.trains and not all(fold.train for fold in self.task.folds):
+            raise InputError(
+                f"{self.model.name} must be trained, and {self.task.datasets[0].location} gives "
+                "no training split. Add one, or use --no-train if the model is trained already."
+            )
+        if self.options.select and not self.trains:
+            raise InputError(
+                f"--select is for training, and {self.model.name} does not train here."
+            )
+
+    @property
+    def trains(self) -> bool:
+        return will_train(self.model, self.options)
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return tuple(self.options.seeds if self.trains else self.options.seeds[:1])
+
+    @property
+    def validation_share(self) -> float:
+        return float(self.model.attribute("validation_share", DEFAULT_VALIDATION_SHARE))
+
+    @property
+    def selection(self) -> str | None:
+        if not self.trains:
+            return None
+        return self.options.select or ("validation" if self.validation_share else None)
+
+    @property
+    def batch_size(self) -> int:
+        return self.options.batch_size or self.model.attribute("batch_size", _DEFAULT_BATCH_SIZE)
+
+    @property
+    def workers(self) -> int:
+        parallel = self.model.attribute("thread_safe", False)
+        return self.options.workers or (usable_cores() if parallel else 1)
+
+    @cached_property
+    def stored_classes(self) -> tuple[str, ...]:
+        """A model that trains here may take its classes from the benchmark only then."""
+        classes = self.task.classes
+        if self.trains and not len(self.model.attribute("classes", ())):
+            return classes
+        own = declared_classes(self.model.instance, self.model.name, classes)
+        if self.trains:
+            refitted = self.model.attribute("pretrained", False) or self.model.described
+            return classes if refitted else tuple(dict.fromkeys((*classes, *own)))
+        if not set(own) & set(classes):
+            raise InputError(
+                f"{self.model.name} has none of the benchmark's classes ({', '.join(classes)}); it "
+                f"has {', '.join(own[:8])}. Rename its classes, or fine-tune it with --train."
+            )
+        return own
+
+    def sample(self, record: Record, seed: int, *, labelled: bool = False) -> Sample:
+        visible = self.task.benchmark.visible_metadata
+        return Sample(record, labelled=labelled, seed=seed, visible=visible)
+
+    def jobs(self) -> list[PredictJob]:
+        jobs = []
+        for seed in self.seeds:
+            for number, fold in enumerate(self.task.folds, 1):
+                stem = f"fold{number:02}-seed{seed}"
+                fit = FitJob(f"fit-{stem}", fold, seed) if self.trains else None
+                shards = enumerate(batches(shuffled(fold.test), SHARD_SIZE), 1)
+                jobs += [PredictJob(f"predict-{stem}-shard{n}", s, seed, fit) for n, s in shards]
+        return jobs
+
+    def model_record(self) -> ModelRecord:
+        choices = self.model.choices()
+        if self.trains and self.model.attribute("takes_benchmark_input", False):
+            choices["input"] = self.task.benchmark.input.describe()
+        return ModelRecord(
+            name=self.model.name,
+            classes=self.stored_classes,
+            output=self.model.attribute("output"),
+            trained_on=self.model.trained_on,
+            settings=self.model.settings,
+            choices=choices,
+            trained_here=self.trains,
+            selection=self.selection,
+            seeds=self.seeds,
+        )

@@ -1,0 +1,186 @@
+"""The doubts that a careful reviewer would raise about a score."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from affectbench.core.errors import counted, some
+from affectbench.core.notices import Notice
+from affectbench.metrics.base import NO_CLASS, sum_by
+from affectbench.scoring.decisions import FAILURES
+from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.result import Result
+
+_SUSPICIOUS_GAIN = 0.05
+_SIGMAS_BEYOND_CHANCE = 3
+
+
+def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
+    checks = (
+        _marks,
+        _leaks,
+        _trained_on_test,
+        _class_order,
+        _majority,
+        _failures,
+        _class_coverage,
+        _decisions,
+        _single_group,
+    )
+    return [notice for check in checks for notice in check(joined, result)]
+
+
+def _marks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    if result.partial:
+        message = f"Partial result: {result.samples:,} of {result.total_samples:,} test samples."
+        if joined.samples.height < joined.run.samples.height:
+            floor = np.mean([o.correct.sum() for o in joined.outcomes]) / joined.run.samples.height
+            message += f" With missing predictions counted wrong, accuracy is {floor:.2%}."
+        yield Notice("partial", message)
+    if result.oracle:
+        yield Notice("oracle", "Oracle result: the epoch or setting was chosen on the test set.")
+    if result.synthetic:
+        yield Notice("synthetic", "The data is synthetic: this is no benchmark result.", "note")
+
+
+def _leaks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    clean = result.without_leaks.samples if result.without_leaks else 0
+    if result.without_leaks or len(joined.run.record.leaks or ()) >= result.samples:
+        yield Notice(
+            "test-copies-train",
+            f"{result.samples - clean:,} of {result.samples:,} test images are exact copies of a "
+            "training image. `affectbench audit` lists them.",
+        )
+
+
+def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    def parts(name: str) -> tuple[str, str]:
+        dataset, _, split = (
+            re.sub(r"[\s_-]", "", name.casefold()).replace("+", "plus").partition(":")
+        )
+        return dataset, {"val": "validation", "valid": "validation"}.get(split, split)
+
+    tested = set(map(parts, joined.run.record.protocol.test_splits))
+    datasets = {dataset for dataset, _ in tested}
+    for entry in joined.run.record.model.trained_on:
+        dataset, split = parts(entry)
+        if (dataset, split) in tested or (dataset in datasets and split == "all"):
+            message = f"The model was trained on '{entry}', which holds test samples."
+            yield Notice("trained-on-test", message)
+        elif dataset in datasets and not split:
+            message = f"The model was trained on '{entry}', and does not say on which split."
+            yield Notice("trained-on-dataset", message, "note")
+
+
+def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    """Would renaming the model's outputs score far higher? It is reported, never applied."""
+    outputs, classes = joined.run.record.model.classes, result.classes
+    decisions = joined.decisions[0]
+    answered = decisions.top_choice != NO_CLASS
+    gold = decisions.outcomes.gold[answered]
+    counts = sum_by(decisions.top_choice[answered], len(outputs), gold, len(classes))
+    declared = {(row, classes.index(name)) for row, name in enumerate(outputs) if name in classes}
+    hits = sum(counts[pair] for pair in declared)
+    least_gain = _SUSPICIOUS_GAIN * result.samples
+    if np.count_nonzero(counts.sum(axis=1)) < 2 or counts.max(axis=1).sum() - hits < least_gain:
+        return
+    from scipy.optimize import linear_sum_assignment
+
+    preferred = counts.copy()
+    for pair in declared:
+        preferred[pair] += 0.5 / len(outputs)  # Among equal orders, stay near the declared one.
+    best = set(zip(*map(list, linear_sum_assignment(preferred, maximize=True)), strict=True))
+    best_hits = sum(counts[pair] for pair in best)
+    chance = _SIGMAS_BEYOND_CHANCE * math.sqrt(sum(counts[pair] for pair in best ^ declared))
+    # A weak model that merely favours the wrong class gains too, but not beyond a constant answer.
+    if best_hits - hits >= max(least_gain, chance) and best_hits > counts.sum(axis=0).max():
+        moves = [f"'{outputs[row]}' as {classes[to]}" for row, to in sorted(best - declared)]
+        yield Notice(
+            "class-order",
+            f"Reading the model's {', '.join(moves)} would raise its unmasked accuracy from "
+            f"{hits / result.samples:.1%} to {best_hits / result.samples:.1%}. Check the order of "
+            "its classes; the score uses the declared one.",
+        )
+
+
+def _majority(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    counts = np.bincount(joined.outcomes[0].gold)
+    floor, accuracy = counts.max() / result.samples, result.metrics.get("accuracy")
+    if accuracy is None or np.count_nonzero(counts) < 2:
+        return
+    if (accuracy.interval or (accuracy.value,))[0] <= floor:
+        how = "no better" if accuracy.value <= floor + 1e-12 else "not clearly better"
+        yield Notice(
+            "no-better-than-majority",
+            f"The model is {how} than always answering {result.classes[counts.argmax()]}, "
+            f"which gives {floor:.1%}.",
+        )
+
+
+def _failures(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    for kind, count in result.failures.items():
+        if not count:
+            continue
+        failed = pl.concat(
+            pl.DataFrame([joined.samples["id"], d.detail]).filter(d.failure.eq_missing(kind))
+            for d in joined.decisions
+        )
+        named = "detail" if kind in ("unreadable", "outside_classes") else "id"
+        examples = some(failed[named].fill_null(failed["id"]).unique(maintain_order=True), 3)
+        yield Notice(
+            kind.replace("_", "-"),
+            f"{counted(count, 'sample')} counted wrong, {FAILURES.get(kind, kind)}: {examples}.",
+        )
+
+
+def _class_coverage(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    classes, design = result.classes, joined.design
+    counts = sum_by(design.fold, int(design.fold.max()) + 1, joined.outcomes[0].gold, len(classes))
+    in_gold = counts.sum(axis=0) > 0
+    if absent := [name for name, present in zip(classes, in_gold, strict=True) if not present]:
+        message = (
+            f"No test sample has the class {some(absent, 10)}. In class means, absent classes are "
+            f"{result.choices['absent_classes']}."
+        )
+        yield Notice("absent-classes", message)
+    names = joined.samples["fold"].unique().sort()
+    lacking = [
+        f"{names[fold]} ({some(np.array(classes)[gaps], 3)})"
+        for fold, gaps in enumerate((counts == 0) & in_gold)
+        if gaps.any()
+    ]
+    if lacking:
+        message = (
+            f"A class is missing from {counted(len(lacking), 'test fold')}: {some(lacking, 3)}."
+        )
+        yield Notice("fold-lacks-class", message)
+    model = joined.run.record.model
+    if unknown := [name for name in classes if name not in model.classes]:
+        yield Notice("model-lacks-class", f"The model can never answer {some(unknown, 10)}.")
+
+
+def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    if result.ties:
+        message = (
+            f"{counted(result.ties, 'sample')} had tied top scores, and went to the first such "
+            "class in the benchmark's order."
+        )
+        yield Notice("ties", message, "note" if result.ties < 0.01 * result.samples else "warning")
+    if overruled := sum(decisions.overruled_scores for decisions in joined.decisions):
+        yield Notice(
+            "prediction-against-scores",
+            f"In {counted(overruled, 'row')} the prediction is not the class with the top score. "
+            "The prediction counts; check the order of the score columns.",
+        )
+
+
+def _single_group(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    if joined.unit != "group" and joined.samples["group"].is_not_null().any():
+        yield Notice(
+            "single-group",
+            f"All test samples come from one group. The interval is over {joined.unit}s, and says "
+            "nothing about other people.",
+        )

@@ -1,0 +1,201 @@
+"""Paired comparison of runs on the same samples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+
+from affectbench.core.errors import InputError, some
+from affectbench.core.notices import Notice
+from affectbench.metrics.base import Metric
+from affectbench.metrics.intervals import LEVEL
+from affectbench.metrics.paired import Difference, holm, paired_difference
+from affectbench.scoring.evaluate import extra_classes
+from affectbench.scoring.joined import JoinedRun
+
+
+@dataclass(frozen=True)
+class PairedMetric:
+    """First minus second. `p_value` is Holm-corrected over all pairs; the interval is not."""
+
+    first: float
+    second: float
+    difference: float
+    interval: tuple[float, float] | None
+    p_value: float
+    p_value_uncorrected: float
+    test: str
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: str
+    second: str
+    metrics: dict[str, PairedMetric]
+    better: str | None
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`marks` holds the words, such as `partial`, that must stand beside these figures."""
+
+    benchmark: str
+    samples: int
+    unit: str
+    units: int
+    headline: str
+    correction: str | None
+    marks: list[str]
+    pairs: list[Pair]
+    notes: list[Notice]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def distinct_names(runs: Sequence[JoinedRun]) -> list[str]:
+    """Each run's model, with its folder where a benchmark has two runs of one name."""
+    keys = [(run.run.record.protocol.benchmark, run.run.record.model.name) for run in runs]
+    return [
+        key[1] if keys.count(key) == 1 else f"{key[1]} ({run.run.folder})"
+        for key, run in zip(keys, runs, strict=True)
+    ]
+
+
+def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
+    """Why the two runs' scores don't measure the same thing."""
+    a, b = first.run.record, second.run.record
+    settings = {
+        "benchmark": (a.protocol.benchmark, b.protocol.benchmark),
+        "classes": (", ".join(a.protocol.classes), ", ".join(b.protocol.classes)),
+        "absent-class rule": (first.outcomes[0].absent_classes, second.outcomes[0].absent_classes),
+        "aggregation": (first.aggregation, second.aggregation),
+    }
+    if extra_classes(first) and extra_classes(second):
+        policies = (first.decisions[0].extra_classes, second.decisions[0].extra_classes)
+        settings["extra-class policy"] = policies
+    if (a.model.selection == "oracle") != (b.model.selection == "oracle"):
+        settings["selection rule"] = (a.model.selection or "none", b.model.selection or "none")
+    if a.data.locations and b.data.locations:
+        settings["packaging"] = (a.data.packaging, b.data.packaging)
+    for name, (mine, theirs) in settings.items():
+        if mine != theirs:
+            yield f"they differ in {name} ({mine}; {theirs})"
+    ids = first.samples["id"], second.samples["id"]
+    if not ids[0].equals(ids[1]):
+        lone = sorted(set(ids[0]) ^ set(ids[1]))
+        yield (
+            f"they differ in samples ({len(ids[0]):,} and {len(ids[1]):,}; in only one of them: "
+            f"{some(lone, 3)})"
+        )
+        return
+    if len(other_gold := ids[0].filter(first.samples["gold"] != second.samples["gold"])):
+        yield f"they differ in the gold of {some(other_gold, 3)}"
+    if not _same_partition(first.design.group, second.design.group):
+        yield "they differ in how samples are grouped"
+    # Pooled, a model that never trained is scored on the same samples under any folds.
+    both_split = first.design.fold.any() and second.design.fold.any()
+    folds_matter = both_split or first.aggregation == "fold-mean"
+    if folds_matter and not _same_partition(first.design.fold, second.design.fold):
+        yield f"they differ in folds ({a.protocol.split}; {b.protocol.split})"
+    pixels = a.fingerprints.get("test_inputs"), b.fingerprints.get("test_inputs")
+    if all(pixels) and pixels[0] != pixels[1]:
+        yield "they differ in the content of the test images"
+
+
+def _same_partition(first: Any, second: Any) -> bool:
+    pairs = pl.DataFrame({"first": first, "second": second}).unique()
+    return pairs.height == pairs["first"].n_unique() == pairs["second"].n_unique()
+
+
+def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
+    if len(runs) < 2:
+        raise InputError("Name two or more run folders to compare.")
+    for first, second in combinations(runs, 2):
+        if found := list(differences(first, second)):
+            raise InputError(
+                f"{first.run.folder} and {second.run.folder} can't be compared: "
+                f"{'; '.join(found)}. Run or score both with the same benchmark, data and options."
+            )
+    names, reference = distinct_names(runs), runs[0]
+    pairs = list(combinations(range(len(runs)), 2))
+    metrics = {metric.key: metric for run in runs for metric in run.metrics}
+    figures: list[dict[str, PairedMetric]] = [{} for _ in pairs]
+    for metric in metrics.values():
+        tested = _test_pairs(metric, runs, pairs)
+        corrected = holm([difference.p_value for difference in tested.values()])
+        for (index, difference), p_value in zip(tested.items(), corrected, strict=True):
+            fields: dict[str, Any] = vars(difference) | {"p_value": p_value}
+            figures[index][metric.key] = PairedMetric(
+                **fields, p_value_uncorrected=difference.p_value
+            )
+    record = reference.run.record
+    headline = metrics[record.protocol.headline]
+    marks = {
+        "partial": reference.samples.height < record.protocol.samples,
+        "oracle": record.model.selection == "oracle",
+        "synthetic": record.data.synthetic,
+    }
+    return Comparison(
+        benchmark=record.protocol.benchmark,
+        samples=reference.samples.height,
+        unit=reference.unit,
+        units=reference.design.groups,
+        headline=headline.key,
+        correction="Holm" if len(pairs) > 1 else None,
+        marks=[mark for mark, applies in marks.items() if applies],
+        pairs=[
+            _judge(names[a], names[b], found, headline)
+            for (a, b), found in zip(pairs, figures, strict=True)
+        ],
+        notes=list(_notes(runs, names)),
+    )
+
+
+def _test_pairs(
+    metric: Metric, runs: Sequence[JoinedRun], pairs: list[tuple[int, int]]
+) -> dict[int, Difference]:
+    scored = [metric in run.metrics and metric.has_value(run.outcomes) for run in runs]
+    return {
+        index: paired_difference(metric, runs[a].outcomes, runs[b].outcomes, runs[a].design)
+        for index, (a, b) in enumerate(pairs)
+        if scored[a] and scored[b]
+    }
+
+
+def format_p(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def _judge(first: str, second: str, metrics: dict[str, PairedMetric], headline: Metric) -> Pair:
+    figure = metrics[headline.key]
+    gap, p_value = f"{abs(figure.difference) * 100:.2f} points", format_p(figure.p_value)
+    if figure.p_value > 1 - LEVEL:
+        verdict = (
+            f"The data can't tell {first} and {second} apart ({headline.label}: a gap of {gap}, "
+            f"{p_value})."
+        )
+        return Pair(first, second, metrics, None, verdict)
+    first_wins = (figure.difference > 0) == headline.higher_is_better
+    winner, loser = (first, second) if first_wins else (second, first)
+    verdict = f"{winner} is better than {loser} ({headline.label}: by {gap}, {p_value})."
+    return Pair(first, second, metrics, winner, verdict)
+
+
+def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
+    models = [run.run.record.model for run in runs]
+    once = [n for n, m in zip(names, models, strict=True) if m.trained_here and len(m.seeds) == 1]
+    if once:
+        message = (
+            f"Trained with one seed: {some(once)}. The test is about these very weights; "
+            "--seeds 0,1,2 would include the luck of training."
+        )
+        yield Notice("one-seed", message, "note")
+    for name, run in zip(names, runs, strict=True):
+        if extra := extra_classes(run):
+            policy = run.decisions[0].extra_classes
+            message = f"{name} is scored with --extra-classes {policy} for {some(extra)}."
+            yield Notice("extra-classes", message, "note")

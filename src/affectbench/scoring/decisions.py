@@ -1,0 +1,151 @@
+"""From what a model said to one class per sample, under the rules for a number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from affectbench.core.errors import InputError
+from affectbench.metrics.base import NO_CLASS, Floats, Indices, Outcomes
+
+FAILURES = {
+    "unreadable": "unreadable input",
+    "no_face": "no face found",
+    "unparsed": "no usable answer",
+    "outside_classes": "answer outside the classes",
+}
+# Scores rounded to two decimals still count as probabilities.
+_ROUNDING_PER_CLASS = 0.0051
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """`failure` and `detail` are null where a sample has a valid class.
+
+    `top_choice` is the model's own answer, as a position in its own classes, before any masking.
+    """
+
+    outcomes: Outcomes
+    failure: pl.Series
+    detail: pl.Series
+    top_choice: Indices
+    ties: int
+    overruled_scores: int
+    output: str
+    extra_classes: str
+
+
+def positions(names: pl.Series, classes: Sequence[str]) -> Indices:
+    codes = names.replace_strict(
+        list(classes), range(len(classes)), default=NO_CLASS, return_dtype=pl.Int64
+    )
+    return codes.fill_null(NO_CLASS).to_numpy().copy()
+
+
+def decide(
+    rows: pl.DataFrame,
+    classes: tuple[str, ...],
+    model_classes: tuple[str, ...],
+    *,
+    output: str | None = None,
+    extra_classes: str | None = None,
+    absent_classes: str | None = None,
+) -> Decisions:
+    """`rows` has the gold beside a journal's columns, with scores in the model's class order."""
+    scored = rows["scores"].is_not_null().to_numpy()
+    named = rows["label"].is_not_null().to_numpy()
+    failed = ~(scored | named)
+    policy = extra_classes or ("mask" if scored.any() else "wrong")
+    predicted = positions(rows["label"], classes)
+    top_choice = positions(rows["label"], model_classes)
+    if policy == "mask" and not scored.any() and (named & (predicted == NO_CLASS)).any():
+        raise InputError(
+            "--extra-classes mask needs a score for every class, and these predictions have only "
+            "names. Use --extra-classes wrong, or give scores."
+        )
+    scores = confidence = None
+    ties = overruled = 0
+    if scored.any():
+        raw = _score_matrix(rows["scores"], len(model_classes))
+        output = output or ("probabilities" if _are_probabilities(raw[scored]) else "scores")
+        top_choice = np.where(scored & ~named, raw.argmax(axis=1), top_choice)
+        own = _in_order(raw, model_classes, classes)
+        best, best_score = own.argmax(axis=1), own.max(axis=1)
+        valid = best_score > -np.inf if policy == "mask" else best_score >= raw.max(axis=1)
+        masked = (policy == "mask") & (predicted == NO_CLASS) & (top_choice != NO_CLASS)
+        by_score = scored & (~named | masked)
+        stated = scored & (predicted != NO_CLASS)
+        overruled = int(np.sum(stated & (own[np.arange(len(own)), predicted] < best_score)))
+        rivals = own if policy == "mask" else raw
+        ties = int(np.sum(by_score & valid & ((rivals == best_score[:, None]).sum(axis=1) > 1)))
+        predicted = np.where(by_score, np.where(valid, best, NO_CLASS), predicted)
+        if (scored | failed).all():
+            scores = own
+            if output != "scores":
+                lost_mass = policy == "mask" and not set(model_classes) <= set(classes)
+                scores = _probabilities(own, rivals, output, renormalise=lost_mass)
+                confidence = _confidence(scores, predicted, raw, output, failed)
+            scores[failed] = -np.inf
+    outside = pl.Series(~failed & (predicted == NO_CLASS))
+    answer = pl.Series([*model_classes, None], dtype=pl.String).gather(top_choice)
+    failure, detail = rows.select(
+        failure=pl.when(outside)
+        .then(pl.lit("outside_classes"))
+        .when(pl.Series(failed))
+        .then(pl.col("failure").fill_null("unparsed")),
+        detail=pl.when(outside).then(pl.col("label").fill_null(answer)).otherwise("detail"),
+    )
+    gold = positions(rows["gold"], classes)
+    outcomes = Outcomes(classes, gold, predicted, scores, confidence, absent_classes or "skip")
+    kind = output if scored.any() and output else "classes"
+    return Decisions(outcomes, failure, detail, top_choice, ties, overruled, kind, policy)
+
+
+def _score_matrix(scores: pl.Series, width: int) -> Floats:
+    """Samples × classes, with -inf where there is no score."""
+    present = scores.is_not_null().to_numpy()
+    matrix = np.full((len(scores), width), -np.inf)
+    values = scores.drop_nulls().list.to_array(width).to_numpy()
+    matrix[present] = np.where(np.isnan(values), -np.inf, values)
+    return matrix
+
+
+def _are_probabilities(scores: Floats) -> bool:
+    given = np.where(np.isneginf(scores), 0.0, scores)
+    near_one = np.abs(given.sum(axis=1) - 1) <= _ROUNDING_PER_CLASS * scores.shape[1]
+    return bool(near_one.all() and (given >= 0).all())
+
+
+def _in_order(scores: Floats, order: Sequence[str], wanted: Sequence[str]) -> Floats:
+    columns = np.full((len(scores), len(wanted)), -np.inf)
+    for index, name in enumerate(wanted):
+        if name in order:
+            columns[:, index] = scores[:, order.index(name)]
+    return columns
+
+
+def _weights(scores: Floats, among: Floats, output: str) -> Floats:
+    if output != "logits":
+        return np.maximum(scores, 0.0)
+    highest = np.nan_to_num(among.max(axis=1, keepdims=True), neginf=0.0)
+    return np.asarray(np.exp(scores - highest))
+
+
+def _probabilities(scores: Floats, among: Floats, output: str, *, renormalise: bool) -> Floats:
+    """Each score's share among the classes that compete: the benchmark's, or all the model's."""
+    weights = _weights(scores, among, output)
+    if output != "logits" and not renormalise:
+        return weights  # Dividing by a sum of almost one would only split ties.
+    total = _weights(among, among, output).sum(axis=1, keepdims=True)
+    return np.asarray(weights / np.where(total > 0, total, 1.0))
+
+
+def _confidence(
+    probabilities: Floats, predicted: Indices, raw: Floats, output: str, failed: NDArray[np.bool_]
+) -> Floats:
+    """The predicted class's probability. An answer outside the classes is a confident miss."""
+    overall = _probabilities(raw, raw, output, renormalise=False).max(axis=1)
+    chosen = probabilities[np.arange(len(predicted)), predicted]
+    return np.where(failed, np.nan, np.where(predicted == NO_CLASS, overall, chosen))

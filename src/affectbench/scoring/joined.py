@@ -1,0 +1,97 @@
+"""A run's predictions joined to its gold: what scoring, comparing and reporting start from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from affectbench.core import registry
+from affectbench.core.errors import IncompleteError, InputError, counted, some
+from affectbench.metrics.base import Indices, Metric, Outcomes
+from affectbench.metrics.intervals import Design, Estimate, estimate
+from affectbench.scoring.decisions import Decisions, decide
+from affectbench.store.run_folder import StoredRun
+
+
+@dataclass(frozen=True)
+class JoinedRun:
+    """`samples` is sorted by id, and `decisions` holds one entry per seed in that order."""
+
+    run: StoredRun
+    samples: pl.DataFrame
+    decisions: list[Decisions]
+
+    @property
+    def outcomes(self) -> list[Outcomes]:
+        return [decisions.outcomes for decisions in self.decisions]
+
+    @property
+    def aggregation(self) -> str:
+        return self.run.record.scoring.aggregation or self.run.record.protocol.aggregation
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        declared = [registry.load("metrics", key) for key in self.run.record.protocol.metrics]
+        return [metric for metric in declared if all(map(metric.applies, self.outcomes))]
+
+    @cached_property
+    def unit(self) -> str:
+        """What is resampled. A lone group has no spread, so its samples stand in."""
+        return "group" if self.samples["group"].drop_nulls().n_unique() > 1 else "sample"
+
+    @cached_property
+    def design(self) -> Design:
+        grouped = self.unit == "group"
+        group = codes(self.samples["group"]) if grouped else np.arange(self.samples.height)
+        return Design(codes(self.samples["fold"]), group, self.aggregation)
+
+    def estimates(
+        self, rows: Indices | None = None, aggregation: str | None = None
+    ) -> dict[str, Estimate]:
+        """Every metric that applies, on all samples or on some rows."""
+        design, seeds = self.design, self.outcomes
+        if rows is not None:
+            design = Design(design.fold[rows], design.group[rows], aggregation or self.aggregation)
+            seeds = [outcomes.take(rows) for outcomes in seeds]
+        found = {metric.key: estimate(metric, seeds, design) for metric in self.metrics}
+        return {key: value for key, value in found.items() if value}
+
+
+def codes(values: pl.Series) -> Indices:
+    """Numbers from 0 in the order of the sorted values; null comes first."""
+    return (values.fill_null("").rank("dense") - 1).cast(pl.Int64).to_numpy()
+
+
+def join_run(run: StoredRun) -> JoinedRun:
+    record = run.record
+    if run.predictions.select(pl.struct("id", "seed").is_duplicated().any()).item():
+        raise InputError(
+            f"{run.folder} holds two predictions for one sample, so its jobs/ folder was changed "
+            "by hand. Run again with another --out."
+        )
+    by_seed = [run.predictions.filter(pl.col("seed") == seed) for seed in record.model.seeds]
+    samples = run.samples
+    for predictions in by_seed:
+        samples = samples.join(predictions.select("id"), on="id", how="semi")
+    if samples.height < run.samples.height and not (record.scoring.partial and samples.height):
+        missing = run.samples.join(samples, on="id", how="anti")["id"]
+        raise IncompleteError(
+            f"{run.folder} has no prediction for {counted(len(missing), 'sample')} "
+            f"({some(missing, 3)}). Repeat the run's command to finish it, or score what is "
+            "there with `score --partial`."
+        )
+    samples = samples.sort("id")
+    gold = samples.select("id", "gold")
+    decisions = [
+        decide(
+            gold.join(predictions, on="id", how="left", maintain_order="left"),
+            record.protocol.classes,
+            record.model.classes,
+            output=record.model.output,
+            extra_classes=record.scoring.extra_classes,
+            absent_classes=record.scoring.absent_classes,
+        )
+        for predictions in by_seed
+    ]
+    return JoinedRun(run, samples, decisions)

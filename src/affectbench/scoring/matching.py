@@ -1,0 +1,171 @@
+"""Giving each row of a predictions file its test sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from affectbench.core.errors import InputError, counted, did_you_mean, some
+from affectbench.core.folds import Fold
+from affectbench.core.ids import IdIndex
+from affectbench.core.notices import Notice
+from affectbench.core.records import Record
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.manifest import identifiers
+from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.store.run_folder import METADATA_PREFIX
+
+
+@dataclass(frozen=True)
+class Matched:
+    """The file's rows that belong to the test set, their ids, and the test set itself."""
+
+    file: PredictionsFile
+    ids: pl.Series
+    samples: pl.DataFrame
+    classes: tuple[str, ...]
+    notices: list[Notice]
+
+
+def sample_table(folds: Sequence[Fold]) -> pl.DataFrame:
+    """The test samples, as a run folder stores them."""
+    records = [record for fold in folds for record in fold.test]
+    columns = {
+        "id": [record.id for record in records],
+        "fold": [fold.name for fold in folds for _ in fold.test],
+        "group": [record.group for record in records],
+        "gold": [record.target.label for record in records],
+    }
+    return with_metadata(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), records)
+
+
+def with_metadata(samples: pl.DataFrame, records: Sequence[Record]) -> pl.DataFrame:
+    """The table with the groups and metadata of `records`, which are in its order."""
+    columns = {"group": [record.group for record in records]}
+    for name in dict.fromkeys(name for record in records for name in record.metadata):
+        columns[METADATA_PREFIX + name] = [record.metadata.get(name) for record in records]
+    return samples.with_columns(pl.Series(k, values, pl.String) for k, values in columns.items())
+
+
+def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Matched:
+    """The file is its own test set. `classes` is None where the gold names them."""
+    table, columns = file.table, file.columns
+    ids = table.filled(columns["id"])
+    _refuse_repeats(file, ids)
+    gold = gold_labels(table, columns["gold"], file.codes, classes)
+    classes = classes or tuple(gold.unique().sort())
+    rows = pl.DataFrame({"id": ids}).with_columns(
+        fold=identifiers(table, columns["fold"]) if "fold" in columns else pl.lit("test"),
+        group=identifiers(table, columns["group"])
+        if "group" in columns
+        else pl.lit(None, pl.String),
+        gold=gold,
+    )
+    if "seed" in columns:
+        differs = pl.struct("fold", "group", "gold").is_first_distinct().over("id")
+        table.refuse(
+            rows.select(differs & ~pl.col("id").is_first_distinct()).to_series(),
+            lambda index: (
+                f"'{ids[index]}' has another gold, group or fold than under an earlier seed. "
+                "Seeds must share one test set: score different splits apart."
+            ),
+        )
+    samples = rows.with_columns(_metadata(file, classes)).filter(ids.is_first_distinct())
+    return Matched(file, ids, samples, classes, [])
+
+
+def match_data(
+    file: PredictionsFile,
+    folds: Sequence[Fold],
+    records: Sequence[Record],
+    classes: tuple[str, ...],
+) -> Matched:
+    """Match to the data set's test samples. Rows for its other samples are set aside."""
+    samples = sample_table(folds)
+    tested, index = set(samples["id"]), IdIndex(records)
+
+    def find(written: str) -> str:
+        found = index.find(written)
+        candidates = [sample_id for sample_id in found if sample_id in tested] or found[:1]
+        if len(candidates) > 1:
+            raise ValueError(f"the id '{written}' fits {some(candidates, 3)}. Add its folder.")
+        if not candidates:
+            examples = samples["id"].head(2000)
+            raise ValueError(
+                f"the id '{written}' is not in the data set.{did_you_mean(written, examples)} Its "
+                f"ids look like '{examples[0]}', and `affectbench export` lists them."
+            )
+        return candidates[0]
+
+    ids = file.table.convert(file.table.filled(file.columns["id"]), find)
+    wanted = ids.is_in(samples["id"].implode())
+    notices = []
+    if unused := int((~wanted).sum()):
+        message = f"Set aside {counted(unused, 'row')} for samples outside this test set."
+        notices.append(Notice("rows-outside-test", message, "note"))
+    if not wanted.any():
+        raise InputError(
+            f"{file.table.path} has no row for a test sample, such as '{samples['id'][0]}'. "
+            "Check the benchmark; `affectbench export` lists its test samples."
+        )
+    file, ids = file.keep(wanted), ids.filter(wanted)
+    _refuse_repeats(file, ids)
+    truth = ids.to_frame("id").join(samples, on="id", how="left", maintain_order="left")
+    notices += _disagreements(file, truth)
+    added = [column for column in _metadata(file, classes) if column.name not in samples.columns]
+    if "group" in file.columns and samples["group"].is_null().all():
+        samples = samples.drop("group")
+        added.append(identifiers(file.table, file.columns["group"]).alias("group"))
+    extra = pl.DataFrame([ids.alias("id"), *added]).unique("id", keep="first")
+    samples = samples.join(extra, on="id", how="left")
+    ordered = samples.select("id", "fold", "group", pl.exclude("id", "fold", "group"))
+    return Matched(file, ids, ordered, classes, notices)
+
+
+def refuse_missing(matched: Matched) -> None:
+    rows = pl.DataFrame({"id": matched.ids, "seed": matched.file.seeds()})
+    for (seed,), present in rows.group_by("seed", maintain_order=True):
+        missing = matched.samples.join(present, on="id", how="anti")["id"]
+        if len(missing):
+            under = f" under seed {seed}" if "seed" in matched.file.columns else ""
+            raise InputError(
+                f"{matched.file.table.path} has no row{under} for {len(missing):,} of the "
+                f"{matched.samples.height:,} test samples: {some(missing, 3)}. Add them (an empty "
+                "prediction counts as wrong), or ask for a marked partial result with --partial."
+            )
+
+
+def _refuse_repeats(file: PredictionsFile, ids: pl.Series) -> None:
+    keys = ids + ", seed " + file.seeds().cast(pl.String) if "seed" in file.columns else ids
+    file.table.refuse_repeats(keys, "id", "Keep one row per sample, or add a 'seed' column.")
+
+
+def _metadata(file: PredictionsFile, classes: tuple[str, ...]) -> list[pl.Series]:
+    used = {*file.columns.values(), *file.score_columns(classes).values()}
+    others = [column for column in file.table.headers if column not in used]
+    return [file.table.names(column).alias(METADATA_PREFIX + column) for column in others]
+
+
+def _disagreements(file: PredictionsFile, truth: pl.DataFrame) -> list[Notice]:
+    """Where the file's own gold or folds are not the benchmark's. The benchmark's count."""
+    table, notices = file.table, []
+    if "gold" in file.columns:
+        given = table.text(file.columns["gold"]).is_not_null()
+        gold = gold_labels(table.keep(given), file.columns["gold"], file.codes)
+        if len(differing := given.arg_true().filter(gold != truth["gold"].filter(given))):
+            message = (
+                f"In {counted(len(differing), 'row')} the file's gold differs from the data "
+                f"set's, which counts. The first is {table.where(differing[0])}."
+            )
+            notices.append(Notice("gold-differs", message))
+    if "fold" in file.columns:
+        pairs = pl.DataFrame(
+            [table.names(file.columns["fold"]).alias("own"), truth["fold"]]
+        ).unique()
+        if pairs.height > min(pairs["own"].n_unique(), pairs["fold"].n_unique()):
+            message = (
+                f"The folds in {table.path} are not the benchmark's, so the model may have trained "
+                "on other samples than this protocol allows."
+            )
+            notices.append(Notice("folds-differ", message))
+    return notices

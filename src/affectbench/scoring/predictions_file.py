@@ -1,0 +1,166 @@
+"""Reading a file of predictions that were made elsewhere."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.core.emotions import BASIC_SEVEN, as_code, class_name, is_emotion, resolve
+from affectbench.core.errors import InputError, some
+from affectbench.core.options import DataOptions
+from affectbench.datasets.manifest import GROUP_HEADERS
+from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
+from affectbench.store.journal import PREDICTION_SCHEMA
+from affectbench.tables.reading import read_table
+from affectbench.tables.table import Table, column_key
+
+ROLES = {
+    "id": ("id", *MANIFEST_ROLES["path"]),
+    "prediction": ("prediction", "predicted", "pred"),
+    "gold": ("gold", "label"),
+    "group": GROUP_HEADERS,
+    "fold": ("fold",),
+    "seed": ("seed",),
+    "failure": ("failure",),
+}
+_SCORE_AFFIX = re.compile(r"^(?:scores?|p|probs?|probability|logits?)_|_(?:score|prob|logit)$")
+
+
+@dataclass(frozen=True)
+class PredictionsFile:
+    """`columns` maps each role that the file has to its column."""
+
+    table: Table
+    columns: Mapping[str, str]
+    codes: Mapping[int, str]
+
+    @classmethod
+    def open(cls, path: Path, options: DataOptions, *, shares_columns: bool) -> "PredictionsFile":
+        """With `shares_columns`, a header in --column may be meant for a manifest instead."""
+        usual = [header for headers in ROLES.values() for header in headers]
+        table = read_table(path, [*usual, *BASIC_SEVEN, *options.columns.values()])
+        mapped = {
+            role: header
+            for role, header in options.columns.items()
+            if column_key(header) in table.headers
+            or not (shares_columns and role in MANIFEST_ROLES)
+        }
+        columns = table.assign(ROLES, mapped)
+        if "id" not in columns:
+            raise table.lacks("id", "that names each sample")
+        return cls(table, columns, options.codes)
+
+    def keep(self, wanted: pl.Series) -> "PredictionsFile":
+        return PredictionsFile(self.table.keep(wanted), self.columns, self.codes)
+
+    def seeds(self) -> pl.Series:
+        if "seed" not in self.columns:
+            return pl.zeros(len(self.table), pl.Int64, eager=True)
+
+        def whole(cell: str) -> str:
+            if not cell.isdecimal() and as_code(cell) is None:
+                raise ValueError(f"the seed '{cell}' is not a whole number. Correct it.")
+            return cell if cell.isdecimal() else str(as_code(cell))
+
+        return self.table.convert(self.table.filled(self.columns["seed"]), whole).cast(pl.Int64)
+
+    def score_columns(self, classes: tuple[str, ...]) -> dict[str, str]:
+        """Each class's column: a header that names it, as in `happy`, `p_happy` or a code."""
+        by_key = {column_key(name): name for name in classes}
+        free = [key for key in self.table.headers if key not in self.columns.values()]
+        found: dict[str, str] = {}
+        for key in free:
+            bare = key if key in by_key else _SCORE_AFFIX.sub("", key)
+            code = as_code(bare)
+            name = self.codes.get(code, bare) if code is not None else by_key.get(bare, bare)
+            name = resolve(name, classes)
+            if name in found:
+                raise InputError(
+                    f"{self.table.path} has two score columns for {name}: '{found[name]}' and "
+                    f"'{key}'. Remove one."
+                )
+            if name in classes or name in self.codes.values() or is_emotion(name):
+                found[name] = key
+        others = [key for key in free if key not in found.values()]
+        for name in set(classes) - found.keys() if found else ():
+            for near in difflib.get_close_matches(name, others, n=1, cutoff=0.75):
+                raise InputError(
+                    f"{self.table.path} has no score column for {name}, but one named "
+                    f"'{self.table.headers[near]}'. Correct the header."
+                )
+        return found if len(found) > 1 else {}
+
+    def read(
+        self, ids: pl.Series, classes: tuple[str, ...]
+    ) -> tuple[pl.DataFrame, tuple[str, ...]]:
+        """The predictions in a journal's columns, and the model's classes."""
+        table, score_columns = self.table, self.score_columns(classes)
+        if "prediction" not in self.columns and not score_columns:
+            raise InputError(
+                f"{table.path} has neither a 'prediction' column nor a score column per class. "
+                f"{table.list_columns()} Name the column with --column prediction=HEADER, or "
+                "numbered score columns with --classes a,b,c."
+            )
+        nothing = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+        labels = self._labels(classes) if "prediction" in self.columns else nothing
+        reasons = table.text(self.columns["failure"]) if "failure" in self.columns else nothing
+        frame = pl.DataFrame({"id": ids, "seed": self.seeds(), "label": labels, "why": reasons})
+        scores = self._scores(score_columns, labels, reasons) if score_columns else None
+        frame = frame.with_columns(scores=scores)
+        unanswered = pl.col("label").is_null() & pl.col("scores").is_null()
+        kind = pl.col("why").str.to_lowercase().str.replace_all(r"[\s-]", "_")
+        frame = frame.with_columns(
+            failure=pl.when(unanswered & kind.is_in(["no_face", "unreadable"]))
+            .then(kind)
+            .when(unanswered)
+            .then(pl.lit("unparsed")),
+            detail=None,
+        )
+        answered = sorted(set(labels.drop_nulls().unique()) - set(classes))
+        model_classes = tuple(score_columns) or (*classes, *answered)
+        return frame.select(PREDICTION_SCHEMA.names()).cast(PREDICTION_SCHEMA), model_classes
+
+    def _labels(self, classes: tuple[str, ...]) -> pl.Series:
+        def first_class(cell: str) -> str:
+            whole = resolve(cell, classes)
+            if whole in classes:
+                return whole
+            if re.fullmatch(r"\[?\s*-?\d*[.,]\d*[1-9].*", cell) and not self.codes:
+                raise ValueError(
+                    f"the prediction '{cell}' holds numbers. Give a class name, or one column of "
+                    "scores per class."
+                )
+            first = cell.strip("[]()").split(",")[0].strip(" '\"")
+            return resolve(class_name(first, self.codes), classes)
+
+        table = self.table
+        cells = table.text(self.columns["prediction"])
+        labels = table.convert(cells, first_class).replace("", None)
+        outside = labels.is_not_null() & ~labels.is_in(classes).fill_null(False)
+        if 2 * int(outside.sum()) > len(table) and not self.score_columns(classes):
+            raise table.error(
+                outside.arg_true()[0],
+                f"most predictions ({some(labels.filter(outside).unique(maintain_order=True))}) "
+                f"are not among the classes ({', '.join(classes)}). Check the benchmark and the "
+                "column (--column prediction=HEADER).",
+            )
+        return labels
+
+    def _scores(self, columns: dict[str, str], labels: pl.Series, reasons: pl.Series) -> pl.Series:
+        numbers = pl.DataFrame([self.table.numbers(column) for column in columns.values()])
+        blank = numbers.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        declined = labels.is_null() if "prediction" in self.columns else reasons.is_not_null()
+        for values in numbers:
+            header = self.table.headers[values.name]
+            self.table.refuse(
+                values.is_null() & ~(blank & declined),
+                lambda _, header=header: (  # type: ignore[misc]
+                    f"the score '{header}' is empty or NaN. Give a number. For a sample without "
+                    "an answer, empty all its scores and say why in a 'failure' column (no_face)."
+                ),
+            )
+        packed = pl.concat_arr(pl.all()).arr.to_list()
+        return numbers.select(pl.when(~blank).then(packed)).to_series()

@@ -1,0 +1,121 @@
+"""What `run` and `score` return. `to_json` is the content of scores.json and of --json."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from affectbench.core.notices import Notice
+from affectbench.metrics.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    """Counts are summed over seeds. A ratio without a denominator is None."""
+
+    gold: int
+    predicted: int
+    correct: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    average_precision: float | None
+
+
+@dataclass(frozen=True)
+class Subset:
+    """The metrics on part of the test set. `small` means too little data to rely on."""
+
+    name: str
+    samples: int
+    groups: int | None
+    small: bool
+    metrics: dict[str, Estimate]
+
+
+@dataclass(frozen=True)
+class FoldFigures:
+    name: str
+    samples: int
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class FailedSample:
+    id: str
+    failure: str
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class IntervalMethod:
+    method: str
+    level: float
+    unit: str
+    units: int
+
+
+@dataclass(frozen=True)
+class ReliabilityBin:
+    samples: int
+    confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class PublishedFigure:
+    """`reason` says why a figure is only context."""
+
+    method: str
+    metric: str
+    value: float
+    source: str
+    comparable: bool
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A score, with all that could make it doubtful. A suite's result has only `parts`.
+
+    `samples` were scored, out of `total_samples`. `confusion` has a row per gold class and a
+    column per class, then one for no valid answer. Tallies are summed over seeds.
+    """
+
+    benchmark: str
+    model: str
+    samples: int
+    total_samples: int
+    partial: bool = False
+    oracle: bool = False
+    synthetic: bool = False
+    headline: str | None = None
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    correct: int | None = None
+    interval: IntervalMethod | None = None
+    seeds: tuple[int, ...] = ()
+    without_leaks: Subset | None = None
+    failures: dict[str, int] = field(default_factory=dict)
+    failed_samples: list[FailedSample] = field(default_factory=list)
+    ties: int = 0
+    warnings: list[Notice] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+    choices: dict[str, str] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    per_class: dict[str, ClassFigures] = field(default_factory=dict)
+    confusion: list[list[int]] = field(default_factory=list)
+    folds: list[FoldFigures] = field(default_factory=list)
+    aggregations: dict[str, dict[str, float]] = field(default_factory=dict)
+    slices: dict[str, list[Subset]] = field(default_factory=dict)
+    reliability: list[ReliabilityBin] = field(default_factory=list)
+    published: list[PublishedFigure] = field(default_factory=list)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    command: str = ""
+    run: str | None = None
+    parts: list["Result"] = field(default_factory=list)
+
+    @property
+    def marks(self) -> list[str]:
+        """The words that must stand beside this score wherever it is shown."""
+        return [mark for mark in ("partial", "oracle", "synthetic") if getattr(self, mark)]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,84 @@
+"""A job's predictions: JSON Lines, only ever appended to."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from affectbench.core.errors import InputError
+
+PREDICTION_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "seed": pl.Int64(),
+        "label": pl.String(),
+        "scores": pl.List(pl.Float64),
+        "failure": pl.String(),
+        "detail": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """A model's answer as it gave it, or why there is none. Scoring rules apply later."""
+
+    label: str | None = None
+    scores: Sequence[float] | None = None
+    failure: str | None = None
+    detail: str | None = None
+
+
+def _rows(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> Iterator[dict[str, Any]]:
+    for sample_id, prediction in predictions:
+        given = {name: getattr(prediction, name) for name in Prediction.__slots__}
+        yield {"id": sample_id, "seed": seed} | {k: v for k, v in given.items() if v is not None}
+
+
+def predictions_frame(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> pl.DataFrame:
+    return pl.DataFrame(list(_rows(seed, predictions)), schema=PREDICTION_SCHEMA)
+
+
+@dataclass(frozen=True)
+class Journal:
+    path: Path
+
+    def _whole_lines(self) -> bytes:
+        """A kill can tear the last line. It doesn't count, and its sample is predicted again."""
+        data = self.path.read_bytes() if self.path.exists() else b""
+        return data[: data.rfind(b"\n") + 1]
+
+    def read(self) -> pl.DataFrame:
+        data = self._whole_lines()
+        if not data.strip():
+            return pl.DataFrame(schema=PREDICTION_SCHEMA)
+        try:
+            return pl.read_ndjson(data, schema=PREDICTION_SCHEMA)
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"{self.path}, row {_first_damaged(data)}: damaged. Remove that row and repeat "
+                "the run's command: only its sample is predicted again."
+            ) from None
+
+    def drop_torn_line(self) -> None:
+        if self.path.exists():
+            with self.path.open("r+b") as stream:
+                stream.truncate(len(self._whole_lines()))
+
+    def append(self, seed: int, predictions: Iterable[tuple[str, Prediction]]) -> None:
+        lines = [json.dumps(row) + "\n" for row in _rows(seed, predictions)]
+        with self.path.open("ab") as stream:
+            stream.write("".join(lines).encode())
+
+
+def _first_damaged(data: bytes) -> int:
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            if line.strip():
+                pl.read_ndjson(line, schema=PREDICTION_SCHEMA)
+        except pl.exceptions.PolarsError:
+            return number
+    return 1

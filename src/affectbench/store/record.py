@@ -1,0 +1,77 @@
+"""The content of run.json: all that scoring needs besides the samples and predictions."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from affectbench.core.notices import Notice
+from affectbench.core.options import ScoringOptions
+from affectbench.core.published import Published
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ProtocolRecord:
+    """The benchmark as it stood, so that a run folder needs neither the data nor a plug-in.
+
+    `samples` is the size of the whole test set, also when `limit` tried only some of it.
+    """
+
+    benchmark: str
+    classes: tuple[str, ...]
+    split: str
+    samples: int
+    metrics: tuple[str, ...]
+    headline: str
+    aggregation: str
+    published: tuple[Published, ...] = ()
+    test_splits: tuple[str, ...] = ()
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class DataRecord:
+    """Where the gold came from. `locations` is empty when a predictions file brought its own."""
+
+    locations: dict[str, str] = field(default_factory=dict)
+    packaging: str = "gold from the predictions file"
+    options: dict[str, Any] = field(default_factory=dict)
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    """`classes` gives the order of the stored scores; `output` what they are, if declared.
+
+    `choices` holds what moves the score on the model's side, such as input and precision.
+    """
+
+    name: str
+    classes: tuple[str, ...]
+    output: str | None = None
+    trained_on: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+    choices: dict[str, str] = field(default_factory=dict)
+    trained_here: bool = False
+    selection: str | None = None
+    seeds: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """`leaks` maps each test id that copies a training image to that image's id.
+
+    It is None when nobody looked. `status` is `running`, `incomplete` or `complete`.
+    """
+
+    protocol: ProtocolRecord
+    data: DataRecord
+    model: ModelRecord
+    scoring: ScoringOptions
+    command: tuple[str, ...]
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    notices: tuple[Notice, ...] = ()
+    leaks: dict[str, str] | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    status: str = "complete"
+    format: int = FORMAT

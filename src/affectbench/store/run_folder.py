@@ -1,0 +1,153 @@
+"""A run on disk. docs/formats.md describes the layout."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from importlib import metadata
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.core.errors import InputError
+from affectbench.store.files import read_json, replacing, write_json
+from affectbench.store.journal import PREDICTION_SCHEMA, Journal
+from affectbench.store.record import FORMAT, RunRecord
+
+METADATA_PREFIX = "metadata."
+IMPORTED_JOB = "imported"
+_RECORDED_PACKAGES = {
+    "affectbench": "affectbench",
+    "numpy": "numpy",
+    "PIL": "pillow",
+    "polars": "polars",
+    "onnxruntime": "onnxruntime",
+    "torch": "torch",
+    "timm": "timm",
+    "transformers": "transformers",
+}
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """`samples` has id, fold, group, gold and metadata columns, a row per test sample."""
+
+    record: RunRecord
+    samples: pl.DataFrame
+    predictions: pl.DataFrame
+    folder: Path | None = None
+
+
+def _package_versions() -> dict[str, str]:
+    used = [package for module, package in _RECORDED_PACKAGES.items() if module in sys.modules]
+    return {"python": sys.version.split()[0]} | {name: metadata.version(name) for name in used}
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def holds_run(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    def has_work(self) -> bool:
+        """Whether any job has left a prediction, a checkpoint or a model."""
+        return any(file.is_file() and file.stat().st_size for file in self.path.glob("jobs/**/*"))
+
+    def parts(self) -> list["RunFolder"]:
+        """This run, or the runs of the suite that this folder holds."""
+        if self.holds_run():
+            return [self]
+        found = [RunFolder(file.parent) for file in sorted(self.path.glob("*/run.json"))]
+        return found or [self]
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Make the folder and keep other processes out. Other people's files are never mixed in."""
+        from filelock import FileLock, Timeout
+
+        foreign = self.path.is_dir() and any(
+            not entry.name.startswith(".") for entry in self.path.iterdir()
+        )
+        if self.path.is_file() or (foreign and not self.holds_run()):
+            raise InputError(f"{self.path} exists and is not a run folder. Choose another --out.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another process is writing to {self.path}. Wait for it, or choose another --out."
+            ) from None
+        with lock:
+            yield
+
+    def job_folder(self, name: str) -> Path:
+        folder = self.path / "jobs" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def journal(self, job: str) -> Journal:
+        return Journal(self.job_folder(job) / "predictions.jsonl")
+
+    def histories(self) -> dict[str, list[dict[str, float]]]:
+        """Each fit job's rows, one per epoch."""
+        files = sorted(self.path.glob("jobs/*/history.json"))
+        return {file.parent.name: read_json(file) for file in files}
+
+    def write_record(self, record: RunRecord) -> None:
+        versions = record.versions | _package_versions()
+        write_json(self.path / "run.json", asdict(replace(record, versions=versions)))
+
+    def write_samples(self, samples: pl.DataFrame) -> None:
+        with replacing(self.path / "samples.parquet") as scratch:
+            samples.write_parquet(scratch)
+
+    def write_scores(self, scores: object) -> None:
+        write_json(self.path / "scores.json", scores)
+
+    def write_whole(self, run: StoredRun) -> None:
+        """Store predictions that were made elsewhere, as one job."""
+        if any(job.parent.name != IMPORTED_JOB for job in self.path.glob("jobs/*/*")):
+            raise InputError(f"{self.path} holds another run. Choose another --out.")
+        self.write_record(replace(run.record, status="running"))
+        self.write_samples(run.samples)
+        with replacing(self.journal(IMPORTED_JOB).path) as scratch:
+            run.predictions.write_ndjson(scratch)
+        self.write_record(run.record)
+
+    def read_record(self) -> RunRecord:
+        from pydantic import TypeAdapter, ValidationError
+
+        file = self.path / "run.json"
+        if not self.holds_run():
+            raise InputError(
+                f"{self.path} is not a run folder: it has no run.json. "
+                "Name a folder that `run` or `score --out` wrote."
+            )
+        content = read_json(file)
+        if isinstance(content, dict) and content.get("format", FORMAT) != FORMAT:
+            raise InputError(
+                f"{file} has format {content['format']}, and this version reads up to {FORMAT}. "
+                "Upgrade affectbench."
+            )
+        try:
+            return TypeAdapter(RunRecord).validate_python(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(
+                f"{file} is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']}). "
+                "Restore it, or run again with another --out."
+            ) from None
+
+    def read(self) -> StoredRun:
+        record = self.read_record()
+        file = self.path / "samples.parquet"
+        try:
+            samples = pl.read_parquet(file, glob=False)
+        except (OSError, pl.exceptions.PolarsError):
+            raise InputError(
+                f"{file} is missing or damaged. Repeat the run's command to write it again."
+            ) from None
+        journals = sorted(self.path.glob("jobs/*/predictions.jsonl"))
+        frames = [pl.DataFrame(schema=PREDICTION_SCHEMA), *(Journal(j).read() for j in journals)]
+        return StoredRun(record, samples, pl.concat(frames), self.path)

@@ -1,0 +1,191 @@
+"""Each file format as a grid of cells, with each row's number in the file."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from affectbench.core.errors import InputError
+
+# Left free, the detector reads short Western text in exotic code pages.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+_HEADER_SEARCH_ROWS = 50
+_ROWS_PER_CHUNK = 20_000
+
+# How much a row looks like the header: 0 if not at all.
+HeaderRating = Callable[[Sequence[str]], int]
+
+
+@dataclass(frozen=True)
+class Grid:
+    headers: list[str]
+    cells: pl.DataFrame
+    rows: Sequence[int]
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return str(match)
+
+
+def _find_header(top: Sequence[Sequence[str]], rate: HeaderRating) -> tuple[tuple[int, int], int]:
+    """The rating and position of the header, below any title. Failing that, the widest row."""
+    ratings = [(rate(row), 0 if rate(row) else sum(map(bool, row))) for row in top] or [(0, 0)]
+    return max(ratings), ratings.index(max(ratings))
+
+
+def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for row in reader:
+            yield number, row
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {number}: {error}. Check its quotation marks: each quoted cell is "
+            'closed, and a " inside one is doubled.'
+        ) from None
+
+
+def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Grid:
+    # Bytes, since StringIO would hold four of them per character.
+    lines = io.TextIOWrapper(io.BytesIO(read_text(path).encode()), "utf-8", newline="")
+    top = [line[:100_000] for line in islice(lines, _HEADER_SEARCH_ROWS)]
+    lines.seek(0)
+
+    def header_with(delimiter: str) -> tuple[tuple[int, int], int]:
+        split = [next(csv.reader([line], delimiter=delimiter), []) for line in top]
+        return _find_header([[cell.strip(' "') for cell in row] for row in split], rate)
+
+    delimiter = max(",;\t| " if names else ",;\t|", key=lambda mark: header_with(mark)[0])
+    skipped = 0 if names else header_with(delimiter)[1]
+    # Title lines become empty ones: they keep their numbers, and their quotes can't leak down.
+    body = ("\n" if index < skipped else line for index, line in enumerate(lines))
+    rows = (entry for entry in _csv_rows(path, body, delimiter) if entry[1])
+    headers = list(names) if names else next(rows, (0, [""]))[1]
+    width = len(headers)
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    chunks, numbers = [pl.DataFrame(schema=schema)], []
+    while chunk := list(islice(rows, _ROWS_PER_CHUNK)):
+        for number, row in chunk:
+            numbers.append(number)
+            if len(row) != width:
+                if any(cell.strip() for cell in row[width:]):
+                    raise InputError(
+                        f"{path}, row {number}: {len(row)} cells for {width} columns. Put "
+                        f"quotation marks around any cell that holds '{delimiter}'."
+                    )
+                row[:] = (row + [""] * width)[:width]
+        columns = zip(*(row for _, row in chunk), strict=True)
+        chunks.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema=schema))
+    return Grid(headers, pl.concat(chunks), numbers)
+
+
+def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Grid:
+    """The sheet whose header fits best."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        sheets = [
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        ]
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{path} is no readable workbook ({reason}). Save it again.") from None
+    if names:
+        return Grid(list(names), sheets[0][:, : len(names)], range(1, sheets[0].height + 1))
+    tops = [
+        [[cell or "" for cell in row] for row in sheet.head(_HEADER_SEARCH_ROWS).rows()]
+        for sheet in sheets
+    ]
+    found = [_find_header(top, rate) for top in tops]
+    best = max(range(len(sheets)), key=lambda index: found[index][0])
+    sheet, position = sheets[best], found[best][1]
+    headers = tops[best][position] if tops[best] else []
+    return Grid(headers, sheet[position + 1 :], range(position + 2, sheet.height + 1))
+
+
+def parquet(path: Path) -> Grid:
+    try:
+        frame = pl.read_parquet(path, glob=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path} is no readable Parquet file ({error}). Copy it again.") from None
+    frame = frame.unnest([name for name, kind in frame.schema.items() if kind == pl.Struct])
+    return Grid(frame.columns, frame, range(1, frame.height + 1))
+
+
+def json_records(path: Path) -> Grid:
+    """A list of objects, or one object per line. A lone object maps ids to predictions."""
+    text = read_text(path)
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+    values: list[Any] = []
+    numbers: list[int] = []
+    line, position = 1, 0
+    while position < len(text):
+        end = position + 1
+        if not text[position].isspace():
+            try:
+                value, end = decoder.raw_decode(text, position)
+            except json.JSONDecodeError as error:
+                raise InputError(
+                    f"{path}, row {error.lineno}: not valid JSON ({error.msg}). Repair that row."
+                ) from None
+            values.append(value)
+            numbers.append(line)
+        line, position = line + text.count("\n", position, end), end
+    if len(values) == 1 and path.suffix.lower() == ".json":
+        values = _entries(values[0])
+        numbers = list(range(1, len(values) + 1))
+    columns: dict[str, list[str | None]] = {}
+    for index, value in enumerate(values):
+        if not isinstance(value, dict):
+            raise InputError(
+                f"{path}, row {numbers[index]}: not an object. Write one per sample, "
+                'as in {"id": "a.jpg", "prediction": "anger"}.'
+            )
+        for name, cell in _flatten(value):
+            if name not in columns:
+                columns[name] = [None] * len(values)
+            columns[name][index] = cell
+    return Grid(list(columns), pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), numbers)
+
+
+def _entries(document: Any) -> list[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    if isinstance(document.get("id"), list):
+        if len({len(v) if isinstance(v, list) else -1 for v in document.values()}) > 1:
+            return [None]
+        return [
+            dict(zip(document, row, strict=True)) for row in zip(*document.values(), strict=True)
+        ]
+    return [
+        {"id": key, **(value if isinstance(value, dict) else {"prediction": value})}
+        for key, value in document.items()
+    ]
+
+
+def _flatten(entry: dict[str, Any], outer: frozenset[str] = frozenset()) -> Iterator[Any]:
+    """Nested objects lend their keys, as in {"scores": {"anger": 0.1}}; outer keys win."""
+    for name, value in entry.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, outer | entry.keys())
+        elif name not in outer:
+            cell = ",".join(map(str, value)) if isinstance(value, list) else value
+            yield name, None if cell is None else str(cell)

@@ -1,0 +1,74 @@
+"""`read_table`: the one way in for every table that a user brings."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from affectbench.core.errors import InputError
+from affectbench.tables import formats
+from affectbench.tables.table import Table, column_key
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON = (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", *_WORKBOOKS, *_JSON)
+
+
+def read_table(
+    path: Path, expected: Iterable[str] = (), *, names: Sequence[str] | None = None
+) -> Table:
+    """Read CSV, TSV, Excel, JSON, JSON Lines or Parquet.
+
+    `expected` headers tell the header row from a title above it. `names` is for files without one.
+    """
+    wanted = {column_key(header) for header in expected}
+
+    def rate(row: Sequence[str]) -> int:
+        return len(wanted & {column_key(cell) for cell in row if len(cell) < 200})
+
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if suffix == ".parquet":
+        grid = formats.parquet(path)
+    elif suffix in _JSON:
+        grid = formats.json_records(path)
+    elif suffix in _WORKBOOKS:
+        grid = formats.workbook(path, rate, names)
+    else:
+        grid = formats.delimited(path, rate, names)
+    table = _without_padding(_name_columns(path, grid))
+    if not len(table):
+        raise InputError(f"{path} has no rows of data. Check that it is the right file.")
+    return table
+
+
+def _name_columns(path: Path, grid: formats.Grid) -> Table:
+    headers: dict[str, str] = {}
+    columns = []
+    for position, (header, cells) in enumerate(zip(grid.headers, grid.cells, strict=False), 1):
+        if not header.strip() and (cells.cast(pl.String).fill_null("") == "").all():
+            continue
+        header = header.strip() or f"column {position}"
+        key = column_key(header)
+        if key in headers:
+            raise InputError(f"{path} has two columns named '{header}'. Rename or remove one.")
+        headers[key] = header
+        columns.append(cells.alias(key))
+    return Table(path, pl.DataFrame(columns), np.asarray(grid.rows, np.int64), headers)
+
+
+def _without_padding(table: Table) -> Table:
+    """Drop empty rows, and the header where joined files repeat it."""
+    if not table.headers or not len(table):
+        return table
+    cells = {
+        key: pl.col(key)
+        if kind == pl.String
+        else pl.when(pl.col(key).is_not_null()).then(pl.lit("?"))
+        for key, kind in table.frame.schema.items()
+    }
+    empty = pl.all_horizontal(~cell.str.contains(r"\S").fill_null(False) for cell in cells.values())
+    repeated = pl.all_horizontal(cell.eq_missing(table.headers[key]) for key, cell in cells.items())
+    return table.keep(table.frame.select(~(empty | repeated)).to_series())

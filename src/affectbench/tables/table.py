@@ -1,0 +1,135 @@
+"""A table that knows its file and row numbers, so that every complaint can name them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from affectbench.core.errors import InputError, did_you_mean, some
+
+Roles = Mapping[str, Sequence[str]]
+
+
+def column_key(header: str) -> str:
+    """Headers match whatever their case, padding and word separator."""
+    return re.sub(r"[\s_-]+", "_", header.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    """`frame` has one column per `column_key`; `rows` holds each row's number in the file."""
+
+    path: Path
+    frame: pl.DataFrame
+    rows: NDArray[np.int64]
+    headers: Mapping[str, str]
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def where(self, index: int) -> str:
+        return f"{self.path}, row {self.rows[index]}"
+
+    def error(self, index: int, problem: str) -> InputError:
+        return InputError(f"{self.where(index)}: {problem}")
+
+    def refuse(self, bad: pl.Series, problem: Callable[[int], str]) -> None:
+        """Raise for the first row where `bad` holds, and say how many more there are."""
+        found = bad.arg_true()
+        if len(found):
+            more = f" The same goes for {len(found) - 1:,} more." if len(found) > 1 else ""
+            raise self.error(found[0], problem(found[0]) + more)
+
+    def keep(self, wanted: pl.Series) -> "Table":
+        return Table(
+            self.path, self.frame.filter(wanted), self.rows[wanted.to_numpy()], self.headers
+        )
+
+    def assign(self, roles: Roles, mapped: Mapping[str, str]) -> dict[str, str]:
+        """The column that plays each role: the one that `--column` names, else a usual header."""
+        asked = {role: column_key(header) for role, header in mapped.items() if role in roles}
+        found = {}
+        for role, usual in roles.items():
+            if role in asked and asked[role] not in self.headers:
+                raise InputError(
+                    f"{self.path} has no column '{mapped[role]}'."
+                    f"{did_you_mean(asked[role], self.headers)} {self.list_columns()}"
+                )
+            free = [key for key in usual if key in self.headers and key not in asked.values()]
+            if role in asked or free:
+                found[role] = asked[role] if role in asked else free[0]
+        return found
+
+    def list_columns(self) -> str:
+        return f"Its columns: {some(self.headers.values(), 20)}."
+
+    def lacks(self, role: str, purpose: str) -> InputError:
+        return InputError(
+            f"{self.path} has no '{role}' column {purpose}. {self.list_columns()} "
+            f"Add it, or name it with --column {role}=HEADER."
+        )
+
+    def text(self, column: str) -> pl.Series:
+        """Trimmed text, null where empty. Nothing is inferred: `NA` and `006` stay as they are."""
+        values = self.frame[column]
+        if isinstance(values.dtype, pl.List | pl.Array):
+            values = values.cast(pl.List(pl.String)).list.join(",")
+        elif values.dtype.is_float():
+            values = values.cast(pl.String).str.strip_suffix(".0")
+        elif values.dtype in (pl.Struct, pl.Binary):
+            return pl.Series(column, [None] * len(values), pl.String)
+        values = values.cast(pl.String).str.strip_chars().str.normalize("NFC")
+        # A leading apostrophe is how spreadsheets, and our own writer, keep "=1+1" as text.
+        return values.str.replace(r"^'([=+@-])", "$1").replace("", None)
+
+    def filled(self, column: str) -> pl.Series:
+        """Text that every row must have."""
+        values = self.text(column)
+        self.refuse(
+            values.is_null(),
+            lambda _: f"'{self.headers[column]}' is empty. Fill it in, or remove the row.",
+        )
+        return values
+
+    def names(self, column: str) -> pl.Series:
+        """Text in which values that differ only by letter case take one spelling."""
+        frame = self.text(column).to_frame("name")
+        name = pl.col("name")
+        return frame.select(name.min().over(name.str.to_lowercase())).to_series()
+
+    def numbers(self, column: str) -> pl.Series:
+        """Finite numbers, null where empty. A decimal comma and a percent sign are understood."""
+        text = self.text(column)
+        values = text.cast(pl.Float64, strict=False)
+        if values.null_count() > text.null_count():
+            plain = text.str.replace_many([",", "−"], [".", "-"]).str.replace(r"\s*%$", "e-2")
+            values = plain.cast(pl.Float64, strict=False)
+        self.refuse(
+            text.is_not_null() & ~values.is_finite().fill_null(False),
+            lambda index: (
+                f"'{self.headers[column]}' holds '{text[index]}', which is not a finite number. "
+                "Write a plain number, such as 0.25."
+            ),
+        )
+        return values
+
+    def convert(self, values: pl.Series, convert: Callable[[str], str]) -> pl.Series:
+        """Apply `convert` once per distinct value. Its ValueError names the first such row."""
+        converted = {}
+        for value in values.drop_nulls().unique(maintain_order=True):
+            try:
+                converted[value] = convert(value)
+            except ValueError as error:
+                raise self.error((values == value).arg_true()[0], str(error)) from None
+        return values.replace(converted)
+
+    def refuse_repeats(self, keys: pl.Series, what: str, remedy: str) -> None:
+        def problem(index: int) -> str:
+            first = self.rows[(keys == keys[index]).arg_true()[0]]
+            return f"this {what} is already in row {first} ('{keys[index]}'). {remedy}"
+
+        self.refuse(~keys.is_first_distinct(), problem)
