@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from affectbench.api.comparing import compare as compare
     from affectbench.api.demo import demo as demo
     from affectbench.api.exporting import export as export
+    from affectbench.api.reporting import report as report
     from affectbench.api.running import run as run
     from affectbench.api.scoring import score as score
     from affectbench.core.errors import AffectbenchError as AffectbenchError
@@ -32,6 +33,7 @@ _HOMES = {
     "compare": "api.comparing",
     "demo": "api.demo",
     "export": "api.exporting",
+    "report": "api.reporting",
     "run": "api.running",
     "score": "api.scoring",
     "AffectbenchError": "core.errors",

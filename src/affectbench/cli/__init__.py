@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from affectbench.cli import audit, catalog, compare, demo, export, run, score
+from affectbench.cli import audit, catalog, compare, demo, export, report, run, score
 from affectbench.cli.exits import with_clean_exit
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ _VERBS: dict[str, Callable[..., str]] = {
     "export": export.export,
     "audit": audit.audit,
     "compare": compare.compare,
+    "report": report.report,
 }
 for _name, _verb in _VERBS.items():
     app.command(_name)(with_clean_exit(_verb))

@@ -1,0 +1,71 @@
+"""Every estimate as a CSV row, unrounded, for further analysis."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from affectbench.metrics.intervals import Estimate
+from affectbench.reporting.standings import Entry, Standing
+from affectbench.scoring.result import Subset
+from affectbench.tables.writing import write_csv
+
+COLUMNS = (
+    *("model", "benchmark", "ranked_in", "marks", "kind", "by", "slice", "samples", "small"),
+    *("metric", "value", "low", "high", "seed_sd", "seeds", "standing", "reason", "source"),
+    *("warnings", "run"),
+)
+Row = dict[str, object]
+
+
+def write_spreadsheet(standings: Sequence[Standing], path: Path) -> None:
+    rows = (
+        row
+        for standing in standings
+        for entry in standing.entries
+        for row in _rows(entry, standing)
+    )
+    write_csv(path, COLUMNS, ([row.get(column) for column in COLUMNS] for row in rows))
+
+
+def _rows(entry: Entry, standing: Standing) -> Iterator[Row]:
+    result = entry.result
+    place: Row = {"benchmark": result.benchmark, "run": result.run}
+    run = place | {
+        "model": entry.name,
+        "ranked_in": standing.title,
+        "marks": " ".join(result.marks),
+        "seeds": len(result.seeds),
+        "warnings": " ".join(notice.code for notice in result.warnings),
+    }
+    yield from _estimates(run | {"kind": "score", "samples": result.samples}, result.metrics)
+    if result.without_leaks:
+        yield from _subset(run | {"kind": "without-copies"}, result.without_leaks)
+    for column, parts in result.slices.items():
+        for part in parts:
+            yield from _subset(run | {"kind": "slice", "by": column, "slice": part.name}, part)
+    for figure in result.published:
+        yield place | {
+            "model": figure.method,
+            "kind": "published",
+            "metric": figure.metric,
+            "value": figure.value,
+            "standing": "comparable" if figure.comparable else "context",
+            "reason": figure.reason,
+            "source": figure.source,
+        }
+
+
+def _subset(row: Row, part: Subset) -> Iterator[Row]:
+    size: Row = {"samples": part.samples, "small": "yes" if part.small else "no"}
+    return _estimates(row | size, part.metrics)
+
+
+def _estimates(row: Row, metrics: dict[str, Estimate]) -> Iterator[Row]:
+    for key, found in metrics.items():
+        low, high = found.interval or (None, None)
+        yield row | {
+            "metric": key,
+            "value": found.value,
+            "low": low,
+            "high": high,
+            "seed_sd": found.seed_sd,
+        }

@@ -1,0 +1,115 @@
+"""The runs of a report, in sets that may be ranked together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from affectbench.core import registry
+from affectbench.core.errors import InputError
+from affectbench.metrics.intervals import Estimate
+from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
+from affectbench.scoring.evaluate import evaluate
+from affectbench.scoring.joined import JoinedRun, join_run
+from affectbench.scoring.result import Result
+from affectbench.store.record import RunRecord
+from affectbench.store.run_folder import RunFolder
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One run, scored anew. `number` is its place among the runs as they were named."""
+
+    number: int
+    name: str
+    folder: RunFolder
+    joined: JoinedRun
+    result: Result
+
+    @property
+    def record(self) -> RunRecord:
+        return self.joined.run.record
+
+    @property
+    def headline(self) -> str:
+        return self.record.protocol.headline
+
+    @property
+    def score(self) -> Estimate:
+        return self.result.metrics[self.headline]
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """Runs of which every two are comparable, the best first.
+
+    `apart` says why they are not ranked with the other runs on their benchmark.
+    """
+
+    title: str
+    entries: list[Entry]
+    apart: list[str]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        runs = [entry.joined for entry in self.entries]
+        return compare_runs(runs) if len(runs) > 1 else None
+
+    @property
+    def winner(self) -> Entry | None:
+        """The first run, if the paired test puts it above each of the others."""
+        pairs = self.comparison.pairs[: len(self.entries) - 1] if self.comparison else []
+        clear = pairs and all(pair.better == pair.first for pair in pairs)
+        return self.entries[0] if clear else None
+
+
+def read_entries(runs: Sequence[str | Path]) -> list[Entry]:
+    if not runs:
+        raise InputError("Name one or more run folders to report.")
+    folders: dict[Path, RunFolder] = {}
+    for part in (part for run in runs for part in RunFolder(Path(run)).parts()):
+        folders.setdefault(part.path.resolve(), part)
+    joined = [join_run(folder.read()) for folder in folders.values()]
+    named = zip(distinct_names(joined), folders.values(), joined, strict=True)
+    return [
+        Entry(number, name, folder, run, evaluate(run))
+        for number, (name, folder, run) in enumerate(named, 1)
+    ]
+
+
+def standings(entries: Sequence[Entry]) -> list[Standing]:
+    sets: list[list[Entry]] = []
+    for entry in entries:
+        home = next((found for found in sets if not _first_difference([entry], found)), None)
+        if home is None:
+            sets.append([entry])
+        else:
+            home.append(entry)
+    benchmarks = [found[0].result.benchmark for found in sets]
+    seen: Counter[str] = Counter()
+    titles = []
+    for name in benchmarks:
+        seen[name] += 1
+        titles.append(name if benchmarks.count(name) == 1 else f"{name}, set {seen[name]}")
+    return [
+        Standing(
+            titles[index],
+            sorted(found, key=_rank),
+            [
+                f"Not ranked with {titles[other]}: {_first_difference(found, sets[other])}."
+                for other in range(len(sets))
+                if other != index and benchmarks[other] == benchmarks[index]
+            ],
+        )
+        for index, found in enumerate(sets)
+    ]
+
+
+def _first_difference(these: Sequence[Entry], those: Sequence[Entry]) -> str | None:
+    return next((d for a in these for b in those for d in differences(a.joined, b.joined)), None)
+
+
+def _rank(entry: Entry) -> float:
+    higher_is_better = registry.load("metrics", entry.headline).higher_is_better
+    return -entry.score.value if higher_is_better else entry.score.value
