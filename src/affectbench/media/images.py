@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import PIL.ImageFile
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from affectbench.core.errors import SampleError
@@ -19,16 +20,24 @@ TRANSPARENCY_BACKGROUND = "white"
 
 def decode_image(data: bytes, name: str) -> Pixels:
     """EXIF orientation is applied, transparency is laid over white, 16 bits are scaled to 8."""
+    # Much training code switches this on when imported, and half an image would pass as a whole.
+    PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False
     try:
-        image: Image.Image = Image.open(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image)
     except UnidentifiedImageError:
         raise SampleError("unreadable", f"{name}: not an image in a known format") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # On damaged files, Pillow's decoders raise errors of many types.
         raise SampleError("unreadable", f"{name}: {error}") from None
-    if image.mode == "F":
-        raise SampleError("unreadable", f"{name}: floating-point pixels have no fixed range")
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+        raise ValueError("floating-point, signed and 32-bit pixels have no fixed range")
     if image.mode.startswith("I"):
         # Pillow's own conversion clips at 255, which turns a 16-bit photo white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

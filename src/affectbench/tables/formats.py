@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -32,15 +34,17 @@ class Grid:
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Valid UTF-8 is no accident, though the detector may like "Sië" better as Chinese.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     return str(match)
 
 
 def _find_header(top: Sequence[Sequence[str]], rate: HeaderRating) -> tuple[tuple[int, int], int]:
-    """The rating and position of the header, below any title. Failing that, the widest row."""
-    ratings = [(rate(row), 0 if rate(row) else sum(map(bool, row))) for row in top] or [(0, 0)]
+    """The rating and position of the header, below any title: the best rated, then widest row."""
+    ratings = [(rate(row), sum(map(bool, row))) for row in top] or [(0, 0)]
     return max(ratings), ratings.index(max(ratings))
 
 
@@ -64,12 +68,17 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
     top = [line[:100_000] for line in islice(lines, _HEADER_SEARCH_ROWS)]
     lines.seek(0)
 
-    def header_with(delimiter: str) -> tuple[tuple[int, int], int]:
-        split = [next(csv.reader([line], delimiter=delimiter), []) for line in top]
-        return _find_header([[cell.strip(' "') for cell in row] for row in split], rate)
+    def split(delimiter: str) -> list[list[str]]:
+        rows = (next(csv.reader([line], delimiter=delimiter), []) for line in top)
+        return [[cell.strip(' "') for cell in row] for row in rows]
 
-    delimiter = max(",;\t| " if names else ",;\t|", key=lambda mark: header_with(mark)[0])
-    skipped = 0 if names else header_with(delimiter)[1]
+    if names:
+        fitting = {m: [sum(map(bool, row)) == len(names) for row in split(m)] for m in ",;\t| "}
+        delimiter, skipped = max(fitting, key=lambda mark: sum(fitting[mark])), 0
+    else:
+        found = {mark: _find_header(split(mark), rate) for mark in ",;\t|"}
+        delimiter = max(found, key=lambda mark: found[mark][0])
+        skipped = found[delimiter][1]
     # Title lines become empty ones: they keep their numbers, and their quotes can't leak down.
     body = ("\n" if index < skipped else line for index, line in enumerate(lines))
     rows = (entry for entry in _csv_rows(path, body, delimiter) if entry[1])
@@ -121,16 +130,20 @@ def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gri
 def parquet(path: Path) -> Grid:
     try:
         frame = pl.read_parquet(path, glob=False)
+        frame = frame.unnest([name for name, kind in frame.schema.items() if kind == pl.Struct])
+    except pl.exceptions.DuplicateError:
+        raise InputError(f"{path} has two nested columns of one name. Remove one.") from None
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is no readable Parquet file ({error}). Copy it again.") from None
-    frame = frame.unnest([name for name, kind in frame.schema.items() if kind == pl.Struct])
     return Grid(frame.columns, frame, range(1, frame.height + 1))
 
 
 def json_records(path: Path) -> Grid:
     """A list of objects, or one object per line. A lone object maps ids to predictions."""
     text = read_text(path)
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+    decoder = json.JSONDecoder(
+        parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_each_key_once
+    )
     values: list[Any] = []
     numbers: list[int] = []
     line, position = 1, 0
@@ -143,6 +156,8 @@ def json_records(path: Path) -> Grid:
                 raise InputError(
                     f"{path}, row {error.lineno}: not valid JSON ({error.msg}). Repair that row."
                 ) from None
+            except ValueError as error:
+                raise InputError(f"{path}, in the object from row {line}: {error}") from None
             values.append(value)
             numbers.append(line)
         line, position = line + text.count("\n", position, end), end
@@ -156,11 +171,24 @@ def json_records(path: Path) -> Grid:
                 f"{path}, row {numbers[index]}: not an object. Write one per sample, "
                 'as in {"id": "a.jpg", "prediction": "anger"}.'
             )
-        for name, cell in _flatten(value):
+        try:
+            cells = _each_key_once(list(_flatten(value)))
+        except ValueError as error:
+            raise InputError(f"{path}, row {numbers[index]}: {error}") from None
+        for name, cell in cells.items():
             if name not in columns:
                 columns[name] = [None] * len(values)
             columns[name][index] = cell
     return Grid(list(columns), pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), numbers)
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON readers keep the last of two equal keys, which would hide a duplicate id."""
+    entry = dict(pairs)
+    if len(entry) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key '{key}' occurs twice. Keep one.")
+    return entry
 
 
 def _entries(document: Any) -> list[Any]:
@@ -169,6 +197,9 @@ def _entries(document: Any) -> list[Any]:
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1:
         return lists[0]
+    if isinstance(document.get("id"), dict) and all(isinstance(v, dict) for v in document.values()):
+        # What pandas writes by default: a column maps row names to cells.
+        return [{name: v.get(row) for name, v in document.items()} for row in document["id"]]
     if isinstance(document.get("id"), list):
         if len({len(v) if isinstance(v, list) else -1 for v in document.values()}) > 1:
             return [None]

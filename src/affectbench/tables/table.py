@@ -14,6 +14,14 @@ from affectbench.core.errors import InputError, did_you_mean, some
 Roles = Mapping[str, Sequence[str]]
 
 
+class AbsentColumnError(InputError):
+    """`--column` names a header for `role` that this table lacks."""
+
+    def __init__(self, message: str, role: str) -> None:
+        super().__init__(message)
+        self.role = role
+
+
 def column_key(header: str) -> str:
     """Headers match whatever their case, padding and word separator."""
     return re.sub(r"[\s_-]+", "_", header.strip().casefold())
@@ -55,14 +63,18 @@ class Table:
         found = {}
         for role, usual in roles.items():
             if role in asked and asked[role] not in self.headers:
-                raise InputError(
+                raise AbsentColumnError(
                     f"{self.path} has no column '{mapped[role]}'."
-                    f"{did_you_mean(asked[role], self.headers)} {self.list_columns()}"
+                    f"{did_you_mean(asked[role], self.headers)} {self.list_columns()}",
+                    role,
                 )
             free = [key for key in usual if key in self.headers and key not in asked.values()]
             if role in asked or free:
                 found[role] = asked[role] if role in asked else free[0]
         return found
+
+    def has(self, header: str) -> bool:
+        return column_key(header) in self.headers
 
     def list_columns(self) -> str:
         return f"Its columns: {some(self.headers.values(), 20)}."
