@@ -1,6 +1,7 @@
 """Class names. Classes travel by name, never by position."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from affectbench.core.errors import InputError
@@ -22,12 +23,13 @@ _NOUNS = {form: noun for noun, forms in _INFLECTIONS.items() for form in (noun, 
 # Some data sets keep these apart (GEMEP has joy), so they apply only where the class is absent.
 _NEAR_SYNONYMS = {"joy": "happiness", "joyful": "happiness", "afraid": "fear", "scared": "fear"}
 
-_CODE = re.compile(r"([+-]?\d{1,9})(?:[.,]0*)?")
+_CODE = re.compile(r"[+-]?\d{1,9}(?:[.,]0*|(?:[.,]\d+)?[eE][+-]0\d)?")
 
 
 def canonical(name: str) -> str:
     """One spelling per class: `Happy` and ` happiness` are both `happiness`."""
-    folded = " ".join(name.casefold().split())
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    folded = folded.rstrip(".\0") or folded
     return _NOUNS.get(folded, folded)
 
 
@@ -43,9 +45,11 @@ def is_emotion(name: str) -> bool:
 
 
 def as_code(text: str) -> int | None:
-    """The integer that a cell holds. Data frames save 3 as `3.0` once a column has a gap."""
-    match = _CODE.fullmatch(text.strip())
-    return int(match[1]) if match else None
+    """The integer that a cell holds. Data frames save 3 as `3.0`, and NumPy as `3.00e+00`."""
+    if not _CODE.fullmatch(text.strip()):
+        return None
+    number = float(text.replace(",", "."))
+    return int(number) if number.is_integer() else None
 
 
 ClassCodes = str | Sequence[str] | Mapping[int, str]

@@ -12,7 +12,8 @@ from affectbench.core.records import Record
 def loose(name: str) -> str:
     """A name without what a spreadsheet or file system may change: case, slashes, zeros."""
     name = unicodedata.normalize("NFC", name).replace("\\", "/").casefold().removeprefix("./")
-    return name.lstrip("0") or "0" if name.isdigit() else name
+    number = name.removesuffix(".0")
+    return number.lstrip("0") or "0" if number.isdigit() else name
 
 
 def _tails(path: str) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.emotions import BASIC_SEVEN, is_emotion, parse_codes
+from affectbench.core.emotions import BASIC_SEVEN, as_code, is_emotion, parse_codes
 from affectbench.core.errors import DataNotFoundError, InputError, SampleError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -76,7 +76,8 @@ def _read_csv(place: Path, options: DataOptions) -> Contents | None:
 def _with_split_from_name(record: Record) -> Record:
     """Kaggle merges the two test parts, but a name such as PrivateTest_1.jpg tells them apart."""
     prefix = (record.path or record.id).rpartition("/")[2].partition("_")[0].lower()
-    split = USAGES.get(prefix, record.split)
+    folder = record.id.partition("/")[0].lower()
+    split = USAGES.get(prefix) or USAGES.get(folder, record.split)
     if split != record.split and "train" in (split, record.split):
         raise InputError(
             f"{record.id} is named as a {prefix} image but lies in another split. This copy was "
@@ -87,13 +88,13 @@ def _with_split_from_name(record: Record) -> Record:
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     splits = split_folders(place)
-    lone_test = not splits and SPLIT_NAMES.get(place.name.lower()) == "test"
+    lone_test = not splits and SPLIT_NAMES.get(place.resolve().name.lower()) == "test"
     parents = [place] if lone_test else [folder for _, folder in splits]
     if not any(is_emotion(folder.name) for parent in parents for folder in subfolders(parent)):
         return None
     records, notices = read_class_folders(place, {})
     if lone_test:
-        records = [replace(r, id=f"{place.name}/{r.id}", split="test") for r in records]
+        records = [replace(r, id=f"{place.resolve().name}/{r.id}", split="test") for r in records]
     if not records or not _looks_like_fer2013(records[0]):
         return None
     if not any(record.split == "test" for record in records):
@@ -141,7 +142,8 @@ def _parquet_rows(file: Path, options: DataOptions) -> list[tuple[str, ImageByte
         raise InputError(f"{file} needs an 'image' and a 'label' column. {table.list_columns()}")
     features = json.loads(pl.read_parquet_metadata(file).get("huggingface", "{}"))
     names = features.get("info", {}).get("features", {}).get("label", {}).get("names", [])
-    declared = parse_codes(names) if names and all(map(is_emotion, names)) else _NATIVE_CODES
+    named = any(as_code(name) is None for name in names)
+    declared = parse_codes(dict(enumerate(names))) if named else _NATIVE_CODES
     labels = gold_labels(table, "label", declared, BASIC_SEVEN)
     paths = table.text("path") if "path" in table.headers else [None] * len(table)
     return [

@@ -58,5 +58,12 @@ READER = Reader(
     name="ferplus",
     title="the FER+ votes",
     obtain="fer2013new.csv from github.com/microsoft/FERPlus. Barsoum et al. 2016, MIT licence.",
-    layouts=(Layout("fer2013new.csv", "votes in the row order of fer2013.csv", _read_votes, True),),
+    layouts=(
+        Layout(
+            "fer2013new.csv",
+            "votes that join the rows of fer2013.csv, and no other packaging of FER2013",
+            _read_votes,
+            True,
+        ),
+    ),
 )

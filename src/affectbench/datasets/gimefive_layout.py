@@ -28,7 +28,9 @@ def read_flat_folders(place: Path, infix: str) -> Contents | None:
             records += listed
             ids = {record.id for record in listed}
             images = walk(folder, f"{folder.name}/")
-            unlisted += [n for n, f in images if n not in ids and f.suffix in IMAGE_SUFFIXES]
+            unlisted += [
+                n for n, f in images if n not in ids and f.suffix.lower() in IMAGE_SUFFIXES
+            ]
     if not records:
         return None
     message = f"Left out {counted(len(unlisted), 'image')} without a label: {some(unlisted, 3)}."

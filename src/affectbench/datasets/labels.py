@@ -1,5 +1,6 @@
 """Class names out of a table's column."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import polars as pl
@@ -7,6 +8,9 @@ import polars as pl
 from affectbench.core.emotions import class_name, resolve
 from affectbench.core.errors import did_you_mean
 from affectbench.tables.table import Table
+
+# What R, pandas and Excel write for a gap. Where the gold names the classes, it would become one.
+_MISSING_VALUE = re.compile(r"na|n/a|nan|null|<na>|#n/a|#\S+[!?]")
 
 
 def gold_labels(
@@ -16,10 +20,14 @@ def gold_labels(
 
     def name_of(cell: str) -> str:
         name = resolve(class_name(cell, codes), classes or ())
+        if classes is None and _MISSING_VALUE.fullmatch(name):
+            raise ValueError(
+                f"the gold label '{cell}' is a missing value. Fill it in, or remove the row."
+            )
         if classes is not None and name not in classes:
             raise ValueError(
                 f"the gold label '{cell}' is not a class of this benchmark ({', '.join(classes)})."
-                f"{did_you_mean(name, classes)} Correct or remove the row, or use custom/emotion."
+                f"{did_you_mean(name, classes)} Correct or remove the row."
             )
         return name
 

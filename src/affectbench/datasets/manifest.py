@@ -1,6 +1,7 @@
 """A manifest: one row per sample, with its path and gold label."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,7 @@ from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 GROUP_HEADERS = ("group", "subject", "subject_id")
+PREDICTION_HEADERS = ("prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred")
 ROLES = {
     "path": ("path", "file", "filepath", "file_path", "filename", "file_name", "image"),
     "gold": ("gold", "label", "emotion"),
@@ -35,7 +37,17 @@ _EDGES = ("left", "top", "right", "bottom")
 def open_manifest(file: Path, options: DataOptions) -> tuple[Table, dict[str, str]]:
     usual = [header for headers in ROLES.values() for header in headers]
     table = read_table(file, [*usual, *options.columns.values()])
-    return table, table.assign(ROLES, options.columns)
+    return table, table.assign(ROLES, own_columns(table, options))
+
+
+def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
+    """What `--column` maps, less a group that only the `--metadata` table has."""
+    mapped = dict(options.columns)
+    if options.metadata and "group" in mapped and not table.has(mapped["group"]):
+        second = read_table(Path(options.metadata), mapped.values())
+        if second.has(mapped["group"]):
+            del mapped["group"]
+    return mapped
 
 
 def read_manifest(file: Path, options: DataOptions) -> list[Record]:
@@ -44,7 +56,9 @@ def read_manifest(file: Path, options: DataOptions) -> list[Record]:
         if role not in columns:
             raise table.lacks(role, purpose)
     paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
-    _refuse_wrong_folder(table, paths)
+    paths = paths.str.strip_prefix("./")
+    files = [_on_disk(file.parent, path) for path in paths]
+    _refuse_wrong_folder(table, files)
     boxes = _boxes(table, columns)
     if "id" in columns:
         ids = table.filled(columns["id"])
@@ -72,7 +86,7 @@ def read_manifest(file: Path, options: DataOptions) -> list[Record]:
     }
     records = []
     for index, (sample_id, path, gold, group, split, fold) in enumerate(fields.iter_rows()):
-        image: Source = ImageFile(file.parent / path)
+        image: Source = ImageFile(files[index])
         if box := boxes[index]:
             image = Cropped(image, box)
         metadata = {key: values[index] for key, values in extra.items() if values[index]}
@@ -88,14 +102,21 @@ def identifiers(table: Table, column: str) -> pl.Series:
     return table.names(column)
 
 
-def _refuse_wrong_folder(table: Table, paths: pl.Series) -> None:
+def _on_disk(folder: Path, path: str) -> Path:
+    """Tables are read with composed accents, and files from a Mac have decomposed ones."""
+    if path.isascii() or (folder / path).exists():
+        return folder / path
+    return folder / unicodedata.normalize("NFD", path)
+
+
+def _refuse_wrong_folder(table: Table, files: list[Path]) -> None:
     """A few absent files count as failures. If most are absent, the paths are wrong."""
-    absent = pl.Series([not (table.path.parent / path).exists() for path in paths])
+    absent = pl.Series([not file.exists() for file in files])
     if 2 * int(absent.sum()) > len(table):
         index = absent.arg_true()[0]
         raise table.error(
             index,
-            f"{table.path.parent / paths[index]} does not exist, like most of the "
+            f"{files[index]} does not exist, like most of the "
             f"{counted(len(table), 'file')} listed. Paths start at the manifest's own folder: "
             "move the manifest, or correct them.",
         )

@@ -27,19 +27,23 @@ def join_metadata(
     named = table.assign({"key": _KEY_HEADERS}, options.columns)
     key = named.get("key", table.frame.columns[0])
     rows, by_group = _rows_of(records, table, key)
-    group_headers = (column_key(options.columns.get("group", "")), *GROUP_HEADERS)
+    asked = column_key(options.columns.get("group", ""))
+    if asked and not any(record.group for record in records):
+        table.assign({"group": ()}, options.columns)  # Refuses a header that no table has.
     values = {column: table.names(column).to_list() for column in table.headers if column != key}
-    group = None if by_group else next((values[h] for h in group_headers if h in values), None)
+    usual = None if by_group else next((values[h] for h in GROUP_HEADERS if h in values), None)
+    group = values.get(asked, usual)
     joined, unmatched = [], []
     for record, row in zip(records, rows, strict=True):
-        if group and not record.group and (row is None or not group[row]):
+        kept_group = None if asked in values else record.group
+        if group and not kept_group and (row is None or not group[row]):
             raise InputError(f"{file} gives no group for {record.id}. Give every sample one.")
         if row is None:
             unmatched.append(record.id)
             joined.append(record)
             continue
         found = {column: cells[row] for column, cells in values.items() if cells[row]}
-        own_group = record.group or (group[row] if group else None)
+        own_group = kept_group or (group[row] if group else None)
         joined.append(replace(record, group=own_group, metadata={**found, **record.metadata}))
     message = f"{file} has no row for {counted(len(unmatched), 'sample')}: {some(unmatched, 3)}."
     return joined, [Notice("metadata-missing", message)] if unmatched else []
