@@ -9,7 +9,7 @@ from affectbench.api.commands import command_line
 from affectbench.api.records import checked, data_record
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.task import DataPaths, count_notices, load_task, protocol_of
+from affectbench.benchmarks.task import DataPaths, Task, count_notices, load_task, protocol_of
 from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.hashing import digest_file
 from affectbench.core.notices import Notice
@@ -30,6 +30,9 @@ from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
 from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
 from affectbench.store.run_folder import RunFolder, StoredRun
+from affectbench.tables.table import AbsentColumnError
+
+_SPLIT_OF_FILE = "as in the predictions file"
 
 
 def score(
@@ -65,9 +68,13 @@ def score(
     return result
 
 
+def _identity(record: RunRecord) -> tuple[str, dict[str, str]]:
+    return record.protocol.benchmark, record.fingerprints
+
+
 def _store(run: StoredRun, result: Result, folder: RunFolder) -> None:
     with folder.claim():
-        if folder.has_work() and folder.read_record().fingerprints != run.record.fingerprints:
+        if folder.has_work() and _identity(folder.read_record()) != _identity(run.record):
             raise InputError(f"{folder.path} holds another run. Choose another --out.")
         if run.folder and folder.path.samefile(run.folder):
             folder.write_record(run.record)
@@ -100,6 +107,11 @@ def _from_folder(
                 f"The samples or labels at --data are not those of {folder.path}. Drop --data: a "
                 "run folder holds its own gold."
             )
+    elif reading.scheme or reading.classes:
+        raise InputError(
+            f"{folder.path} is a run folder, whose split and class names are fixed. Drop --split, "
+            "--folds, --test-share and --classes, or run again with them."
+        )
     samples, notices = _join_metadata(run.samples, reading)
     options = scoring.over(record.scoring)
     unchanged = options == record.scoring and not reading.metadata
@@ -150,14 +162,33 @@ def _against_data(
     benchmark: Benchmark, file: PredictionsFile, data: DataPaths, reading: DataOptions
 ) -> tuple[Matched, ProtocolRecord, DataRecord]:
     try:
-        task = load_task(benchmark, data, reading, trains="fold" in file.columns)
+        task = _task_for(benchmark, file, data, reading)
     except DataNotFoundError:
         if data is None:
             raise file.table.lacks("gold", "and no --data is given to take it from") from None
         raise
-    matched = match_data(file, task.folds, task.datasets[0].records, task.classes)
+    records = task.datasets[0].records
+    fixed = benchmark.classes or reading.scheme or any(r.split or r.fold for r in records)
+    matched = match_data(file, task.folds, records, task.classes, free_folds=not fixed)
+    if "group" in reading.columns and matched.samples["group"].is_null().all():
+        file.table.assign({"group": ()}, reading.columns)  # Refuses a header that no table has.
+    if matched.own_folds:
+        task = replace(task, split=_SPLIT_OF_FILE)
     notices = [*task.notices, *matched.notices]
     return replace(matched, notices=notices), task.protocol(), data_record(task)
+
+
+def _task_for(
+    benchmark: Benchmark, file: PredictionsFile, data: DataPaths, reading: DataOptions
+) -> Task:
+    """`--column` serves both tables: a header that the predictions have may be theirs alone."""
+    try:
+        return load_task(benchmark, data, reading, trains="fold" in file.columns)
+    except AbsentColumnError as error:
+        if error.role not in file.columns or not file.table.has(reading.columns[error.role]):
+            raise
+        others = {role: header for role, header in reading.columns.items() if role != error.role}
+        return _task_for(benchmark, file, data, replace(reading, columns=others))
 
 
 def _against_own_gold(
@@ -173,5 +204,5 @@ def _against_own_gold(
     notices += count_notices("test", dict(samples["gold"].value_counts().iter_rows()), official)
     protocol = protocol_of(benchmark, matched.classes, max(samples.height, sum(official.values())))
     if benchmark.classes is None:
-        protocol = replace(protocol, split="as in the predictions file")
+        protocol = replace(protocol, split=_SPLIT_OF_FILE)
     return replace(matched, samples=samples, notices=notices), protocol, DataRecord()

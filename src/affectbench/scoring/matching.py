@@ -25,6 +25,7 @@ class Matched:
     samples: pl.DataFrame
     classes: tuple[str, ...]
     notices: list[Notice]
+    own_folds: bool = False
 
 
 def sample_table(folds: Sequence[Fold]) -> pl.DataFrame:
@@ -79,8 +80,13 @@ def match_data(
     folds: Sequence[Fold],
     records: Sequence[Record],
     classes: tuple[str, ...],
+    *,
+    free_folds: bool = False,
 ) -> Matched:
-    """Match to the data set's test samples. Rows for its other samples are set aside."""
+    """Match to the data set's test samples. Rows for its other samples are set aside.
+
+    With `free_folds`, nobody has fixed the folds, so the file's own count.
+    """
     samples = sample_table(folds)
     tested, index = set(samples["id"]), IdIndex(records)
 
@@ -111,15 +117,25 @@ def match_data(
     file, ids = file.keep(wanted), ids.filter(wanted)
     _refuse_repeats(file, ids)
     truth = ids.to_frame("id").join(samples, on="id", how="left", maintain_order="left")
-    notices += _disagreements(file, truth)
+    notices += _gold_differences(file, truth, classes)
     added = [column for column in _metadata(file, classes) if column.name not in samples.columns]
     if "group" in file.columns and samples["group"].is_null().all():
         samples = samples.drop("group")
         added.append(identifiers(file.table, file.columns["group"]).alias("group"))
+    other_folds = _has_other_folds(file, truth)
+    if other_folds and free_folds:
+        samples = samples.drop("fold")
+        added.append(identifiers(file.table, file.columns["fold"]).alias("fold"))
+    elif other_folds:
+        message = (
+            f"The folds in {file.table.path} are not the benchmark's, so the model may have "
+            "trained on other samples than this protocol allows."
+        )
+        notices.append(Notice("folds-differ", message))
     extra = pl.DataFrame([ids.alias("id"), *added]).unique("id", keep="first")
     samples = samples.join(extra, on="id", how="left")
     ordered = samples.select("id", "fold", "group", pl.exclude("id", "fold", "group"))
-    return Matched(file, ids, ordered, classes, notices)
+    return Matched(file, ids, ordered, classes, notices, other_folds and free_folds)
 
 
 def refuse_missing(matched: Matched) -> None:
@@ -146,26 +162,28 @@ def _metadata(file: PredictionsFile, classes: tuple[str, ...]) -> list[pl.Series
     return [file.table.names(column).alias(METADATA_PREFIX + column) for column in others]
 
 
-def _disagreements(file: PredictionsFile, truth: pl.DataFrame) -> list[Notice]:
-    """Where the file's own gold or folds are not the benchmark's. The benchmark's count."""
-    table, notices = file.table, []
-    if "gold" in file.columns:
-        given = table.text(file.columns["gold"]).is_not_null()
-        gold = gold_labels(table.keep(given), file.columns["gold"], file.codes)
-        if len(differing := given.arg_true().filter(gold != truth["gold"].filter(given))):
-            message = (
-                f"In {counted(len(differing), 'row')} the file's gold differs from the data "
-                f"set's, which counts. The first is {table.where(differing[0])}."
-            )
-            notices.append(Notice("gold-differs", message))
-    if "fold" in file.columns:
-        pairs = pl.DataFrame(
-            [table.names(file.columns["fold"]).alias("own"), truth["fold"]]
-        ).unique()
-        if pairs.height > min(pairs["own"].n_unique(), pairs["fold"].n_unique()):
-            message = (
-                f"The folds in {table.path} are not the benchmark's, so the model may have trained "
-                "on other samples than this protocol allows."
-            )
-            notices.append(Notice("folds-differ", message))
-    return notices
+def _gold_differences(
+    file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]
+) -> list[Notice]:
+    if "gold" not in file.columns:
+        return []
+    table = file.table
+    given = table.text(file.columns["gold"]).is_not_null()
+    gold = gold_labels(table.keep(given), file.columns["gold"], file.codes, classes)
+    differing = given.arg_true().filter(gold != truth["gold"].filter(given))
+    if not len(differing):
+        return []
+    message = (
+        f"In {counted(len(differing), 'row')} the file's gold differs from the data set's, which "
+        f"counts. The first is {table.where(differing[0])}."
+    )
+    return [Notice("gold-differs", message)]
+
+
+def _has_other_folds(file: PredictionsFile, truth: pl.DataFrame) -> bool:
+    """Whether the file divides the samples otherwise. The folds' names don't matter."""
+    if "fold" not in file.columns:
+        return False
+    own = file.table.names(file.columns["fold"]).alias("own")
+    pairs = pl.DataFrame([own, truth["fold"]]).unique()
+    return pairs.height > min(pairs["own"].n_unique(), pairs["fold"].n_unique())

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.emotions import BASIC_SEVEN, as_code, class_name, is_emotion, resolve
+from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
 from affectbench.core.errors import InputError, some
 from affectbench.core.options import DataOptions
-from affectbench.datasets.manifest import GROUP_HEADERS
+from affectbench.datasets.manifest import GROUP_HEADERS, PREDICTION_HEADERS, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.store.journal import PREDICTION_SCHEMA
 from affectbench.tables.reading import read_table
@@ -19,14 +19,30 @@ from affectbench.tables.table import Table, column_key
 
 ROLES = {
     "id": ("id", *MANIFEST_ROLES["path"]),
-    "prediction": ("prediction", "predicted", "pred"),
-    "gold": ("gold", "label"),
+    "prediction": PREDICTION_HEADERS,
+    "gold": ("gold", "true_label", "ground_truth", "y_true", "label"),
     "group": GROUP_HEADERS,
     "fold": ("fold",),
     "seed": ("seed",),
     "failure": ("failure",),
 }
-_SCORE_AFFIX = re.compile(r"^(?:scores?|p|probs?|probability|logits?)_|_(?:score|prob|logit)$")
+_SCORE_AFFIX = re.compile(
+    r"^(?:scores?|p|probs?|probability|logits?)[_.]|_(?:score|prob|probability|logit)$"
+)
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+(?:e[+-]?\d+)?")
+
+
+def _affix(key: str) -> str:
+    return "".join(_SCORE_AFFIX.findall(key))
+
+
+def _holds_scores(entries: list[str]) -> bool:
+    """A ranking of codes has no fractions and no repeats; a row of scores or a one-hot row has."""
+    if not all(map(_NUMBER.fullmatch, entries)):
+        return False
+    if len(entries) == 1:
+        return as_code(entries[0]) is None
+    return len(set(entries)) < len(entries) or not all(map(str.isdecimal, entries))
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,11 @@ class PredictionsFile:
     def open(cls, path: Path, options: DataOptions, *, shares_columns: bool) -> "PredictionsFile":
         """With `shares_columns`, a header in --column may be meant for a manifest instead."""
         usual = [header for headers in ROLES.values() for header in headers]
-        table = read_table(path, [*usual, *BASIC_SEVEN, *options.columns.values()])
+        table = read_table(path, [*usual, *options.columns.values()])
         mapped = {
             role: header
-            for role, header in options.columns.items()
-            if column_key(header) in table.headers
-            or not (shares_columns and role in MANIFEST_ROLES)
+            for role, header in own_columns(table, options).items()
+            if table.has(header) or not (shares_columns and role in MANIFEST_ROLES)
         }
         columns = table.assign(ROLES, mapped)
         if "id" not in columns:
@@ -61,7 +76,7 @@ class PredictionsFile:
             return pl.zeros(len(self.table), pl.Int64, eager=True)
 
         def whole(cell: str) -> str:
-            if not cell.isdecimal() and as_code(cell) is None:
+            if not re.fullmatch(r"[0-9]{1,18}", cell) and as_code(cell) is None:
                 raise ValueError(f"the seed '{cell}' is not a whole number. Correct it.")
             return cell if cell.isdecimal() else str(as_code(cell))
 
@@ -75,6 +90,11 @@ class PredictionsFile:
         for key in free:
             bare = key if key in by_key else _SCORE_AFFIX.sub("", key)
             code = as_code(bare)
+            if code is not None and self.codes and code not in self.codes:
+                raise InputError(
+                    f"{self.table.path} has a column '{self.table.headers[key]}', and --classes "
+                    f"names no code {code}. Name every code, as in --classes 1=a,2=b."
+                )
             name = self.codes.get(code, bare) if code is not None else by_key.get(bare, bare)
             name = resolve(name, classes)
             if name in found:
@@ -91,7 +111,13 @@ class PredictionsFile:
                     f"{self.table.path} has no score column for {name}, but one named "
                     f"'{self.table.headers[near]}'. Correct the header."
                 )
-        return found if len(found) > 1 else {}
+        if len(found) < 2:
+            return {}
+        # Beside p_anger and p_fear, p_pain is a class too, and may be the model's answer.
+        affixes = {_affix(key) for key in found.values()}
+        if len(affixes) == 1 and affixes != {""}:
+            found |= {_SCORE_AFFIX.sub("", key): key for key in others if _affix(key) in affixes}
+        return found
 
     def read(
         self, ids: pl.Series, classes: tuple[str, ...]
@@ -128,13 +154,15 @@ class PredictionsFile:
             whole = resolve(cell, classes)
             if whole in classes:
                 return whole
-            if re.fullmatch(r"\[?\s*-?\d*[.,]\d*[1-9].*", cell) and not self.codes:
+            if as_code(cell) is not None:
+                return resolve(class_name(cell, self.codes), classes)
+            entries = [entry.strip(" '\"") for entry in cell.strip("[]()").split(",")]
+            if _holds_scores(entries):
                 raise ValueError(
                     f"the prediction '{cell}' holds numbers. Give a class name, or one column of "
                     "scores per class."
                 )
-            first = cell.strip("[]()").split(",")[0].strip(" '\"")
-            return resolve(class_name(first, self.codes), classes)
+            return resolve(class_name(entries[0], self.codes), classes)
 
         table = self.table
         cells = table.text(self.columns["prediction"])
