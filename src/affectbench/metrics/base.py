@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,30 @@ class Outcomes:
         return replace(self, **arrays)
 
 
+@dataclass(frozen=True)
+class Cells:
+    """The samples by pool (a set that is scored apart) and unit of resampling, in that order.
+
+    `of_sample` is each sample's cell; `pool` and `unit` have an entry per cell.
+    """
+
+    of_sample: Indices
+    pool: Indices
+    unit: Indices
+
+    def __len__(self) -> int:
+        return len(self.pool)
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Each pool's first cell."""
+        return np.flatnonzero(np.diff(self.pool, prepend=-1))
+
+    def totals(self, rows: Floats) -> Floats:
+        """From a row per cell to a row per pool."""
+        return np.add.reduceat(rows, self.starts)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric(ABC):
     """A fraction. `needs` names the field of Outcomes without which it doesn't apply.
@@ -63,6 +88,18 @@ class Metric(ABC):
     def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
         """The value, and the value without each unit. NaN where nothing is left to score."""
 
+    def leave_cells_out(self, outcomes: Outcomes, cells: Cells) -> tuple[Floats, Floats]:
+        """Each pool's value, and for each cell its pool's value without it."""
+        if len(cells.starts) == 1:
+            value, left_out = self.leave_one_out(outcomes, cells.of_sample, len(cells))
+            return np.array([value]), left_out
+        rows_by_pool, sizes = rows_by(cells.pool[cells.of_sample]), np.bincount(cells.pool)
+        scored = [
+            self.leave_one_out(outcomes.take(rows), cells.of_sample[rows] - start, int(size))
+            for rows, start, size in zip(rows_by_pool, cells.starts, sizes, strict=True)
+        ]
+        return np.array([value for value, _ in scored]), np.hstack([left for _, left in scored])
+
     def value(self, outcomes: Outcomes) -> float:
         return self.leave_one_out(outcomes, np.zeros(len(outcomes), np.int64), 1)[0]
 
@@ -75,7 +112,7 @@ class AdditiveMetric(Metric):
     """Statistics that add up over samples, and a function that finishes their sum.
 
     `statistics(outcomes, unit, units)` gives a row per unit; `finish(rows, outcomes)` a value
-    per row. Resampling is then arithmetic on a small matrix.
+    per row, along the last axis. Resampling is then arithmetic on a small matrix.
     """
 
     statistics: Callable[[Outcomes, Indices, int], Floats]
@@ -86,11 +123,28 @@ class AdditiveMetric(Metric):
         total = rows.sum(axis=0, keepdims=True)
         return float(self.finish(total, outcomes)[0]), self.finish(total - rows, outcomes)
 
+    def leave_cells_out(self, outcomes: Outcomes, cells: Cells) -> tuple[Floats, Floats]:
+        rows = self.statistics(outcomes, cells.of_sample, len(cells))
+        totals = cells.totals(rows)
+        return self.finish(totals, outcomes), self.finish(totals[cells.pool] - rows, outcomes)
+
+
+def rows_by(codes: Indices) -> list[Indices]:
+    """The rows of each distinct code, in the codes' order."""
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
 
 def sum_by(unit: Indices, units: int, column: Indices, columns: int, weights: Any = None) -> Floats:
     """A units × columns table that adds each sample's weight to its cell."""
     cells = np.bincount(unit * columns + column, weights, minlength=units * columns)
     return cells.reshape(units, columns).astype(np.float64)
+
+
+def thirds(rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """Three tables that were stored side by side."""
+    width = rows.shape[-1] // 3
+    return rows[..., :width], rows[..., width : 2 * width], rows[..., 2 * width :]
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -100,4 +154,5 @@ def ratio(above: Floats, below: Floats) -> Floats:
 
 def mean_of_defined(values: Floats, axis: int = -1) -> Floats:
     """The mean without the NaNs, and NaN where there is nothing else."""
-    return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))
+    defined = ~np.isnan(values)
+    return ratio(np.where(defined, values, 0.0).sum(axis=axis), defined.sum(axis=axis))

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from affectbench.metrics.base import AdditiveMetric, Floats, Indices, Outcomes, ratio, sum_by
+from affectbench.metrics.base import (
+    AdditiveMetric,
+    Floats,
+    Indices,
+    Outcomes,
+    ratio,
+    sum_by,
+    thirds,
+)
 
 BINS = 15
 
@@ -22,7 +30,7 @@ def confidence_bins(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
 
 
 def _calibration_error(rows: Floats, outcomes: Outcomes) -> Floats:
-    samples, confidence, hits = np.split(rows, 3, axis=-1)
+    samples, confidence, hits = thirds(rows)
     return ratio(np.abs(confidence - hits).sum(axis=-1), samples.sum(axis=-1))
 
 

@@ -11,6 +11,7 @@ from affectbench.metrics.base import (
     mean_of_defined,
     ratio,
     sum_by,
+    thirds,
 )
 
 
@@ -41,17 +42,17 @@ def _macro(per_class: Floats, gold: Floats, outcomes: Outcomes) -> Floats:
 
 
 def _accuracy(counts: Floats, outcomes: Outcomes) -> Floats:
-    hits, gold, _ = np.split(counts, 3, axis=-1)
+    hits, gold, _ = thirds(counts)
     return ratio(hits.sum(axis=-1), gold.sum(axis=-1))
 
 
 def _macro_f1(counts: Floats, outcomes: Outcomes) -> Floats:
-    hits, gold, predicted = np.split(counts, 3, axis=-1)
+    hits, gold, predicted = thirds(counts)
     return _macro(ratio(2 * hits, gold + predicted), gold, outcomes)
 
 
 def _macro_recall(counts: Floats, outcomes: Outcomes) -> Floats:
-    hits, gold, _ = np.split(counts, 3, axis=-1)
+    hits, gold, _ = thirds(counts)
     return _macro(ratio(hits, gold), gold, outcomes)
 
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from affectbench.metrics.base import Floats, Indices, Metric, Outcomes, mean_of_defined
+from affectbench.metrics.base import Cells, Floats, Indices, Metric, Outcomes, ratio
+from affectbench.metrics.student import two_sided_quantile
 
 LEVEL = 0.95
 METHOD = "leave-one-out jackknife, Wilson interval with a t quantile"
@@ -20,34 +21,30 @@ class Design:
     fold: Indices
     group: Indices
     aggregation: str = "pooled"
+    _cells: dict[int, Cells] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def _dense_group(self) -> Indices:
         return np.unique(self.group, return_inverse=True)[1]
 
-    @property
+    @cached_property
     def groups(self) -> int:
         return int(self._dense_group.max()) + 1
 
-    @cached_property
-    def pools(self) -> list[Indices]:
-        """The sets of rows that are scored apart and then averaged."""
-        return (
-            rows_by(self.fold) if self.aggregation == "fold-mean" else [np.arange(len(self.fold))]
-        )
-
-    def units(self, most: int) -> tuple[Indices, int]:
-        """Each sample's unit of resampling: its group, or a random block of whole groups."""
-        if self.groups <= most:
-            return self._dense_group, self.groups
-        block = np.random.default_rng(0).permutation(self.groups) % most
-        return block[self._dense_group], most
-
-
-def rows_by(codes: Indices) -> list[Indices]:
-    """The rows of each distinct code, in the codes' order."""
-    order = np.argsort(codes, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    def cells(self, most_units: int) -> Cells:
+        """The unit is the group or, where there are too many, a random block of whole groups."""
+        units = min(most_units, self.groups)
+        if units not in self._cells:
+            unit = self._dense_group
+            if units < self.groups:
+                unit = (np.random.default_rng(0).permutation(self.groups) % units)[unit]
+            if self.aggregation == "fold-mean":
+                pool = np.unique(self.fold, return_inverse=True)[1]
+                keys, cell = np.unique(pool * units + unit, return_inverse=True)
+            else:
+                keys, cell = np.arange(units), unit
+            self._cells[units] = Cells(cell, keys // units, keys % units)
+        return self._cells[units]
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Jackknife:
 
     by_seed: Floats
     shares: Floats
-    freedom: int
+    freedom: float
 
     @property
     def value(self) -> float:
@@ -64,37 +61,35 @@ class Jackknife:
 
 
 def jackknife(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Jackknife:
-    unit, units = design.units(metric.most_units)
-    pools = []
-    for rows in design.pools:
-        members, local = np.unique(unit[rows], return_inverse=True)
-        whole = len(rows) == len(unit)
-        scored = [
-            metric.leave_one_out(outcomes if whole else outcomes.take(rows), local, len(members))
-            for outcomes in seeds
-        ]
-        values = np.array([value for value, _ in scored])
-        if not np.isnan(values).any():
-            pools.append((members, values, np.mean([left for _, left in scored], axis=0)))
-    if not pools:
+    cells = design.cells(metric.most_units)
+    units = int(cells.unit.max()) + 1
+    scored = [metric.leave_cells_out(outcomes, cells) for outcomes in seeds]
+    values = np.array([by_pool for by_pool, _ in scored])
+    left_out = sum(by_cell for _, by_cell in scored) / np.float64(len(seeds))
+    usable = ~np.isnan(values).any(axis=0)
+    if not (pools := int(usable.sum())):
         return Jackknife(np.full(len(seeds), np.nan), np.zeros(units), 0)
-    by_seed = np.mean([values for _, values, _ in pools], axis=0)
-    shares, count = np.zeros(units), len(pools)
-    for members, values, left_out in pools:
-        if (size := len(members)) > 1:
-            spread = np.nan_to_num(mean_of_defined(left_out) - left_out)
-            shares[members] += spread * math.sqrt((size - 1) / size) / count
-        elif count > 1:
-            # Leaving out a fold's only group leaves out the fold.
-            shares[members] += (values.mean() - by_seed.mean()) / math.sqrt(count * (count - 1))
-    centred_pools = sum(len(members) > 1 for members, _, _ in pools)
-    return Jackknife(by_seed, shares, max(units - max(centred_pools, 1), min(units - 1, 1)))
+    by_seed = values[:, usable].mean(axis=1)
+    size, known = np.bincount(cells.pool)[cells.pool], ~np.isnan(left_out)
+    centre = ratio(cells.totals(np.where(known, left_out, 0.0)), np.bincount(cells.pool, known))
+    shares = (centre[cells.pool] - left_out) * np.sqrt((size - 1) / size) / pools
+    if pools > 1:
+        # Leaving out a fold's only group leaves out the fold.
+        whole_fold = (values.mean(axis=0) - by_seed.mean()) / math.sqrt(pools * (pools - 1))
+        shares = np.where(size == 1, whole_fold[cells.pool], shares)
+    by_unit = np.bincount(cells.unit, np.where(np.isnan(shares), 0.0, shares)).astype(np.float64)
+    # Folds add up their degrees of freedom, unless they share their groups.
+    return Jackknife(by_seed, by_unit, min(float(_freedom(cells)[usable].sum()), units - 1))
+
+
+def _freedom(cells: Cells) -> Floats:
+    """Per pool. A few large units dominate the variance, so unequal ones count as fewer."""
+    samples = np.bincount(cells.of_sample).astype(np.float64)
+    return np.maximum(cells.totals(samples) ** 2 / cells.totals(samples**2) - 1, 1.0)
 
 
 def t_quantile(freedom: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, (1 + LEVEL) / 2))
+    return two_sided_quantile(LEVEL, freedom)
 
 
 def interval(result: Jackknife, design: Design) -> tuple[float, float] | None:

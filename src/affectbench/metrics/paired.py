@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,7 +28,11 @@ class Difference:
 
 
 def paired_difference(
-    metric: Metric, first: Sequence[Outcomes], second: Sequence[Outcomes], design: Design
+    metric: Metric,
+    first: Sequence[Outcomes],
+    second: Sequence[Outcomes],
+    design: Design,
+    permutations: int = PERMUTATIONS,
 ) -> Difference:
     """`first` and `second` hold one Outcomes per training seed."""
     a, b = jackknife(metric, first, design), jackknife(metric, second, design)
@@ -37,22 +42,37 @@ def paired_difference(
     if freedom:
         t = t_quantile(freedom)
         # Where no unit shows any spread, a unit that differs may still have been missed.
-        half = t * error if error > _ROUNDING else t**2 / (design.groups + t**2)
+        error = error or t / (design.groups + t**2)
+        half = t * error
         bounds = max(-1.0, difference - half), min(1.0, difference + half)
-    ungrouped = design.groups == len(design.group) and len(design.pools) == 1
-    if any(np.ptp(side.by_seed) > _ROUNDING for side in (a, b)):
-        from scipy.special import stdtr
-
-        test = "Welch t test over groups and seeds"
-        p_value = float(2 * stdtr(freedom, -abs(difference) / error)) if freedom else 1.0
+    pooled = len(design.cells(metric.most_units).starts) == 1
+    ungrouped = pooled and design.groups == len(design.group)
+    if _seeds_differ(metric, first) or _seeds_differ(metric, second):
+        test, p_value = "Welch t test over groups and seeds", _welch(difference, error, freedom)
     elif metric.key == "accuracy" and ungrouped:
         test, p_value = "exact McNemar test", _mcnemar(first[0], second[0])
     elif isinstance(metric, AdditiveMetric):
-        test, p_value = "permutation test", _swap_groups(metric, first[0], second[0], design)
+        test = "permutation test"
+        p_value = _swap_groups(metric, first[0], second[0], design, permutations)
     else:
         test = "permutation test on jackknife influences"
-        p_value = _flip_signs(difference, a.shares - b.shares)
+        p_value = _flip_signs(difference, a.shares - b.shares, permutations)
     return Difference(a.value, b.value, difference, bounds, p_value, test)
+
+
+def _seeds_differ(metric: Metric, seeds: Sequence[Outcomes]) -> bool:
+    """Equal scores are not enough: two seeds can be right equally often on different samples."""
+    return any(
+        not np.array_equal(getattr(seeds[0], field), getattr(other, field), equal_nan=True)
+        for other in seeds[1:]
+        for field in ("predicted", metric.needs)
+    )
+
+
+def _welch(difference: float, error: float, freedom: float) -> float:
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(freedom, -abs(difference) / error)) if freedom else 1.0
 
 
 def _standard_error(a: Jackknife, b: Jackknife) -> tuple[float, float]:
@@ -77,12 +97,12 @@ def _mcnemar(first: Outcomes, second: Outcomes) -> float:
     return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
 
 
-def _swaps(units: int) -> list[Floats]:
+def _swaps(units: int, permutations: int) -> list[Floats]:
     """Rows of 0 and 1 per unit: all of them where few exist. The first row swaps nothing."""
-    if 2**units <= PERMUTATIONS:
+    if 2**units <= permutations:
         rows = (np.arange(2**units)[:, None] >> np.arange(units)) & 1
     else:
-        rows = np.random.default_rng(0).integers(0, 2, (PERMUTATIONS + 1, units), dtype=np.int8)
+        rows = np.random.default_rng(0).integers(0, 2, (permutations + 1, units), dtype=np.int8)
         rows[0] = 0
     return np.array_split(rows, math.ceil(len(rows) / _ROUNDS_PER_CHUNK))
 
@@ -92,36 +112,32 @@ def _share_as_extreme(differences: Floats) -> float:
 
 
 def _swap_groups(
-    metric: AdditiveMetric, first: Outcomes, second: Outcomes, design: Design
+    metric: AdditiveMetric, first: Outcomes, second: Outcomes, design: Design, permutations: int
 ) -> float:
     """Exchange the two models' answers on whole groups, and score both again."""
-    unit, units = design.units(metric.most_units)
-    pools = []
-    for rows in design.pools:
-        members, local = np.unique(unit[rows], return_inverse=True)
-        a, b = (metric.statistics(side.take(rows), local, len(members)) for side in (first, second))
-        differs = (a != b).any(axis=1)
-        pools.append((members[differs], a.sum(axis=0), b.sum(axis=0), (b - a)[differs]))
+    cells = design.cells(metric.most_units)
+    a, b = (metric.statistics(side, cells.of_sample, len(cells)) for side in (first, second))
+    total_a, total_b = cells.totals(a), cells.totals(b)
     # Units on which the models agree change nothing, so they need no column.
-    active = np.unique(np.concatenate([members for members, *_ in pools]))
+    differing = np.flatnonzero((a != b).any(axis=1))
+    active, column = np.unique(cells.unit[differing], return_inverse=True)
+    change = (b - a)[differing]
+    bounds = np.searchsorted(cells.pool[differing], np.arange(len(total_a) + 1))
+    pools = [slice(start, end) for start, end in pairwise(bounds)]
     differences = []
-    for swapped in _swaps(min(units, len(active))):
-        by_pool = []
-        for members, total_a, total_b, change in pools:
-            moved = swapped[:, np.searchsorted(active, members)] @ change
-            by_pool.append(
-                metric.finish(total_a + moved, first) - metric.finish(total_b - moved, second)
-            )
-        differences.append(mean_of_defined(np.array(by_pool), axis=0))
+    for swapped in _swaps(len(active), permutations):
+        moved = np.stack([swapped[:, column[pool]] @ change[pool] for pool in pools], axis=1)
+        by_pool = metric.finish(total_a + moved, first) - metric.finish(total_b - moved, second)
+        differences.append(mean_of_defined(by_pool))
     return _share_as_extreme(np.concatenate(differences))
 
 
-def _flip_signs(difference: float, shares: Floats) -> float:
+def _flip_signs(difference: float, shares: Floats, permutations: int) -> float:
     """For ranks: two models' scores have different scales, so they can't be exchanged."""
     units = len(shares)
     influences = difference / units + shares * math.sqrt((units - 1) / units)
     return _share_as_extreme(
-        np.concatenate([(1 - 2 * rows) @ influences for rows in _swaps(units)])
+        np.concatenate([(1 - 2 * rows) @ influences for rows in _swaps(units, permutations)])
     )
 
 

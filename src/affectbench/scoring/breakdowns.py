@@ -7,9 +7,8 @@ import polars as pl
 
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.metrics.average_precision import per_class_average_precision
-from affectbench.metrics.base import Indices, mean_of_defined
+from affectbench.metrics.base import Indices, mean_of_defined, rows_by
 from affectbench.metrics.calibration import confidence_bins
-from affectbench.metrics.intervals import rows_by
 from affectbench.scoring.joined import JoinedRun, codes
 from affectbench.scoring.result import ClassFigures, FoldFigures, ReliabilityBin, Subset
 from affectbench.store.run_folder import METADATA_PREFIX

@@ -1,0 +1,24 @@
+"""A short form of benchmarks/interval_coverage.py, on its hardest size."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
+
+
+@pytest.mark.parametrize("studies", [100, pytest.param(1000, marks=pytest.mark.slow)])
+def test_intervals_and_tests_hold_their_level_with_ten_subjects(studies):
+    rows = [SCRIPT["simulate"](10, protocol, studies) for protocol in SCRIPT["PROTOCOLS"]]
+
+    def percent(column):
+        found = np.array([[row[column, m.key] for m in SCRIPT["METRICS"]] for row in rows])
+        # A hundred studies are too few to judge each cell alone.
+        return found if studies >= 1000 else found.mean()
+
+    assert np.all((percent("covers") >= 92) & (percent("covers") <= 98))
+    assert np.all(percent("per frame") < 85)
+    assert np.all(percent("rejects") <= 7)
+    assert np.all(percent("rejects with seeds") <= 7)
