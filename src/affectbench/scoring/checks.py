@@ -16,6 +16,7 @@ from affectbench.scoring.result import Result
 
 _SUSPICIOUS_GAIN = 0.05
 _SIGMAS_BEYOND_CHANCE = 3
+_SIGMAS_OF_LUCK = 2
 
 
 def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
@@ -47,11 +48,10 @@ def _marks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
 
 
 def _leaks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    clean = result.without_leaks.samples if result.without_leaks else 0
-    if result.without_leaks or len(joined.run.record.leaks or ()) >= result.samples:
+    if leaked := int(joined.leaked.sum()):
         yield Notice(
             "test-copies-train",
-            f"{result.samples - clean:,} of {result.samples:,} test images are exact copies of a "
+            f"{leaked:,} of {result.samples:,} test images are exact copies of a "
             "training image. `affectbench audit` lists them.",
         )
 
@@ -108,11 +108,14 @@ def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
 
 def _majority(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     counts = np.bincount(joined.outcomes[0].gold)
-    floor, accuracy = counts.max() / result.samples, result.metrics.get("accuracy")
-    if accuracy is None or np.count_nonzero(counts) < 2:
+    if np.count_nonzero(counts) < 2:
         return
-    if (accuracy.interval or (accuracy.value,))[0] <= floor:
-        how = "no better" if accuracy.value <= floor + 1e-12 else "not clearly better"
+    floor = counts.max() / result.samples
+    accuracy = np.mean([outcomes.correct.mean() for outcomes in joined.outcomes])
+    # Not the interval: with three subjects it is so wide that a perfect model would be accused.
+    luck = _SIGMAS_OF_LUCK * math.sqrt(floor * (1 - floor) / result.samples)
+    if accuracy <= floor + luck and accuracy < 1:
+        how = "no better" if accuracy <= floor + 1e-12 else "not clearly better"
         yield Notice(
             "no-better-than-majority",
             f"The model is {how} than always answering {result.classes[counts.argmax()]}, "
@@ -145,6 +148,9 @@ def _class_coverage(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             f"No test sample has the class {some(absent, 10)}. In class means, absent classes are "
             f"{result.choices['absent_classes']}."
         )
+        answered = [name for name in absent if result.per_class[name].predicted]
+        if answered and joined.outcomes[0].absent_classes == "skip":
+            message += f" But the model answers {some(answered, 10)}, which enters UF1 as 0."
         yield Notice("absent-classes", message)
     names = joined.samples["fold"].unique().sort()
     lacking = [

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
@@ -137,7 +137,7 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
     marks = {
         "partial": reference.samples.height < record.protocol.samples,
         "oracle": record.model.selection == "oracle",
-        "synthetic": record.data.synthetic,
+        "synthetic": any(run.run.record.data.synthetic for run in runs),
     }
     return Comparison(
         benchmark=record.protocol.benchmark,
@@ -194,7 +194,19 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
             "--seeds 0,1,2 would include the luck of training."
         )
         yield Notice("one-seed", message, "note")
+    groups = runs[0].design.groups
+    if 2 * 0.5**groups > 1 - LEVEL:
+        message = (
+            f"With {counted(groups, runs[0].unit)}, even a model that wins on each of them can't "
+            "pass a permutation test. It takes six or more."
+        )
+        yield Notice("too-few-units", message)
     for name, run in zip(names, runs, strict=True):
+        if leaked := int(run.leaked.sum()):
+            message = (
+                f"For {name}, {counted(leaked, 'test image')} had a copy in the training data."
+            )
+            yield Notice("test-copies-train", message, "note")
         if extra := extra_classes(run):
             policy = run.decisions[0].extra_classes
             message = f"{name} is scored with --extra-classes {policy} for {some(extra)}."

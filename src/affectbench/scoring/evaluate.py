@@ -103,7 +103,7 @@ def choices(joined: JoinedRun) -> dict[str, str]:
 
 
 def _without_leaks(joined: JoinedRun) -> Subset | None:
-    leaked = joined.samples["id"].is_in(list(joined.run.record.leaks or ())).to_numpy()
+    leaked = joined.leaked
     if not leaked.any() or leaked.all():
         return None
     return breakdowns.subset(joined, "without copies of training images", np.flatnonzero(~leaked))

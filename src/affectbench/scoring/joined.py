@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
@@ -42,9 +43,17 @@ class JoinedRun:
 
     @cached_property
     def design(self) -> Design:
-        grouped = self.unit == "group"
-        group = codes(self.samples["group"]) if grouped else np.arange(self.samples.height)
+        group = np.arange(self.samples.height)
+        if self.unit == "group":
+            # A sample without a group stands alone.
+            alone = self.samples["group"].is_null().to_numpy()
+            group = np.where(alone, len(group) + group, codes(self.samples["group"]))
         return Design(codes(self.samples["fold"]), group, self.aggregation)
+
+    @cached_property
+    def leaked(self) -> NDArray[np.bool_]:
+        """Which samples copy a training image."""
+        return self.samples["id"].is_in(list(self.run.record.leaks or ())).to_numpy()
 
     def estimates(
         self, rows: Indices | None = None, aggregation: str | None = None
