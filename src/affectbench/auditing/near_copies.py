@@ -1,49 +1,77 @@
 """Pictures that are the same but for encoding, size, brightness or a mirror flip."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from affectbench.core.parallel import batches
 from affectbench.core.samples import Pixels
 
+# docs/audit.md gives what this threshold finds and misses.
 LEAST_SIMILARITY = 0.9
 
-_SIDE = 32
 _FREQUENCIES = 16
-_SIMILARITIES_PER_CHUNK = 2**24
+_ENOUGH_PIXELS_PER_SIDE = 128
+_PICTURES_TO_TRUST_THE_MEAN = 10
+_SIMILARITIES_PER_CHUNK = 2**23
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 _FREQUENCY = np.arange(_FREQUENCIES)
-_COSINES = np.cos(np.pi * np.outer(_FREQUENCY, np.arange(_SIDE) + 0.5) / _SIDE).astype(np.float32)
 # All faces share their coarse shape, so fine detail must weigh as much. The mean weighs nothing.
 _WEIGHTS = np.hypot(*np.meshgrid(_FREQUENCY, _FREQUENCY)).astype(np.float32)
-_MIRROR = np.tile((-1.0) ** _FREQUENCY, _FREQUENCIES).astype(np.float32)
+# A mirror flip only negates the odd horizontal frequencies.
+_ODD = np.tile(_FREQUENCY % 2 == 1, _FREQUENCIES)
 
 Signature = NDArray[np.float32]
 
 
+@lru_cache(maxsize=512)
+def _cosines(side: int) -> Signature:
+    """The cosine transform's lowest rows, which mean the same at any size of the picture."""
+    rows = np.cos(np.pi * np.outer(_FREQUENCY, np.arange(side) + 0.5) / side)
+    return np.asarray(rows * (side > _FREQUENCY)[:, None], np.float32)
+
+
 def signature(pixels: Pixels) -> Signature:
     """A unit vector of weighted cosine-transform coefficients; zeros for a flat image."""
-    small = Image.fromarray(pixels).convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
-    gray = np.asarray(small, np.float32)
-    vector: Signature = (_COSINES @ (gray - gray[0, 0]) @ _COSINES.T * _WEIGHTS).ravel()
-    return vector / np.float32(max(float(np.linalg.norm(vector)), 1e-6))
+    step = max(1, min(pixels.shape[:2]) // _ENOUGH_PIXELS_PER_SIDE)
+    kept = pixels[step // 2 :: step, step // 2 :: step]
+    height, width, _ = kept.shape
+    colours = kept.reshape(-1, 3).astype(np.float32)
+    gray = (colours @ _LUMA).reshape(height, width)
+    centred = np.rint(gray - gray[0, 0])
+    vector: Signature = (_cosines(height) @ centred @ _cosines(width).T * _WEIGHTS).ravel()
+    return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-6))
+
+
+def _without_the_usual(signatures: Signature, usual: Signature) -> Signature:
+    """In a studio set, the shared backdrop and framing would make different people look alike."""
+    rest = (signatures - usual) * signatures.any(axis=1, keepdims=True)
+    return np.asarray(rest / np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-6))
+
+
+def _similarities(queries: Signature, even: Signature, odd: Signature) -> Signature:
+    """The cosine of each query with each original, as it is or mirrored, whichever is higher."""
+    return np.asarray(queries[:, ~_ODD] @ even.T + np.abs(queries[:, _ODD] @ odd.T))
 
 
 def near_copies(
     ids: Sequence[str], originals: Sequence[str], signatures: Mapping[str, Signature]
 ) -> dict[str, str]:
-    """For each id, the most similar original, as it is or mirrored, if it is similar enough."""
+    """For each id, the most similar original, if it is similar enough."""
     if not originals:
         return {}
     known = np.stack([signatures[original] for original in originals])
+    # Only the mirror-symmetric part, and less of it where there are few pictures to average.
+    usual = known.sum(axis=0) / (len(known) + _PICTURES_TO_TRUST_THE_MEAN) * ~_ODD
+    known = _without_the_usual(known, usual)
+    even, odd = known[:, ~_ODD], known[:, _ODD]
     found = {}
     for chunk in batches(ids, max(1, _SIMILARITIES_PER_CHUNK // len(originals))):
-        queries = np.stack([signatures[sample_id] for sample_id in chunk])
-        similarity = np.maximum(queries @ known.T, (queries * _MIRROR) @ known.T)
-        for sample_id, row in zip(chunk, similarity, strict=True):
+        queries = _without_the_usual(np.stack([signatures[name] for name in chunk]), usual)
+        for sample_id, row in zip(chunk, _similarities(queries, even, odd), strict=True):
             if row[best := row.argmax()] >= LEAST_SIMILARITY:
                 found[sample_id] = originals[best]
     return found
