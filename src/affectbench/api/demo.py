@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.api.comparing import compare
+from affectbench.api.reporting import report
 from affectbench.api.running import run
 from affectbench.core.errors import InputError
 from affectbench.core.options import ScoringOptions
@@ -19,6 +20,7 @@ class Demo:
     folder: Path
     results: list[Result]
     comparison: Comparison
+    report: Path
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -26,11 +28,12 @@ class Demo:
             "folder": str(self.folder),
             "results": [result.to_json() for result in self.results],
             "comparison": self.comparison.to_json(),
+            "report": str(self.report),
         }
 
 
 def demo(out: str | Path = "affectbench-demo") -> Demo:
-    """Draw synthetic faces, then train, evaluate and compare two built-in models on them."""
+    """Draw synthetic faces, then train, evaluate, compare and report two built-in models."""
     folder = Path(out)
     if (folder / "faces").exists() and not (folder / "faces" / MARKER).exists():
         raise InputError(f"{folder / 'faces'} exists and is not the demo's. Choose another --out.")
@@ -41,4 +44,6 @@ def demo(out: str | Path = "affectbench-demo") -> Demo:
         run("custom/emotion", model, manifest, folder / model, scoring=scoring)
         for model in ("lbp-linear", "majority")
     ]
-    return Demo(folder, results, compare([folder / result.model for result in results]))
+    runs = [folder / result.model for result in results]
+    say("Writing the report")
+    return Demo(folder, results, compare(runs), report(runs, folder / "report.html").file)

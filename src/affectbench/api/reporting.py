@@ -1,19 +1,28 @@
 """`report`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
+from affectbench.reporting.content import compose
+from affectbench.reporting.document import Document
+from affectbench.reporting.faces import FaceFinder
+from affectbench.reporting.latex import write_latex
+from affectbench.reporting.markdown import write_markdown
+from affectbench.reporting.page import write_page
 from affectbench.reporting.spreadsheet import write_spreadsheet
-from affectbench.reporting.standings import read_entries, standings
+from affectbench.reporting.standings import Entry, read_entries, standings
 from affectbench.scoring.result import Result
+from affectbench.store.files import replacing
 
 
 @dataclass(frozen=True)
 class Report:
+    """`warnings` concern the report itself; each run's own are in its result."""
+
     file: Path
     results: list[Result]
     warnings: list[Notice]
@@ -22,10 +31,48 @@ class Report:
         return asdict(self) | {"file": str(self.file)}
 
 
-def report(runs: Sequence[str | Path], out: str | Path, faces: bool = False) -> Report:
-    """Write the runs' scores into one file."""
-    if Path(out).suffix != ".csv" or faces:
-        raise InputError("--out must end in .csv, which holds no faces.")
-    entries = read_entries(runs)
-    write_spreadsheet(standings(entries), Path(out))
-    return Report(Path(out), [entry.result for entry in entries], [])
+def _write_pdf(document: Document, path: Path) -> None:
+    from affectbench.reporting.figures import write_pdf
+
+    write_pdf(document, path)
+
+
+_WRITERS: dict[str, Callable[[Document, Path], None]] = {
+    ".html": write_page,
+    ".md": write_markdown,
+    ".tex": write_latex,
+    ".pdf": _write_pdf,
+}
+_SUFFIXES = (*_WRITERS, ".csv")
+
+
+def report(runs: str | Path | Sequence[str | Path], out: str | Path, faces: bool = False) -> Report:
+    """Write runs up as .html, .md, .tex, .csv or .pdf, by the ending of `out`.
+
+    No image of a person is shown unless `faces` is true.
+    """
+    path = Path(out)
+    suffix = path.suffix.lower()
+    if suffix not in _SUFFIXES or path.is_dir():
+        raise InputError(
+            f"--out {path} must be a file that ends in one of: {', '.join(_SUFFIXES)}."
+        )
+    if faces and suffix != ".html":
+        raise InputError(f"Only an .html report shows faces. Drop --faces, or rename {path}.")
+    entries = read_entries([runs] if isinstance(runs, str | Path) else runs)
+    _refuse_to_replace_inputs(entries, path)
+    finder = FaceFinder() if faces else None
+    with replacing(path) as scratch:
+        if suffix == ".csv":
+            write_spreadsheet(standings(entries), scratch)
+        else:
+            _WRITERS[suffix](compose(standings(entries), finder), scratch)
+    return Report(path, [entry.result for entry in entries], finder.warnings if finder else [])
+
+
+def _refuse_to_replace_inputs(entries: Sequence[Entry], path: Path) -> None:
+    """Predictions and manifests end in .csv too."""
+    for entry in entries:
+        named = (*entry.record.command, *entry.record.data.locations.values())
+        if path.exists() and path.resolve() in (Path(word).resolve() for word in named):
+            raise InputError(f"{path} is an input of {entry.folder.path}. Choose another --out.")

@@ -8,7 +8,9 @@ from affectbench.cli.exits import as_json
 
 
 def demo(
-    out: Annotated[Path, Option(help="Where the faces and runs go.")] = Path("affectbench-demo"),
+    out: Annotated[Path, Option(help="Where the faces, runs and report go.")] = Path(
+        "affectbench-demo"
+    ),
     json: flags.Json = False,
 ) -> str:
     """Try everything on synthetic faces, without data or network.
@@ -29,6 +31,7 @@ def demo(
         done.comparison.pairs[0].verdict,
         "",
         "These faces are synthetic: the scores show the tool, and say nothing about the models.",
+        f"Open the report in a browser: {done.report}",
         "Next, see where to get real data and how it is scored:",
         "  affectbench show facial-r1/fer2013",
     ]

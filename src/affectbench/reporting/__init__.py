@@ -1,1 +1,1 @@
-"""Results as HTML, Markdown, LaTeX and CSV."""
+"""Reports: one document, composed from run folders, and a writer for each format."""

@@ -1,0 +1,46 @@
+"""Scores as table cells, so that no table can forget a mark."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from affectbench.core.errors import counted
+from affectbench.metrics.intervals import Estimate
+from affectbench.reporting.document import Cell
+from affectbench.reporting.standings import Entry
+from affectbench.scoring.wording import bounds, percent
+
+ABSENT = Cell("–")
+
+
+def texts(*values: str) -> list[Cell]:
+    return [Cell(value) for value in values]
+
+
+def estimate_cells(estimates: Mapping[str, Estimate], keys: Sequence[str]) -> list[Cell]:
+    found = (estimates.get(key) for key in keys)
+    return [Cell(percent(e.value), bounds(e.interval)) if e else ABSENT for e in found]
+
+
+def headline_cell(entry: Entry, *, strong: bool) -> Cell:
+    """The score, with what a reader must know before quoting it."""
+    result, score = entry.result, entry.score
+    remarks = []
+    if score.seed_sd is not None:
+        remarks.append(f"SD {percent(score.seed_sd, 2)} over {len(result.seeds)} seeds")
+    if (clean := result.without_leaks) and entry.headline in clean.metrics:
+        copies = counted(result.samples - clean.samples, "leaked image")
+        remarks.append(f"{percent(clean.metrics[entry.headline].value)} without {copies}")
+    elif entry.joined.leaked.all():
+        remarks.append("every test image leaked")
+    elif entry.record.leaks is None:
+        # Beside a run that shows its leaks, silence would read as none.
+        remarks.append("not checked for leaks")
+    return Cell(percent(score.value), bounds(score.interval), result.marks, remarks, strong)
+
+
+def metric_keys(entries: Iterable[Entry]) -> list[str]:
+    """The headline first. UAR and mean class accuracy are one figure, shown once."""
+    keys = dict.fromkeys(
+        key for entry in entries for key in (entry.headline, *entry.result.metrics)
+    )
+    twins = [key for key in keys if key in ("uar", "mean_class_accuracy")]
+    return [key for key in keys if key not in twins[1:]]

@@ -1,0 +1,35 @@
+"""From runs to the document that every format is written from."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from affectbench.core.errors import counted
+from affectbench.reporting import summary
+from affectbench.reporting.details import run_section
+from affectbench.reporting.document import Document, Paragraph
+from affectbench.reporting.faces import FaceFinder
+from affectbench.reporting.methods import methods_paragraph
+from affectbench.reporting.standings import Standing
+
+
+def compose(standings: Sequence[Standing], faces: FaceFinder | None) -> Document:
+    entries = [entry for standing in standings for entry in standing.entries]
+    models = list(dict.fromkeys(entry.result.model for entry in entries))
+    benchmarks = list(dict.fromkeys(entry.result.benchmark for entry in entries))
+    who = " and ".join(models) if len(models) <= 2 else counted(len(models), "model")
+    where = benchmarks[0] if len(benchmarks) == 1 else counted(len(benchmarks), "benchmark")
+    return Document(
+        title=f"{who} on {where}",
+        subtitle=f"Evaluation report, {counted(len(entries), 'run')}",
+        overview=summary.overview(standings),
+        standings=[summary.standing_section(standing) for standing in standings],
+        runs=[run_section(entry, faces.sections(entry) if faces else []) for entry in entries],
+        published=[table for standing in standings for table in summary.published(standing)],
+        verdicts=[
+            Paragraph(f"On {standing.title}: {verdict.text}", marks=verdict.marks)
+            for standing in standings
+            for verdict in summary.verdicts(standing)
+        ],
+        methods=[methods_paragraph(entry) for entry in entries],
+        version=version("affectbench"),
+    )

@@ -1,0 +1,71 @@
+"""Learning curves, from the rows that each fit stored."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from affectbench.reporting.cells import texts
+from affectbench.reporting.document import Line, Plot, Plots, Table
+from affectbench.reporting.standings import Entry
+from affectbench.scoring.wording import metric_label, percent
+
+_NOT_CURVES = ("epoch", "seconds", "selected")
+Rows = Sequence[Mapping[str, Any]]
+
+
+def _number(value: object) -> float | None:
+    """A diverged loss is NaN, and a flag is no measurement."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if math.isfinite(value) else None
+
+
+def _epochs(rows: Rows) -> list[float]:
+    """The stored numbers, unless they are missing or start again with each stage."""
+    stored = [epoch for row in rows if (epoch := _number(row.get("epoch"))) is not None]
+    usable = len(stored) == len(rows) and all(a < b for a, b in pairwise(stored))
+    return stored if usable else list(range(1, len(rows) + 1))
+
+
+def _line(job: str, rows: Rows, key: str) -> Line:
+    unit = 100 if key == "score" else 1
+    points = [
+        (epoch, unit * value, row.get("selected") is True)
+        for epoch, row in zip(_epochs(rows), rows, strict=True)
+        if (value := _number(row.get(key))) is not None
+    ]
+    kept = next((index for index, point in enumerate(points) if point[2]), None)
+    return Line(job, [point[0] for point in points], [point[1] for point in points], kept)
+
+
+def learning_curves(entry: Entry) -> Plots | None:
+    histories: dict[str, Rows] = {
+        job.removeprefix("fit-"): rows
+        for job, rows in entry.folder.histories().items()
+        if isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+    }
+    data = "the test set (oracle)" if entry.result.oracle else "validation data"
+    titles = {"score": f"{metric_label(entry.headline)} on {data}", "train_loss": "Training loss"}
+    keys = dict.fromkeys(
+        [*titles, *(k for rows in histories.values() for row in rows for k in row)]
+    )
+    plots = []
+    for key in (key for key in keys if key not in _NOT_CURVES):
+        lines = [line for job, rows in histories.items() if (line := _line(job, rows, key)).x]
+        if lines:
+            ringed = any(line.kept is not None for line in lines)
+            caption = "A line per fit." + (" The ring is the kept epoch." if ringed else "")
+            unit = "%" if key == "score" else ""
+            plots.append(Plot(titles.get(key, key), caption, "Epoch", unit, lines))
+    return Plots(plots, _kept_epochs(histories, titles["score"])) if plots else None
+
+
+def _kept_epochs(histories: Mapping[str, Rows], score_title: str) -> Table:
+    cells = []
+    for job, rows in histories.items():
+        numbered = zip(_epochs(rows), rows, strict=True)
+        kept = [(f"{epoch:g}", row) for epoch, row in numbered if row.get("selected") is True]
+        epoch, row = kept[0] if kept else ("–", {})
+        cells.append(texts(job, str(len(rows)), epoch, percent(_number(row.get("score")))))
+    return Table("Kept epochs", ["Fit", "Epochs", "Kept", f"{score_title}, %"], cells, "<>>>")

@@ -1,0 +1,151 @@
+"""The drawn figures: SVG for the page, and a vector PDF with one figure a page."""
+
+import io
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from matplotlib import font_manager, style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from affectbench.reporting.document import Document, Matrix, Plot, Plots, Ranking, marked
+
+_ACCENT, _MUTED = "#23608f", "#5d6773"
+_COLORS = (_ACCENT, "#c4702b", "#3d8a6b", "#9a5b9c", "#b04a4a", "#6b6f76")
+_STYLE = {
+    "text.parse_math": False,  # A class may be called `$x$`.
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#aab2bb",
+    "xtick.color": _MUTED,
+    "ytick.color": _MUTED,
+    "grid.color": "#e9ecef",
+    "axes.axisbelow": True,
+    "legend.frameon": False,
+    "svg.hashsalt": "affectbench",
+    "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
+}
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    """The user's matplotlibrc changes no report, and a report changes none of their plots."""
+    with style.context(["default", _STYLE]):
+        yield
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    return frozenset(font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap())
+
+
+def _drawable(text: str, width: int = 60) -> str:
+    """A letter that the font lacks is spelled as its code point, not drawn as an empty box."""
+    letters = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in " ".join(text.split()))
+    return textwrap.fill("".join(letters), width, break_on_hyphens=False)
+
+
+def _axes(width: float, height: float) -> Axes:
+    return Figure((width, height)).add_axes((0, 0, 1, 1))
+
+
+def _plot(plot: Plot) -> Axes:
+    axes = _axes(3, 3 if plot.diagonal else 2.1)
+    told_apart = len(plot.lines) <= len(_COLORS)
+    drawn = []
+    for index, line in enumerate(plot.lines):
+        color = _COLORS[index] if told_apart else _ACCENT
+        marker = "." if len(line.x) == 1 else ""
+        drawn += axes.plot(
+            line.x, line.y, color=color, lw=1.3, marker=marker, alpha=1 if told_apart else 0.4
+        )
+        if line.weights:
+            sizes = 6 + 90 * np.array(line.weights) / max(line.weights)
+            axes.scatter(line.x, line.y, sizes, color=color, zorder=3, clip_on=False)
+        if line.kept is not None:
+            axes.plot(line.x[line.kept], line.y[line.kept], "o", color=color, mfc="none", ms=8)
+    if plot.diagonal:
+        axes.plot((0, 100), (0, 100), color=_MUTED, lw=0.8, ls="--")
+        axes.set(xlim=(0, 100), ylim=(0, 100))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    if told_apart and len(drawn) > 1:
+        axes.legend(drawn, [_drawable(line.name, 30) for line in plot.lines], fontsize=8)
+    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.grid()
+    return axes
+
+
+def _ranking(ranking: Ranking) -> Axes:
+    scores = ranking.scores
+    axes = _axes(3.6, 0.2 + 0.45 * len(scores))
+    for row, score in enumerate(scores):
+        if score.interval:
+            axes.plot([100 * end for end in score.interval], (row, row), color=_ACCENT, lw=1.5)
+        axes.plot(100 * score.value, row, "o", color=_ACCENT, ms=4, clip_on=False)
+    rows = range(len(scores))
+    axes.set_yticks(rows, [_drawable(marked(s.name, s.cell.marks), 36) for s in scores], color="k")
+    written = ["\n".join([f"{s.cell.text} {s.cell.interval}", *s.cell.remarks]) for s in scores]
+    for row, text in enumerate(written):
+        axes.text(1.04, row, text, transform=axes.get_yaxis_transform(), va="center", size=8)
+    ticks = ranking.scale
+    axes.set(xticks=ticks, xlim=(ticks[0], ticks[-1]), ylim=(len(scores) - 0.5, -0.5))
+    axes.set_xlabel(f"{ranking.metric}, %, with 95% interval")
+    axes.grid(axis="x")
+    return axes
+
+
+def _matrix(matrix: Matrix) -> Axes:
+    axes = _axes(0.48 * len(matrix.columns), 0.42 * len(matrix.rows))
+    shares = np.array(matrix.shares)
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white")
+    for (row, column), share in np.ndenumerate(shares):
+        text, color = f"{matrix.counts[row][column]:,}", "white" if share > 0.55 else "black"
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=color, size=8)
+    across, down = ([_drawable(n, 30) for n in names] for names in (matrix.columns, matrix.rows))
+    axes.set_xticks(
+        np.arange(len(across)) + 0.5, across, rotation=45, ha="right", rotation_mode="anchor"
+    )
+    axes.set_yticks(np.arange(len(down)) + 0.5, down)
+    axes.set(xlabel="Predicted", ylabel="Gold")
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, labelcolor="black")
+    return axes
+
+
+def plot_svg(plot: Plot) -> bytes:
+    stream = io.BytesIO()
+    with _styled():
+        figure = cast(Figure, _plot(plot).figure)
+        figure.savefig(stream, format="svg", bbox_inches="tight", metadata={"Date": None})
+    return stream.getvalue()
+
+
+def _pages(document: Document) -> Iterator[tuple[Axes, str, str]]:
+    for section in (*document.standings, *document.runs):
+        title = marked(section.title, section.marks)
+        for block in section.walk():
+            if isinstance(block, Ranking):
+                yield _ranking(block), title, ""
+            elif isinstance(block, Matrix):
+                yield _matrix(block), title, block.caption
+            elif isinstance(block, Plots):
+                yield from ((_plot(plot), title, plot.title) for plot in block.plots)
+
+
+def write_pdf(document: Document, path: Path) -> None:
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    with _styled(), PdfPages(path, metadata={"CreationDate": None}) as pages:
+        for axes, *titles in _pages(document):
+            axes.set_title("\n".join(_drawable(title) for title in titles if title), pad=10)
+            pages.savefig(cast(Figure, axes.figure), bbox_inches="tight")

@@ -1,0 +1,87 @@
+"""A run in the words of a paper's methods section."""
+
+from collections.abc import Iterator
+
+from affectbench.core import registry
+from affectbench.core.errors import counted
+from affectbench.metrics.intervals import Estimate
+from affectbench.reporting.document import Paragraph
+from affectbench.reporting.standings import Entry
+from affectbench.scoring.decisions import FAILURES
+from affectbench.scoring.wording import metric_label, percent
+
+_AGGREGATIONS = {"pooled": "pooled over", "fold-mean": "the mean over"}
+_TOLD_IN_SENTENCES = ("split", "packaging", "aggregation", "selection")
+# Warnings whose content the paragraph already states.
+_STATED = {"partial", "oracle", "test-copies-train", *(kind.replace("_", "-") for kind in FAILURES)}
+
+
+def methods_paragraph(entry: Entry) -> Paragraph:
+    sentences = [*_protocol(entry), *_score(entry), *_doubts(entry)]
+    return Paragraph(" ".join(sentences), "paste")
+
+
+def _protocol(entry: Entry) -> Iterator[str]:
+    result, record = entry.result, entry.record
+    tool = f"affectbench {record.versions.get('affectbench', '')}".strip()
+    verb = "trained and evaluated" if record.model.trained_here else "evaluated"
+    yield (
+        f"We {verb} {result.model} with {tool} under the protocol {result.benchmark} "
+        f"({result.choices['split']}), on {counted(result.samples, 'test sample')} of "
+        f"{counted(len(result.classes), 'class', 'classes')} (data: {result.choices['packaging']})."
+    )
+    if result.synthetic:
+        yield "The data is synthetic, so this is no benchmark result."
+    if result.partial:
+        yield f"The result is partial: the whole test set has {result.total_samples:,} samples."
+    if result.oracle:
+        yield "This is an oracle result: the epoch or setting was chosen on the test set."
+    elif "selection" in result.choices:
+        yield f"We kept {result.choices['selection']}."
+    settings = [
+        f"{name.replace('_', ' ')}: {value}"
+        for name, value in result.choices.items()
+        if name not in _TOLD_IN_SENTENCES and value != "none"
+    ]
+    yield f"The other choices were {'; '.join(settings)}."
+
+
+def _with_interval(score: Estimate) -> str:
+    interval = score.interval
+    ends = f" (95% CI {percent(interval[0])} to {percent(interval[1])})" if interval else ""
+    return f"{percent(score.value)}%{ends}"
+
+
+def _score(entry: Entry) -> Iterator[str]:
+    result, score = entry.result, entry.score
+    definition = registry.load("metrics", entry.headline).definition
+    if result.folds:
+        how = _AGGREGATIONS[result.choices["aggregation"]]
+        definition += f"; {how} {len(result.folds)} folds"
+    yield f"{metric_label(entry.headline)} ({definition}) was {_with_interval(score)}."
+    if score.seed_sd is not None:
+        yield (
+            f"This is the mean over {len(result.seeds)} seeds, whose standard deviation of "
+            f"{percent(score.seed_sd, 2)} points is not part of the interval."
+        )
+    if result.interval and score.interval:
+        units = counted(result.interval.units, result.interval.unit)
+        yield f"Intervals are over {units} ({result.interval.method})."
+
+
+def _doubts(entry: Entry) -> Iterator[str]:
+    result = entry.result
+    if failed := [f"{FAILURES.get(kind, kind)}: {n:,}" for kind, n in result.failures.items() if n]:
+        summed = ", summed over seeds" if len(result.seeds) > 1 else ""
+        yield f"Samples without a valid answer counted as wrong ({'; '.join(failed)}{summed})."
+    clean = result.without_leaks
+    if clean and (score := clean.metrics.get(entry.headline)):
+        yield (
+            f"Exact copies of training images make up {result.samples - clean.samples:,} of the "
+            f"test images; without them the score was {_with_interval(score)}."
+        )
+    elif entry.record.leaks is None:
+        yield "The test images were not checked for copies of training images."
+    elif entry.joined.leaked.all():
+        yield "Every test image is an exact copy of a training image."
+    yield from (notice.message for notice in result.warnings if notice.code not in _STATED)

@@ -1,0 +1,157 @@
+"""The answer: who scored what, who is better, and how that stands beside the papers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from affectbench.core.errors import counted
+from affectbench.core.notices import Notice
+from affectbench.reporting.cells import ABSENT, estimate_cells, headline_cell, metric_keys, texts
+from affectbench.reporting.document import (
+    Block,
+    Cell,
+    Notices,
+    Paragraph,
+    RankedScore,
+    Ranking,
+    Section,
+    Table,
+)
+from affectbench.reporting.standings import Standing
+from affectbench.scoring.compare import Comparison, format_p
+from affectbench.scoring.wording import bounds, interval_basis, metric_label, percent
+
+_MOST_OPENING_VERDICTS = 3
+
+
+def overview(standings: Sequence[Standing]) -> Table:
+    """Models by benchmarks. Rows keep the order of the runs: only a column is a ranking."""
+    entries = sorted((e for s in standings for e in s.entries), key=lambda entry: entry.number)
+    columns = [
+        {entry.name: headline_cell(entry, strong=entry is s.winner) for entry in s.entries}
+        for s in standings
+    ]
+    rows = [
+        [Cell(name), *(column.get(name, ABSENT) for column in columns)]
+        for name in dict.fromkeys(entry.name for entry in entries)
+    ]
+    labels = [metric_label(standing.entries[0].headline) for standing in standings]
+    alike = len(set(labels)) == 1
+    titles = [
+        s.title if alike else f"{s.title}, {x}" for s, x in zip(standings, labels, strict=True)
+    ]
+    notes = ["Compare within a column only."] if len(standings) > 1 else []
+    if any(standing.winner for standing in standings):
+        notes.append("Bold: better than every other run of its column in the paired test.")
+    notes = [" ".join(notes)] if notes else []
+    notes += [f"{s.title}: {reason}" for s in standings for reason in s.apart]
+    caption = f"{labels[0] if alike else 'Scores'} in %, with 95% intervals"
+    return Table(caption, ["Model", *titles], rows, "<" + ">" * len(standings), notes)
+
+
+def standing_section(standing: Standing) -> Section:
+    first = standing.entries[0]
+    scores = [
+        RankedScore(
+            entry.name,
+            entry.score.value,
+            entry.score.interval,
+            headline_cell(entry, strong=entry is standing.winner),
+            entry.number,
+        )
+        for entry in standing.entries
+    ]
+    result = first.result
+    size = f" ({counted(result.samples, 'sample')})" if first.joined.unit != "sample" else ""
+    basis = f"With {interval_basis(result)}{size}."
+    blocks: list[Block] = [
+        *(verdicts(standing)[:_MOST_OPENING_VERDICTS]),
+        Ranking(metric_label(first.headline), scores),
+        Paragraph(" ".join([basis, *standing.apart]), "aside"),
+    ]
+    if warnings := list(_warnings(standing)):
+        blocks.append(Notices(warnings))
+    if standing.comparison:
+        warned = {notice.code for notice in warnings}
+        blocks += [_all_metrics(standing), _differences(standing.comparison, warned)]
+    return Section(standing.title, [*blocks, *published(standing)])
+
+
+def verdicts(standing: Standing) -> list[Paragraph]:
+    """The first run against each of the others."""
+    if not (comparison := standing.comparison):
+        return []
+    pairs = comparison.pairs[: len(standing.entries) - 1]
+    return [Paragraph(pair.verdict, "answer", comparison.marks) for pair in pairs]
+
+
+def _warnings(standing: Standing) -> Iterator[Notice]:
+    """Each once, with the runs that it concerns unless that is all of them."""
+    concerned: dict[Notice, list[str]] = {}
+    for entry in standing.entries:
+        for notice in entry.result.warnings:
+            concerned.setdefault(notice, []).append(entry.name)
+    for notice, names in concerned.items():
+        everyone = len(names) == len(standing.entries)
+        yield (
+            notice if everyone else replace(notice, message=f"{', '.join(names)}: {notice.message}")
+        )
+
+
+def _all_metrics(standing: Standing) -> Table:
+    keys = metric_keys(standing.entries)
+    rows = [
+        [Cell(entry.name, marks=entry.result.marks), *estimate_cells(entry.result.metrics, keys)]
+        for entry in standing.entries
+    ]
+    header = ["Model", *map(metric_label, keys)]
+    return Table("All metrics, in %", header, rows, "<" + ">" * len(keys))
+
+
+def _differences(comparison: Comparison, warned: set[str]) -> Table:
+    figures = [pair.metrics[comparison.headline] for pair in comparison.pairs]
+    rows = [
+        [
+            Cell(f"{pair.first} against {pair.second}"),
+            Cell(f"{100 * figure.difference:+.2f}", bounds(figure.interval, 2)),
+            Cell(format_p(figure.p_value)),
+            Cell(pair.better or "can't tell"),
+        ]
+        for pair, figure in zip(comparison.pairs, figures, strict=True)
+    ]
+    notes = [notice.message for notice in comparison.notes if notice.code not in warned]
+    tests = f"Test: {'; '.join(dict.fromkeys(figure.test for figure in figures))}."
+    if comparison.correction:
+        tests += f" p-values are {comparison.correction}-corrected; intervals are not."
+    caption = f"{metric_label(comparison.headline)}: paired differences, in points"
+    header = ["Pair", "Difference", "Test", "Better"]
+    return Table(caption, header, rows, "<>><", [tests, *notes], comparison.marks)
+
+
+def published(standing: Standing) -> list[Table]:
+    """A figure is comparable only if it is so for every run that it is shown with."""
+    reasons: dict[tuple[str, str, float, str], dict[str, list[str]]] = {}
+    for entry in standing.entries:
+        for figure in entry.result.published:
+            why = reasons.setdefault(
+                (figure.method, figure.metric, figure.value, figure.source), {}
+            )
+            if not figure.comparable:
+                why.setdefault(figure.reason or "", []).append(entry.name)
+    if not reasons:
+        return []
+    footnotes: dict[str, int] = {}
+    rows = []
+    for (method, metric, value, source), why in reasons.items():
+        parts = [
+            reason if len(names) == len(standing.entries) else f"for {', '.join(names)}, {reason}"
+            for reason, names in why.items()
+        ]
+        status = f"Context only: {'; '.join(parts)}." if why else "Comparable."
+        number = footnotes.setdefault(f"{status} Source: {source}.", len(footnotes) + 1)
+        word = "context" if why else "comparable"
+        rows.append((texts(method, metric_label(metric), percent(value)), word, number))
+    several = len(footnotes) > 1
+    cells = [[*row, Cell(f"{word} ({n})" if several else word)] for row, word, n in rows]
+    notes = [f"({number}) {text}" if several else text for text, number in footnotes.items()]
+    caption = f"Published figures for {standing.title}, in %"
+    return [Table(caption, ["Method", "Metric", "Score", "Standing"], cells, "<<><", notes)]

@@ -1,0 +1,73 @@
+import base64
+import shutil
+from pathlib import Path
+
+import numpy as np
+from command_line import cli, cli_json, refusal
+from report_runs import Page, answers, page, scored
+
+import affectbench
+from affectbench.media.images import ImageFile, decode_image
+from affectbench.store.run_folder import RunFolder
+
+
+def test_no_face_unless_asked(leaky, tmp_path):
+    assert not page([leaky.run], tmp_path / "r.html").faces
+
+
+def test_faces_are_the_surest_mistakes_and_the_leaked_pairs(leaky, tmp_path):
+    found = page([leaky.run], tmp_path / "r.html", faces=True)
+    run = RunFolder(Path(leaky.run)).read()
+    rows = run.samples.join(run.predictions, on="id").drop_nulls("scores").iter_rows(named=True)
+    wrong = {
+        row["id"]: max(row["scores"])
+        for row in rows
+        if run.record.model.classes[np.argmax(row["scores"])] != row["gold"]
+    }
+    shown = [image["alt"] for image in found.faces]
+    assert len(wrong) > 3
+    assert shown[:-6] == sorted(wrong, key=wrong.get, reverse=True)
+    assert dict(zip(shown[-6::2], shown[-5::2], strict=True)) == {
+        f"s05/{name}_0.png": f"s01/{name}_0.png" for name in ("anger", "fear", "neutral")
+    }
+    for image in found.faces:
+        pixels = decode_image(base64.b64decode(image["src"].partition(",")[2]), "")
+        assert np.array_equal(pixels, ImageFile(tmp_path / "faces" / image["alt"]).load())
+
+
+def test_without_probabilities_mistakes_are_not_called_confident(drawn_faces, tmp_path):
+    class Angry:
+        classes = ("anger", "fear")
+
+        def predict(self, samples):
+            return ["anger"] * len(samples)
+
+    result = affectbench.run("custom/emotion", Angry, drawn_faces, tmp_path / "run")
+    found = page([result.run], tmp_path / "r.html", faces=True)
+    assert len(found.faces) == 24
+    assert "24 of 120 samples" in found.text
+    assert "confident" not in found.text
+
+
+def test_moved_data_is_named_and_the_report_is_still_written(leaky, tmp_path):
+    (tmp_path / "faces").rename(tmp_path / "elsewhere")
+    said = cli("report", leaky.run, "--out", tmp_path / "r.html", "--faces").stdout
+    found = Page(tmp_path / "r.html")
+    for text in (" ".join(said.split()), found.text):
+        assert f"its data can't be read at {tmp_path / 'faces'}" in text
+    assert not found.faces
+
+
+def test_changed_images_are_not_shown(leaky, tmp_path):
+    shutil.copy(tmp_path / "faces/s02/fear_0.png", tmp_path / "faces/s04/fear_0.png")
+    found = page([leaky.run], tmp_path / "r.html", faces=True)
+    assert "has changed since the run" in found.text
+    assert not found.faces
+
+
+def test_a_run_without_data_says_so(tmp_path):
+    run = scored(tmp_path / "run", "m", answers(70))
+    (warning,) = cli_json("report", run, "--out", tmp_path / "r.html", "--faces")["warnings"]
+    assert warning["code"] == "faces-unavailable"
+    assert "--data" in warning["message"]
+    assert "Drop --faces" in refusal("report", run, "--out", tmp_path / "r.md", "--faces")
