@@ -71,7 +71,7 @@ def jackknife(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Jack
         return Jackknife(np.full(len(seeds), np.nan), np.zeros(units), 0)
     by_seed = values[:, usable].mean(axis=1)
     size, known = np.bincount(cells.pool)[cells.pool], ~np.isnan(left_out)
-    centre = ratio(cells.totals(np.where(known, left_out, 0.0)), np.bincount(cells.pool, known))
+    centre = ratio(cells.totals(np.where(known, left_out, 0.0)), cells.totals(known.astype(float)))
     shares = (centre[cells.pool] - left_out) * np.sqrt((size - 1) / size) / pools
     if pools > 1:
         # Leaving out a fold's only group leaves out the fold.
