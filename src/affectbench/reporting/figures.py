@@ -36,7 +36,7 @@ _STYLE = {
 
 
 @contextmanager
-def _styled() -> Iterator[None]:
+def styled() -> Iterator[None]:
     """The user's matplotlibrc changes no report, and a report changes none of their plots."""
     with style.context(["default", _STYLE]):
         yield
@@ -47,7 +47,7 @@ def _glyphs() -> frozenset[int]:
     return frozenset(font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap())
 
 
-def _drawable(text: str, width: int = 60) -> str:
+def drawable(text: str, width: int = 60) -> str:
     """A letter that the font lacks is spelled as its code point, not drawn as an empty box."""
     letters = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in " ".join(text.split()))
     return textwrap.fill("".join(letters), width, break_on_hyphens=False)
@@ -78,7 +78,7 @@ def _plot(plot: Plot) -> Axes:
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if told_apart and len(drawn) > 1:
-        axes.legend(drawn, [_drawable(line.name, 30) for line in plot.lines], fontsize=8)
+        axes.legend(drawn, [drawable(line.name, 30) for line in plot.lines], fontsize=8)
     axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
     axes.grid()
     return axes
@@ -92,7 +92,7 @@ def _ranking(ranking: Ranking) -> Axes:
             axes.plot([100 * end for end in score.interval], (row, row), color=_ACCENT, lw=1.5)
         axes.plot(100 * score.value, row, "o", color=_ACCENT, ms=4, clip_on=False)
     rows = range(len(scores))
-    axes.set_yticks(rows, [_drawable(marked(s.name, s.cell.marks), 36) for s in scores], color="k")
+    axes.set_yticks(rows, [drawable(marked(s.name, s.cell.marks), 36) for s in scores], color="k")
     written = ["\n".join([f"{s.cell.text} {s.cell.interval}", *s.cell.remarks]) for s in scores]
     for row, text in enumerate(written):
         axes.text(1.04, row, text, transform=axes.get_yaxis_transform(), va="center", size=8)
@@ -110,7 +110,7 @@ def _matrix(matrix: Matrix) -> Axes:
     for (row, column), share in np.ndenumerate(shares):
         text, color = f"{matrix.counts[row][column]:,}", "white" if share > 0.55 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=color, size=8)
-    across, down = ([_drawable(n, 30) for n in names] for names in (matrix.columns, matrix.rows))
+    across, down = ([drawable(n, 30) for n in names] for names in (matrix.columns, matrix.rows))
     axes.set_xticks(
         np.arange(len(across)) + 0.5, across, rotation=45, ha="right", rotation_mode="anchor"
     )
@@ -124,7 +124,7 @@ def _matrix(matrix: Matrix) -> Axes:
 
 def plot_svg(plot: Plot) -> bytes:
     stream = io.BytesIO()
-    with _styled():
+    with styled():
         figure = cast(Figure, _plot(plot).figure)
         figure.savefig(stream, format="svg", bbox_inches="tight", metadata={"Date": None})
     return stream.getvalue()
@@ -145,7 +145,7 @@ def _pages(document: Document) -> Iterator[tuple[Axes, str, str]]:
 def write_pdf(document: Document, path: Path) -> None:
     from matplotlib.backends.backend_pdf import PdfPages
 
-    with _styled(), PdfPages(path, metadata={"CreationDate": None}) as pages:
+    with styled(), PdfPages(path, metadata={"CreationDate": None}) as pages:
         for axes, *titles in _pages(document):
-            axes.set_title("\n".join(_drawable(title) for title in titles if title), pad=10)
+            axes.set_title("\n".join(drawable(title) for title in titles if title), pad=10)
             pages.savefig(cast(Figure, axes.figure), bbox_inches="tight")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from affectbench.reporting.document import Cell, Document, Table, marked
 
-_COLUMNS_PER_TABULAR = 3
+_LETTERS_PER_LINE = 76
 _COMMANDS = {
     **{letter: "\\" + letter for letter in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -89,13 +89,28 @@ def _tabular(table: Table, columns: Sequence[int]) -> Iterator[str]:
     yield r"\end{tabular}}\par\medskip"
 
 
+def _width(table: Table, column: int) -> int:
+    """Roughly, in letters, with the gap to the next column."""
+    cells = [row[column] for row in table.rows]
+    lines = [line for c in cells for line in (f"{c.text} {c.interval}", *c.remarks)]
+    return max(map(len, [table.header[column], *lines])) + 3
+
+
+def _parts(table: Table) -> list[list[int]]:
+    parts = [[0, 1]]
+    for column in range(2, len(table.header)):
+        if sum(_width(table, c) for c in (*parts[-1], column)) > _LETTERS_PER_LINE:
+            parts.append([0])
+        parts[-1].append(column)
+    return parts
+
+
 def _table(table: Table) -> str:
     """A wide table is set in several parts, each with the names of the rows."""
     caption = escape(marked(table.caption, table.marks))
     lines = [r"\begin{table}[htbp]", r"\centering\small", rf"\caption{{{caption}.}}\smallskip"]
-    columns = range(1, len(table.header))
-    for start in range(0, len(columns), _COLUMNS_PER_TABULAR):
-        lines += _tabular(table, [0, *columns[start : start + _COLUMNS_PER_TABULAR]])
+    for columns in _parts(table):
+        lines += _tabular(table, columns)
     if table.notes:
         lines.append(rf"{{\footnotesize {escape(' '.join(table.notes))}\par}}")
     return "\n".join([*lines, r"\end{table}"])

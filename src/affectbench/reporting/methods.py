@@ -39,11 +39,11 @@ def _protocol(entry: Entry) -> Iterator[str]:
     elif "selection" in result.choices:
         yield f"We kept {result.choices['selection']}."
     settings = [
-        f"{name.replace('_', ' ')}: {value}"
+        f"{name.replace('_', ' ')} ({value})"
         for name, value in result.choices.items()
         if name not in _TOLD_IN_SENTENCES and value != "none"
     ]
-    yield f"The other choices were {'; '.join(settings)}."
+    yield f"The other choices were: {', '.join(settings)}."
 
 
 def _with_interval(score: Estimate) -> str:
