@@ -31,13 +31,13 @@ def command_line(
 
 def _flag(name: str, value: Any) -> Iterator[str]:
     flag = "--" + name.replace("_", "-")
-    if value is None:
+    if value is None or (name == "partial" and not value):
         return
     if isinstance(value, bool):
         yield flag if value else f"--no-{flag[2:]}"
     elif name in _REPEATED_FLAGS:
         for key, entry in value.items():
-            text = entry if isinstance(entry, str | Path) else json.dumps(entry, default=str)
+            text = _setting_text(entry) if name == "settings" else entry
             yield from (_REPEATED_FLAGS[name], f"{key}={text}")
     elif name == "by":
         for column in value:
@@ -45,7 +45,16 @@ def _flag(name: str, value: Any) -> Iterator[str]:
     elif isinstance(value, Mapping):
         yield from (flag, ",".join(f"{key}={entry}" for key, entry in value.items()))
     else:
-        yield from (
-            flag,
-            ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value),
-        )
+        listed = isinstance(value, list | tuple | range)
+        yield from (flag, ",".join(map(str, value)) if listed else str(value))
+
+
+def _setting_text(value: Any) -> str:
+    """JSON, except for a text that `--set` would not mistake for JSON, as it would `5`."""
+    if isinstance(value, str | Path):
+        text = str(value)
+        try:
+            json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        except ValueError:
+            return text
+    return json.dumps(value, default=str)

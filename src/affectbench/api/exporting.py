@@ -58,16 +58,19 @@ def export(
     folder, found = Path(out), find_benchmark(benchmark)
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Choose another --out.")
-    task = load_task(found, data, checked(data_options), trains=not test_only).limited(limit)
+    task = load_task(found, data, checked(data_options), trains=not test_only)
+    # `score` takes a fold column to mean cross-validation, however few folds a limit leaves.
+    has_folds = len(task.folds) > 1
+    task = task.limited(limit)
     folds = [Fold(fold.name, fold.test) for fold in task.folds] if test_only else task.folds
     failures = _write_images(all_records(folds), folder)
 
     def row(fold: Fold, record: Record) -> list[str | None]:
         key, failure = opaque_key(record.id), failures.get(record.id)
-        named_fold = [fold.name] if len(folds) > 1 or task.limit else []
+        named_fold = [fold.name] if has_folds else []
         return [key, *named_fold, None if failure else f"images/{key}.png", failure]
 
-    headers = ["id", *(["fold"] if len(folds) > 1 or task.limit else []), "path", "failure"]
+    headers = ["id", *(["fold"] if has_folds else []), "path", "failure"]
     write_csv(folder / "test.csv", headers, (row(f, r) for f in folds for r in shuffled(f.test)))
     training = [
         [*row(fold, record), part, record.target.label, record.group and opaque_key(record.group)]

@@ -4,9 +4,10 @@ import errno
 import functools
 import io
 import json
+import os
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, NoReturn
 
 import typer
@@ -24,13 +25,25 @@ def _stop(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
+@contextmanager
+def _prints_go_to_stderr() -> Iterator[None]:
+    """What a model prints, also from native code or a child process, must stay out of the JSON."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
 def with_clean_exit(verb: Callable[..., str]) -> Callable[..., None]:
     @functools.wraps(verb)
     def command(**arguments: Any) -> None:
         show_progress()
         try:
-            # What a user's model prints must not end up in the JSON.
-            with redirect_stdout(sys.stderr):
+            with _prints_go_to_stderr():
                 output = verb(**arguments)
         except AffectbenchError as error:
             _stop(str(error), error.exit_status)

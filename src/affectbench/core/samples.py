@@ -1,6 +1,7 @@
 """What a model sees of a sample."""
 
 from collections.abc import Collection, Mapping
+from copy import copy
 from typing import Any, cast
 
 import numpy as np
@@ -53,8 +54,8 @@ class Sample:
 
     @property
     def image(self) -> Pixels:
-        """Upright RGB, height × width × 3."""
-        return cast(Pixels, self.input("image"))
+        """Upright RGB, height × width × 3. A copy: changing it leaves the next epoch's alone."""
+        return cast(Pixels, copy(self.input("image")))
 
     @property
     def label(self) -> str | None:

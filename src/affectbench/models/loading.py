@@ -1,9 +1,10 @@
 """From what `--model` names to a model. docs/models.md lists the attributes that are read."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import ImageSpec
 from affectbench.models.model_file import TRAINED, ModelFile, read_model_file
-from affectbench.models.user_code import construct, import_from_file, reporting, source_digest
+from affectbench.models.user_code import construct, import_from_file, reporting, source_digests
+
+_SETTINGS_NEED_A_CLASS = "Settings go to a model's constructor. Pass the class, not an object."
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class LoadedModel:
     """`instance` is never trained: each fit gets a fresh one from `create`.
 
     `spec` loads the model's code again from anywhere; an object from Python has none.
+    `code` is a digest of the Python file that `spec` names.
     """
 
     name: str
@@ -29,6 +33,7 @@ class LoadedModel:
     spec: str | None = None
     given_settings: Mapping[str, Any] = field(default_factory=dict)
     described: ModelFile | None = None
+    code: str | None = None
 
     def attribute(self, name: str, default: Any = None) -> Any:
         value = getattr(self.instance, name, None)
@@ -37,6 +42,10 @@ class LoadedModel:
     @property
     def can_train(self) -> bool:
         return callable(self.attribute("fit"))
+
+    @property
+    def can_save(self) -> bool:
+        return callable(self.attribute("save")) and callable(self.attribute("load"))
 
     @property
     def trains_by_default(self) -> bool:
@@ -67,8 +76,9 @@ class LoadedModel:
         files = [files] if isinstance(files, str | Path) else list(files)
         if self.described and self.described.kind == TRAINED:
             files += [file for file in self.described.path.iterdir() if file.suffix != ".toml"]
+        kind = type(self.instance)
         return {
-            "code": [type(self.instance).__qualname__, source_digest(type(self.instance))],
+            "code": [kind.__qualname__, self.code, *source_digests(kind)],
             "version": self.attribute("version"),
             "files": self._digests(map(Path, files)),
             "classes": list(self.attribute("classes", ())),
@@ -93,13 +103,21 @@ def load_model(model: Any, settings: Mapping[str, Any], default_input: ImageSpec
     elif isinstance(model, type):
         loaded = _from_code(model, model.__name__, None, settings)
     elif settings:
-        raise InputError("Settings go to a model's constructor. Pass the class, not an object.")
+        raise InputError(_SETTINGS_NEED_A_CLASS)
     else:
         own = getattr(model, "name", None)
         name = own if isinstance(own, str) else type(model).__name__
         loaded = LoadedModel(name, model, partial(_copy, model, name))
     _check_interface(loaded)
     return loaded
+
+
+def restore(model: Any, folder: Path, classes: Sequence[str]) -> Any:
+    """Load saved weights, under the class order that they were trained with."""
+    model.load(folder)
+    if (own := getattr(model, "classes", None)) is None or list(own) != list(classes):
+        model.classes = tuple(classes)
+    return model
 
 
 def _copy(model: Any, name: str) -> Any:
@@ -119,11 +137,7 @@ def _from_name(text: str, settings: Mapping[str, Any], default_input: ImageSpec)
         return _from_code(registry.load("models", text), text, text, settings)
     file, _, member = text.rpartition(":")
     if file.endswith(".py"):
-        path = Path(file).expanduser()
-        make = import_from_file(path, member)
-        if not callable(make) or (hasattr(make, "predict") and not isinstance(make, type)):
-            return load_model(make, settings, default_input)
-        return _from_code(make, member, f"{path.resolve()}:{member}", settings)
+        return _from_python_file(Path(file).expanduser(), member, settings)
     prefix, _, rest = text.partition(":")
     if rest and prefix in registry.names("adapters"):
         return _from_code(partial(registry.load("adapters", prefix), rest), text, text, settings)
@@ -142,6 +156,21 @@ def _from_name(text: str, settings: Mapping[str, Any], default_input: ImageSpec)
     )
 
 
+def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> LoadedModel:
+    """Each fit imports the file anew, or a global network would carry one fold to the next."""
+
+    def create() -> Any:
+        found = import_from_file(file, member)
+        if isinstance(found, type) or (callable(found) and not hasattr(found, "predict")):
+            return construct(found, member, settings)
+        if settings:
+            raise InputError(_SETTINGS_NEED_A_CLASS)
+        return found
+
+    instance, spec = create(), f"{file.resolve()}:{member}"
+    return LoadedModel(member, instance, create, spec, settings, code=digest_file(file))
+
+
 def _from_file(file: Path, settings: Mapping[str, Any], default_input: ImageSpec) -> LoadedModel:
     described = read_model_file(file)
     name = described.name or file.stem
@@ -155,8 +184,7 @@ def _from_file(file: Path, settings: Mapping[str, Any], default_input: ImageSpec
 
     def restored(instance: Any) -> Any:
         with reporting(f"Loading {described.path}", InputError, "Use the folder as it was saved."):
-            instance.load(described.path)
-        return instance
+            return restore(instance, described.path, described.classes)
 
     instance = restored(blank.instance)
     return replace(
@@ -168,12 +196,32 @@ def _from_file(file: Path, settings: Mapping[str, Any], default_input: ImageSpec
     )
 
 
+def _all_are(values: Any, kinds: Any) -> bool:
+    return isinstance(values, Collection) and all(isinstance(value, kinds) for value in values)
+
+
+def _are_class_names(classes: Any) -> bool:
+    ordered = not isinstance(classes, str | set | frozenset | Mapping)
+    return ordered and _all_are(classes, str) and all(as_code(name) is None for name in classes)
+
+
+_ATTRIBUTES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "classes": ("a list of names, in output order", _are_class_names),
+    "output": (
+        "probabilities, logits or scores",
+        lambda value: value in ("probabilities", "logits", "scores"),
+    ),
+    "files": ("a list of paths", lambda v: isinstance(v, Path) or _all_are(v, str | Path)),
+    "trained_on": ("a list of names such as 'fer2013:train'", lambda v: _all_are(v, str)),
+    "choices": ("a dict of texts", lambda v: isinstance(v, Mapping) and _all_are(v.values(), str)),
+    "batch_size": ("a whole number from 1", lambda v: isinstance(v, Integral) and int(v) > 0),
+    "validation_share": ("from 0 to below 1", lambda v: isinstance(v, int | float) and 0 <= v < 1),
+}
+
+
 def _check_interface(model: LoadedModel) -> None:
     if not callable(model.attribute("predict")):
         raise InputError(f"{model.name} has no predict(samples) method. See docs/models.md.")
-    if model.attribute("output") not in (None, "probabilities", "logits", "scores"):
-        raise InputError(f"{model.name}: `output` must be probabilities, logits or scores.")
-    classes = model.attribute("classes", ())
-    named = all(isinstance(name, str) and as_code(name) is None for name in classes)
-    if isinstance(classes, str | set | frozenset | Mapping) or not named:
-        raise InputError(f"{model.name}: `classes` must be a list of names, in output order.")
+    for name, (wanted, fits) in _ATTRIBUTES.items():
+        if (value := model.attribute(name)) is not None and not fits(value):
+            raise InputError(f"{model.name}: `{name}` must be {wanted}. See docs/models.md.")

@@ -1,6 +1,11 @@
 """An ONNX image classifier, described by a model file."""
 
+import math
+import mmap
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +19,8 @@ from affectbench.models.model_file import ModelFile
 from affectbench.preprocess.images import normalised, resized_batch
 
 _PRECISIONS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+# A tensor's external_data entry in protobuf: the key "location", then the value's length.
+_LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
 def open_session(model: str | bytes) -> onnxruntime.InferenceSession:
@@ -32,21 +39,20 @@ class OnnxModel:
         assert described.input is not None
         path = described.path
         self.classes, self.output, self.input = described.classes, described.output, described.input
-        # Large models keep their weights beside the graph.
-        beside = (f"{path.name}.data", f"{path.name}_data", f"{path.stem}.data")
-        self.files = [path, *(file for name in beside if (file := path.with_name(name)).exists())]
         try:
             self._session = open_session(str(path))
         except Exception as error:
             raise InputError(
                 f"{path} is no usable ONNX model ({error}). Export it again."
             ) from None
+        self.files = [path, *_external_weights(path)]
         self._node, *others = self._session.get_inputs()
         if others or self._node.type not in _PRECISIONS:
             raise InputError(
                 f"{path} must take one float image. Wrap it in a Python class instead."
             )
         _check_shape(self._node.shape, self.input, str(path))
+        _check_width(self._session.get_outputs()[0].shape, self.classes, str(path))
         fixed = self._node.shape[0]
         self._fixed_batch = fixed if isinstance(fixed, int) and fixed > 0 else None
         half = self._node.type == "tensor(float16)"
@@ -65,6 +71,27 @@ class OnnxModel:
             for part in np.split(batch, len(batch) // size)
         ]
         return np.concatenate(outputs)[: len(samples)]
+
+
+def _external_weights(graph: Path) -> list[Path]:
+    """The files beside the graph in which a large model keeps its weights, under any name."""
+    with graph.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        names = {data[m.end() : m.end() + _varint(m[1])] for m in _LOCATION.finditer(data)}
+    return [file for name in sorted(names) if (file := graph.parent / os.fsdecode(name)).is_file()]
+
+
+def _varint(encoded: bytes) -> int:
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(encoded))
+
+
+def _check_width(shape: Sequence[Any], classes: Sequence[str], name: str) -> None:
+    row = shape[1:]
+    known = row and all(isinstance(size, int) and size > 0 for size in row)
+    if known and (width := math.prod(row)) != len(classes):
+        raise InputError(
+            f"The first output of {name} has {width} scores, and the model file lists "
+            f"{len(classes)} classes. Name every output under 'classes', in the model's order."
+        )
 
 
 def _check_shape(shape: Sequence[Any], spec: ImageSpec, name: str) -> None:

@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,11 @@ from affectbench.core.errors import AffectbenchError, InputError, did_you_mean
 from affectbench.core.hashing import digest_file, fingerprint
 
 
+def _is_users(file: str) -> bool:
+    libraries = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
+    return not file.startswith("<") and not any(map(Path(file).is_relative_to, libraries))
+
+
 @contextmanager
 def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator[None]:
     """Turn any exception into one line that says where in the user's code it arose."""
@@ -21,11 +27,7 @@ def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator
     except AffectbenchError:
         raise
     except (Exception, SystemExit) as error:
-        ours = str(Path(__file__).parents[1])
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [
-            f for f in frames if not f.filename.startswith((ours, sys.prefix, sys.base_prefix, "<"))
-        ]
+        theirs = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
         place = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
         raise kind(f"{doing} raised {type(error).__name__}{place}: {error}. {remedy}") from error
 
@@ -49,12 +51,16 @@ def import_from_file(file: Path, name: str) -> Any:
     return getattr(module, name)
 
 
-def source_digest(kind: Any) -> str | None:
-    """The file that defines a class. None in a notebook, and for our own classes."""
-    if kind.__module__.startswith("affectbench."):
-        return None
-    file = Path(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
-    return digest_file(file) if file.is_file() and kind.__module__ != "__main__" else None
+def source_digests(kind: type) -> list[str]:
+    """The files that define a class and the user's own base classes. None in a notebook."""
+    digests = []
+    for base in kind.__mro__:
+        if base.__module__.partition(".")[0] in ("affectbench", "__main__"):
+            continue
+        file = getattr(sys.modules.get(base.__module__), "__file__", None) or ""
+        if Path(file).is_file() and (base is kind or _is_users(file)):
+            digests.append(digest_file(Path(file)))
+    return digests
 
 
 def construct(make: Callable[..., Any], name: str, settings: Mapping[str, Any]) -> Any:

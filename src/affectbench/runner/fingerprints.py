@@ -37,7 +37,7 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     rules = [task.benchmark.full_name, task.split, task.limit, plan.trains, plan.selection]
     found = {
         "model": fingerprint(plan.model.identity()),
-        "protocol": fingerprint(rules, task.options.split_seed),
+        "protocol": fingerprint(rules, task.options.split_seed, plan.validation_share),
         "data": fingerprint(inputs, {r.id: (r.target.label, r.group) for r in used}, split),
     }
     return found | {

@@ -22,6 +22,7 @@ from affectbench.core.parallel import batches
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
+from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
 from affectbench.runner.plan import FitJob, Plan, shuffled
@@ -54,16 +55,18 @@ class _Loader:
 
 def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
     """The saved model of a finished job; else a fresh one, trained."""
-    model, saved = plan.model.create(), folder / "model"
-    keeps = callable(getattr(model, "save", None)) and callable(getattr(model, "load", None))
+    _seed_libraries(job.seed)  # A constructor draws the first weights.
+    model, saved, keeps = plan.model.create(), folder / "model", plan.model.can_save
     with reporting(f"Training {plan.model.name}", IncompleteError, f"{RESUME_HINT}."):
         if keeps and (folder / "fit.json").exists():
-            if read_json(folder / "fit.json")["fingerprint"] != _fingerprint(saved):
+            summary = read_json(folder / "fit.json")
+            if summary["fingerprint"] != _fingerprint(saved):
                 raise InputError(f"{saved} was changed after training. Choose another --out.")
-            model.load(saved)
-            return model
+            return restore(model, saved, summary["classes"])
         started = time.monotonic()
         summary = _fit(plan, job, model, folder)
+        output_reader(plan, model)  # Refuses classes that could never be scored.
+        summary["classes"] = list(model.classes)
         if keeps:
             saved.mkdir(exist_ok=True)
             model.save(saved)

@@ -33,8 +33,10 @@ def stored_record(folder: RunFolder, wanted: RunRecord) -> RunRecord | None:
 def carry_out(plan: Plan, record: RunRecord, folder: RunFolder) -> None:
     """The caller holds the folder's lock, and has checked it with `stored_record`."""
     jobs, model_for = plan.jobs(), _one_model_at_a_time(plan, folder)
-    if folder.holds_run() and not plan.model.weights_are_known:
+    trains_anew = plan.trains and not plan.model.can_save
+    if folder.holds_run() and (trains_anew or not plan.model.weights_are_known):
         _verify_reuse(plan, jobs, folder, model_for)
+    folder.drop_scores()
     folder.write_record(replace(record, status="running"))
     try:
         folder.write_samples(sample_table(plan.task.folds))
@@ -68,8 +70,8 @@ def _one_model_at_a_time(plan: Plan, folder: RunFolder) -> ModelFor:
 def _verify_reuse(
     plan: Plan, jobs: list[PredictJob], folder: RunFolder, model_for: ModelFor
 ) -> None:
-    """The first job with stored predictions, and any that a new model would have to finish."""
-    first = True
+    """Any job that a new model would have to finish; for unseen weights also the first one."""
+    first = not plan.model.weights_are_known
     for job in jobs:
         stored = folder.journal(job.name).read()
         if stored.height and (first or stored.height < len(job.records)):

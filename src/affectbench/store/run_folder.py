@@ -105,6 +105,10 @@ class RunFolder:
     def write_scores(self, scores: object) -> None:
         write_json(self.path / "scores.json", scores)
 
+    def drop_scores(self) -> None:
+        """Scores of fewer seeds or other rules must not outlive the record that they belong to."""
+        (self.path / "scores.json").unlink(missing_ok=True)
+
     def write_whole(self, run: StoredRun) -> None:
         """Store predictions that were made elsewhere, as one job."""
         if any(job.parent.name != IMPORTED_JOB for job in self.path.glob("jobs/*/*")):
