@@ -1,0 +1,128 @@
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import typer
+from command_line import cli, cli_json, codes, refusal
+from toy_models import CLASSES, write_colour, write_model, write_onnx, write_subjects
+
+import affectbench
+from affectbench.cli import app
+
+VERBS = typer.main.get_command(app).commands
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_each_verb_has_json_and_an_example_that_parses(verb):
+    text = cli(verb, "--help").stdout
+    assert "--json" in text
+    example = shlex.split(text.partition("Example:")[2].strip().splitlines()[0])
+    assert example[:2] == ["affectbench", verb]
+    VERBS[verb].make_context(verb, example[2:])
+
+
+def modules_after(*commands):
+    script = (
+        "import json, sys\nfrom affectbench.cli import app\n"
+        "for words in json.loads(sys.argv[1]): assert not app(words, standalone_mode=False)\n"
+        "print(); print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", script, json.dumps(commands, default=str)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_no_numerics():
+    modules = modules_after(["--help"], *([verb, "--help"] for verb in VERBS))
+    assert not modules & {"numpy", "polars", "PIL", "scipy", "onnxruntime"}
+
+
+def test_the_core_imports_no_torch(tmp_path):
+    manifest, out = write_subjects(tmp_path / "data", 2), tmp_path / "out"
+    given = ["custom/emotion", "--data", manifest]
+    modules = modules_after(
+        ["list"],
+        ["run", *given, "--model", "lbp-linear", "--out", out],
+        ["run", *given, "--model", write_onnx(tmp_path), "--out", tmp_path / "onnx"],
+        ["score", "custom/emotion", out],
+        ["audit", *given],
+        ["export", *given, "--out", tmp_path / "exported"],
+    )
+    assert "onnxruntime" in modules
+    assert "torch" not in modules
+
+
+def test_the_demo_trains_says_that_it_is_synthetic_and_names_a_next_command(tmp_path):
+    text = cli("demo", "--out", tmp_path).stdout
+    assert "synthetic" in text
+    cli(*shlex.split(text.splitlines()[-1])[1:])
+    learned, floor = cli_json("demo", "--out", tmp_path)["results"]
+    assert learned["synthetic"]
+    assert learned["correct"] > 3 * floor["correct"]
+
+
+def test_every_listed_benchmark_is_shown():
+    listed = cli_json("list")
+    assert {"gimefive/fer2013", "custom/emotion"} <= {entry["id"] for entry in listed}
+    for entry in listed:
+        assert entry["id"] in cli("list").stdout
+        assert cli_json("show", entry["id"]) == entry
+        assert "Layout" in cli("show", entry["id"]).stdout
+
+
+def test_a_misspelt_benchmark_gets_a_suggestion():
+    assert "gimefive/fer2013" in refusal("show", "gimefive/fer2031")
+
+
+def test_the_recorded_command_repeats_the_run(tmp_path):
+    source = """
+    class Mine(Perfect):
+        def __init__(self, **given):
+            assert given == {"a": "5", "b": 5, "c": "True", "d": [1, "x y"], "e": "it's", "f": None}
+        def fit(self, train, validation, adapt, context):
+            pass
+    """
+    settings = {"a": "5", "b": 5, "c": "True", "d": [1, "x y"], "e": "it's", "f": None}
+    first = affectbench.run(
+        "custom/emotion",
+        write_model(tmp_path, source),
+        write_subjects(tmp_path / "my data"),
+        tmp_path / "my run",
+        limit=20,
+        audit=False,
+        data_options=affectbench.DataOptions(columns={"group": "subject"}, folds=2, split_seed=4),
+        model_options=affectbench.ModelOptions(settings, True, range(2), "last", 3, 2),
+        scoring=affectbench.ScoringOptions("wrong", "zero", "fold-mean", ("mood",)),
+    )
+    shutil.rmtree(tmp_path / "my run")
+    assert cli_json(*shlex.split(first.command)[1:]) == json.loads(json.dumps(first.to_json()))
+
+
+@pytest.fixture
+def small_fer2013(tmp_path):
+    for number, label in enumerate(CLASSES):
+        for name in ("train/{}/Training_1{}", "test/{}/PublicTest_2{}", "test/{}/PrivateTest_3{}"):
+            file = tmp_path / "data/fer2013" / f"{name.format(label, number)}.png"
+            write_colour(file, label, number + int(name[-3]) * 10, (48, 48))
+    return tmp_path / "data"
+
+
+def test_a_suite_runs_the_members_whose_data_is_present(small_fer2013, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFFECTBENCH_DATA", str(small_fer2013))
+    members = ["gimefive/fer2013", "custom/emotion", "facial-r1/fer2013"]
+    for module in ("running", "suites"):
+        monkeypatch.setattr(f"affectbench.api.{module}.suite_members", lambda _: members)
+    model = write_model(tmp_path, "Mine = Perfect")
+    result = cli_json("run", "some", "--model", model, "--out", tmp_path / "out")
+    assert [(part["samples"], part["correct"]) for part in result["parts"]] == [(12, 12), (7, 7)]
+    assert "data-absent" in codes(result)
+    assert len(list(tmp_path.glob("out/*/scores.json"))) == 2
+
+
+def test_a_suites_name_stands_for_its_benchmarks(small_fer2013, tmp_path):
+    command = ("run", "gimefive", "--model", "majority", "--out", tmp_path / "out")
+    assert "No benchmark of gimefive has its data" in refusal(*command)
+    assert "gimefive/fer2013@1" in cli(*command, "--data", small_fer2013).stdout
