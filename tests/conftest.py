@@ -75,3 +75,14 @@ def mini_xception(real_data):
 def drawn_faces(tmp_path_factory):
     """The manifest of 10 synthetic subjects, 7 classes, 2 takes. Tests must not change it."""
     return write_faces(tmp_path_factory.mktemp("drawn") / "faces", subjects=10, takes=2)
+
+
+@pytest.fixture(scope="session")
+def trained_cnn(drawn_faces, tmp_path_factory):
+    """The run folder of a small network trained on the drawn faces. Tests must not change it."""
+    from command_line import cli
+    from tiny_torch import training
+
+    out = tmp_path_factory.mktemp("trained") / "run"
+    cli(*training(drawn_faces, out, epochs=25, batch_size=16, patience=0))
+    return out

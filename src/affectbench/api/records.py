@@ -26,7 +26,7 @@ def checked(options: DataOptions | None) -> DataOptions:
 
 
 def data_record(task: Task) -> DataRecord:
-    locations = {dataset.name: dataset.location for dataset in task.datasets}
+    locations = {dataset.name: str(Path(dataset.location).resolve()) for dataset in task.datasets}
     places = map(Path, locations.values())
     synthetic = any((path / MARKER).exists() or (path.parent / MARKER).exists() for path in places)
     return DataRecord(locations, task.packaging, asdict(task.options), synthetic)

@@ -8,7 +8,8 @@ from typing import Literal
 class ImageSpec:
     """`size` is height, width. `mean` and `std` apply to pixel / 255.
 
-    `gray3` is grey copied to three channels.
+    `gray3` is grey copied to three channels. The image is squeezed to `size`, unless
+    `center_crop` gives the share of its shorter side that a crop from the middle keeps.
     """
 
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
@@ -19,6 +20,7 @@ class ImageSpec:
     resize: Literal["nearest", "bilinear", "bicubic", "lanczos", "box"] = "bilinear"
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
+    center_crop: float | None = None
 
     def __post_init__(self) -> None:
         if min(self.size) < 1:
@@ -27,6 +29,8 @@ class ImageSpec:
             raise ValueError(f"mean and std take one value, or one per channel ({self.channels})")
         if min(self.std) <= 0:
             raise ValueError("std must be positive")
+        if self.center_crop is not None and not 0 < self.center_crop <= 1:
+            raise ValueError("center_crop must be above 0 and at most 1")
 
     @property
     def channels(self) -> int:
@@ -34,9 +38,10 @@ class ImageSpec:
 
     def describe(self) -> str:
         mean, std = (", ".join(f"{v:g}" for v in values) for values in (self.mean, self.std))
+        crop = f"centre crop {self.center_crop:g}, " if self.center_crop else ""
         return (
             f"{self.size[0]}×{self.size[1]} {self.color}, {self.resize} resize, "
-            f"mean {mean}, std {std}"
+            f"{crop}mean {mean}, std {std}"
         )
 
 

@@ -9,11 +9,12 @@ from affectbench.core.emotions import ClassCodes, parse_codes
 from affectbench.core.errors import InputError, require_choice
 
 SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
+DETECTORS = ("viola-jones", "none")
 AGGREGATIONS = ("pooled", "fold-mean")
 SELECTION_RULES = {
-    "validation": "the best epoch on validation data",
-    "last": "the last epoch",
-    "oracle": "ORACLE: the best epoch on the test set",
+    "validation": "the best epoch or setting on validation data",
+    "last": "the last epoch or setting",
+    "oracle": "ORACLE: the best epoch or setting on the test set",
 }
 
 
@@ -28,9 +29,11 @@ class DataOptions:
     folds: int | None = None
     test_share: float | None = None
     split_seed: int = 0
+    detect: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("--split", self.split, SPLITS)
+        require_choice("--detect", self.detect, DETECTORS)
         parse_codes(self.classes)
         if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
             raise InputError("--folds takes 2 or more, and goes with --split kfold only.")
@@ -83,11 +86,13 @@ class ScoringOptions:
     aggregation: str | None = None
     by: tuple[str, ...] | None = None
     partial: bool | None = None
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("--extra-classes", self.extra_classes, ("mask", "wrong"))
         require_choice("--absent-classes", self.absent_classes, ("skip", "zero"))
         require_choice("--aggregation", self.aggregation, AGGREGATIONS)
+        require_choice("--unit", self.unit, ("frame", "clip"))
 
     def over(self, stored: "ScoringOptions") -> "ScoringOptions":
         """These options, with the stored ones where these are silent."""

@@ -6,6 +6,9 @@ from typing import Any, Protocol
 
 from affectbench.core.notices import Notice
 
+# The metadata that says which clip a frame belongs to.
+CLIP = "clip"
+
 
 class Source(Protocol):
     """A lazy input: an image, a clip or a pose sequence."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from threadpoolctl import threadpool_limits
 
 from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
@@ -93,7 +94,9 @@ def fit_logistic(features: Array, labels: Array, penalty: float, start: Array) -
         loss = -log_p[rows, labels].mean() + penalty / 2 * np.sum(weights**2)
         return float(loss), np.vstack([slope, error.sum(axis=0)]).ravel()
 
-    found = minimize(
-        loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 80}
-    )
+    # numpy's and scipy's thread pools spin against each other, for minutes on a busy machine.
+    with threadpool_limits(1):
+        found = minimize(
+            loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 80}
+        )
     return found.x.reshape(start.shape)

@@ -97,7 +97,9 @@ class LoadedModel:
         return digests
 
 
-def load_model(model: Any, settings: Mapping[str, Any], default_input: ImageSpec) -> LoadedModel:
+def load_model(
+    model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None
+) -> LoadedModel:
     if isinstance(model, str | Path):
         loaded = _from_name(str(model), settings, default_input)
     elif isinstance(model, type):
@@ -130,7 +132,9 @@ def _from_code(make: Any, name: str, spec: str | None, settings: Mapping[str, An
     return LoadedModel(name, create(), create, spec, settings)
 
 
-def _from_name(text: str, settings: Mapping[str, Any], default_input: ImageSpec) -> LoadedModel:
+def _from_name(
+    text: str, settings: Mapping[str, Any], default_input: ImageSpec | None
+) -> LoadedModel:
     if text.lower().endswith(".toml"):
         return _from_file(Path(text).expanduser(), settings, default_input)
     if text in registry.names("models"):
@@ -171,10 +175,14 @@ def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> L
     return LoadedModel(member, instance, create, spec, settings, code=digest_file(file))
 
 
-def _from_file(file: Path, settings: Mapping[str, Any], default_input: ImageSpec) -> LoadedModel:
+def _from_file(
+    file: Path, settings: Mapping[str, Any], default_input: ImageSpec | None
+) -> LoadedModel:
     described = read_model_file(file)
     name = described.name or file.stem
     if described.kind != TRAINED:
+        if not (described.input or default_input):
+            raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
         described = described.model_copy(update={"input": described.input or default_input})
         make = partial(registry.load("model_files", described.kind), described)
         return replace(_from_code(make, name, str(file.resolve()), settings), described=described)
@@ -221,7 +229,10 @@ _ATTRIBUTES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 
 def _check_interface(model: LoadedModel) -> None:
     if not callable(model.attribute("predict")):
-        raise InputError(f"{model.name} has no predict(samples) method. See docs/models.md.")
+        raise InputError(
+            f"{model.name} has no predict(samples) method. See docs/models.md, or for a bare "
+            "PyTorch module docs/training.md."
+        )
     for name, (wanted, fits) in _ATTRIBUTES.items():
         if (value := model.attribute(name)) is not None and not fits(value):
             raise InputError(f"{model.name}: `{name}` must be {wanted}. See docs/models.md.")

@@ -16,7 +16,7 @@ TRAINED = "trained"
 
 
 class ModelFile(BaseModel):
-    """`path` starts at the file's own folder. `model` names the code that the weights are for."""
+    """`model` names the code that the weights are for. Paths start at the file's own folder."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -47,7 +47,10 @@ def read_model_file(file: Path) -> ModelFile:
     path = file.parent / described.path.expanduser()
     if not path.exists():
         raise InputError(f"{file}: {path} does not exist. 'path' starts at the file's own folder.")
-    return described.model_copy(update={"path": path})
+    model = described.model
+    if model and model.rpartition(":")[0].endswith(".py"):
+        model = str(file.parent / model)
+    return described.model_copy(update={"path": path, "model": model})
 
 
 def write_model_file(file: Path, described: ModelFile) -> None:

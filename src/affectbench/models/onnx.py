@@ -56,9 +56,8 @@ class OnnxModel:
         fixed = self._node.shape[0]
         self._fixed_batch = fixed if isinstance(fixed, int) and fixed > 0 else None
         half = self._node.type == "tensor(float16)"
-        self.choices = {
-            "precision": described.settings.get("precision", "fp16" if half else "fp32")
-        }
+        built_in = {key: str(value) for key, value in described.settings.items()}
+        self.choices = {"precision": "fp16" if half else "fp32"} | built_in
 
     def predict(self, samples: Sequence[Sample]) -> NDArray[Any]:
         batch = normalised(resized_batch((s.image for s in samples), self.input), self.input)

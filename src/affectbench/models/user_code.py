@@ -15,7 +15,8 @@ from affectbench.core.hashing import digest_file, fingerprint
 
 
 def _is_users(file: str) -> bool:
-    libraries = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
+    installed = sysconfig.get_paths()
+    libraries = (str(Path(__file__).parents[1]), installed["stdlib"], installed["purelib"])
     return not file.startswith("<") and not any(map(Path(file).is_relative_to, libraries))
 
 

@@ -16,9 +16,26 @@ def resized(pixels: Pixels, spec: ImageSpec) -> Pixels:
     if spec.color.startswith("gray"):
         image = image.convert("L")
     height, width = spec.size
-    image = image.resize((width, height), Image.Resampling[spec.resize.upper()])
+    method = Image.Resampling[spec.resize.upper()]
+    if spec.center_crop:
+        image = _center_cropped(image, width, height, spec.center_crop, method)
+    else:
+        image = image.resize((width, height), method)
     array = np.asarray(image).reshape(height, width, -1)
     return array[..., ::-1] if spec.color == "bgr" else array
+
+
+def _center_cropped(
+    image: Image.Image, width: int, height: int, share: float, method: Image.Resampling
+) -> Image.Image:
+    """Rounded as torchvision rounds, since a shift of one pixel changes predictions."""
+    across, down = int(width / share), int(height / share)
+    if image.width * down > image.height * across:
+        across = down * image.width // image.height
+    else:
+        down = across * image.height // image.width
+    left, top = round((across - width) / 2), round((down - height) / 2)
+    return image.resize((across, down), method).crop((left, top, left + width, top + height))
 
 
 def resized_batch(images: Iterable[Pixels], spec: ImageSpec) -> Pixels:

@@ -7,6 +7,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
+from affectbench.runner.calibration import calibration_records
 from affectbench.runner.plan import Plan
 from affectbench.store.record import RunRecord
 
@@ -30,7 +31,7 @@ def _inputs(records: Sequence[Record]) -> dict[str, list[str]]:
 
 def fingerprints(plan: Plan) -> dict[str, str]:
     task = plan.task
-    used = all_records(task.folds) if plan.trains else task.test
+    used = all_records(task.folds) if plan.trains else task.test + calibration_records(plan)
     inputs = _inputs(used)
     parts = ("test", "train", "validation", "adapt") if plan.trains else ("test",)
     split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]

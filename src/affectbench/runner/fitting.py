@@ -73,6 +73,8 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
             _describe(plan, model, saved)
     summary |= {"fingerprint": _fingerprint(saved), "seconds": round(time.monotonic() - started, 1)}
     write_json(folder / "fit.json", summary)
+    for checkpoint in folder.glob("checkpoint.*") if keeps else ():
+        checkpoint.unlink()
     return model
 
 
@@ -186,6 +188,10 @@ def _describe(plan: Plan, model: Any, saved: Path) -> None:
         model=plan.model.spec,
         classes=tuple(model.classes),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
-        settings=dict(plan.model.given_settings),
+        settings={
+            key: value
+            for key, value in plan.model.given_settings.items()
+            if key != "device" and value is not None  # The file moves; TOML has no null.
+        },
     )
     write_model_file(saved / "model.toml", described)

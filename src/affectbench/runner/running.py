@@ -8,6 +8,7 @@ from typing import Any
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.core.progress import progress, say
+from affectbench.runner.calibration import calibrated
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices, fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
@@ -57,11 +58,12 @@ def _one_model_at_a_time(plan: Plan, folder: RunFolder) -> ModelFor:
 
     def model_for(fit: FitJob | None) -> Any:
         if fit is None:
-            return plan.model.instance
+            return calibrated(plan, plan.model.instance, None)
         if fit.name not in held:
             held.clear()
             say(f"{plan.model.name}: fold {fit.fold.name}, seed {fit.seed}")
-            held[fit.name] = fitted_model(plan, fit, folder.job_folder(fit.name))
+            model = fitted_model(plan, fit, folder.job_folder(fit.name))
+            held[fit.name] = calibrated(plan, model, fit.fold)
         return held[fit.name]
 
     return model_for

@@ -19,12 +19,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("AFFECTBENCH_CACHE") or user_cache_path("affectbench"))
 
 
-def cached(kind: str, key: str, compute: Callable[[], T]) -> T:
-    """The stored JSON value, computed again if absent or damaged. A read-only cache is no error."""
+def cached(
+    kind: str, key: str, compute: Callable[[], T], intact: Callable[[T], bool] = lambda _: True
+) -> T:
+    """The stored JSON value, computed again if absent or damaged. A read-only cache is no error.
+
+    `intact` checks any files that the value refers to.
+    """
     path = cache_folder() / kind / f"{key}.json"
     with suppress(OSError, ValueError, TypeError):
         checksum, stored = json.loads(path.read_bytes())
-        if checksum == fingerprint(stored):
+        if checksum == fingerprint(stored) and intact(stored):
             return cast(T, stored)
     value = compute()
     with suppress(OSError):

@@ -1,0 +1,71 @@
+"""`convert`: a PyTorch model as ONNX, which runs without torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.hashing import seeded_order
+from affectbench.core.records import Record, Target
+from affectbench.core.samples import Sample
+from affectbench.datasets.folders import walk
+from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.models.loading import load_model
+from affectbench.models.model_file import ModelFile, write_model_file
+from affectbench.runner.calibration import CALIBRATION_SAMPLES
+from affectbench.store.files import replacing
+
+
+def convert(
+    model: Any,
+    out: str | Path,
+    *,
+    calibrate: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write `out`, an .onnx file, and beside it the model file, whose path is returned.
+
+    With `calibrate`, a folder of face crops from the training data, the graph computes in int8.
+    """
+    graph = Path(out)
+    described = graph.with_suffix(".toml")
+    if graph.suffix != ".onnx":
+        raise InputError(f"--out must end in .onnx, and is {graph}.")
+    for file in filter(Path.exists, (graph, described)):
+        raise InputError(f"{file} exists. Remove it, or choose another --out.")
+    loaded = load_model(model, settings or {}, None)
+    if not callable(loaded.attribute("to_onnx")) or loaded.trains_by_default:
+        raise InputError(
+            f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
+            "under that run's jobs/fit-*/model/."
+        )
+    content = loaded.instance.to_onnx(_calibration_samples(Path(calibrate)) if calibrate else ())
+    with replacing(graph) as scratch:
+        scratch.write_bytes(content)
+    write_model_file(
+        described,
+        ModelFile(
+            kind="onnx",
+            path=Path(graph.name),
+            classes=loaded.instance.classes,
+            output="probabilities",
+            trained_on=loaded.trained_on,
+            input=loaded.instance.input,
+            settings=loaded.instance.choices | {"precision": "int8" if calibrate else "fp32"},
+        ),
+    )
+    return described
+
+
+def _calibration_samples(folder: Path) -> list[Sample]:
+    files = {name: file for name, file in walk(folder) if file.suffix.lower() in IMAGE_SUFFIXES}
+    if not files:
+        raise InputError(f"{folder} holds no images. Point --calibrate at training faces.")
+    names = seeded_order(files, 0, "calibration")[:CALIBRATION_SAMPLES]
+    samples = [Sample(Record(name, Target(), {"image": ImageFile(files[name])})) for name in names]
+    try:
+        for sample in samples:
+            sample.load()
+    except SampleError as error:
+        raise InputError(f"{error}. Remove it from the --calibrate folder.") from None
+    return samples

@@ -1,0 +1,185 @@
+"""An nn.Module as a model: it trains on the one loop, predicts on the fast path, and explains."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+from safetensors.torch import save
+from torch import nn
+
+from affectbench.core.emotions import resolve
+from affectbench.core.errors import InputError
+from affectbench.core.fitting import FitContext
+from affectbench.core.image_spec import ImageSpec
+from affectbench.core.samples import Sample
+from affectbench.explain.grad_cam import grad_cam, last_convolution
+from affectbench.models.torch.onnx_export import to_onnx
+from affectbench.networks.inference import Probabilities, with_folded_batch_norm
+from affectbench.networks.weights import load_weights, portable, read_weights, replace_head
+from affectbench.training import loop
+from affectbench.training.devices import (
+    computing_in,
+    fastest_training_precision,
+    find_device,
+    memory_format,
+)
+from affectbench.training.image_batches import byte_batch, standardised, to_unit_range
+from affectbench.training.recipe import Recipe
+from affectbench.training.stage import Stage
+from affectbench.training.supervised import Supervised
+
+_WEIGHTS, _DESCRIPTION = "weights.safetensors", "network.json"
+_VIEWS = {1: "the image", 2: "the image and its mirror", 4: "the image, its mirror, both zoomed"}
+
+
+class TorchClassifier:
+    """Subclass it with `build` to train a network of your own; `recipe` holds the defaults.
+
+    With `input` left as None, the network gets the benchmark's input.
+    """
+
+    recipe = Recipe()
+    input: ImageSpec | None = None
+    classes: tuple[str, ...] = ()
+    output = "probabilities"
+    pretrained = False
+    files: Sequence[Path] | None = ()
+
+    def __init__(self, device: str = "auto", **settings: Any) -> None:
+        self.device = find_device(device)
+        self.recipe = self.recipe.changed(settings)
+        if self.recipe.training_precision == "auto":
+            fastest = fastest_training_precision(self.device)
+            self.recipe = self.recipe.changed({"training_precision": fastest})
+        self.network: nn.Module | None = None
+        self._engine: Any = None
+
+    def build(self, classes: int) -> nn.Module:
+        """An untrained network that maps a batch of images to `classes` logits."""
+        raise InputError(f"{type(self).__name__} must define build(self, classes).")
+
+    def stages(self, train: Sequence[Sample], adapt: Sequence[Sample]) -> list[Callable[[], Stage]]:
+        """Override it for another loss, or for several stages."""
+        return [partial(Supervised, self._network, train, self.classes, self._spec, self.recipe)]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.recipe.model_dump()
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return {"precision": self.recipe.precision, "views": _VIEWS[self.recipe.views]}
+
+    @property
+    def validation_share(self) -> float:
+        return self.recipe.validation_share
+
+    @property
+    def takes_benchmark_input(self) -> bool:
+        return self.input is None
+
+    @property
+    def needs_calibration(self) -> bool:
+        return self.recipe.precision == "int8" and self._engine is None
+
+    @property
+    def thread_safe(self) -> bool:
+        return self.recipe.precision == "int8"
+
+    @property
+    def _network(self) -> nn.Module:
+        if self.network is None:
+            raise InputError(f"{type(self).__name__} has no weights yet. Train it with `run`.")
+        return self.network
+
+    @property
+    def _spec(self) -> ImageSpec:
+        assert self.input is not None
+        return self.input
+
+    def use(self, network: nn.Module, classes: Sequence[str]) -> None:
+        """Take a network whose outputs are `classes`."""
+        placed: Any = network.to(self.device)
+        if all(weight.ndim < 5 for weight in network.parameters()):
+            placed = placed.to(memory_format=memory_format(self.device))
+        self.network, self.classes, self._engine = placed.eval(), tuple(classes), None
+
+    def _use_for(self, classes: Sequence[str]) -> None:
+        if self.network is None:
+            self.use(self.build(len(classes)), classes)
+            return
+        replace_head(self.network, [resolve(name, classes) for name in self.classes], classes)
+        self.use(self.network, classes)
+
+    def fit(
+        self,
+        train: Sequence[Sample],
+        validation: Sequence[Sample],
+        adapt: Sequence[Sample],
+        context: FitContext,
+    ) -> None:
+        torch.manual_seed(context.seed)
+        self.input = self.input or context.input
+        self._use_for(context.classes)
+        loop.train(
+            self._network,
+            self.stages(train, adapt),
+            lambda: partial(self._predict_with, self._folded(), "fp32"),
+            context,
+        )
+
+    def _folded(self) -> nn.Module:
+        folded: Any = Probabilities(with_folded_batch_norm(self._network), self.recipe.views)
+        return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
+
+    def _images(self, samples: Sequence[Sample]) -> torch.Tensor:
+        return standardised(to_unit_range(byte_batch(samples, self._spec), self.device), self._spec)
+
+    def _predict_with(self, network: nn.Module, precision: str, samples: Sequence[Sample]) -> Any:
+        with torch.inference_mode(), computing_in(precision, self.device):
+            return network(self._images(samples)).cpu().numpy()
+
+    def predict(self, samples: Sequence[Sample]) -> Any:
+        if self.needs_calibration:
+            raise InputError(
+                "int8 needs training images to calibrate on, and there are none here. Make an "
+                "int8 model once with `affectbench convert MODEL --calibrate FOLDER`."
+            )
+        if self.recipe.precision == "int8":
+            return self._engine.run(
+                None, {"images": self._images(samples).cpu().contiguous().numpy()}
+            )[0]
+        self._engine = self._engine or self._folded()
+        return self._predict_with(self._engine, self.recipe.precision, samples)
+
+    def calibrate(self, samples: Sequence[Sample]) -> None:
+        from affectbench.models.onnx import open_session
+
+        self._engine = open_session(self.to_onnx(samples))
+
+    def to_onnx(self, calibration: Sequence[Sample] = ()) -> bytes:
+        """With calibration samples, the graph computes in int8."""
+        examples = self._images(calibration).cpu() if calibration else None
+        return to_onnx(self._folded().cpu(), self._spec, examples)
+
+    def explain(self, samples: Sequence[Sample], classes: Sequence[int]) -> NDArray[Any]:
+        """A Grad-CAM map for each sample and the class at that position."""
+        layer = last_convolution(self._network)
+        return grad_cam(self._network, layer, self._images(samples), classes).cpu().numpy()
+
+    def save(self, folder: Path) -> None:
+        (folder / _WEIGHTS).write_bytes(save(portable(self._network.state_dict())))
+        description = {"classes": self.classes, "input": asdict(self._spec)}
+        (folder / _DESCRIPTION).write_text(json.dumps(description, indent=2))
+
+    def load(self, folder: Path) -> None:
+        description = json.loads((folder / _DESCRIPTION).read_text())
+        self.input = TypeAdapter(ImageSpec).validate_python(description["input"])
+        self._use_for(description["classes"])
+        load_weights(self._network, read_weights(folder / _WEIGHTS), str(folder / _WEIGHTS))

@@ -1,0 +1,89 @@
+"""The built-in networks with their recipes."""
+
+from torch import nn
+
+from affectbench.core.image_spec import GRAY_48, IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.networks.compact import compact
+from affectbench.networks.gimefive import gimefive, gimefive_vgg
+from affectbench.training.recipe import Recipe
+
+
+class GiMeFive(TorchClassifier):
+    """The paper's best model. The other rows of its table share this input and recipe."""
+
+    input = ImageSpec((64, 64), "gray3", mean=IMAGENET_MEAN, std=IMAGENET_STD)
+    recipe = Recipe(
+        epochs=80,
+        batch_size=16,
+        optimizer="sgd",
+        learning_rate=0.001,
+        weight_decay=1e-4,
+        schedule="constant",
+        patience=15,
+        flip=False,
+    )
+
+    def build(self, classes: int) -> nn.Module:
+        return gimefive(classes)
+
+
+class GiMeFiveWithoutDropout(GiMeFive):
+    def build(self, classes: int) -> nn.Module:
+        return gimefive(classes, block_dropout=0)
+
+
+class GiMeFiveWithExcitation(GiMeFive):
+    def build(self, classes: int) -> nn.Module:
+        return gimefive(classes, block_dropout=0, excitation=True)
+
+
+class GiMeFiveBaseline(GiMeFive):
+    def build(self, classes: int) -> nn.Module:
+        return gimefive(classes, blocks=4)
+
+
+class GiMeFiveVgg(GiMeFive):
+    def build(self, classes: int) -> nn.Module:
+        return gimefive_vgg(classes)
+
+
+class ResNet(GiMeFive):
+    architecture: str
+
+    def build(self, classes: int) -> nn.Module:
+        from torchvision.models import get_model
+
+        network: nn.Module = get_model(self.architecture, num_classes=classes)
+        return network
+
+
+class ResNet18(ResNet):
+    architecture = "resnet18"
+
+
+class ResNet34(ResNet):
+    architecture = "resnet34"
+
+
+class Compact(TorchClassifier):
+    """Ours. docs/training.md says how its settings were chosen."""
+
+    input = GRAY_48
+    recipe = Recipe(
+        epochs=50,
+        batch_size=128,
+        optimizer="muon",
+        learning_rate=0.02,
+        weight_decay=0.05,
+        schedule="trapezoid",
+        validation_share=0.04,
+        label_smoothing=0.1,
+        warp=1.0,
+        light=1.0,
+        erase=0.3,
+        views=4,
+    )
+
+    def build(self, classes: int) -> nn.Module:
+        return compact(classes)

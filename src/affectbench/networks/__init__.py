@@ -1,0 +1,1 @@
+"""Architectures. Each maps a normalised image batch to logits."""

@@ -1,0 +1,94 @@
+"""Weights in and out of a network. No pickled code runs, and no weight is silently left out."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from affectbench.core.errors import InputError, some
+
+_WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network")
+# What DataParallel, torch.compile and Lightning modules put before every name.
+_WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
+
+
+def portable(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Copies that safetensors can write: on the CPU, contiguous, sharing no memory."""
+    return {
+        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
+
+
+def weights_digest(network: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in network.state_dict().items():
+        digest.update(name.encode())
+        digest.update(tensor.cpu().float().contiguous().numpy().tobytes())
+    return digest.hexdigest()[:32]
+
+
+def read_weights(file: Path) -> dict[str, torch.Tensor]:
+    try:
+        if file.suffix == ".safetensors":
+            return load_file(file)
+        content: Any = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise InputError(
+            f"{file} is not a checkpoint of plain tensors ({type(error).__name__}). Pickled "
+            "objects are never loaded, as they can run code: save network.state_dict() instead."
+        ) from None
+    for key in _WRAPPER_KEYS:
+        if isinstance(content, Mapping) and isinstance(content.get(key), Mapping):
+            content = content[key]
+    if not isinstance(content, Mapping) or not all(map(torch.is_tensor, content.values())):
+        raise InputError(f"{file} holds no state dict. Save network.state_dict() instead.")
+    return dict(content)
+
+
+def load_weights(network: nn.Module, weights: Mapping[str, torch.Tensor], origin: str) -> None:
+    """Every weight must be there, in its shape, and nothing else."""
+    wanted = network.state_dict()
+    for prefix in _WRAPPER_PREFIXES:
+        if weights.keys().isdisjoint(wanted) and all(name.startswith(prefix) for name in weights):
+            weights = {name.removeprefix(prefix): tensor for name, tensor in weights.items()}
+    problems = {
+        "missing": [n for n in wanted if n not in weights and "num_batches_tracked" not in n],
+        "not in the network": [name for name in weights if name not in wanted],
+        "of another shape": [
+            f"{name} is {list(weights[name].shape)} instead of {list(tensor.shape)}"
+            for name, tensor in wanted.items()
+            if name in weights and weights[name].shape != tensor.shape
+        ],
+    }
+    if found := [f"{kind}: {some(names)}" for kind, names in problems.items() if names]:
+        raise InputError(
+            f"The weights in {origin} don't fit the network ({'; '.join(found)}). Use the network "
+            "and the number of classes that they were trained with."
+        )
+    network.load_state_dict(weights, strict=False)
+
+
+def head_name(network: nn.Module, outputs: int) -> str:
+    """The last layer that gives one value per class."""
+    for name, layer in reversed(list(network.named_modules())):
+        if isinstance(layer, nn.Linear | nn.Conv2d) and len(layer.weight) == outputs:
+            return str(name)
+    raise InputError(f"The network has no last layer with {outputs} outputs to train anew.")
+
+
+def replace_head(network: nn.Module, old: Sequence[str], new: Sequence[str]) -> None:
+    """Give the head an output per new class. A class that it had keeps its weights."""
+    head: Any = network.get_submodule(head_name(network, len(old)))
+    for name in ("weight", "bias"):
+        if (before := getattr(head, name)) is not None:
+            after = before.new_zeros((len(new), *before.shape[1:]))
+            for row, label in enumerate(new):
+                if label in old:
+                    after[row] = before.detach()[old.index(label)]
+            setattr(head, name, nn.Parameter(after))
+    setattr(head, "out_features" if isinstance(head, nn.Linear) else "out_channels", len(new))

@@ -1,0 +1,35 @@
+"""An int8 model learns its value ranges on training images, never on the test set."""
+
+from contextlib import suppress
+from typing import Any
+
+from affectbench.core.errors import SampleError
+from affectbench.core.folds import Fold
+from affectbench.core.records import Record
+from affectbench.runner.plan import Plan, shuffled
+
+CALIBRATION_SAMPLES = 256
+
+
+def calibration_records(plan: Plan) -> list[Record]:
+    """A ready model serves all folds, so it calibrates only on samples that none of them tests."""
+    if not plan.model.attribute("needs_calibration", False) or plan.trains:
+        return []
+    tested = {record.id for record in plan.task.test}
+    spare = [record for record in plan.task.folds[0].train if record.id not in tested]
+    return shuffled(spare)[:CALIBRATION_SAMPLES]
+
+
+def calibrated(plan: Plan, model: Any, fold: Fold | None) -> Any:
+    """`fold` is the one that the model was trained on here, if any."""
+    if not getattr(model, "needs_calibration", False):
+        return model
+    samples = []
+    for record in shuffled(fold.train)[:CALIBRATION_SAMPLES] if fold else calibration_records(plan):
+        sample = plan.sample(record, 0)
+        with suppress(SampleError):
+            sample.load()
+            samples.append(sample)
+    if samples:
+        model.calibrate(samples)
+    return model

@@ -1,0 +1,157 @@
+"""The one training loop: stages, selection, early stopping and exact resume."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+
+from affectbench.core.errors import InputError
+from affectbench.core.fitting import FitContext, Predict
+from affectbench.core.hashing import derived_seed
+from affectbench.core.parallel import map_ahead
+from affectbench.core.progress import progress, say
+from affectbench.networks.weights import portable
+from affectbench.training.checkpoints import read_checkpoint, write_checkpoint
+from affectbench.training.stage import Stage
+
+CHECKPOINT = "checkpoint.safetensors"
+SECONDS_BETWEEN_CHECKPOINTS = 60.0
+
+
+@dataclass
+class _Position:
+    """The next step to take, and what the stage has gathered so far."""
+
+    stage: int = 0
+    epoch: int = 0
+    step: int = 0
+    loss_sum: float = 0.0
+    seconds: float = 0.0
+    best_weights: dict[str, torch.Tensor] | None = None
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+def train(
+    network: nn.Module,
+    stages: Sequence[Callable[[], Stage]],
+    predictor: Callable[[], Predict],
+    context: FitContext,
+) -> None:
+    """Leave `network` with the selected weights. Each stage starts from those of the one before.
+
+    `predictor` gives a function that predicts with the present weights, for `context.score`.
+    Every step has its own seed, so a resumed training needs no generator state to be exact.
+    """
+    file, position, stage_state = context.folder / CHECKPOINT, _Position(), None
+    if file.exists():
+        stored = read_checkpoint(file)
+        network.load_state_dict(stored["network"])
+        position, stage_state = _Position(**stored["position"]), stored["stage"]
+        say(f"Resuming training at epoch {position.epoch + 1}, step {position.step + 1}.")
+    for index in range(position.stage, len(stages)):
+        torch.manual_seed(derived_seed(context.seed, f"stage {index}"))
+        stage = stages[index]()
+        if stage_state:
+            stage.restore(stage_state)
+        _StageRun(network, stage, position, predictor, context).finish()
+        if position.best_weights:
+            network.load_state_dict(position.best_weights)
+        position, stage_state = _Position(index + 1, history=position.history), None
+    context.record_history(position.history)
+    network.eval()
+
+
+@dataclass
+class _StageRun:
+    network: nn.Module
+    stage: Stage
+    at: _Position
+    predictor: Callable[[], Predict]
+    context: FitContext
+    clock: float = field(default_factory=time.monotonic)
+
+    def finish(self) -> None:
+        while self.at.epoch < self.stage.epochs and not self._out_of_patience():
+            steps = self._finish_epoch()
+            self._judge_epoch(steps)
+            self.at.epoch, self.at.step, self.at.loss_sum = self.at.epoch + 1, 0, 0.0
+            self.at.seconds, self.clock = 0.0, time.monotonic()
+            self._save()
+            self.context.record_history(self.at.history)
+
+    @property
+    def _rows(self) -> list[dict[str, Any]]:
+        return self.at.history[len(self.at.history) - self.at.epoch :]
+
+    def _out_of_patience(self) -> bool:
+        patience, rows = self.stage.patience, self._rows
+        return bool(patience and rows and not any(row["selected"] for row in rows[-patience:]))
+
+    def _seed(self, purpose: object) -> None:
+        name = f"stage {self.at.stage} epoch {self.at.epoch} {purpose}"
+        torch.manual_seed(derived_seed(self.context.seed, name))
+
+    def _finish_epoch(self) -> int:
+        at, stage = self.at, self.stage
+        if at.step == 0:
+            self._seed("begin")
+            stage.begin_epoch(at.epoch)
+        self._seed("plan")
+        planned = stage.plan_epoch()
+        steps = len(planned)
+        self.network.train()
+        title = f"Epoch {at.epoch + 1} of {stage.epochs}"
+        with (
+            progress(title, stage.epochs * steps, at.epoch * steps + at.step) as advance,
+            closing(map_ahead(stage.load, planned[at.step :], workers=1)) as batches,
+        ):
+            for batch in batches:
+                self._seed(at.step)
+                loss = float(
+                    stage.update(batch, (at.epoch + (at.step + 0.5) / steps) / stage.epochs)
+                )
+                if not math.isfinite(loss):
+                    raise InputError(
+                        f"The loss became {loss} in epoch {at.epoch + 1}. Try a lower --set "
+                        "learning_rate=..., in another --out."
+                    )
+                at.step, at.loss_sum = at.step + 1, at.loss_sum + loss
+                advance(1)
+                if time.monotonic() - self.clock >= SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save()
+        return steps
+
+    def _judge_epoch(self, steps: int) -> None:
+        self.network.eval()
+        score, earlier = self.context.score(self.predictor()), self._rows
+        selected = score is None or all(score > row["score"] for row in earlier)
+        if selected:
+            for row in earlier:
+                row["selected"] = False
+            self.at.best_weights = None if score is None else portable(self.network.state_dict())
+        row = {
+            "epoch": len(self.at.history) + 1,
+            "stage": self.stage.name,
+            "train_loss": self.at.loss_sum / steps,
+            "score": score,
+            "seconds": round(self.at.seconds + time.monotonic() - self.clock, 1),
+            "selected": selected,
+        }
+        self.at.history.append(row)
+        rated = "" if score is None else f", score {score:.4f}"
+        say(f"Epoch {self.at.epoch + 1}: loss {row['train_loss']:.4f}{rated}")
+
+    def _save(self) -> None:
+        now = time.monotonic()
+        self.at.seconds, self.clock = self.at.seconds + now - self.clock, now
+        state = {
+            "network": self.network.state_dict(),
+            "stage": self.stage.state(),
+            "position": vars(self.at),
+        }
+        write_checkpoint(self.context.folder / CHECKPOINT, state)
