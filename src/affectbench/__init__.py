@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from affectbench.api.catalog import list_benchmarks as list_benchmarks
     from affectbench.api.catalog import show as show
     from affectbench.api.comparing import compare as compare
+    from affectbench.api.converting import convert as convert
     from affectbench.api.demo import demo as demo
     from affectbench.api.exporting import export as export
+    from affectbench.api.predicting import predict as predict
     from affectbench.api.reporting import report as report
     from affectbench.api.running import run as run
     from affectbench.api.scoring import score as score
@@ -31,6 +33,8 @@ _HOMES = {
     "list_benchmarks": "api.catalog",
     "show": "api.catalog",
     "compare": "api.comparing",
+    "convert": "api.converting",
+    "predict": "api.predicting",
     "demo": "api.demo",
     "export": "api.exporting",
     "report": "api.reporting",

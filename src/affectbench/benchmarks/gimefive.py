@@ -7,7 +7,7 @@ from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
 from affectbench.core.published import Published
-from affectbench.datasets import fer2013
+from affectbench.datasets import fer2013, fer_gimefive, raf_db
 from affectbench.datasets.gimefive_layout import CLASSES
 
 PAPER = "Wang and Kawka 2024, arXiv:2402.15662"
@@ -58,6 +58,35 @@ FER2013 = _gimefive(
         "The authors work on a copy re-encoded at 64×64, on which a model scores a little "
         "differently. The result names the packaging.",
         _CARVED_VALIDATION,
+        _NO_TEST_FLIP,
+    ),
+)
+
+RAF_DB = _gimefive(
+    id="gimefive/raf-db",
+    title="RAF-DB basic without neutral, aligned faces",
+    datasets=("raf-db",),
+    split="the official train and test splits",
+    arrange=OfficialSplit(without=("neutral",)),
+    counts={part: add_counts(CLASSES, counts) for part, counts in raf_db.COUNTS.items()},
+    train_splits=("raf-db:train",),
+    test_splits=("raf-db:test",),
+    published=_published(0),
+    departures=(_CARVED_VALIDATION, _NO_TEST_FLIP),
+)
+
+COMBINED = _gimefive(
+    id="gimefive/combined",
+    title="FER GiMeFive: five data sets blended by the authors",
+    datasets=("fer-gimefive",),
+    split="the authors' split: test on RAF-DB's and FER2013's test images together",
+    arrange=OfficialSplit(validation=("validation",)),
+    counts=fer_gimefive.COUNTS,
+    train_splits=("fer-gimefive:train", *FER2013.train_splits, *RAF_DB.train_splits),
+    test_splits=("fer-gimefive:test", *FER2013.test_splits, *RAF_DB.test_splits),
+    published=_published(2),
+    departures=(
+        "The authors' repository holds one training image fewer than the paper's 55,073.",
         _NO_TEST_FLIP,
     ),
 )

@@ -16,6 +16,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets.folders import child
 from affectbench.datasets.metadata import join_metadata
+from affectbench.preprocess.faces import with_faces
 from affectbench.store.record import ProtocolRecord
 
 DataPaths = str | Path | Mapping[str, str | Path] | None
@@ -86,11 +87,13 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         registry.load("datasets", name).read(locate(name, data), options)
         for name in benchmark.datasets
     ]
-    notices = [notice for dataset in datasets for notice in dataset.notices]
+    notices: list[Notice] = []
     if options.metadata:
         records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)
         datasets[0] = replace(datasets[0], records=records)
         notices += joined
+    datasets = [with_faces(dataset, options.detect) for dataset in datasets]
+    notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
     folds = arrangement.folds
     classes = _classes(benchmark, folds, datasets[0].location)

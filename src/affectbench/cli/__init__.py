@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from affectbench.cli import audit, catalog, compare, demo, export, report, run, score
+from affectbench.cli import (
+    audit,
+    catalog,
+    compare,
+    convert,
+    demo,
+    export,
+    predict,
+    report,
+    run,
+    score,
+)
 from affectbench.cli.exits import with_clean_exit
 
 app = typer.Typer(
@@ -25,6 +36,8 @@ _VERBS: dict[str, Callable[..., str]] = {
     "audit": audit.audit,
     "compare": compare.compare,
     "report": report.report,
+    "predict": predict.predict,
+    "convert": convert.convert,
 }
 for _name, _verb in _VERBS.items():
     app.command(_name)(with_clean_exit(_verb))

@@ -18,6 +18,7 @@ def audit(
     folds: flags.Folds = None,
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
+    detect: flags.Detect = None,
     json: flags.Json = False,
 ) -> str:
     """Look for leaks, broken files and wrong counts in a data set.

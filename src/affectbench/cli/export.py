@@ -22,6 +22,7 @@ def export(
     folds: flags.Folds = None,
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
+    detect: flags.Detect = None,
     json: flags.Json = False,
 ) -> str:
     """Write ids, folds and images for a model that lives elsewhere.

@@ -31,6 +31,16 @@ Split = Annotated[
 Folds = Annotated[int | None, Option(help="The number of folds for kfold. Default: 5.")]
 TestShare = Annotated[float | None, Option(help="The share held out by holdout. Default: 0.2.")]
 SplitSeed = Annotated[int, Option(help="The seed of holdout and kfold.")]
+Detect = Annotated[
+    str | None,
+    Option(
+        metavar="viola-jones|none",
+        help="For custom/: find the face first. Default: in videos, but not in images.",
+    ),
+]
+Unit = Annotated[
+    str | None, Option(metavar="frame|clip", help="What a sample of a video is. Default: frame.")
+]
 ExtraClasses = Annotated[
     str | None,
     Option(

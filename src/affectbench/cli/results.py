@@ -43,6 +43,8 @@ def _metric_table(result: Result) -> list[str]:
     }
     if clean := result.without_leaks:
         table[f"Without copies ({clean.samples:,})"] = [_cell(clean.metrics, key) for key in keys]
+    if clips := result.by_clip:
+        table[f"By clip ({clips.samples:,})"] = [_cell(clips.metrics, key) for key in keys]
     if len(result.seeds) > 1:
         spreads = [percent(result.metrics[key].seed_sd, 2) for key in keys]
         table[f"SD over {len(result.seeds)} seeds"] = spreads

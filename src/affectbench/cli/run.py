@@ -11,7 +11,7 @@ from affectbench.core.options import ModelOptions
 def run(
     benchmark: flags.Benchmark,
     model: Annotated[
-        str, Option(help="A built-in name such as lbp-linear, FILE.toml or FILE.py:Class.")
+        str, Option(help="A built-in name, FILE.toml, FILE.py:Class, timm:NAME or hf:NAME.")
     ],
     data: flags.Data = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: under runs/.")] = None,
@@ -31,6 +31,7 @@ def run(
     extra_classes: flags.ExtraClasses = None,
     absent_classes: flags.AbsentClasses = None,
     aggregation: flags.Aggregation = None,
+    unit: flags.Unit = None,
     by: flags.By = None,
     column: flags.Column = None,
     classes: flags.Classes = None,
@@ -39,6 +40,7 @@ def run(
     folds: flags.Folds = None,
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
+    detect: flags.Detect = None,
     json: flags.Json = False,
 ) -> str:
     """Evaluate a model on a benchmark or suite. Run it again to resume.

@@ -19,6 +19,7 @@ def score(
     extra_classes: flags.ExtraClasses = None,
     absent_classes: flags.AbsentClasses = None,
     aggregation: flags.Aggregation = None,
+    unit: flags.Unit = None,
     by: flags.By = None,
     column: flags.Column = None,
     classes: flags.Classes = None,
@@ -27,6 +28,7 @@ def score(
     folds: flags.Folds = None,
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
+    detect: flags.Detect = None,
     json: flags.Json = False,
 ) -> str:
     """Score a predictions file, or a run again, without the model.

@@ -54,7 +54,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     folders = subfolders(place)
     if len(folders) == 1 and not split_folders(place) and not is_emotion(folders[0].name):
         return None  # A wrapper folder: the reader looks inside.
-    records, notices = read_class_folders(place, options.codes)
+    records, notices = read_class_folders(place, options.codes, videos=True)
     return Contents(records, [*notices, *_doubts(place, records)]) if records else None
 
 
@@ -74,7 +74,7 @@ def _doubts(place: Path, records: list[Record]) -> list[Notice]:
 READER = Reader(
     name="custom",
     title="your own data",
-    obtain="Bring your own images.",
+    obtain="Bring your own images or videos.",
     layouts=(
         Layout("manifest", "a table with 'path' and 'gold' or 'label'", _read_manifest, True),
         Layout(

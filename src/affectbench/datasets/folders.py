@@ -2,14 +2,15 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from affectbench.core.emotions import class_name
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
-from affectbench.core.records import Record, Target
+from affectbench.core.records import Record, Source, Target
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.video import VIDEO_SUFFIXES, VideoFile
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -61,30 +62,34 @@ def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
             yield name, folder / entry.name
 
 
-def read_class_folders(root: Path, codes: Mapping[int, str]) -> tuple[list[Record], list[Notice]]:
+def read_class_folders(
+    root: Path, codes: Mapping[int, str], *, videos: bool = False
+) -> tuple[list[Record], list[Notice]]:
     """`class/image` or `split/class/image`. Ids are the paths below `root`."""
     records: list[Record] = []
+    kinds: dict[str, Callable[[Path], Source]] = dict.fromkeys(IMAGE_SUFFIXES, ImageFile)
+    kinds |= dict.fromkeys(VIDEO_SUFFIXES if videos else (), VideoFile)
     splits = split_folders(root)
     in_splits = {folder for _, folder in splits}
     others = [folder for folder in subfolders(root) if splits and folder not in in_splits]
     skipped = [name for folder in others for name, _ in walk(folder, f"{folder.name}/")]
     for split, parent in splits or [("", root)]:
         prefix = f"{parent.name}/" if splits else ""
-        skipped += [prefix + f.name for f in files_in(parent) if f.suffix.lower() in IMAGE_SUFFIXES]
+        skipped += [prefix + f.name for f in files_in(parent) if f.suffix.lower() in kinds]
         for folder in subfolders(parent):
             try:
                 target = Target(class_name(folder.name, codes))
             except ValueError as error:
                 raise InputError(f"The folder {folder}: {error}") from None
             for name, file in walk(folder, f"{prefix}{folder.name}/"):
-                if file.suffix.lower() in IMAGE_SUFFIXES:
-                    records.append(Record(name, target, {"image": ImageFile(file)}, split or None))
+                if kind := kinds.get(file.suffix.lower()):
+                    records.append(Record(name, target, {"image": kind(file)}, split or None))
                 else:
                     skipped.append(name)
     if not skipped:
         return records, []
     message = (
         f"Left out {counted(len(skipped), 'file')} of {root} that lie outside the class folders "
-        f"or are no known image type: {some(skipped, 3)}."
+        f"or are of no known type: {some(skipped, 3)}."
     )
     return records, [Notice("files-skipped", message)]

@@ -13,6 +13,7 @@ from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.labels import gold_labels
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageFile
+from affectbench.media.video import VIDEO_SUFFIXES, VideoFile
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
@@ -30,6 +31,8 @@ ROLES = {
     "top": ("top", "y1"),
     "right": ("right", "x2"),
     "bottom": ("bottom", "y2"),
+    "first_frame": ("first_frame", "start_frame"),
+    "last_frame": ("last_frame", "end_frame"),
 }
 _EDGES = ("left", "top", "right", "bottom")
 
@@ -60,11 +63,11 @@ def read_manifest(file: Path, options: DataOptions) -> list[Record]:
     files = [_on_disk(file.parent, path) for path in paths]
     _refuse_wrong_folder(table, files)
     boxes = _boxes(table, columns)
+    sources = _sources(table, columns, files)
     if "id" in columns:
         ids = table.filled(columns["id"])
     else:
-        suffixes = ["#" + "-".join(map(str, box)) if box else "" for box in boxes]
-        ids = paths + pl.Series(suffixes)
+        ids = paths + pl.Series(map(_part_of_file, sources, boxes), dtype=pl.String)
     table.refuse_repeats(ids, "sample", "Keep one row for it, or give each row its own 'id'.")
     nothing = pl.Series([None] * len(table), dtype=pl.String)
     # Several faces of one photo are not independent, and must stay on one side of a split.
@@ -86,7 +89,7 @@ def read_manifest(file: Path, options: DataOptions) -> list[Record]:
     }
     records = []
     for index, (sample_id, path, gold, group, split, fold) in enumerate(fields.iter_rows()):
-        image: Source = ImageFile(files[index])
+        image = sources[index]
         if box := boxes[index]:
             image = Cropped(image, box)
         metadata = {key: values[index] for key, values in extra.items() if values[index]}
@@ -100,6 +103,33 @@ def identifiers(table: Table, column: str) -> pl.Series:
     """Groups or folds: every row has one, and `S01` is `s01`."""
     table.filled(column)
     return table.names(column)
+
+
+def _sources(table: Table, columns: dict[str, str], files: list[Path]) -> list[Source]:
+    firsts, lasts = (
+        table.numbers(columns[role]) if role in columns else [None] * len(files)
+        for role in ("first_frame", "last_frame")
+    )
+    sources: list[Source] = []
+    for index, (file, first, last) in enumerate(zip(files, firsts, lasts, strict=True)):
+        if file.suffix.lower() not in VIDEO_SUFFIXES:
+            sources.append(ImageFile(file))
+            continue
+        ends = [first or 0, *([] if last is None else [last])]
+        if not 0 <= ends[0] <= ends[-1] or any(end % 1 for end in ends):
+            raise table.error(
+                index, "the frame range is not two whole numbers, in order, counted from 0."
+            )
+        sources.append(VideoFile(file, *map(int, ends)))
+    return sources
+
+
+def _part_of_file(source: Source, box: Box | None) -> str:
+    """What tells apart the rows of one file, where they have no id."""
+    suffix = "#" + "-".join(map(str, box)) if box else ""
+    if isinstance(source, VideoFile) and (source.first or source.last is not None):
+        return f"{suffix}@{source.first}-{'' if source.last is None else source.last}"
+    return suffix
 
 
 def _on_disk(folder: Path, path: str) -> Path:

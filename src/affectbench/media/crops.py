@@ -16,16 +16,21 @@ def crop(image: Pixels, box: Box) -> Pixels:
     return image[top:bottom, left:right].copy()
 
 
+def inside(image: Pixels, box: Box) -> Pixels:
+    """Like `crop`, for a box that someone else has given."""
+    pixels = crop(image, box)
+    if not pixels.size:
+        raise SampleError("no_face", f"the box {box} lies outside the image")
+    return pixels
+
+
 @dataclass(frozen=True, slots=True)
 class Cropped:
     source: Source
     box: Box
 
     def load(self) -> Pixels:
-        pixels = crop(self.source.load(), self.box)
-        if not pixels.size:
-            raise SampleError("no_face", f"the box {self.box} lies outside the image")
-        return pixels
+        return inside(self.source.load(), self.box)
 
     def digest(self) -> str:
         return fingerprint(self.source.digest(), self.box)

@@ -64,6 +64,8 @@ def _scores(entry: Entry) -> Table:
     }
     if clean := result.without_leaks:
         columns[f"Without leaked images ({clean.samples:,})"] = estimate_cells(clean.metrics, keys)
+    if clips := result.by_clip:
+        columns[f"By clip ({clips.samples:,})"] = estimate_cells(clips.metrics, keys)
     if len(result.seeds) > 1:
         spreads = (percent(result.metrics[key].seed_sd, 2) for key in keys)
         columns[f"SD over {len(result.seeds)} seeds"] = texts(*spreads)
@@ -112,7 +114,7 @@ def _failures(result: Result) -> Iterator[Block]:
 
 def _slices(entry: Entry) -> Iterator[Table]:
     keys = metric_keys([entry])[:_METRICS_PER_SLICE]
-    grouped = entry.joined.unit == "group"
+    grouped = entry.joined.unit != "sample"
     least = f"{SMALL_BELOW_SAMPLES} samples" + (
         f" or {SMALL_BELOW_GROUPS} groups" if grouped else ""
     )

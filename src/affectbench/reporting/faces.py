@@ -47,6 +47,8 @@ class FaceFinder:
         if not data.locations:
             raise InputError("it was scored without its data. Score it again with --data.")
         key = fingerprint(record.protocol.benchmark, data.locations, data.options, trains)
+        if record.scoring.unit == "clip":
+            raise InputError("it is scored by clip. Report a run that is scored by frame.")
         if key not in self._read:
             benchmark = find_benchmark(record.protocol.benchmark)
             try:
@@ -55,8 +57,8 @@ class FaceFinder:
                 )
             except InputError as error:
                 raise InputError(
-                    f"its data can't be read at {', '.join(data.locations.values())}. Put it back, "
-                    f"or report from the folder in which the run was started. ({error})"
+                    f"its data can't be read at {', '.join(data.locations.values())}. "
+                    f"Put it back there. ({error})"
                 ) from None
             found = [*(r for d in task.datasets for r in d.records), *all_records(task.folds)]
             self._read[key] = {found_record.id: found_record for found_record in found}

@@ -39,6 +39,8 @@ def _rows(entry: Entry, standing: Standing) -> Iterator[Row]:
     yield from _estimates(run | {"kind": "score", "samples": result.samples}, result.metrics)
     if result.without_leaks:
         yield from _subset(run | {"kind": "without-copies"}, result.without_leaks)
+    if result.by_clip:
+        yield from _subset(run | {"kind": "by-clip"}, result.by_clip)
     for column, parts in result.slices.items():
         for part in parts:
             yield from _subset(run | {"kind": "slice", "by": column, "slice": part.name}, part)

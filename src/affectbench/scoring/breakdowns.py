@@ -74,7 +74,7 @@ def aggregations(joined: JoinedRun, folds: list[FoldFigures]) -> dict[str, dict[
 
 
 def subset(joined: JoinedRun, name: str, rows: Indices, aggregation: str | None = None) -> Subset:
-    groups = len(np.unique(joined.design.group[rows])) if joined.unit == "group" else None
+    groups = len(np.unique(joined.design.group[rows])) if joined.unit != "sample" else None
     small = len(rows) < SMALL_BELOW_SAMPLES or (groups is not None and groups < SMALL_BELOW_GROUPS)
     return Subset(name, len(rows), groups, small, joined.estimates(rows, aggregation))
 

@@ -12,10 +12,10 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.options import SELECTION_RULES
 from affectbench.metrics import intervals
 from affectbench.metrics.classification import confusion
-from affectbench.scoring import breakdowns
+from affectbench.scoring import breakdowns, clips
 from affectbench.scoring.checks import doubts
 from affectbench.scoring.decisions import FAILURES
-from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.joined import JoinedRun, decided
 from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result, Subset
 
 # Raise it when a change to the scoring rules can move a score.
@@ -54,6 +54,7 @@ def evaluate(joined: JoinedRun) -> Result:
         ),
         seeds=record.model.seeds,
         without_leaks=_without_leaks(joined),
+        by_clip=_by_clip(joined),
         failures=dict.fromkeys(FAILURES, 0) | tally,
         failed_samples=_failed_samples(joined),
         ties=sum(decisions.ties for decisions in joined.decisions),
@@ -97,6 +98,10 @@ def choices(joined: JoinedRun) -> dict[str, str]:
     }
     if any(metric.key == "map" for metric in joined.metrics):
         named["average_precision"] = "step sum"
+    if record.scoring.unit == "clip":
+        named["unit"] = clips.RULE
+    elif clips.has_clips(joined.samples):
+        named["unit"] = "frame"
     if record.model.selection:
         named["selection"] = SELECTION_RULES[record.model.selection]
     return named | record.model.choices
@@ -107,6 +112,13 @@ def _without_leaks(joined: JoinedRun) -> Subset | None:
     if not leaked.any() or leaked.all():
         return None
     return breakdowns.subset(joined, "without copies of training images", np.flatnonzero(~leaked))
+
+
+def _by_clip(joined: JoinedRun) -> Subset | None:
+    if joined.run.record.scoring.unit == "clip" or not clips.has_clips(joined.samples):
+        return None
+    whole = decided(clips.by_clip(joined.run, joined.samples))
+    return breakdowns.subset(whole, clips.RULE, np.arange(whole.samples.height))
 
 
 def _failed_samples(joined: JoinedRun) -> list[FailedSample]:

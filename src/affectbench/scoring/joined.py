@@ -11,8 +11,11 @@ from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.metrics.base import Indices, Metric, Outcomes
 from affectbench.metrics.intervals import Design, Estimate, estimate
+from affectbench.scoring.clips import CLIP_COLUMN, by_clip
 from affectbench.scoring.decisions import Decisions, decide
 from affectbench.store.run_folder import StoredRun
+
+_UNIT_COLUMNS = {"group": "group", "clip": CLIP_COLUMN}
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,19 @@ class JoinedRun:
 
     @cached_property
     def unit(self) -> str:
-        """What is resampled. A lone group has no spread, so its samples stand in."""
-        return "group" if self.samples["group"].drop_nulls().n_unique() > 1 else "sample"
+        """What is resampled. A lone group has no spread, so its clips or samples stand in."""
+        for unit, column in _UNIT_COLUMNS.items():
+            if column in self.samples.columns and self.samples[column].drop_nulls().n_unique() > 1:
+                return unit
+        return "sample"
 
     @cached_property
     def design(self) -> Design:
         group = np.arange(self.samples.height)
-        if self.unit == "group":
+        if column := _UNIT_COLUMNS.get(self.unit):
             # A sample without a group stands alone.
-            alone = self.samples["group"].is_null().to_numpy()
-            group = np.where(alone, len(group) + group, codes(self.samples["group"]))
+            alone = self.samples[column].is_null().to_numpy()
+            group = np.where(alone, len(group) + group, codes(self.samples[column]))
         return Design(codes(self.samples["fold"]), group, self.aggregation)
 
     @cached_property
@@ -79,10 +85,9 @@ def join_run(run: StoredRun) -> JoinedRun:
             f"{run.folder} holds two predictions for one sample, so its jobs/ folder was changed "
             "by hand. Run again with another --out."
         )
-    by_seed = [run.predictions.filter(pl.col("seed") == seed) for seed in record.model.seeds]
     samples = run.samples
-    for predictions in by_seed:
-        samples = samples.join(predictions.select("id"), on="id", how="semi")
+    for seed in record.model.seeds:
+        samples = samples.join(run.predictions.filter(seed=seed).select("id"), on="id", how="semi")
     if samples.height < run.samples.height and not (record.scoring.partial and samples.height):
         missing = run.samples.join(samples, on="id", how="anti")["id"]
         raise IncompleteError(
@@ -91,16 +96,26 @@ def join_run(run: StoredRun) -> JoinedRun:
             "there with `score --partial`."
         )
     samples = samples.sort("id")
+    if record.scoring.unit == "clip":
+        return decided(by_clip(run, samples))
+    return decided(run, samples)
+
+
+def decided(run: StoredRun, samples: pl.DataFrame | None = None) -> JoinedRun:
+    """`samples`, all of the run's by default, are sorted by id and have all their predictions."""
+    record, samples = run.record, run.samples if samples is None else samples
     gold = samples.select("id", "gold")
     decisions = [
         decide(
-            gold.join(predictions, on="id", how="left", maintain_order="left"),
+            gold.join(
+                run.predictions.filter(seed=seed), on="id", how="left", maintain_order="left"
+            ),
             record.protocol.classes,
             record.model.classes,
             output=record.model.output,
             extra_classes=record.scoring.extra_classes,
             absent_classes=record.scoring.absent_classes,
         )
-        for predictions in by_seed
+        for seed in record.model.seeds
     ]
     return JoinedRun(run, samples, decisions)

@@ -93,6 +93,7 @@ class Result:
     interval: IntervalMethod | None = None
     seeds: tuple[int, ...] = ()
     without_leaks: Subset | None = None
+    by_clip: Subset | None = None
     failures: dict[str, int] = field(default_factory=dict)
     failed_samples: list[FailedSample] = field(default_factory=list)
     ties: int = 0

@@ -1,0 +1,88 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from affectbench.cli import flags
+from affectbench.cli.exits import as_json
+from affectbench.cli.text import columns, labelled
+from affectbench.core.errors import counted, some
+
+if TYPE_CHECKING:
+    from affectbench.api.predicting import Predictions
+
+_MOST_ROWS = 20
+
+
+def predict(
+    sources: Annotated[list[str], Argument(help="Images, videos, folders or camera:0.")],
+    model: Annotated[str, Option(help="A trained model, as for `run`.")],
+    out: Annotated[Path, Option(help="The folder for the results.")] = Path("predictions"),
+    explain: Annotated[bool, Option("--explain", help="Blend in Grad-CAM.")] = False,
+    detect: Annotated[
+        str, Option(metavar="viola-jones|none", help="With none, each picture is one face.")
+    ] = "viola-jones",
+    annotate: Annotated[bool, Option(help="Write annotated pictures and timelines.")] = True,
+    seconds: Annotated[float | None, Option(help="Stop a video or camera after this long.")] = None,
+    set_: flags.Set = None,
+    json: flags.Json = False,
+) -> str:
+    """Read the expression of every face in images, videos or a camera.
+
+    \b
+    Example:
+      affectbench predict interview.mp4 --model my_model.toml --explain
+    """
+    from affectbench.api import predicting
+
+    done = predicting.predict(
+        sources,
+        model,
+        out,
+        explain=explain,
+        detect=detect,
+        annotate=annotate,
+        seconds=seconds,
+        settings=flags.settings(set_),
+    )
+    return as_json(done.to_json()) if json else _describe(done)
+
+
+def _describe(done: "Predictions") -> str:
+    frames = sum(source.frames for source in done.sources)
+    missed = sum(source.frames_without_face for source in done.sources)
+    table = _by_face(done) if frames <= min(len(done.sources), _MOST_ROWS) else _by_source(done)
+    hint = " For pictures that are face crops, use --detect none." if 2 * missed > frames else ""
+    facts = [
+        ("Read", f"{counted(frames, 'picture')}, {missed:,} without a face.{hint}"),
+        ("Unreadable", some(source.error for source in done.sources if source.error)),
+        ("Table", str(done.table)),
+        ("Pictures", some((file for source in done.sources for file in source.files), 2)),
+    ]
+    return "\n".join([*table, "", *labelled(facts)])
+
+
+def _by_face(done: "Predictions") -> list[str]:
+    rows = [
+        (
+            row["source"],
+            row["prediction"] or row["failure"].replace("_", " "),
+            *("" if row.get(name) is None else f"{row[name]:.2f}" for name in done.classes),
+        )
+        for row in done.rows()
+    ]
+    return columns([("Source", "Prediction", *done.classes), *rows], "<<" + ">" * len(done.classes))
+
+
+def _by_source(done: "Predictions") -> list[str]:
+    rows = [
+        (
+            source.source,
+            *(f"{count:,}" for count in (source.frames, source.frames_without_face)),
+            *(f"{source.answers.get(name, 0):,}" for name in done.classes),
+        )
+        for source in done.sources
+    ]
+    header = ("Source", "Frames", "No face", *done.classes)
+    lines = columns([header, *rows[:_MOST_ROWS]], "<".ljust(len(header), ">"))
+    return [*lines, f"and {len(rows) - _MOST_ROWS:,} more"] if len(rows) > _MOST_ROWS else lines

@@ -1,0 +1,105 @@
+"""RAF-DB's basic subset: the official release, Kaggle's copy, and the GiMeFive authors'."""
+
+import re
+from pathlib import Path
+
+from affectbench.core.emotions import BASIC_SEVEN
+from affectbench.core.errors import InputError
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record, Target
+from affectbench.datasets import gimefive_layout
+from affectbench.datasets.folders import child, files_in, read_class_folders, split_folders, walk
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.tables.reading import read_table
+
+COUNTS = {
+    "train": dict(zip(BASIC_SEVEN, (705, 717, 281, 4772, 1982, 1290, 2524), strict=True)),
+    "test": dict(zip(BASIC_SEVEN, (162, 160, 74, 1185, 478, 329, 680), strict=True)),
+}
+_CODES = dict(
+    enumerate(("surprise", "fear", "disgust", "happiness", "sadness", "anger", "neutral"), 1)
+)
+_NAME = re.compile(r"(train|test)_\d{4,5}(?:_aligned)?\.\w+")
+_ATTRIBUTES = {
+    "gender": ("male", "female", "unsure"),
+    "race": ("Caucasian", "African-American", "Asian"),
+    "age": ("0-3", "4-19", "20-39", "40-69", "70+"),
+}
+
+
+def _below(place: Path, *names: str) -> Path:
+    for name in names:
+        place = child(place, name) or place / name
+    return place
+
+
+def _read_official(place: Path, options: DataOptions) -> Contents | None:
+    labels = _below(place, "EmoLabel")
+    file = child(labels, "list_patition_label.txt", "list_partition_label.txt")
+    if file is None:
+        return None
+    aligned = _below(place, "Image", "aligned")
+    images = {path.name: path for _, path in walk(aligned)}
+    if not images:
+        raise InputError(f"{aligned} holds no images. Unpack Image/aligned.zip there.")
+    attributes = {path.name: path for path in files_in(_below(place, "Annotation", "manual"))}
+    table = read_table(file, names=("file", "code"))
+    names = table.filled("file")
+    table.refuse_repeats(names, "file", "Keep one row per image.")
+    records = []
+    for index, (name, label) in enumerate(
+        zip(names, gold_labels(table, "code", _CODES), strict=True)
+    ):
+        if not (named := _NAME.fullmatch(name)):
+            raise table.error(index, f"'{name}' is not named like train_00001.jpg. Correct it.")
+        stem = name.rpartition(".")[0].removesuffix("_aligned")
+        image = images.get(f"{stem}_aligned.jpg", aligned / f"{stem}_aligned.jpg")
+        metadata = _attributes(attributes.get(f"{stem}_manu_attri.txt"))
+        inputs = {"image": ImageFile(image)}
+        records.append(
+            Record(name, Target(label), inputs, named[1], path=image.name, metadata=metadata)
+        )
+    return Contents(records)
+
+
+def _attributes(file: Path | None) -> dict[str, str]:
+    """The last three lines, after five landmarks."""
+    if file is None:
+        return {}
+    try:
+        codes = map(int, file.read_bytes().split()[10:])
+        return {k: names[code] for (k, names), code in zip(_ATTRIBUTES.items(), codes, strict=True)}
+    except (ValueError, IndexError):
+        raise InputError(
+            f"{file} is not five landmarks and then gender, race and age. Restore or remove it."
+        ) from None
+
+
+def _read_folders(place: Path, options: DataOptions) -> Contents | None:
+    files = (path for _, folder in split_folders(place) for _, path in walk(folder))
+    first = next((path for path in files if path.suffix.lower() in IMAGE_SUFFIXES), None)
+    if first is None or not _NAME.fullmatch(first.name) or first.parents[2] != place:
+        return None
+    return Contents(*read_class_folders(place, _CODES))
+
+
+READER = Reader(
+    name="raf-db",
+    title="RAF-DB",
+    obtain="Ask its authors (Li, Deng and Du 2017) for the basic subset. Non-commercial research.",
+    layouts=(
+        Layout(
+            "official release, aligned",
+            "EmoLabel/list_patition_label.txt and Image/aligned/",
+            _read_official,
+        ),
+        Layout(
+            gimefive_layout.PACKAGING,
+            "train/ and test/ beside train_RAF_labels.csv and test_RAF_labels.csv",
+            lambda place, _: gimefive_layout.read_flat_folders(place, "_RAF"),
+        ),
+        Layout("Kaggle class folders", "{train,test}/<code 1 to 7>/*.jpg", _read_folders),
+    ),
+)

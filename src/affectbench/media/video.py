@@ -1,0 +1,147 @@
+"""The one video decoder, a camera, and a writer. Frame k is the k-th decoded frame."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.extras import require
+from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.samples import Pixels
+
+VIDEO_SUFFIXES = frozenset(
+    (".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
+)
+_MILLISECONDS = Fraction(1, 1000)
+_RATE_IF_UNKNOWN = 25
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Upright RGB pixels. `index` counts from 0, and `seconds` from the first frame."""
+
+    index: int
+    seconds: float
+    pixels: Pixels
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    require("video", "av")
+    import av
+
+    try:
+        # As a file object, so that a name such as "http:..." is never taken for an address.
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options={"protocol_whitelist": "file"}) as video,
+        ):
+            if not video.streams.video:
+                raise SampleError("unreadable", f"{path}: no video stream")
+            yield video
+    except (av.FFmpegError, OSError) as error:
+        raise SampleError("unreadable", f"{path}: {error.strerror}") from None
+
+
+def read_frames(path: Path) -> Generator[Frame, None, None]:
+    """Decoded from the start: headers miscount, and seeking drifts at a variable frame rate."""
+    with _opened(path) as video:
+        rate = float(video.streams.video[0].average_rate or _RATE_IF_UNKNOWN)
+        start, index = None, -1
+        for index, frame in enumerate(video.decode(video=0)):
+            shown_at = index / rate if frame.time is None else frame.time
+            start = shown_at if start is None else start
+            upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            yield Frame(index, shown_at - start, np.ascontiguousarray(upright))
+    if index < 0:
+        raise SampleError("unreadable", f"{path}: no frames")
+
+
+def expected_frames(path: Path) -> int | None:
+    """What the header suggests. Good for a progress bar, and for nothing else."""
+    with _opened(path) as video:
+        stream = video.streams.video[0]
+        return (
+            stream.frames or round((video.duration or 0) / 1e6 * (stream.average_rate or 0)) or None
+        )
+
+
+def camera_frames(number: int) -> Generator[Frame, None, None]:
+    require("video", "cv2")
+    import cv2
+
+    camera, start = cv2.VideoCapture(number), None
+    try:
+        for index in count():
+            delivered, bgr = camera.read()
+            if not delivered and not index:
+                raise InputError(f"Camera {number} gives no picture. Check its number and access.")
+            if not delivered:
+                return
+            start = start or time.monotonic()
+            yield Frame(
+                index, time.monotonic() - start, np.ascontiguousarray(bgr[..., ::-1], np.uint8)
+            )
+    finally:
+        camera.release()
+
+
+@contextmanager
+def video_writer(path: Path) -> Iterator[Callable[[Frame], None]]:
+    """H.264 that keeps each frame's own time. Frames are scaled to the first one's size."""
+    import av
+
+    with av.open(str(path.resolve()), "w", format="mp4") as video:
+        stream = video.add_stream("libx264", options={"preset": "ultrafast", "crf": "20"})
+        stream.codec_context.time_base = _MILLISECONDS
+        last = -1
+
+        def write(frame: Frame) -> None:
+            nonlocal last
+            if last < 0:
+                stream.height, stream.width = (side + side % 2 for side in frame.pixels.shape[:2])
+            picture = av.VideoFrame.from_ndarray(frame.pixels, format="rgb24")
+            last = max(last + 1, round(1000 * frame.seconds))
+            picture.pts, picture.time_base = last, _MILLISECONDS
+            video.mux(stream.encode(picture))
+
+        try:
+            yield write
+        finally:
+            if last >= 0:
+                video.mux(stream.encode())
+
+
+@dataclass(frozen=True, slots=True)
+class VideoFile:
+    """Frames `first` to `last`, both included; all of them by default."""
+
+    path: Path
+    first: int = 0
+    last: int | None = None
+
+    def load(self) -> Iterator[Frame]:
+        frames = 0
+        for frame in read_frames(self.path):
+            frames += 1
+            if frame.index >= self.first:
+                yield frame
+            if frame.index == self.last:
+                return
+        if (wanted := self.first if self.last is None else self.last) >= frames:
+            raise SampleError(
+                "unreadable", f"{self.path}: no frame {wanted}, only 0 to {frames - 1}"
+            )
+
+    def digest(self) -> str:
+        try:
+            return fingerprint(digest_file(self.path), self.first, self.last)
+        except OSError:
+            return "unreadable"

@@ -1,0 +1,70 @@
+"""A run over frames as a run over their clips."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from affectbench.core.errors import InputError
+from affectbench.core.records import CLIP
+from affectbench.store.journal import PREDICTION_SCHEMA
+from affectbench.store.run_folder import METADATA_PREFIX, StoredRun
+
+CLIP_COLUMN = METADATA_PREFIX + CLIP
+RULE = "clip (mean score of its answered frames, or their vote)"
+
+
+def has_clips(samples: pl.DataFrame) -> bool:
+    """Whether every sample is a frame of a clip with one gold label, group and fold."""
+    if CLIP_COLUMN not in samples.columns or samples[CLIP_COLUMN].has_nulls():
+        return False
+    distinct = samples.select(CLIP_COLUMN, "gold", "group", "fold").unique().height
+    return distinct == samples[CLIP_COLUMN].n_unique()
+
+
+def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
+    """`frames` are the samples that have predictions. A clip fails only if all its frames do."""
+    if not has_clips(frames):
+        raise InputError(
+            "--unit clip needs videos, or a 'clip' column whose rows share one gold label, group "
+            "and fold."
+        )
+    record = run.record
+    answers = run.predictions.join(frames.select("id", CLIP_COLUMN), on="id").sort("id")
+    has_scores = answers["scores"].is_not_null().any()
+    classes = record.model.classes
+    if not has_scores:
+        classes = tuple(dict.fromkeys([*classes, *sorted(answers["label"].drop_nulls().unique())]))
+    shares = [
+        (pl.col("scores").list.get(index) if has_scores else pl.col("label") == name).mean()
+        for index, name in enumerate(classes)
+    ]
+    answered = pl.col("failure").is_null().any()
+    predictions = answers.group_by(pl.col(CLIP_COLUMN).alias("clip"), "seed").agg(
+        *(share.alias(str(index)) for index, share in enumerate(shares)),
+        answered=answered,
+        failure=pl.when(~answered).then(pl.col("failure").first()),
+        detail=pl.when(~answered).then(pl.col("detail").first()),
+    )
+    means = pl.concat_list(str(index) for index in range(len(classes)))
+    predictions = predictions.with_columns(
+        id="clip", label=None, scores=pl.when("answered").then(means)
+    )
+    clips = frames.unique(CLIP_COLUMN, keep="first").with_columns(id=CLIP_COLUMN).sort("id")
+    clip_of = dict(frames.select("id", CLIP_COLUMN).iter_rows())
+    leaks = record.leaks and {clip_of[i]: copy for i, copy in record.leaks.items() if i in clip_of}
+    # Of a partial run only the share of frames is known; that keeps it marked partial.
+    total = -(-clips.height * record.protocol.samples // frames.height)
+    votes = None if has_scores else "wrong"
+    record = replace(
+        record,
+        protocol=replace(record.protocol, samples=total),
+        model=replace(
+            record.model, classes=classes, output=record.model.output if has_scores else "scores"
+        ),
+        scoring=replace(record.scoring, extra_classes=votes or record.scoring.extra_classes),
+        leaks=leaks,
+    )
+    predictions = predictions.select(PREDICTION_SCHEMA.names()).cast(PREDICTION_SCHEMA)
+    return StoredRun(
+        record, clips.drop(METADATA_PREFIX + "frame", strict=False), predictions, run.folder
+    )
