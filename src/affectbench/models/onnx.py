@@ -46,6 +46,7 @@ class OnnxModel:
                 f"{path} is no usable ONNX model ({error}). Export it again."
             ) from None
         self.files = [path, *_external_weights(path)]
+        self._weight_bytes = sum(file.stat().st_size for file in self.files)
         self._node, *others = self._session.get_inputs()
         if others or self._node.type not in _PRECISIONS:
             raise InputError(
@@ -62,12 +63,14 @@ class OnnxModel:
     def predict(self, samples: Sequence[Sample]) -> NDArray[Any]:
         batch = normalised(resized_batch((s.image for s in samples), self.input), self.input)
         batch = batch.astype(_PRECISIONS[self._node.type], copy=False)
-        size = self._fixed_batch or len(batch)
-        if len(batch) % size:
+        # A light network is fastest on a few images, whose activations stay in the cache. A heavy
+        # one needs more, to make reading its weights worthwhile.
+        size = self._fixed_batch or max(2, self._weight_bytes // (16 * batch[0].nbytes))
+        if self._fixed_batch and len(batch) % size:
             batch = np.concatenate([batch, batch[-1:].repeat(-len(batch) % size, axis=0)])
         outputs = [
-            self._session.run(None, {self._node.name: part})[0].reshape(size, -1)
-            for part in np.split(batch, len(batch) // size)
+            self._session.run(None, {self._node.name: part})[0].reshape(len(part), -1)
+            for part in np.split(batch, range(size, len(batch), size))
         ]
         return np.concatenate(outputs)[: len(samples)]
 

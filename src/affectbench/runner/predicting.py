@@ -1,7 +1,8 @@
 """Records in, predictions out. No sample is dropped: one without input gets a failure."""
 
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ Answered = list[tuple[str, Prediction]]
 _Loaded = tuple[dict[str, Sample], Answered]
 
 RESUME_HINT = "Finished work is kept: the same command resumes it"
+_SMALL_INPUT_BYTES = 2**15
 _PROBE_SAMPLES = 32
 # Batch size may change the last digits of a score, and more than that in half precision.
 _PROBE_TOLERANCE = 1e-3
@@ -34,17 +36,21 @@ def predict_records(
     plan: Plan, model: Any, records: Sequence[Record], seed: int
 ) -> Iterator[Answered]:
     """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself."""
-    reader = output_reader(plan, model)
+    reader, one_at_a_time, small = output_reader(plan, model), threading.Lock(), False
 
     def load(batch: Sequence[Record]) -> _Loaded:
-        samples, failed = {}, []
-        for record in batch:
-            sample = plan.sample(record, seed)
-            try:
-                sample.load()
-                samples[record.id] = sample
-            except SampleError as error:
-                failed.append((record.id, Prediction(failure=error.kind, detail=str(error))))
+        nonlocal small
+        samples, failed, size = {}, [], 0
+        # Decoding small images is mostly Python, and threads would only fight for the interpreter.
+        with one_at_a_time if small else nullcontext():
+            for record in batch:
+                sample = plan.sample(record, seed)
+                try:
+                    size += sample.load()
+                    samples[record.id] = sample
+                except SampleError as error:
+                    failed.append((record.id, Prediction(failure=error.kind, detail=str(error))))
+        small = size < _SMALL_INPUT_BYTES * len(batch)
         return samples, failed
 
     def answer(loaded: _Loaded) -> Answered:

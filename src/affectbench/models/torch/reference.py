@@ -67,7 +67,7 @@ class ResNet34(ResNet):
 
 
 class Compact(TorchClassifier):
-    """Ours. docs/training.md says how its settings were chosen."""
+    """Ours. docs/gimefive.md says how its settings were chosen."""
 
     input = GRAY_48
     recipe = Recipe(
@@ -79,9 +79,9 @@ class Compact(TorchClassifier):
         schedule="trapezoid",
         validation_share=0.04,
         label_smoothing=0.1,
-        warp=1.0,
+        warp=1.2,
         light=1.0,
-        erase=0.3,
+        erase=0.4,
         views=4,
     )
 
