@@ -11,18 +11,25 @@ from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 
 CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
+UNIT_METRICS = ("au_f1", "grounding_precision", "grounding_recall")
+TEXT_METRICS = ("rouge_l", "sege", "rege", "judge")
 Counts = Mapping[str, int]
+ALL = "all"
 
 
 @dataclass(frozen=True)
 class Arrangement:
-    """The folds. A benchmark whose split depends on the data also describes it here."""
+    """The folds. A benchmark whose split depends on the data also describes it here.
+
+    `counts` replaces the benchmark's official counts, for a packaging that has its own.
+    """
 
     folds: Sequence[Fold]
     split: str | None = None
     notices: Sequence[Notice] = ()
     train_splits: tuple[str, ...] = ()
     test_splits: tuple[str, ...] = ()
+    counts: Mapping[str, Counts] | None = None
 
 
 # From the data sets, the user's options and whether a model will train, to the folds.
@@ -34,9 +41,12 @@ class Benchmark:
     """A frozen protocol. Any change that can move a score needs a new `version`.
 
     `classes` is None where the gold names them; their order breaks ties. `counts` holds the
-    official samples per class of `train`, `validation` and `test`. `train_splits` and
+    official samples of `train`, `validation` and `test`: per class, or under ALL. `train_splits` and
     `test_splits` are spelled as in a model's `trained_on`, with all their usual names. Of several
     variants of one id, the first is the default.
+
+    `classes` is empty where no class is asked for. `action_units` are those that are scored, or
+    None where the gold names them. `rouge` names the ROUGE-L variant where texts are scored.
     """
 
     id: str
@@ -45,6 +55,8 @@ class Benchmark:
     title: str
     datasets: tuple[str, ...]
     classes: tuple[str, ...] | None
+    action_units: tuple[int, ...] | None = ()
+    rouge: str | None = None
     split: str
     arrange: Arrange
     counts: Mapping[str, Counts] = field(default_factory=dict)

@@ -24,6 +24,10 @@ class IncompleteError(AffectbenchError):
     exit_status = 1
 
 
+class TransientError(IncompleteError):
+    """A request failed after its retries. It is no wrong answer: a resumed run asks again."""
+
+
 class SampleError(Exception):
     """One sample's input can't be had. The sample counts as wrong, tallied under `kind`."""
 

@@ -98,3 +98,18 @@ class ScoringOptions:
         """These options, with the stored ones where these are silent."""
         chosen = {name: value for name, value in vars(self).items() if value is not None}
         return ScoringOptions(**(vars(stored) | chosen))
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    """A language model that rates each answer against its reference, such as `openai:NAME`."""
+
+    model: str
+    base_url: str | None = None
+    scale: str = "0-10"
+    repeats: int = 1
+
+    def __post_init__(self) -> None:
+        require_choice("--judge-scale", self.scale, ("0-10", "1-10"))
+        if self.repeats < 1:
+            raise InputError("--judge-repeats must be 1 or more.")

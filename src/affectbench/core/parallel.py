@@ -3,7 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -32,3 +33,26 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T], workers: int) -> Gener
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_unordered(
+    work: Callable[[T], R], items: Iterable[T], workers: int
+) -> Generator[R, None, None]:
+    """Results as they finish, so one slow item holds up nothing.
+
+    After an error nothing new starts, and what was under way is still delivered before it.
+    """
+    waiting, error = iter(items), None
+    pool = ThreadPoolExecutor(workers)
+    try:
+        running = {pool.submit(work, item) for item in islice(waiting, workers)}
+        while running:
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            error = error or next(filter(None, (future.exception() for future in finished)), None)
+            if not error:
+                running |= {pool.submit(work, item) for item in islice(waiting, len(finished))}
+            yield from (future.result() for future in finished if not future.exception())
+        if error:
+            raise error
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

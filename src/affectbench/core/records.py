@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from affectbench.core.action_units import Units
 from affectbench.core.notices import Notice
 
 # The metadata that says which clip a frame belongs to.
@@ -22,10 +23,10 @@ class Source(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The right answer: a class, action units (present or absent; others unknown), a text."""
+    """The right answer: a class, action units, a reference text, or several of these."""
 
     label: str | None = None
-    action_units: Mapping[int, bool] | None = None
+    action_units: Units | None = None
     text: str | None = None
 
 
