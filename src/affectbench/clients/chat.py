@@ -1,0 +1,164 @@
+"""One greedy chat completion, with its retries. A failed request is never an answer."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from random import Random
+from time import sleep
+from typing import Any
+
+from affectbench.clients.replies import read_answer, read_error, seconds_to_wait
+from affectbench.clients.servers import Server
+from affectbench.core.answers import Answer
+from affectbench.core.errors import IncompleteError, InputError, TransientError, counted
+from affectbench.core.extras import require
+
+DEFAULT_WORKERS = 8
+
+_FIRST_WAIT, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.5, 30.0, 120.0
+_CONNECT_TIMEOUT, _CONNECT_TRIES = 5.0, 3
+_OWN_FIELDS = ("model", "messages", "max_tokens", "max_completion_tokens", "n", "stream")
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_REFUSAL_CODES = ("content_filter", "content_policy_violation")
+_RESUME = "Finished work is kept: the same command resumes it."
+_jitter = Random()  # The global generator is seeded for the model.
+
+
+class RejectedError(InputError):
+    """The server works, but won't take this request as it is."""
+
+
+class _FailedTryError(Exception):
+    def __init__(self, reason: str, wait: float = 0.0, reached: bool = True) -> None:
+        super().__init__(reason)
+        self.wait, self.reached = wait, reached
+
+
+class ChatClient:
+    """Thread-safe. Nothing is sent, and no key is needed, before the first `ask`."""
+
+    def __init__(
+        self,
+        model: str,
+        server: Server,
+        *,
+        max_tokens: int,
+        timeout: float,
+        retries: int,
+        extra_body: Mapping[str, Any] | None = None,
+    ) -> None:
+        require("llm", "openai")
+        if taken := [name for name in _OWN_FIELDS if name in (extra_body or {})]:
+            raise InputError(
+                f"--extra-body can't set {', '.join(taken)}. Leave it out; for the length of a "
+                "reply, use --set max_tokens=N."
+            )
+        # OpenAI's newer models refuse the old name, and many other servers ignore the new one.
+        limit = "max_completion_tokens" if server.is_openai else "max_tokens"
+        fields = {"model": model, "temperature": 0, limit: max_tokens, **(extra_body or {})}
+        self.fields = {name: value for name, value in fields.items() if value is not None}
+        self.server = server
+        self._timeout, self._retries = timeout, retries
+        self._connection: Any = None
+        self._connecting = threading.Lock()
+
+    @property
+    def destination(self) -> str:
+        return f"{self.fields['model']} at {self.server.describe()}"
+
+    def ask(self, messages: Sequence[Mapping[str, Any]]) -> Answer:
+        """Raises TransientError if this request failed, and another error if all would."""
+        tries = unreached = 0
+        while True:
+            try:
+                return self._try(messages)
+            except _FailedTryError as failed:
+                tries += 1
+                unreached = 0 if failed.reached else unreached + 1
+                last = tries > self._retries
+                if unreached == _CONNECT_TRIES or (last and unreached):
+                    raise IncompleteError(
+                        f"{self.server.url} can't be reached ({failed}). Start the server, or "
+                        f"check {self.server.flag}. {_RESUME}"
+                    ) from None
+                if failed.wait > _LONGEST_RETRY_AFTER:
+                    raise IncompleteError(
+                        f"{self.server.url} asks for a pause of {failed.wait:,.0f} s ({failed}). "
+                        f"{_RESUME}"
+                    ) from None
+                if last:
+                    raise TransientError(
+                        f"{self.server.url} failed after {counted(tries, 'try', 'tries')} "
+                        f"({failed})."
+                    ) from None
+                back_off = min(_LONGEST_BACK_OFF, _FIRST_WAIT * 2 ** min(tries - 1, 10))
+                sleep(max(failed.wait, back_off * _jitter.uniform(0.75, 1)))
+
+    def _try(self, messages: Sequence[Mapping[str, Any]]) -> Answer:
+        import openai
+
+        key = self.server.key()
+        connection = self._connected(key)
+        headers: dict[str, Any] = {}
+        if not self.server.is_openai:
+            # The library adds the OpenAI account's details from the environment.
+            headers = {
+                name: openai.Omit()
+                for name in connection.default_headers
+                if name.lower() not in _PLAIN_HEADERS
+            }
+        headers["Authorization"] = f"Bearer {key}" if key else openai.Omit()
+        try:
+            body = connection.post(
+                "/chat/completions",
+                body={**self.fields, "messages": list(messages)},
+                cast_to=bytes,
+                options={"headers": headers},
+            )
+        except openai.APIStatusError as error:
+            reply = error.response
+            wait = seconds_to_wait(reply.headers.get("retry-after", ""))
+            return self._refusal_or_raise(reply.status_code, *read_error(reply.text, key), wait)
+        except openai.APIConnectionError as error:
+            # By name, since the HTTP library behind `openai` differs between its versions.
+            cause = type(error.__cause__).__name__
+            reached = cause not in ("ConnectError", "ConnectTimeout", "ProxyError")
+            timed_out = reached and isinstance(error, openai.APITimeoutError)
+            _, words = read_error(str(error.__cause__) or cause, key)
+            reason = f"no reply in {self._timeout:g} s" if timed_out else words
+            raise _FailedTryError(reason, reached=reached) from None
+        if answer := read_answer(body):
+            return answer
+        _, words = read_error(body.decode(errors="replace"), key)
+        raise _FailedTryError(f"the reply is no finished chat completion: {words}")
+
+    def _connected(self, key: str) -> Any:
+        import openai
+
+        with self._connecting:
+            if self._connection is None:
+                self._connection = openai.OpenAI(
+                    api_key=key or "none",
+                    base_url=self.server.url,
+                    timeout=openai.Timeout(self._timeout, connect=_CONNECT_TIMEOUT),
+                    max_retries=0,
+                    # A redirect would take the faces to a server that nobody named.
+                    http_client=openai.DefaultHttpxClient(follow_redirects=False),
+                )
+            return self._connection
+
+    def _refusal_or_raise(self, status: int, code: str, words: str, wait: float) -> Answer:
+        server, reason = self.server, f"status {status}: {words}"
+        said = f"{server.url} answered with {reason}."
+        if status == 400 and code in _REFUSAL_CODES:
+            return Answer("", ending="refused")
+        if status == 402 or code == "insufficient_quota":
+            raise IncompleteError(f"{said} Add credit to the account. {_RESUME}")
+        if status in (408, 409, 429) or status >= 500:
+            raise _FailedTryError(reason, wait)
+        if status in (401, 403):
+            raise InputError(f"{said} Put a key for this server into {server.key_variable}.")
+        if status in (404, 405, 410) or status < 400:
+            raise IncompleteError(
+                f"{said} Check the model's name, and {server.flag}, which usually ends in /v1."
+            )
+        raise RejectedError(f"{said} Check the model's name and the request's settings.")

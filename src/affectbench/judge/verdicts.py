@@ -1,0 +1,136 @@
+"""A judge's verdicts on answers: cached, resumed, and never made up."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient, RejectedError
+from affectbench.clients.servers import find_server
+from affectbench.core.errors import IncompleteError, InputError, TransientError, counted, some
+from affectbench.core.hashing import fingerprint
+from affectbench.core.notices import Notice
+from affectbench.core.options import JudgeOptions
+from affectbench.core.parallel import map_unordered
+from affectbench.core.progress import progress
+from affectbench.judge.cache import VerdictCache
+from affectbench.judge.probe import PROBE_PAIRS, probe_notices
+from affectbench.judge.prompt import JudgePrompt
+
+Pair = tuple[str, str]
+
+_MAX_TOKENS, _TIMEOUT, _RETRIES = 128, 60.0, 3
+_FAILURES_BEFORE_A_CHECK = 8
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """`scores` has a row per pair and an entry per repeat. None is a failed verdict, not a zero."""
+
+    scores: list[list[float | None]]
+    served_by: tuple[str, ...]
+    prompt: str
+    notices: list[Notice]
+
+
+def judge_destination(options: JudgeOptions) -> str:
+    """Where the texts would go. It checks the options and sends nothing."""
+    return _client(options).destination
+
+
+def judge_texts(
+    pairs: Sequence[Pair], options: JudgeOptions, workers: int | None = None
+) -> Verdicts:
+    """Rate each (reference, answer). Raises IncompleteError if the server is gone."""
+    judge = _Judge(options, workers or DEFAULT_WORKERS)
+    probe = {fingerprint(*pair, 0): pair for pair in PROBE_PAIRS}
+    judge.collect(probe, "Probing the judge", check_after=len(probe))
+    rows = [[fingerprint(*pair, repeat) for repeat in range(options.repeats)] for pair in pairs]
+    wanted = {key: pair for row, pair in zip(rows, pairs, strict=True) for key in row}
+    judge.collect(wanted, "Judging", check_after=_FAILURES_BEFORE_A_CHECK)
+    notices = probe_notices([judge.score(key) for key in probe], judge.prompt)
+    return Verdicts(
+        [[judge.score(key) for key in row] for row in rows],
+        judge.served_by(wanted),
+        judge.prompt.name,
+        notices + judge.failure_notes(key for row in rows for key in row),
+    )
+
+
+def _client(options: JudgeOptions) -> ChatClient:
+    adapter, _, name = options.model.partition(":")
+    if adapter != "openai" or not name:
+        raise InputError(
+            f"--judge can't be '{options.model}'. Use openai:NAME, as in openai:gpt-4o-mini, with "
+            "--judge-base-url for a server of your own."
+        )
+    server = find_server(options.base_url, "--judge-base-url", "AFFECTBENCH_JUDGE_API_KEY")
+    return ChatClient(name, server, max_tokens=_MAX_TOKENS, timeout=_TIMEOUT, retries=_RETRIES)
+
+
+class _Judge:
+    def __init__(self, options: JudgeOptions, workers: int) -> None:
+        self.prompt = JudgePrompt.for_scale(options.scale)
+        self._client, self._workers = _client(options), workers
+        self._cache = VerdictCache(options.model, self._client.server.url, self.prompt.system)
+        self._replies = self._cache.read()
+        self._failures: dict[str, str] = {}
+
+    def score(self, key: str) -> float | None:
+        return self.prompt.read(self._replies[key]) if key in self._replies else None
+
+    def served_by(self, keys: Iterable[str]) -> tuple[str, ...]:
+        names = {self._replies[key].served_by for key in keys if key in self._replies}
+        return tuple(sorted(filter(None, names)))
+
+    def failure_notes(self, keys: Iterable[str]) -> list[Notice]:
+        reasons = Counter(self._failures[key] for key in keys if self.score(key) is None)
+        if not reasons:
+            return []
+        listed = some((f"{reason} ({count:,})" for reason, count in reasons.most_common()), 3)
+        message = (
+            f"{counted(reasons.total(), 'verdict')} failed: {listed}. The same command asks for "
+            "only these again."
+        )
+        return [Notice("judge-failures", message, "note")]
+
+    def collect(self, wanted: Mapping[str, Pair], title: str, check_after: int) -> None:
+        """Ask for the verdicts that are missing."""
+        missing = [(key, pair) for key, pair in wanted.items() if self.score(key) is None]
+        unanswered = 0
+        with (
+            progress(title, len(wanted), len(wanted) - len(missing)) as advance,
+            closing(map_unordered(self._ask, missing, self._workers)) as results,
+        ):
+            for answered in results:
+                unanswered = 0 if answered else unanswered + 1
+                if unanswered == check_after:
+                    self._require_a_working_server()
+                    unanswered = 0
+                advance(1)
+
+    def _ask(self, request: tuple[str, Pair]) -> bool:
+        """Whether the judge replied at all."""
+        key, pair = request
+        try:
+            reply = self._client.ask(self.prompt.messages(*pair))
+        except (TransientError, RejectedError) as error:
+            # One text may be too long for the judge, which must not cost the other verdicts.
+            self._failures[key] = str(error).rstrip(".")
+            return False
+        self._replies[key] = reply
+        if self.prompt.read(reply) is None:
+            self._failures[key] = (reply.ending or "no score on the scale").replace("_", " ")
+        else:
+            self._cache.add(key, reply)
+        return True
+
+    def _require_a_working_server(self) -> None:
+        """A harmless request tells a broken server from a row of texts that it can't take."""
+        try:
+            self._client.ask(self.prompt.messages(*PROBE_PAIRS[0]))
+        except TransientError as error:
+            raise IncompleteError(
+                f"The judge is not answering: {error} Its verdicts so far are kept: the same "
+                "command resumes."
+            ) from None

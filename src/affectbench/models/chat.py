@@ -1,0 +1,78 @@
+"""`openai:NAME`: a vision-language model behind any OpenAI-compatible server."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient
+from affectbench.clients.servers import find_server
+from affectbench.core.answers import Answer
+from affectbench.core.errors import InputError
+from affectbench.core.samples import Sample
+from affectbench.media.images import encode_png
+
+DEFAULT_MAX_TOKENS = 512
+
+
+def require_whole_number(setting: str, value: object, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise InputError(f"--set {setting} takes a whole number from {least}, not '{value}'.")
+
+
+class ChatModel:
+    output = "text"
+    # One request per batch, so that each answer is stored as it arrives.
+    batch_size = 1
+    thread_safe = True
+    workers = DEFAULT_WORKERS
+    files = ()
+    version = 1
+
+    def __init__(
+        self,
+        name: str,
+        /,
+        base_url: str | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        timeout: float = 120,
+        retries: int = 4,
+    ) -> None:
+        require_whole_number("max_tokens", max_tokens, 1)
+        require_whole_number("retries", retries, 0)
+        if type(timeout) not in (int, float) or not 0 < timeout <= 86_400:
+            raise InputError(f"--set timeout takes seconds, up to a day, not '{timeout}'.")
+        if not isinstance(extra_body, Mapping | None):
+            raise InputError("--extra-body takes a JSON object, as in '{\"seed\": 1}'.")
+        server = find_server(base_url, "--base-url", "AFFECTBENCH_API_KEY")
+        self._client = ChatClient(
+            name,
+            server,
+            max_tokens=max_tokens,
+            timeout=timeout,
+            retries=retries,
+            extra_body=extra_body,
+        )
+        self.destination = self._client.destination
+        self.settings = {
+            "model": name,
+            "base_url": server.url,
+            "max_tokens": max_tokens,
+            "extra_body": dict(extra_body or {}),
+        }
+        temperature = self._client.fields.get("temperature", "as the server likes")
+        decoding = "greedy" if temperature == 0 else f"temperature {temperature}"
+        self.choices = {
+            "input": "PNG at its own size",
+            "decoding": f"{decoding}, at most {max_tokens} tokens",
+            "server": server.url,
+        }
+
+    def predict(self, samples: Sequence[Sample]) -> list[Answer]:
+        return [self._client.ask([_message(sample)]) for sample in samples]
+
+
+def _message(sample: Sample) -> dict[str, Any]:
+    url = f"data:image/png;base64,{b64encode(encode_png(sample.image)).decode()}"
+    image = {"type": "image_url", "image_url": {"url": url}}
+    return {"role": "user", "content": [image, {"type": "text", "text": sample.question}]}
