@@ -59,7 +59,9 @@ class VisionLanguageModel:
         import transformers
 
         self._device = find_device(device)
-        self._processor: Any = transformers.AutoProcessor.from_pretrained(name)
+        self._processor: Any = transformers.AutoProcessor.from_pretrained(
+            name, trust_remote_code=False
+        )
         if not getattr(self._processor, "chat_template", None):
             raise InputError(f"{name} has no chat template. Use its instruction-tuned version.")
         images = self._processor.image_processor
@@ -124,6 +126,7 @@ def _whole_network(name: str, precision: str) -> Any:
 
     network, report = transformers.AutoModelForImageTextToText.from_pretrained(
         name,
+        trust_remote_code=False,
         output_loading_info=True,
         ignore_mismatched_sizes=True,
         dtype=_PRECISIONS.get(precision, "auto"),

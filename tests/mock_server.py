@@ -1,0 +1,128 @@
+"""A chat-completions server on the loopback interface, scripted by the test."""
+
+import base64
+import io
+import json
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+from PIL import Image
+
+SERVED_BY = "mock-2024-07-18"
+HANG, DROP = object(), object()
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    headers: Message
+    body: dict
+
+    @property
+    def image(self):
+        url = self.body["messages"][-1]["content"][0]["image_url"]["url"]
+        return np.array(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
+
+    @property
+    def texts(self):
+        """A judge's reference and answer."""
+        texts = json.loads(self.body["messages"][-1]["content"])
+        return texts["reference"], texts["answer"]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
+def completion(content, finish_reason="stop", **message):
+    choice = {"finish_reason": finish_reason, "message": {"content": content, **message}}
+    usage = {"prompt_tokens": 100, "completion_tokens": 4}
+    return Reply(200, {"model": SERVED_BY, "choices": [choice], "usage": usage})
+
+
+def in_turn(*replies):
+    """A script that gives these replies in order, and then the last one for ever."""
+    waiting = list(replies)
+    return lambda request: waiting.pop(0) if len(waiting) > 1 else waiting[0]
+
+
+def judging(verdicts):
+    """A sound judge, except for the answers in `verdicts`."""
+
+    def script(request):
+        reference, answer = request.texts
+        return verdicts.get(answer, "10" if answer == reference else "1")
+
+    return script
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = Request(self.path, self.headers, body)
+        self.server.requests.append(request)
+        reply = self.server.script(request)
+        if reply is HANG:
+            self.server.stopped.wait()
+        if reply in (HANG, DROP) or self.server.stopped.is_set():
+            self.close_connection = True
+            return
+        reply = completion(reply) if isinstance(reply, str) else reply
+        data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        with suppress(ConnectionError):
+            self.send_response(reply.status)
+            for name, value in {"Content-Length": len(data), **reply.headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        """Silent: tests read `requests`."""
+
+
+class MockServer(ThreadingHTTPServer):
+    """`script(request)` gives a text, a Reply, HANG or DROP. It may be replaced at any time."""
+
+    request_queue_size = 128
+
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script, self.requests, self.stopped = script, [], threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def stop(self):
+        self.stopped.set()
+        self.shutdown()
+        self.server_close()
+
+
+@contextmanager
+def serving(script):
+    server = MockServer(script)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def dead_url():
+    """A port that was ours a moment ago, and where nothing listens now."""
+    return f"http://127.0.0.1:{free_port()}/v1"
