@@ -31,7 +31,7 @@ class Request:
     @property
     def texts(self):
         """A judge's reference and answer."""
-        texts = json.loads(self.body["messages"][-1]["content"])
+        texts = json.loads(self.body["messages"][-1]["content"].partition("\n")[0])
         return texts["reference"], texts["answer"]
 
 
@@ -126,3 +126,11 @@ def free_port():
 def dead_url():
     """A port that was ours a moment ago, and where nothing listens now."""
     return f"http://127.0.0.1:{free_port()}/v1"
+
+
+def stored_answers(run):
+    """A run's rows by id. No id may have two."""
+    lines = [line for file in run.glob("jobs/*/*.jsonl") for line in file.read_text().splitlines()]
+    rows = {row["id"]: row for row in map(json.loads, lines)}
+    assert len(rows) == len(lines)
+    return rows

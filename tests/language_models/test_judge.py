@@ -37,6 +37,7 @@ def asked(server):
         ("7.5", 7.5),
         ("**8/10**", 8),
         ("8 out of 10", 8),
+        ("Score (0-10): 8", 8),
         ("Score: 6. Both cite AU12.", 6),
         ('```json\n{"score": 9, "reason": "AU6 and AU12 agree"}\n```', 9),
         ("7\n\nBoth name 2 movements.", 7),

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 
 from affectbench.core.answers import Answer
-from affectbench.core.hashing import digest_bytes
+from affectbench.core.hashing import fingerprint
 
 _NAME, _VERSION = "similarity", 1
 _SYSTEM = """\
-You rate descriptions of facial expressions. The user's message is a JSON object with two texts \
+You rate descriptions of facial expressions. The user's message has a JSON object with two texts \
 about one face: "reference", which is correct, and "answer", which is to be rated.
 Rate how closely the answer agrees with the reference in meaning: the emotion that it names, the \
 facial movements that it cites, and how it links them. Ignore wording, length and style.
@@ -24,7 +24,7 @@ _FORMS = (
     re.compile(rf"^\s*{_NUMBER}\.?\s*$", re.MULTILINE),
     # Only where the number ends its clause: "score: 7-8" and "score: 7,5" give no verdict.
     re.compile(
-        rf"\b(?:score|rating) *(?::|=|is) *{_NUMBER}(?=\s*$|\s*\}}|[.,;](?!\d))",
+        rf"\b(?:score|rating)(?: \([01]-10\))? *(?::|=|is) *{_NUMBER}(?=\s*$|\s*\}}|[.,;](?!\d))",
         re.MULTILINE | re.IGNORECASE,
     ),
 )
@@ -40,17 +40,16 @@ class JudgePrompt:
         return cls(*map(int, scale.split("-")))
 
     @property
-    def system(self) -> str:
-        return _SYSTEM.format(lowest=self.lowest, highest=self.highest)
-
-    @property
     def name(self) -> str:
-        return f"{_NAME}@{_VERSION} ({digest_bytes(self.system.encode())[:12]})"
+        return f"{_NAME}@{_VERSION} ({fingerprint(self.messages('', ''))[:12]})"
 
     def messages(self, reference: str, answer: str) -> list[dict[str, str]]:
-        """As JSON, no text can close its own field."""
+        """As JSON, no text can close its own field. Small judges need the closing cue."""
         texts = json.dumps({"reference": reference, "answer": answer}, ensure_ascii=False)
-        return [{"role": "system", "content": self.system}, {"role": "user", "content": texts}]
+        return [
+            {"role": "system", "content": _SYSTEM.format(lowest=self.lowest, highest=self.highest)},
+            {"role": "user", "content": f"{texts}\n\nScore ({self.lowest}-{self.highest}):"},
+        ]
 
     def read(self, reply: Answer) -> float | None:
         """The one score on this scale that the reply gives. A cut-off "1" may have been a "10"."""

@@ -72,7 +72,7 @@ class _Judge:
     def __init__(self, options: JudgeOptions, workers: int) -> None:
         self.prompt = JudgePrompt.for_scale(options.scale)
         self._client, self._workers = _client(options), workers
-        self._cache = VerdictCache(options.model, self._client.server.url, self.prompt.system)
+        self._cache = VerdictCache(options.model, self._client.server.url, self.prompt.name)
         self._replies = self._cache.read()
         self._failures: dict[str, str] = {}
 
