@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from affectbench.api.exporting import export as export
     from affectbench.api.predicting import predict as predict
     from affectbench.api.reporting import report as report
+    from affectbench.api.running import dry_run as dry_run
     from affectbench.api.running import run as run
     from affectbench.api.scoring import score as score
+    from affectbench.core.answers import Answer as Answer
     from affectbench.core.errors import AffectbenchError as AffectbenchError
     from affectbench.core.errors import IncompleteError as IncompleteError
     from affectbench.core.errors import InputError as InputError
     from affectbench.core.fitting import FitContext as FitContext
     from affectbench.core.image_spec import ImageSpec as ImageSpec
     from affectbench.core.options import DataOptions as DataOptions
+    from affectbench.core.options import JudgeOptions as JudgeOptions
     from affectbench.core.options import ModelOptions as ModelOptions
     from affectbench.core.options import ScoringOptions as ScoringOptions
     from affectbench.core.progress import show_progress as show_progress
@@ -38,6 +41,7 @@ _HOMES = {
     "demo": "api.demo",
     "export": "api.exporting",
     "report": "api.reporting",
+    "dry_run": "api.running",
     "run": "api.running",
     "score": "api.scoring",
     "AffectbenchError": "core.errors",
@@ -46,6 +50,8 @@ _HOMES = {
     "FitContext": "core.fitting",
     "ImageSpec": "core.image_spec",
     "DataOptions": "core.options",
+    "Answer": "core.answers",
+    "JudgeOptions": "core.options",
     "ModelOptions": "core.options",
     "ScoringOptions": "core.options",
     "show_progress": "core.progress",

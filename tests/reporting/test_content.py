@@ -70,7 +70,11 @@ def test_a_run_joins_a_set_only_if_it_matches_every_member(tmp_path):
 @readable
 def test_a_run_is_taken_apart(trained, tmp_path, suffix):
     found, accuracy = page([trained.run], tmp_path / f"r.{suffix}"), trained.metrics["accuracy"]
-    assert ["Accuracy", with_interval(accuracy), percent(accuracy.seed_sd, 2)] in found.rows
+    assert [
+        "Accuracy",
+        with_interval("accuracy", accuracy),
+        percent(accuracy.seed_sd, 2),
+    ] in found.rows
     for name, counts in zip(trained.classes, trained.confusion, strict=True):
         assert [name, *map(str, counts[:-1])] in found.rows
         figures = trained.per_class[name]
@@ -78,7 +82,9 @@ def test_a_run_is_taken_apart(trained, tmp_path, suffix):
         assert start in [row[:4] for row in found.rows]
     by_name = {row[0].replace("(small)", "small"): row for row in found.rows}
     for part in trained.slices["glasses"]:
-        assert by_name[f"{part.name} small"][2] == with_interval(part.metrics["accuracy"])
+        assert by_name[f"{part.name} small"][2] == with_interval(
+            "accuracy", part.metrics["accuracy"]
+        )
     for fold in trained.folds:
         assert by_name[fold.name][2] == percent(fold.metrics["accuracy"])
     assert by_name["pooled (reported)"][3] == percent(trained.aggregations["pooled"]["uf1"])
@@ -127,7 +133,7 @@ def test_marks_stand_beside_the_score_in_every_format(trained, tmp_path):
     runs = [trained.run, scored(tmp_path / "cut", "cut", rows, partial=True)]
     for suffix, both in (("html", "oracle synthetic"), ("md", "(oracle, synthetic)")):
         _, first, second = page(runs, tmp_path / f"r.{suffix}").rows[:3]
-        assert f"{with_interval(trained.metrics['accuracy'])} {both}" in first[1]
+        assert f"{with_interval('accuracy', trained.metrics['accuracy'])} {both}" in first[1]
         assert "over 2 seeds" in first[1]
         assert "partial" in second[2]
     latex = affectbench.report(runs, tmp_path / "r.tex").file.read_text(encoding="utf-8")
@@ -141,7 +147,10 @@ def test_marks_stand_beside_the_score_in_every_format(trained, tmp_path):
 def test_leaks_and_failures(leaky, tmp_path, suffix):
     found, clean = page([leaky.run], tmp_path / f"r.{suffix}"), leaky.without_leaks
     assert f"{percent(clean.metrics['accuracy'].value)} without 3 leaked images" in found.text
-    assert ["UF1", *(with_interval(r.metrics["uf1"]) for r in (leaky, clean))] in found.rows
+    assert [
+        "UF1",
+        *(with_interval("accuracy", r.metrics["uf1"]) for r in (leaky, clean)),
+    ] in found.rows
     assert ["s04/sadness_0.png", "unreadable input"] in [row[:2] for row in found.rows]
     assert any(row[-1] == "no valid answer" for row in found.rows)
     assert "counted as wrong (unreadable input: 1)" in found.text
@@ -211,4 +220,4 @@ def test_the_pdf_is_vector_with_a_page_per_figure(trained, tmp_path):
 def test_each_pdf_figure_carries_the_marks(trained, tmp_path, pdf_text):
     text = pdf_text(affectbench.report([trained.run], tmp_path / "r.pdf").file)
     assert text.count("(oracle, synthetic)") == 6
-    assert with_interval(trained.metrics["accuracy"]) in text
+    assert with_interval("accuracy", trained.metrics["accuracy"]) in text

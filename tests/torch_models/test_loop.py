@@ -12,10 +12,10 @@ from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import GRAY_48
 from affectbench.training import loop
 from affectbench.training.augmentation import augmented
+from affectbench.training.objectives import balanced_weights
 from affectbench.training.optimizers import orthogonalised, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
-from affectbench.training.supervised import balanced_weights
 
 
 class Killed(BaseException):

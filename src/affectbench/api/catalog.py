@@ -35,6 +35,7 @@ class BenchmarkInfo:
     title: str
     paper: str | None
     classes: tuple[str, ...] | None
+    action_units: tuple[int, ...] | None
     split: str
     counts: dict[str, int]
     input: str
@@ -66,6 +67,7 @@ def show(benchmark: str | Benchmark) -> BenchmarkInfo:
         title=found.title,
         paper=found.paper,
         classes=found.classes,
+        action_units=found.action_units,
         split=found.split,
         counts={part: sum(counts.values()) for part, counts in found.counts.items()},
         input=found.input.describe(),

@@ -9,6 +9,7 @@ from affectbench.api.records import checked
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.prompts import find_prompt
 from affectbench.benchmarks.task import DataPaths, load_task
 from affectbench.core.errors import InputError, SampleError, counted, some
 from affectbench.core.folds import Fold
@@ -17,6 +18,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track
 from affectbench.core.records import Record
+from affectbench.datasets.gold import gold_frame
 from affectbench.media.images import encode_png
 from affectbench.runner.plan import shuffled
 from affectbench.store.files import write_json
@@ -65,21 +67,31 @@ def export(
     folds = [Fold(fold.name, fold.test) for fold in task.folds] if test_only else task.folds
     failures = _write_images(all_records(folds), folder)
 
+    prompt = find_prompt(task, None) if found.rouge else None
+
     def row(fold: Fold, record: Record) -> list[str | None]:
         key, failure = opaque_key(record.id), failures.get(record.id)
         named_fold = [fold.name] if has_folds else []
-        return [key, *named_fold, None if failure else f"images/{key}.png", failure]
+        asked = [prompt.render(record, 0)] if prompt else []
+        return [key, *named_fold, None if failure else f"images/{key}.png", failure, *asked]
 
     headers = ["id", *(["fold"] if has_folds else []), "path", "failure"]
+    headers += ["question"] if prompt else []
     write_csv(folder / "test.csv", headers, (row(f, r) for f in folds for r in shuffled(f.test)))
     training = [
-        [*row(fold, record), part, record.target.label, record.group and opaque_key(record.group)]
+        (fold, part, record)
         for fold in folds
         for part in ("train", "validation")
         for record in shuffled(getattr(fold, part))
     ]
     if training:
-        write_csv(folder / "train.csv", [*headers, "split", "gold", "group"], training)
+        gold = gold_frame([record.target for _, _, record in training])
+        gold = gold if task.classes else gold.drop("gold")
+        rows = (
+            [*row(fold, record), part, *answers, record.group and opaque_key(record.group)]
+            for (fold, part, record), answers in zip(training, gold.iter_rows(), strict=True)
+        )
+        write_csv(folder / "train.csv", [*headers, "split", *gold.columns, "group"], rows)
     warnings = [notice for notice in task.notices if notice.level == "warning"]
     if failures:
         message = f"Listed without a path: {counted(len(failures), 'image')}: {some(failures, 3)}."
@@ -87,7 +99,7 @@ def export(
     summary = Export(
         benchmark=found.full_name,
         folder=str(folder),
-        classes=task.classes,
+        classes=task.outputs,
         split=task.split,
         folds=[fold.name for fold in folds],
         samples=len(task.test),

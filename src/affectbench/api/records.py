@@ -6,6 +6,7 @@ from pathlib import Path
 from affectbench.benchmarks.task import Task
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.options import DataOptions
+from affectbench.datasets.gold import GOLD_ROLES
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.metadata import METADATA_ROLES
 from affectbench.scoring.predictions_file import ROLES as PREDICTION_ROLES
@@ -16,7 +17,7 @@ from affectbench.synthetic.faces import MARKER
 def checked(options: DataOptions | None) -> DataOptions:
     """A misspelt role would otherwise be ignored, and with it a column of subjects."""
     options = options or DataOptions()
-    roles = sorted({*MANIFEST_ROLES, *PREDICTION_ROLES, *METADATA_ROLES})
+    roles = sorted({*MANIFEST_ROLES, *PREDICTION_ROLES, *METADATA_ROLES, *GOLD_ROLES})
     for role in options.columns.keys() - set(roles):
         raise InputError(
             f"--column takes ROLE=HEADER, and '{role}' is no role.{did_you_mean(role, roles)} "

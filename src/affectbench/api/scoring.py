@@ -6,15 +6,24 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.api.commands import command_line
+from affectbench.api.judging import judge_flags, judged
 from affectbench.api.records import checked, data_record
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.task import DataPaths, Task, count_notices, load_task, protocol_of
+from affectbench.benchmarks.task import (
+    DataPaths,
+    Task,
+    count_notices,
+    load_task,
+    protocol_of,
+    refuse_nothing_to_score,
+)
 from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.hashing import digest_file
 from affectbench.core.notices import Notice
-from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.core.records import Record, Target
+from affectbench.datasets.gold import GOLD_COLUMNS, units_in
 from affectbench.datasets.metadata import join_metadata
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
@@ -44,6 +53,7 @@ def score(
     name: str | None = None,
     data_options: DataOptions | None = None,
     scoring: ScoringOptions | None = None,
+    judge: JudgeOptions | None = None,
 ) -> Result:
     """Score a predictions file, or a run folder again, without the model.
 
@@ -52,7 +62,14 @@ def score(
     found, path = find_benchmark(benchmark), Path(predictions)
     reading, scoring = checked(data_options), scoring or ScoringOptions()
     command = command_line(
-        "score", found.full_name, path, data=data, options=(reading, scoring), name=name, out=out
+        "score",
+        found.full_name,
+        path,
+        data=data,
+        options=(reading, scoring),
+        name=name,
+        **judge_flags(judge),
+        out=out,
     )
     if path.is_dir():
         run = _from_folder(found, RunFolder(path), data, reading, scoring, command)
@@ -60,6 +77,9 @@ def score(
         run = _from_file(found, path, data, reading, scoring, command)
     if name:
         run = replace(run, record=replace(run.record, model=replace(run.record.model, name=name)))
+    if judge:
+        join_run(run)  # An unfinished run is refused before any verdict is paid for.
+        run = judged(replace(run, record=replace(run.record, command=command)), judge)
     result = evaluate(join_run(run))
     if out is None:
         return result
@@ -77,8 +97,7 @@ def _store(run: StoredRun, result: Result, folder: RunFolder) -> None:
         if folder.has_work() and _identity(folder.read_record()) != _identity(run.record):
             raise InputError(f"{folder.path} holds another run. Choose another --out.")
         if run.folder and folder.path.samefile(run.folder):
-            folder.write_record(run.record)
-            folder.write_samples(run.samples)
+            folder.write_scoring(run)
         else:
             folder.write_whole(run)
         folder.write_scores(result.to_json())
@@ -101,8 +120,9 @@ def _from_folder(
         )
     if data is not None:
         task = load_task(benchmark, data, reading, trains=False)
-        truth = sample_table(task.folds).select("id", "gold")
-        if run.samples.join(truth, on=["id", "gold"], how="anti").height:
+        truth = sample_table(task.folds)
+        shared = [name for name in ("id", *GOLD_COLUMNS) if name in truth and name in run.samples]
+        if run.samples.join(truth, on=shared, how="anti", nulls_equal=True).height:
             raise InputError(
                 f"The samples or labels at --data are not those of {folder.path}. Drop --data: a "
                 "run folder holds its own gold."
@@ -143,8 +163,8 @@ def _from_file(
     scoring: ScoringOptions,
     command: tuple[str, ...],
 ) -> StoredRun:
-    file = PredictionsFile.open(path, reading, shares_columns=data is not None)
-    if data is None and "gold" in file.columns:
+    file = PredictionsFile.open(path, reading, benchmark.asked, shares_columns=data is not None)
+    if data is None and file.asked.has_gold(file.columns):
         matched, protocol, source = _against_own_gold(benchmark, file, reading)
     else:
         matched, protocol, source = _against_data(benchmark, file, data, reading)
@@ -165,10 +185,14 @@ def _against_data(
         task = _task_for(benchmark, file, data, reading)
     except DataNotFoundError:
         if data is None:
-            raise file.table.lacks("gold", "and no --data is given to take it from") from None
+            raise file.table.lacks(
+                "reference" if file.asked.text else "gold", "and no --data is given to take it from"
+            ) from None
         raise
     records = task.datasets[0].records
-    fixed = benchmark.classes or reading.scheme or any(r.split or r.fold for r in records)
+    fixed = (
+        not benchmark.takes_own_data or reading.scheme or any(r.split or r.fold for r in records)
+    )
     matched = match_data(file, task.folds, records, task.classes, free_folds=not fixed)
     if "group" in reading.columns and matched.samples["group"].is_null().all():
         file.table.assign({"group": ()}, reading.columns)  # Refuses a header that no table has.
@@ -199,10 +223,16 @@ def _against_own_gold(
     matched = match_own_gold(file, benchmark.classes)
     samples, notices = _join_metadata(matched.samples, reading)
     message = "The gold is the file's own, and was not checked against the data set."
-    notices.append(Notice("gold-unchecked", message, "warning" if benchmark.classes else "note"))
+    notices.append(
+        Notice("gold-unchecked", message, "note" if benchmark.takes_own_data else "warning")
+    )
     official = benchmark.counts.get("test", {})
     notices += count_notices("test", dict(samples["gold"].value_counts().iter_rows()), official)
-    protocol = protocol_of(benchmark, matched.classes, max(samples.height, sum(official.values())))
-    if benchmark.classes is None:
+    units = units_in(samples) if benchmark.action_units is None else benchmark.action_units
+    units = units if "aus" in samples.columns else ()
+    refuse_nothing_to_score(benchmark, units, file.table.path)
+    total = max(samples.height, sum(official.values()))
+    protocol = protocol_of(benchmark, matched.classes, units, total)
+    if benchmark.takes_own_data:
         protocol = replace(protocol, split=_SPLIT_OF_FILE)
     return replace(matched, samples=samples, notices=notices), protocol, DataRecord()

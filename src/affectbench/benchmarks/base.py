@@ -9,6 +9,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
+from affectbench.datasets.gold import Asked
 
 CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
 UNIT_METRICS = ("au_f1", "grounding_precision", "grounding_recall")
@@ -41,9 +42,9 @@ class Benchmark:
     """A frozen protocol. Any change that can move a score needs a new `version`.
 
     `classes` is None where the gold names them; their order breaks ties. `counts` holds the
-    official samples of `train`, `validation` and `test`: per class, or under ALL. `train_splits` and
-    `test_splits` are spelled as in a model's `trained_on`, with all their usual names. Of several
-    variants of one id, the first is the default.
+    official samples of `train`, `validation` and `test`: per class, or under ALL. `train_splits`
+    and `test_splits` are spelled as in a model's `trained_on`, with all their usual names. Of
+    several variants of one id, the first is the default.
 
     `classes` is empty where no class is asked for. `action_units` are those that are scored, or
     None where the gold names them. `rouge` names the ROUGE-L variant where texts are scored.
@@ -70,6 +71,14 @@ class Benchmark:
     paper: str | None = None
     published: tuple[Published, ...] = ()
     departures: tuple[str, ...] = ()
+
+    @property
+    def asked(self) -> Asked:
+        return Asked(self.classes != (), self.action_units != (), self.rouge is not None)
+
+    @property
+    def takes_own_data(self) -> bool:
+        return self.classes is None or self.action_units is None
 
     @property
     def full_name(self) -> str:

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from affectbench.benchmarks.base import Arrangement, Benchmark
+from affectbench.benchmarks.base import (
+    CLASS_METRICS,
+    TEXT_METRICS,
+    UNIT_METRICS,
+    Arrangement,
+    Benchmark,
+)
 from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold, count_units, hold_out, k_folds, leave_one_group_out
 from affectbench.core.notices import Notice
@@ -93,4 +99,26 @@ EMOTION = Benchmark(
         "doesn't. --split chooses holdout, kfold, leave-one-group-out or all"
     ),
     arrange=arrange_own_data,
+)
+
+AU = replace(
+    EMOTION,
+    id="custom/au",
+    title="Your own manifest of action units",
+    datasets=("custom-au",),
+    classes=(),
+    action_units=None,
+    metrics=UNIT_METRICS,
+    headline="au_f1",
+)
+
+REASONING = replace(
+    EMOTION,
+    id="custom/reasoning",
+    title="Your own manifest of reference texts",
+    datasets=("custom-reasoning",),
+    action_units=None,
+    rouge="stemmed",
+    metrics=(*TEXT_METRICS, *UNIT_METRICS, *CLASS_METRICS),
+    headline="rouge_l",
 )

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from affectbench.benchmarks.base import Benchmark, Counts
+from affectbench.benchmarks.base import ALL, Benchmark, Counts
 from affectbench.core import registry
+from affectbench.core.action_units import unit_name
 from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import seeded_order
@@ -40,6 +41,12 @@ class Task:
     options: DataOptions
     notices: tuple[Notice, ...]
     limit: int | None = None
+    action_units: tuple[int, ...] = ()
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """What a model that gives no text has a score for: the classes, else the action units."""
+        return self.classes or tuple(map(unit_name, self.action_units))
 
     @property
     def test(self) -> list[Record]:
@@ -60,11 +67,13 @@ class Task:
         return replace(self, folds=[fold for fold in folds if fold.test], limit=limit)
 
     def protocol(self) -> ProtocolRecord:
-        declared = protocol_of(self.benchmark, self.classes, self.samples)
+        declared = protocol_of(self.benchmark, self.classes, self.action_units, self.samples)
         return replace(declared, split=self.split, test_splits=self.test_splits, limit=self.limit)
 
 
-def protocol_of(benchmark: Benchmark, classes: tuple[str, ...], samples: int) -> ProtocolRecord:
+def protocol_of(
+    benchmark: Benchmark, classes: tuple[str, ...], units: tuple[int, ...], samples: int
+) -> ProtocolRecord:
     return ProtocolRecord(
         benchmark=benchmark.full_name,
         classes=classes,
@@ -75,13 +84,15 @@ def protocol_of(benchmark: Benchmark, classes: tuple[str, ...], samples: int) ->
         aggregation=benchmark.aggregation,
         published=benchmark.published,
         test_splits=benchmark.test_splits,
+        action_units=units,
+        rouge=benchmark.rouge,
     )
 
 
 def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, trains: bool) -> Task:
-    if benchmark.classes is not None and (options.scheme or options.split_seed):
+    if not benchmark.takes_own_data and (options.scheme or options.split_seed):
         raise InputError(
-            f"{benchmark.id} has a fixed split. To split the data anew, use custom/emotion."
+            f"{benchmark.id} has a fixed split. To split the data anew, use a custom/ benchmark."
         )
     datasets = [
         registry.load("datasets", name).read(locate(name, data), options)
@@ -98,10 +109,16 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     folds = arrangement.folds
     classes = _classes(benchmark, folds, datasets[0].location)
     parts = ("test", "train", "validation") if trains else ("test",)
+    counts = benchmark.counts if arrangement.counts is None else arrangement.counts
     for part in parts:
-        if part in benchmark.counts and (records := getattr(folds[0], part)):
-            found = Counter(record.target.label or "" for record in records)
-            notices += count_notices(part, found, benchmark.counts[part])
+        labels = [record.target.label or "" for fold in folds for record in getattr(fold, part)]
+        if part in counts and labels:
+            notices += count_notices(part, Counter(labels), counts[part])
+    units = benchmark.action_units
+    if units is None:
+        coded = (record.target.action_units for record in datasets[0].records)
+        units = tuple(sorted({number for found in coded if found for number in found.present}))
+    refuse_nothing_to_score(benchmark, units, datasets[0].location)
     return Task(
         benchmark=benchmark,
         datasets=datasets,
@@ -113,7 +130,13 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         test_splits=arrangement.test_splits or benchmark.test_splits,
         options=options,
         notices=(*notices, *arrangement.notices),
+        action_units=units,
     )
+
+
+def refuse_nothing_to_score(benchmark: Benchmark, units: Sequence[int], location: object) -> None:
+    if benchmark.headline == "au_f1" and not units:
+        raise InputError(f"{location}: no gold face has any action unit. Check the gold column.")
 
 
 def locate(name: str, data: DataPaths) -> Path:
@@ -149,7 +172,7 @@ def _classes(benchmark: Benchmark, folds: Sequence[Fold], location: str) -> tupl
     labels = {record.target.label for record in used if record.target.label}
     if benchmark.classes is None:
         return tuple(sorted(labels))
-    if unknown := labels - set(benchmark.classes):
+    if benchmark.classes and (unknown := labels - set(benchmark.classes)):
         example = next(record for record in used if record.target.label in unknown)
         raise InputError(
             f"{location}: {example.id} has the label '{example.target.label}', which is not a "
@@ -160,6 +183,8 @@ def _classes(benchmark: Benchmark, folds: Sequence[Fold], location: str) -> tupl
 
 
 def count_notices(part: str, found: Counts, official: Counts) -> list[Notice]:
+    if ALL in official:
+        found = {ALL: sum(found.values())}
     differences = [
         f"{name} {found.get(name, 0):,} instead of {count:,}"
         for name, count in official.items()

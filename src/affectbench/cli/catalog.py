@@ -46,11 +46,18 @@ def show(benchmark: flags.Benchmark, json: flags.Json = False) -> str:
     return "\n\n".join(map(_describe, found))
 
 
+def _listed(names: tuple[object, ...] | None) -> str:
+    return "those of your gold labels" if names is None else ", ".join(map(str, names))
+
+
 def _describe(info: "BenchmarkInfo") -> str:
+    from affectbench.scoring.wording import shown
+
     facts = [
         ("Paper", info.paper or ""),
         ("Variants", ", ".join(info.variants)),
-        ("Classes", ", ".join(info.classes or ["those of your gold labels"])),
+        ("Classes", _listed(info.classes)),
+        ("Action units", _listed(info.action_units)),
         ("Split", info.split),
         ("Samples", ", ".join(f"{count:,} {part}" for part, count in info.counts.items())),
         ("Input", f"{info.input}, unless the model brings its own"),
@@ -65,8 +72,8 @@ def _describe(info: "BenchmarkInfo") -> str:
             facts.append(("Layout", f"{layout.name}: {layout.description} (tested on {tested})"))
     lines = [f"{info.id}@{info.version}: {info.title}", "", *labelled(facts)]
     if info.published:
-        rows = [(f.method, f.metric, f"{f.value:.1%}", f.source) for f in info.published]
-        lines += ["", *columns([("Published", "Metric", "Value", "Source"), *rows], "<<><")]
+        rows = [(f.method, f.metric, shown(f.metric, f.value), f.source) for f in info.published]
+        lines += ["", *columns([("Published", "Metric", "Score", "Source"), *rows], "<<><")]
         caveats = dict.fromkeys(figure.caveat for figure in info.published if figure.caveat)
         lines += labelled([("Context only", f"{caveat}.") for caveat in caveats])
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from affectbench.core.errors import InputError
-from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 
 Benchmark = Annotated[str, Argument(help="A name from `affectbench list`.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
@@ -56,6 +56,22 @@ Aggregation = Annotated[
     str | None,
     Option(metavar="pooled|fold-mean", help="How folds make one figure. Default: the benchmark's."),
 ]
+Parser = Annotated[
+    str | None, Option(metavar="default|facial-r1", help="How raw answers are read.")
+]
+Rouge = Annotated[
+    str | None,
+    Option(metavar="stemmed|sentence-union", help="The ROUGE-L variant. Default: the benchmark's."),
+]
+Threshold = Annotated[
+    float | None, Option(help="The score from which an action unit is present. Default: 0.5.")
+]
+Judge = Annotated[
+    str | None, Option(metavar="openai:NAME", help="Have this model rate the texts. It sends them.")
+]
+JudgeBaseUrl = Annotated[str | None, Option(metavar="URL", help="The judge's server.")]
+JudgeScale = Annotated[str, Option(metavar="0-10|1-10", help="The judge's scale.")]
+JudgeRepeats = Annotated[int, Option(help="Ask the judge this often, to see how much it varies.")]
 By = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Also give the metrics per value of this column. Repeatable."),
@@ -100,9 +116,21 @@ def data_options(flags: dict[str, Any]) -> DataOptions:
 
 def scoring_options(flags: dict[str, Any]) -> ScoringOptions:
     """From a verb's `locals()`."""
-    flags = flags | {"by": tuple(flags["by"] or ())}
+    flags = flags | {
+        "by": tuple(flags["by"] or ()) or None,
+        "partial": flags.get("partial") or None,
+    }
     fields = ScoringOptions.__dataclass_fields__
-    return ScoringOptions(**{name: flags[name] for name in fields if flags.get(name)})
+    return ScoringOptions(**{name: flags[name] for name in fields})
+
+
+def judge_options(flags: dict[str, Any]) -> JudgeOptions | None:
+    """From a verb's `locals()`."""
+    details = [flags[f"judge_{name}"] for name in ("base_url", "scale", "repeats")]
+    options = JudgeOptions(flags["judge"] or "", *details)
+    if not options.model and options != JudgeOptions(""):
+        raise InputError("The --judge-* options need --judge openai:NAME.")
+    return options if options.model else None
 
 
 def settings(entries: list[str] | None) -> dict[str, Any]:

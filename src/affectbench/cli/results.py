@@ -5,7 +5,14 @@ from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
 from affectbench.scoring.compare import Comparison, format_p
 from affectbench.scoring.result import Result, Subset
-from affectbench.scoring.wording import bounds, interval_basis, metric_label, percent, with_interval
+from affectbench.scoring.wording import (
+    bounds,
+    interval_basis,
+    metric_label,
+    percent,
+    shown,
+    with_interval,
+)
 
 _PUBLISHED_SHOWN = 3
 
@@ -32,7 +39,7 @@ def describe_result(result: Result) -> str:
 
 
 def _cell(estimates: dict[str, Estimate], key: str) -> str:
-    return with_interval(estimates[key]) if key in estimates else "–"
+    return with_interval(key, estimates[key]) if key in estimates else "–"
 
 
 def _metric_table(result: Result) -> list[str]:
@@ -43,23 +50,24 @@ def _metric_table(result: Result) -> list[str]:
     }
     if clean := result.without_leaks:
         table[f"Without copies ({clean.samples:,})"] = [_cell(clean.metrics, key) for key in keys]
-    if clips := result.by_clip:
-        table[f"By clip ({clips.samples:,})"] = [_cell(clips.metrics, key) for key in keys]
+    for _, title, part in result.beside:
+        table[title] = [_cell(part.metrics, key) for key in keys]
     if len(result.seeds) > 1:
-        spreads = [percent(result.metrics[key].seed_sd, 2) for key in keys]
-        table[f"SD over {len(result.seeds)} seeds"] = spreads
+        spreads = [shown(key, result.metrics[key].seed_sd, 2) for key in keys]
+        table[f"SD over {result.repeats}"] = spreads
     for name, values in result.aggregations.items():
         if name != result.choices["aggregation"]:
-            table[f"If {name}"] = [percent(values.get(key)) for key in keys]
+            table[f"If {name}"] = [shown(key, values.get(key)) for key in keys]
     return columns([list(table), *zip(*table.values(), strict=True)], "<".ljust(len(table), ">"))
 
 
 def _class_table(result: Result) -> list[str]:
     rows = [
         (name, f"{f.gold // len(result.seeds):,}", *map(percent, (f.precision, f.recall, f.f1)))
-        for name, f in result.per_class.items()
+        for name, f in (result.per_class | result.per_au).items()
     ]
-    return columns([("Class", "Samples", "Precision", "Recall", "F1"), *rows], "<>>>>")
+    header = ("Class" if result.classes else "Unit", "Samples", "Precision", "Recall", "F1")
+    return columns([header, *rows], "<>>>>") if rows else []
 
 
 def _slice_table(result: Result, column: str, parts: list[Subset]) -> list[str]:
@@ -75,15 +83,19 @@ def _slice_table(result: Result, column: str, parts: list[Subset]) -> list[str]:
 def _facts(result: Result) -> list[tuple[str, str]]:
     choices = dict(result.choices)
     split = choices.pop("split")
-    shown = result.published[:_PUBLISHED_SHOWN]
-    figures = ", ".join(f"{figure.method} {percent(figure.value)}" for figure in shown)
-    reason = next((figure.reason for figure in shown if figure.reason), None)
+    best = result.published[:_PUBLISHED_SHOWN]
+    figures = ", ".join(f"{figure.method} {shown(figure.metric, figure.value)}" for figure in best)
+    reason = next((figure.reason for figure in best if figure.reason), None)
     standing = f"context only: {reason}" if reason else "comparable"
     return [
         ("Split", split),
         ("Intervals", interval_basis(result)),
         ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
-        ("Published", f"{figures} ({standing})" if shown else ""),
+        ("Published", f"{figures} ({standing})" if best else ""),
+        (
+            "Tokens",
+            ", ".join(f"{n:,} {kind.partition('_')[0]}" for kind, n in result.usage.items()),
+        ),
         ("Saved in", result.run or ""),
     ]
 
@@ -97,9 +109,9 @@ def describe_comparison(comparison: Comparison) -> str:
         rows = [
             (
                 metric_label(key),
-                percent(figure.first),
-                percent(figure.second),
-                f"{100 * figure.difference:+.2f} {bounds(figure.interval, 2)}",
+                shown(key, figure.first),
+                shown(key, figure.second),
+                f"{shown(key, figure.difference, 2, '+')} {bounds(key, figure.interval, 2)}",
                 format_p(figure.p_value),
                 figure.test,
             )

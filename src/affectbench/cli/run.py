@@ -1,17 +1,22 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from affectbench.cli import flags
 from affectbench.cli.exits import as_json
+from affectbench.cli.text import labelled
+from affectbench.core.errors import InputError, counted
 from affectbench.core.options import ModelOptions
+
+if TYPE_CHECKING:
+    from affectbench.api.running import DryRun
 
 
 def run(
     benchmark: flags.Benchmark,
     model: Annotated[
-        str, Option(help="A built-in name, FILE.toml, FILE.py:Class, timm:NAME or hf:NAME.")
+        str, Option(help="A built-in name, FILE.toml, FILE.py:Class, timm:, hf: or openai:NAME.")
     ],
     data: flags.Data = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: under runs/.")] = None,
@@ -26,12 +31,39 @@ def run(
         Option(metavar="RULE", help="Which epoch counts: validation (default), last or oracle."),
     ] = None,
     batch_size: Annotated[int | None, Option(help="Samples per call of predict.")] = None,
-    workers: Annotated[int | None, Option(help="Threads that load and predict.")] = None,
+    workers: Annotated[
+        int | None, Option("--workers", "--concurrency", help="Threads, or requests at a time.")
+    ] = None,
+    prompt: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|FILE", help="For language models: one-word, units, reasoning or a file."
+        ),
+    ] = None,
+    option_orders: Annotated[
+        int | None, Option(help="Ask with this many orders of the options, and give the spread.")
+    ] = None,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="The server for openai:NAME.")
+    ] = None,
+    extra_body: Annotated[
+        str | None, Option(metavar="JSON", help="The server's own fields, added to each request.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only tell how many requests would be sent, and where.")
+    ] = False,
     audit: Annotated[bool, Option(help="Look for test images that copy training images.")] = True,
     extra_classes: flags.ExtraClasses = None,
     absent_classes: flags.AbsentClasses = None,
     aggregation: flags.Aggregation = None,
     unit: flags.Unit = None,
+    parser: flags.Parser = None,
+    rouge: flags.Rouge = None,
+    threshold: flags.Threshold = None,
+    judge: flags.Judge = None,
+    judge_base_url: flags.JudgeBaseUrl = None,
+    judge_scale: flags.JudgeScale = "0-10",
+    judge_repeats: flags.JudgeRepeats = 1,
     by: flags.By = None,
     column: flags.Column = None,
     classes: flags.Classes = None,
@@ -52,17 +84,42 @@ def run(
     from affectbench.api import running
     from affectbench.cli.results import describe_result
 
-    result = running.run(
-        benchmark,
-        model,
-        flags.data_paths(data),
-        out,
-        limit=limit,
-        audit=audit,
-        data_options=flags.data_options(locals()),
-        model_options=ModelOptions(
-            flags.settings(set_), train, flags.seeds(seeds), select, batch_size, workers
+    settings = flags.settings(set_) | _server_settings(base_url, extra_body)
+    where = benchmark, model, flags.data_paths(data), out
+    how: dict[str, Any] = {
+        "limit": limit,
+        "data_options": flags.data_options(locals()),
+        "model_options": ModelOptions(
+            settings, train, flags.seeds(seeds), select, batch_size, workers, prompt, option_orders
         ),
-        scoring=flags.scoring_options(locals()),
-    )
+        "judge": flags.judge_options(locals()),
+    }
+    if dry_run:
+        plans = running.dry_run(*where, **how)
+        if json:
+            return as_json(
+                [p.to_json() for p in plans] if "/" not in benchmark else plans[0].to_json()
+            )
+        return "\n\n".join(map(_describe_plan, plans))
+    result = running.run(*where, **how, audit=audit, scoring=flags.scoring_options(locals()))
     return as_json(result.to_json()) if json else describe_result(result)
+
+
+def _server_settings(base_url: str | None, extra_body: str | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {"base_url": base_url} if base_url else {}
+    if extra_body:
+        settings |= flags.settings([f"extra_body={extra_body}"])
+        if not isinstance(settings["extra_body"], dict):
+            raise InputError("""--extra-body takes a JSON object, as in '{"top_k": 1}'.""")
+    return settings
+
+
+def _describe_plan(plan: "DryRun") -> str:
+    judging = f"up to {counted(plan.judge_requests, 'request')} to {plan.judge_destination}"
+    facts = [
+        ("Would send", f"{counted(plan.requests, 'request')} to {plan.destination}"),
+        ("Training", "yes" if plan.trains else ""),
+        ("Judge", judging if plan.judge_destination else ""),
+        ("Prompt", plan.prompt or ""),
+    ]
+    return "\n".join([f"{plan.model} on {plan.benchmark}: nothing was sent.", *labelled(facts)])

@@ -20,6 +20,13 @@ def score(
     absent_classes: flags.AbsentClasses = None,
     aggregation: flags.Aggregation = None,
     unit: flags.Unit = None,
+    parser: flags.Parser = None,
+    rouge: flags.Rouge = None,
+    threshold: flags.Threshold = None,
+    judge: flags.Judge = None,
+    judge_base_url: flags.JudgeBaseUrl = None,
+    judge_scale: flags.JudgeScale = "0-10",
+    judge_repeats: flags.JudgeRepeats = 1,
     by: flags.By = None,
     column: flags.Column = None,
     classes: flags.Classes = None,
@@ -48,5 +55,6 @@ def score(
         name=name,
         data_options=flags.data_options(locals()),
         scoring=flags.scoring_options(locals()),
+        judge=flags.judge_options(locals()),
     )
     return as_json(result.to_json()) if json else describe_result(result)

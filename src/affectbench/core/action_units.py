@@ -1,7 +1,8 @@
 """Facial action units (Ekman and Friesen's FACS). They travel by number."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 FACS_NAMES = {
@@ -60,6 +61,17 @@ def unit_number(name: str) -> int | None:
     """12 for `AU12`, `au_12` or `AU 012`; None for any other name."""
     match = _NAME.fullmatch(name.strip())
     return int(match[1]) if match else None
+
+
+def are_units(names: Iterable[str]) -> bool:
+    return all(map(unit_number, names))
+
+
+def commonest_units(faces: Sequence[frozenset[int]]) -> frozenset[int]:
+    """As many of them as a face has on average, and at least one."""
+    counts = Counter(number for face in faces for number in face)
+    ranked = sorted(counts, key=lambda number: (-counts[number], number))
+    return frozenset(ranked[: max(1, round(counts.total() / max(1, len(faces))))])
 
 
 def parse_units(cell: str) -> frozenset[int]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
+from affectbench.core.action_units import unit_name, unit_number
 from affectbench.core.errors import InputError
 
 BASIC_SEVEN = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
@@ -30,7 +31,8 @@ def canonical(name: str) -> str:
     """One spelling per class: `Happy` and ` happiness` are both `happiness`."""
     folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
     folded = folded.rstrip(".\0") or folded
-    return _NOUNS.get(folded, folded)
+    unit = unit_number(folded)
+    return unit_name(unit) if unit else _NOUNS.get(folded, folded)
 
 
 def resolve(name: str, classes: Collection[str]) -> str:

@@ -64,11 +64,15 @@ class ModelOptions:
     select: str | None = None
     batch_size: int | None = None
     workers: int | None = None
+    prompt: str | Path | None = None
+    option_orders: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("--select", self.select, tuple(SELECTION_RULES))
         if not self.seeds or len(set(self.seeds)) < len(self.seeds) or min(self.seeds) < 0:
             raise InputError("--seeds takes different whole numbers from 0, as in 0,1,2.")
+        if self.option_orders is not None and self.option_orders < 2:
+            raise InputError("--option-orders must be 2 or more.")
         for flag, value in (("--batch-size", self.batch_size), ("--workers", self.workers)):
             if value is not None and value < 1:
                 raise InputError(f"{flag} must be 1 or more.")
@@ -87,12 +91,17 @@ class ScoringOptions:
     by: tuple[str, ...] | None = None
     partial: bool | None = None
     unit: str | None = None
+    parser: str | None = None
+    rouge: str | None = None
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         require_choice("--extra-classes", self.extra_classes, ("mask", "wrong"))
         require_choice("--absent-classes", self.absent_classes, ("skip", "zero"))
         require_choice("--aggregation", self.aggregation, AGGREGATIONS)
         require_choice("--unit", self.unit, ("frame", "clip"))
+        require_choice("--parser", self.parser, ("default", "facial-r1"))
+        require_choice("--rouge", self.rouge, ("stemmed", "sentence-union"))
 
     def over(self, stored: "ScoringOptions") -> "ScoringOptions":
         """These options, with the stored ones where these are silent."""

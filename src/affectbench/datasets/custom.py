@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from affectbench.core.emotions import is_emotion
@@ -10,44 +12,47 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.folders import files_in, read_class_folders, split_folders, subfolders
+from affectbench.datasets.gold import Asked, unit_columns
 from affectbench.datasets.manifest import PREDICTION_HEADERS, ROLES, open_manifest, read_manifest
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.tables.reading import TABLE_SUFFIXES
 
 
-def _is_manifest(file: Path, options: DataOptions) -> bool:
+def _is_manifest(file: Path, options: DataOptions, asked: Asked) -> bool:
     """It has paths and gold, and is not the predictions or the metadata that lie beside them."""
     if options.metadata and file.resolve() == Path(options.metadata).resolve():
         return False
     try:
-        table = open_manifest(file, replace(options, columns={}))[0]
+        table = open_manifest(file, replace(options, columns={}), asked)[0]
     except InputError:
         return False
 
     def has(role: str, usual: Sequence[str]) -> bool:
         return any(map(table.has, (options.columns.get(role, ""), *usual)))
 
-    complete = has("path", ROLES["path"]) and has("gold", ROLES["gold"])
-    return complete and not has("prediction", PREDICTION_HEADERS)
+    golds = {"gold": ROLES["gold"]} | asked.roles()
+    has_gold = any(starmap(has, golds.items())) or (asked.units and bool(unit_columns(table)))
+    answered = has("prediction", PREDICTION_HEADERS) or has("answer", ("answer",))
+    return has("path", ROLES["path"]) and has_gold and not answered
 
 
 def _tables_in(place: Path) -> list[Path]:
     return [file for file in files_in(place) if file.suffix.lower() in TABLE_SUFFIXES]
 
 
-def _read_manifest(place: Path, options: DataOptions) -> Contents | None:
+def _read_manifest(asked: Asked, place: Path, options: DataOptions) -> Contents | None:
     """A manifest wins over the folders beside it, which may be subjects rather than classes."""
     if place.is_file():
-        return Contents(read_manifest(place, options))
+        return Contents(read_manifest(place, options, asked))
     tables = _tables_in(place)
     manifests = [file for file in tables if file.stem.lower() in ("manifest", "index")]
-    manifests = manifests or [file for file in tables if _is_manifest(file, options)]
+    manifests = manifests or [file for file in tables if _is_manifest(file, options, asked)]
     if len(manifests) > 1:
         raise InputError(
             f"{place} holds several manifests ({some(file.name for file in manifests)}). Point "
             "--data at one of them; a 'split' column can keep training and test rows in one file."
         )
-    return Contents(read_manifest(manifests[0], options)) if manifests else None
+    return Contents(read_manifest(manifests[0], options, asked)) if manifests else None
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
@@ -76,7 +81,12 @@ READER = Reader(
     title="your own data",
     obtain="Bring your own images or videos.",
     layouts=(
-        Layout("manifest", "a table with 'path' and 'gold' or 'label'", _read_manifest, True),
+        Layout(
+            "manifest",
+            "a table with 'path' and 'gold' or 'label'",
+            partial(_read_manifest, Asked()),
+            True,
+        ),
         Layout(
             "class folders",
             "<class>/*.jpg, or {train,validation,test}/<class>/*.jpg",
@@ -85,4 +95,17 @@ READER = Reader(
         ),
     ),
     cropped=False,
+)
+
+
+def _manifest_reader(name: str, gold: str, asked: Asked) -> Reader:
+    layout = Layout("manifest", f"a table with 'path' and {gold}", partial(_read_manifest, asked))
+    return replace(READER, name=name, layouts=(layout,))
+
+
+AU_READER = _manifest_reader(
+    "custom-au", "a list of units as 'gold', or columns AU1, AU2, ...", Asked(False, True)
+)
+REASONING_READER = _manifest_reader(
+    "custom-reasoning", "'reference'; optionally 'gold', 'aus', 'question'", Asked(True, True, True)
 )

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
+from affectbench.core.answers import Text
 from affectbench.core.errors import counted
 from affectbench.core.options import DataOptions
-from affectbench.core.records import Record, Source, Target
+from affectbench.core.records import Record, Source
 from affectbench.datasets.folders import SPLIT_NAMES
-from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.gold import Asked, read_gold, targets_of
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageFile
 from affectbench.media.video import VIDEO_SUFFIXES, VideoFile
@@ -33,14 +34,16 @@ ROLES = {
     "bottom": ("bottom", "y2"),
     "first_frame": ("first_frame", "start_frame"),
     "last_frame": ("last_frame", "end_frame"),
+    "question": ("question",),
 }
 _EDGES = ("left", "top", "right", "bottom")
 
 
-def open_manifest(file: Path, options: DataOptions) -> tuple[Table, dict[str, str]]:
-    usual = [header for headers in ROLES.values() for header in headers]
+def open_manifest(file: Path, options: DataOptions, asked: Asked) -> tuple[Table, dict[str, str]]:
+    roles = ROLES | asked.roles()
+    usual = [header for headers in roles.values() for header in headers]
     table = read_table(file, [*usual, *options.columns.values()])
-    return table, table.assign(ROLES, own_columns(table, options))
+    return table, table.assign(roles, own_columns(table, options))
 
 
 def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
@@ -53,11 +56,11 @@ def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
     return mapped
 
 
-def read_manifest(file: Path, options: DataOptions) -> list[Record]:
-    table, columns = open_manifest(file, options)
-    for role, purpose in (("path", "that names each file"), ("gold", "with the right class")):
-        if role not in columns:
-            raise table.lacks(role, purpose)
+def read_manifest(file: Path, options: DataOptions, asked: Asked) -> list[Record]:
+    table, columns = open_manifest(file, options, asked)
+    if "path" not in columns:
+        raise table.lacks("path", "that names each file")
+    targets = targets_of(read_gold(table, columns, asked, options.codes))
     paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
     paths = paths.str.strip_prefix("./")
     files = [_on_disk(file.parent, path) for path in paths]
@@ -76,7 +79,7 @@ def read_manifest(file: Path, options: DataOptions) -> list[Record]:
         {
             "id": ids,
             "path": paths,
-            "gold": gold_labels(table, columns["gold"], options.codes),
+            "question": table.text(columns["question"]) if "question" in columns else nothing,
             "group": identifiers(table, columns["group"]) if "group" in columns else photos,
             "split": _splits(table, columns["split"]) if "split" in columns else nothing,
             "fold": table.names(columns["fold"]) if "fold" in columns else nothing,
@@ -88,13 +91,14 @@ def read_manifest(file: Path, options: DataOptions) -> list[Record]:
         key: table.names(key).to_list() for key in table.headers if key not in columns.values()
     }
     records = []
-    for index, (sample_id, path, gold, group, split, fold) in enumerate(fields.iter_rows()):
+    for index, (sample_id, path, question, group, split, fold) in enumerate(fields.iter_rows()):
         image = sources[index]
         if box := boxes[index]:
             image = Cropped(image, box)
+        inputs = {"image": image} | ({"question": Text(question)} if question else {})
         metadata = {key: values[index] for key, values in extra.items() if values[index]}
         records.append(
-            Record(sample_id, Target(gold), {"image": image}, split, group, fold, path, metadata)
+            Record(sample_id, targets[index], inputs, split, group, fold, path, metadata)
         )
     return records
 

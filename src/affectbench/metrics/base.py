@@ -19,7 +19,11 @@ NO_CLASS = -1
 class Outcomes:
     """One model's answers beside the gold, as positions in `classes`.
 
-    A failed sample has NO_CLASS as prediction, -inf as scores and NaN as confidence.
+    A failed sample has NO_CLASS as prediction, -inf as scores and NaN as confidence. A sample
+    without a gold class has NO_CLASS there too, and counts in no class metric.
+
+    The `au_` tables are samples × action units; in the gold, -1 is unknown. `au_cited` holds
+    those that the text names. `rouge` and `verdict` rate each text, or are NaN.
     """
 
     classes: tuple[str, ...]
@@ -28,13 +32,18 @@ class Outcomes:
     scores: Floats | None = None
     confidence: Floats | None = None
     absent_classes: str = "skip"
+    au_gold: NDArray[np.int8] | None = None
+    au_predicted: NDArray[np.bool_] | None = None
+    au_cited: NDArray[np.bool_] | None = None
+    rouge: Floats | None = None
+    verdict: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.gold)
 
     @property
     def correct(self) -> NDArray[np.bool_]:
-        return np.equal(self.gold, self.predicted)
+        return np.equal(self.gold, self.predicted) & (self.gold != NO_CLASS)
 
     def take(self, rows: NDArray[Any]) -> "Outcomes":
         arrays: dict[str, Any] = {
@@ -69,9 +78,10 @@ class Cells:
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(ABC):
-    """A fraction. `needs` names the field of Outcomes without which it doesn't apply.
+    """From 0 to `top`. `needs` names the field of Outcomes without which it doesn't apply.
 
     Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
+    If a sample is just `right_or_wrong`, no interval is narrower than for independent samples.
     """
 
     key: str
@@ -80,8 +90,12 @@ class Metric(ABC):
     needs: str = "predicted"
     higher_is_better: bool = True
     most_units: int = 10_000
+    top: float = 1.0
+    right_or_wrong: bool = True
 
     def applies(self, outcomes: Outcomes) -> bool:
+        if self.needs == "predicted":
+            return bool(outcomes.classes)
         return getattr(outcomes, self.needs) is not None
 
     @abstractmethod

@@ -18,11 +18,12 @@ from affectbench.metrics.base import (
 def class_counts(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
     """Per unit and class: hits, gold samples and predictions, side by side."""
     classes = len(outcomes.classes)
-    answered = outcomes.predicted != NO_CLASS
+    gold, labelled = np.maximum(outcomes.gold, 0), outcomes.gold != NO_CLASS
+    answered = labelled & (outcomes.predicted != NO_CLASS)
     return np.hstack(
         [
-            sum_by(unit, units, outcomes.gold, classes, outcomes.correct),
-            sum_by(unit, units, outcomes.gold, classes),
+            sum_by(unit, units, gold, classes, outcomes.correct),
+            sum_by(unit, units, gold, classes, labelled),
             sum_by(unit, units, np.maximum(outcomes.predicted, 0), classes, answered),
         ]
     )
@@ -32,7 +33,8 @@ def confusion(outcomes: Outcomes) -> Indices:
     """Rows are gold classes. The extra last column holds samples without a valid answer."""
     classes = len(outcomes.classes)
     column = np.where(outcomes.predicted == NO_CLASS, classes, outcomes.predicted)
-    return sum_by(outcomes.gold, classes, column, classes + 1).astype(np.int64)
+    labelled = outcomes.gold != NO_CLASS
+    return sum_by(outcomes.gold[labelled], classes, column[labelled], classes + 1).astype(np.int64)
 
 
 def _macro(per_class: Floats, gold: Floats, outcomes: Outcomes) -> Floats:
@@ -46,7 +48,7 @@ def _accuracy(counts: Floats, outcomes: Outcomes) -> Floats:
     return ratio(hits.sum(axis=-1), gold.sum(axis=-1))
 
 
-def _macro_f1(counts: Floats, outcomes: Outcomes) -> Floats:
+def macro_f1(counts: Floats, outcomes: Outcomes) -> Floats:
     hits, gold, predicted = thirds(counts)
     return _macro(ratio(2 * hits, gold + predicted), gold, outcomes)
 
@@ -68,7 +70,7 @@ UF1 = AdditiveMetric(
     label="UF1",
     definition="the unweighted mean of the classes' F1",
     statistics=class_counts,
-    finish=_macro_f1,
+    finish=macro_f1,
 )
 UAR = AdditiveMetric(
     key="uar",

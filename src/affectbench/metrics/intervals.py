@@ -92,30 +92,37 @@ def t_quantile(freedom: float) -> float:
     return two_sided_quantile(LEVEL, freedom)
 
 
-def interval(result: Jackknife, design: Design) -> tuple[float, float] | None:
+def interval(result: Jackknife, design: Design, metric: Metric) -> tuple[float, float] | None:
     """Wilson's interval at the sample size that would give the jackknife's variance."""
     if result.freedom < 1:
         return None
-    value, variance = result.value, float(np.sum(result.shares**2))
+    top = metric.top
+    value, variance = result.value / top, float(np.sum(result.shares**2)) / top**2
     if variance < 1e-20 or not 0 < value < 1:
         # Without any spread the data can't show that a group is worth more than one sample.
         size = float(design.groups)
     else:
-        size = min(value * (1 - value) / variance, len(design.group))
+        size = value * (1 - value) / variance
+        size = min(size, len(design.group)) if metric.right_or_wrong else size
     width = t_quantile(result.freedom) ** 2 / size
     centre = (value + width / 2) / (1 + width)
     half = math.sqrt(width * value * (1 - value) + width**2 / 4) / (1 + width)
-    return max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))
+    low, high = max(0.0, top * (centre - half)), min(top, top * (centre + half))
+    return min(result.value, low), max(result.value, high)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """With several seeds `value` is their mean, and `seed_sd` is not part of the interval."""
+    """With several seeds `value` is their mean, and `seed_sd` is not part of the interval.
+
+    `coverage` marks a partial score: how many samples it rests on, and of how many.
+    """
 
     value: float
     interval: tuple[float, float] | None
     seed_sd: float | None = None
     by_seed: list[float] | None = None
+    coverage: tuple[int, int] | None = None
 
 
 def estimate(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Estimate | None:
@@ -125,9 +132,13 @@ def estimate(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Estim
     result = jackknife(metric, seeds, design)
     if math.isnan(result.value):
         return None
-    bounds = interval(result, design)
+    bounds = interval(result, design, metric)
+    coverage = None
+    if metric.needs == "verdict":
+        known = np.array([~np.isnan(o.verdict) for o in seeds if o.verdict is not None])
+        coverage = None if known.all() else (int(known.sum()), known.size)
     if len(seeds) == 1:
-        return Estimate(result.value, bounds)
+        return Estimate(result.value, bounds, coverage=coverage)
     return Estimate(
-        result.value, bounds, float(result.by_seed.std(ddof=1)), result.by_seed.tolist()
+        result.value, bounds, float(result.by_seed.std(ddof=1)), result.by_seed.tolist(), coverage
     )

@@ -42,9 +42,9 @@ def paired_difference(
     if freedom:
         t = t_quantile(freedom)
         # Where no unit shows any spread, a unit that differs may still have been missed.
-        error = error or t / (design.groups + t**2)
+        error = error or metric.top * t / (design.groups + t**2)
         half = t * error
-        bounds = max(-1.0, difference - half), min(1.0, difference + half)
+        bounds = max(-metric.top, difference - half), min(metric.top, difference + half)
     pooled = len(design.cells(metric.most_units).starts) == 1
     ungrouped = pooled and design.groups == len(design.group)
     if _seeds_differ(metric, first) or _seeds_differ(metric, second):
@@ -65,7 +65,8 @@ def _seeds_differ(metric: Metric, seeds: Sequence[Outcomes]) -> bool:
     return any(
         not np.array_equal(getattr(seeds[0], field), getattr(other, field), equal_nan=True)
         for other in seeds[1:]
-        for field in ("predicted", metric.needs)
+        for field in ("predicted", "au_predicted", metric.needs)
+        if getattr(other, field) is not None
     )
 
 

@@ -51,6 +51,10 @@ class LbpLinear:
         adapt: Sequence[Sample],
         context: FitContext,
     ) -> None:
+        if not all(sample.label for sample in train):
+            raise InputError(
+                "lbp-linear learns one class per image. For action units, try compact."
+            )
         self.classes = context.classes
         features = np.vstack([self._features(b) for b in track(batches(train, 512), "Features")])
         self.mean = features.mean(axis=0)

@@ -216,8 +216,8 @@ def _are_class_names(classes: Any) -> bool:
 _ATTRIBUTES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "classes": ("a list of names, in output order", _are_class_names),
     "output": (
-        "probabilities, logits or scores",
-        lambda value: value in ("probabilities", "logits", "scores"),
+        "probabilities, logits, scores or text",
+        lambda value: value in ("probabilities", "logits", "scores", "text"),
     ),
     "files": ("a list of paths", lambda v: isinstance(v, Path) or _all_are(v, str | Path)),
     "trained_on": ("a list of names such as 'fer2013:train'", lambda v: _all_are(v, str)),

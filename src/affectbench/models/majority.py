@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from affectbench.core.action_units import commonest_units, format_units, unit_number
 from affectbench.core.fitting import FitContext
 from affectbench.core.samples import Sample
 
 
 class Majority:
-    """Always answers the commonest class of the training split."""
+    """Always answers the commonest class, or the commonest action units, of the training split."""
 
     files = ()
     validation_share = 0.0
@@ -23,9 +24,14 @@ class Majority:
         adapt: Sequence[Sample],
         context: FitContext,
     ) -> None:
-        counts = Counter(sample.label for sample in train)
         self.classes = context.classes
-        self.answer = max(self.classes, key=lambda name: counts[name])
+        if any(sample.label for sample in train):
+            counts = Counter(sample.label for sample in train)
+            self.answer = max(self.classes, key=lambda name: counts[name])
+        else:
+            scored = frozenset(filter(None, map(unit_number, self.classes)))
+            coded = filter(None, (sample.target.action_units for sample in train))
+            self.answer = format_units(commonest_units([units.present & scored for units in coded]))
 
     def predict(self, samples: Sequence[Sample]) -> list[str]:
         return [self.answer] * len(samples)

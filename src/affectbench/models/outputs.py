@@ -30,6 +30,8 @@ def declared_classes(model: Any, name: str, benchmark_classes: Sequence[str]) ->
 class OutputReader:
     """`own` is the model's class order, and `stored` the order in which scores are kept."""
 
+    expected = "a class name, a finite score per class"
+
     def __init__(self, name: str, own: tuple[str, ...], stored: tuple[str, ...]) -> None:
         self._name, self._own, self._stored = name, own, stored
         if unexpected := set(own) - set(stored):
@@ -81,5 +83,5 @@ class OutputReader:
     def _bad(self, sample_id: str, what: str) -> InputError:
         return InputError(
             f"{self._name} gave {what} for {sample_id}, and has {len(self._own)} classes "
-            f"({', '.join(self._own)}). Return a class name, a finite score per class, or None."
+            f"({', '.join(self._own)}). Return {self.expected}, or None."
         )

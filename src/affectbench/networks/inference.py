@@ -36,11 +36,15 @@ def with_folded_batch_norm(network: nn.Module) -> nn.Module:
 
 
 class Probabilities(nn.Module):
-    """The mean softmax over views: 1 is the image, 2 adds its mirror, 4 adds both zoomed in."""
+    """The mean over views: 1 is the image, 2 adds its mirror, 4 adds both zoomed in.
 
-    def __init__(self, network: nn.Module, views: int) -> None:
+    Classes exclude each other, so they share a softmax. `independent` outputs get a sigmoid each.
+    """
+
+    def __init__(self, network: nn.Module, views: int, *, independent: bool = False) -> None:
         super().__init__()
         self.network, self.views = network, views
+        self.squash = nn.Sigmoid() if independent else nn.Softmax(dim=1)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         views = [images]
@@ -51,4 +55,4 @@ class Probabilities(nn.Module):
             views.append(functional.interpolate(middle, (height, width), mode="bilinear"))
         if self.views > 1:
             views += [view.flip(3) for view in views]
-        return torch.stack([self.network(view).float().softmax(1) for view in views]).mean(0)
+        return torch.stack([self.squash(self.network(view).float()) for view in views]).mean(0)

@@ -6,7 +6,7 @@ from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Cell
 from affectbench.reporting.standings import Entry
-from affectbench.scoring.wording import bounds, percent
+from affectbench.scoring.wording import bounds, coverage_marks, percent, shown
 
 ABSENT = Cell("–")
 
@@ -16,8 +16,12 @@ def texts(*values: str) -> list[Cell]:
 
 
 def estimate_cells(estimates: Mapping[str, Estimate], keys: Sequence[str]) -> list[Cell]:
-    found = (estimates.get(key) for key in keys)
-    return [Cell(percent(e.value), bounds(e.interval)) if e else ABSENT for e in found]
+    return [
+        Cell(shown(key, e.value), bounds(key, e.interval), coverage_marks(e))
+        if (e := estimates.get(key))
+        else ABSENT
+        for key in keys
+    ]
 
 
 def headline_cell(entry: Entry, *, strong: bool) -> Cell:
@@ -25,7 +29,7 @@ def headline_cell(entry: Entry, *, strong: bool) -> Cell:
     result, score = entry.result, entry.score
     remarks = []
     if score.seed_sd is not None:
-        remarks.append(f"SD {percent(score.seed_sd, 2)} over {len(result.seeds)} seeds")
+        remarks.append(f"SD {percent(score.seed_sd, 2)} over {result.repeats}")
     if (clean := result.without_leaks) and entry.headline in clean.metrics:
         copies = counted(result.samples - clean.samples, "leaked image")
         remarks.append(f"{percent(clean.metrics[entry.headline].value)} without {copies}")
@@ -34,7 +38,9 @@ def headline_cell(entry: Entry, *, strong: bool) -> Cell:
     elif entry.record.leaks is None:
         # Beside a run that shows its leaks, silence would read as none.
         remarks.append("not checked for leaks")
-    return Cell(percent(score.value), bounds(score.interval), result.marks, remarks, strong)
+    return Cell(
+        percent(score.value), bounds(entry.headline, score.interval), result.marks, remarks, strong
+    )
 
 
 def metric_keys(entries: Iterable[Entry]) -> list[str]:

@@ -24,7 +24,7 @@ from affectbench.reporting.standings import Entry
 from affectbench.scoring.breakdowns import SMALL_BELOW_GROUPS, SMALL_BELOW_SAMPLES
 from affectbench.scoring.decisions import FAILURES
 from affectbench.scoring.result import Result
-from affectbench.scoring.wording import interval_basis, metric_label, percent
+from affectbench.scoring.wording import interval_basis, metric_label, percent, shown
 
 _MOST_FAILED_SAMPLES = 20
 _METRICS_PER_SLICE = 3
@@ -34,7 +34,8 @@ def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
     result = entry.result
     curves = learning_curves(entry)
     parts: dict[str, list[Block]] = {
-        "Classes": [_confusion(result), _per_class(result)],
+        "Classes": [_confusion(result), _per_class(result)] if result.classes else [],
+        "Action units": [_per_class(result, "Unit")] if result.per_au else [],
         "Failures": list(_failures(result)),
         "Slices": list(_slices(entry)),
         "Folds": list(_folds(entry)),
@@ -64,18 +65,18 @@ def _scores(entry: Entry) -> Table:
     }
     if clean := result.without_leaks:
         columns[f"Without leaked images ({clean.samples:,})"] = estimate_cells(clean.metrics, keys)
-    if clips := result.by_clip:
-        columns[f"By clip ({clips.samples:,})"] = estimate_cells(clips.metrics, keys)
+    for _, title, part in result.beside:
+        columns[title] = estimate_cells(part.metrics, keys)
     if len(result.seeds) > 1:
-        spreads = (percent(result.metrics[key].seed_sd, 2) for key in keys)
-        columns[f"SD over {len(result.seeds)} seeds"] = texts(*spreads)
+        spreads = (shown(key, result.metrics[key].seed_sd, 2) for key in keys)
+        columns[f"SD over {result.repeats}"] = texts(*spreads)
     rows = list(zip(*columns.values(), strict=True))
     caption = f"Scores in %, with {interval_basis(result)}"
     return Table(caption, list(columns), rows, "<".ljust(len(columns), ">"))
 
 
 def _summed(result: Result) -> str:
-    return f", summed over {len(result.seeds)} seeds" if len(result.seeds) > 1 else ""
+    return f", summed over {result.repeats}" if len(result.seeds) > 1 else ""
 
 
 def _confusion(result: Result) -> Matrix:
@@ -85,18 +86,19 @@ def _confusion(result: Result) -> Matrix:
     return Matrix(caption, result.classes, columns, [r[: len(columns)] for r in result.confusion])
 
 
-def _per_class(result: Result) -> Table:
-    ranked = any(f.average_precision is not None for f in result.per_class.values())
-    header = ["Class", "Samples", "Precision", "Recall", "F1", *(["AP"] if ranked else [])]
+def _per_class(result: Result, kind: str = "Class") -> Table:
+    figures = result.per_class if kind == "Class" else result.per_au
+    ranked = any(f.average_precision is not None for f in figures.values())
+    header = [kind, "Samples", "Precision", "Recall", "F1", *(["AP"] if ranked else [])]
     rows = [
         texts(
             name,
             f"{f.gold // len(result.seeds):,}",
             *map(percent, (f.precision, f.recall, f.f1, f.average_precision)),
         )[: len(header)]
-        for name, f in result.per_class.items()
+        for name, f in figures.items()
     ]
-    return Table("Per class, in %", header, rows, "<".ljust(len(header), ">"))
+    return Table(f"Per {kind.lower()}, in %", header, rows, "<".ljust(len(header), ">"))
 
 
 def _failures(result: Result) -> Iterator[Block]:
@@ -105,10 +107,10 @@ def _failures(result: Result) -> Iterator[Block]:
         yield Paragraph("None: every sample got a valid answer.")
         return
     yield Paragraph(f"Counted as wrong{_summed(result)} ({'; '.join(tally)}).")
-    shown = result.failed_samples[:_MOST_FAILED_SAMPLES]
-    rows = [texts(s.id, FAILURES.get(s.failure, s.failure), s.detail or "") for s in shown]
-    cut = len(shown) < len(result.failed_samples)
-    notes = [f"The first {len(shown)}. The run's scores.json lists more."] if cut else []
+    listed = result.failed_samples[:_MOST_FAILED_SAMPLES]
+    rows = [texts(s.id, FAILURES.get(s.failure, s.failure), s.detail or "") for s in listed]
+    cut = len(listed) < len(result.failed_samples)
+    notes = [f"The first {len(listed)}. The run's scores.json lists more."] if cut else []
     yield Table("Failed samples", ["Sample", "Failure", "Detail"], rows, "<<<", notes)
 
 
@@ -141,13 +143,13 @@ def _folds(entry: Entry) -> Iterator[Table]:
     if not result.folds:
         return
     rows = [
-        texts(fold.name, f"{fold.samples:,}", *(percent(fold.metrics.get(key)) for key in keys))
+        texts(fold.name, f"{fold.samples:,}", *(shown(key, fold.metrics.get(key)) for key in keys))
         for fold in result.folds
     ]
     for name, values in result.aggregations.items():
         used = name == result.choices["aggregation"]
         label = f"{name} (reported)" if used else name
-        figures = (label, f"{result.samples:,}", *(percent(values.get(key)) for key in keys))
+        figures = (label, f"{result.samples:,}", *(shown(key, values.get(key)) for key in keys))
         rows.append([Cell(text, strong=used) for text in figures])
     header = ["Fold", "Samples", *map(metric_label, keys)]
     yield Table("Each fold and both aggregations, in %", header, rows, "<".ljust(len(header), ">"))
@@ -177,6 +179,7 @@ def _choices(entry: Entry) -> Facts:
     further = {
         "settings": ", ".join(f"{key}={value}" for key, value in record.model.settings.items()),
         "seeds": ", ".join(map(str, record.model.seeds)) if record.model.trained_here else "",
+        "tokens": ", ".join(f"{name}={count:,}" for name, count in entry.result.usage.items()),
         "trained on": ", ".join(record.model.trained_on),
         "versions": ", ".join(f"{name} {version}" for name, version in record.versions.items()),
     }

@@ -89,7 +89,11 @@ def _picture(caption: str, shown: Sequence[Record]) -> Picture:
 
 def _mistakes(entry: Entry, records: Records) -> Iterator[Section]:
     outcomes, ids = entry.joined.outcomes[0], entry.joined.samples["id"]
-    wrong = np.flatnonzero(~outcomes.correct & (outcomes.predicted != NO_CLASS))
+    if not outcomes.classes:
+        return
+    wrong = np.flatnonzero(
+        ~outcomes.correct & (np.minimum(outcomes.gold, outcomes.predicted) != NO_CLASS)
+    )
     confidence = outcomes.confidence
     if confidence is None:
         title, how = "Mistakes", "drawn at random, since the model gives no probabilities"

@@ -24,11 +24,12 @@ def methods_paragraph(entry: Entry) -> Paragraph:
 def _protocol(entry: Entry) -> Iterator[str]:
     result, record = entry.result, entry.record
     tool = f"affectbench {record.versions.get('affectbench', '')}".strip()
+    classes = f" of {counted(len(result.classes), 'class', 'classes')}" if result.classes else ""
     verb = "trained and evaluated" if record.model.trained_here else "evaluated"
     yield (
         f"We {verb} {result.model} with {tool} under the protocol {result.benchmark} "
-        f"({result.choices['split']}), on {counted(result.samples, 'test sample')} of "
-        f"{counted(len(result.classes), 'class', 'classes')} (data: {result.choices['packaging']})."
+        f"({result.choices['split']}), on {counted(result.samples, 'test sample')}"
+        f"{classes} (data: {result.choices['packaging']})."
     )
     if result.synthetic:
         yield "The data is synthetic, so this is no benchmark result."
@@ -61,7 +62,7 @@ def _score(entry: Entry) -> Iterator[str]:
     yield f"{metric_label(entry.headline)} ({definition}) was {_with_interval(score)}."
     if score.seed_sd is not None:
         yield (
-            f"This is the mean over {len(result.seeds)} seeds, whose standard deviation of "
+            f"This is the mean over {result.repeats}, whose standard deviation of "
             f"{percent(score.seed_sd, 2)} points is not part of the interval."
         )
     if result.interval and score.interval:

@@ -6,6 +6,7 @@ from pathlib import Path
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.standings import Entry, Standing
 from affectbench.scoring.result import Subset
+from affectbench.scoring.wording import coverage_marks
 from affectbench.tables.writing import write_csv
 
 COLUMNS = (
@@ -39,8 +40,8 @@ def _rows(entry: Entry, standing: Standing) -> Iterator[Row]:
     yield from _estimates(run | {"kind": "score", "samples": result.samples}, result.metrics)
     if result.without_leaks:
         yield from _subset(run | {"kind": "without-copies"}, result.without_leaks)
-    if result.by_clip:
-        yield from _subset(run | {"kind": "by-clip"}, result.by_clip)
+    for kind, _, part in result.beside:
+        yield from _subset(run | {"kind": kind}, part)
     for column, parts in result.slices.items():
         for part in parts:
             yield from _subset(run | {"kind": "slice", "by": column, "slice": part.name}, part)
@@ -70,4 +71,5 @@ def _estimates(row: Row, metrics: dict[str, Estimate]) -> Iterator[Row]:
             "low": low,
             "high": high,
             "seed_sd": found.seed_sd,
+            "marks": " ".join([str(row["marks"]), *coverage_marks(found)]).strip(),
         }

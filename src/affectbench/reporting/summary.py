@@ -18,7 +18,7 @@ from affectbench.reporting.document import (
 )
 from affectbench.reporting.standings import Standing
 from affectbench.scoring.compare import Comparison, format_p
-from affectbench.scoring.wording import bounds, interval_basis, metric_label, percent
+from affectbench.scoring.wording import bounds, interval_basis, metric_label, shown
 
 _MOST_OPENING_VERDICTS = 3
 
@@ -112,7 +112,9 @@ def _differences(comparison: Comparison, warned: set[str]) -> Table:
     rows = [
         [
             Cell(f"{pair.first} against {pair.second}"),
-            Cell(f"{100 * figure.difference:+.2f}", bounds(figure.interval, 2)),
+            Cell(
+                f"{100 * figure.difference:+.2f}", bounds(comparison.headline, figure.interval, 2)
+            ),
             Cell(format_p(figure.p_value)),
             Cell(pair.better or "can't tell"),
         ]
@@ -149,7 +151,7 @@ def published(standing: Standing) -> list[Table]:
         status = f"Context only: {'; '.join(parts)}." if why else "Comparable."
         number = footnotes.setdefault(f"{status} Source: {source}.", len(footnotes) + 1)
         word = "context" if why else "comparable"
-        rows.append((texts(method, metric_label(metric), percent(value)), word, number))
+        rows.append((texts(method, metric_label(metric), shown(metric, value)), word, number))
     several = len(footnotes) > 1
     cells = [[*row, Cell(f"{word} ({n})" if several else word)] for row, word, n in rows]
     notes = [f"({number}) {text}" if several else text for text, number in footnotes.items()]

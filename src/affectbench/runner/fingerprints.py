@@ -7,12 +7,13 @@ from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
+from affectbench.datasets.gold import gold_frame
 from affectbench.runner.calibration import calibration_records
 from affectbench.runner.plan import Plan
 from affectbench.store.record import RunRecord
 
 _WHAT_CHANGED = {
-    "model": "the model changed (its weights, code, classes, input or settings)",
+    "model": "the model changed (its weights, code, classes, input, prompt or settings)",
     "protocol": "the protocol changed (the benchmark, split, --limit or selection rule)",
     "data": "the data changed (its samples, files, labels or groups)",
 }
@@ -36,10 +37,12 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     parts = ("test", "train", "validation", "adapt") if plan.trains else ("test",)
     split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]
     rules = [task.benchmark.full_name, task.split, task.limit, plan.trains, plan.selection]
+    gold = gold_frame([record.target for record in used]).iter_rows()
+    labels = {record.id: (*row, record.group) for record, row in zip(used, gold, strict=True)}
     found = {
-        "model": fingerprint(plan.model.identity()),
+        "model": fingerprint(plan.model.identity(), plan.prompt and plan.prompt.describe()),
         "protocol": fingerprint(rules, task.options.split_seed, plan.validation_share),
-        "data": fingerprint(inputs, {r.id: (r.target.label, r.group) for r in used}, split),
+        "data": fingerprint(inputs, labels, split),
     }
     return found | {
         "inference": fingerprint(found),

@@ -18,16 +18,18 @@ from affectbench.core.fitting import FitContext, Predict
 from affectbench.core.folds import hold_out
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.notices import Notice
+from affectbench.core.options import ScoringOptions
 from affectbench.core.parallel import batches
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
+from affectbench.datasets.gold import gold_frame
 from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
 from affectbench.runner.plan import FitJob, Plan, shuffled
 from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
-from affectbench.scoring.decisions import decide
+from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import predictions_frame
 
@@ -66,7 +68,7 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
         started = time.monotonic()
         summary = _fit(plan, job, model, folder)
         output_reader(plan, model)  # Refuses classes that could never be scored.
-        summary["classes"] = list(model.classes)
+        summary["classes"] = list(getattr(model, "classes", plan.stored_classes))
         if keeps:
             saved.mkdir(exist_ok=True)
             model.save(saved)
@@ -109,7 +111,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
         judged = validation_records if plan.selection == "validation" and validation else ()
         samples = cache(lambda: validation)
     context = FitContext(
-        classes=plan.task.classes,
+        classes=plan.task.outputs,
         input=plan.task.benchmark.input,
         seed=job.seed,
         folder=folder,
@@ -161,11 +163,16 @@ def _score(
     answered: Answered = []
     for ids in batches(list(loaded), plan.batch_size):
         answered += zip(ids, reader.read(predict([loaded[i] for i in ids]), ids), strict=True)
-    gold = pl.DataFrame({"id": [r.id for r in records], "gold": [r.target.label for r in records]})
+    gold = gold_frame([r.target for r in records]).with_columns(
+        id=pl.Series([r.id for r in records])
+    )
     rows = gold.join(predictions_frame(0, answered), on="id", how="left")
-    outcomes = decide(rows, plan.task.classes, plan.stored_classes).outcomes
+    outcomes = decide_answers(
+        rows, plan.task.protocol(), plan.model_record(), ScoringOptions()
+    ).outcomes
     metric = registry.load("metrics", plan.task.benchmark.headline)
-    return float(metric.value(outcomes)) * (1 if metric.higher_is_better else -1)
+    value = float(np.nan_to_num(metric.value(outcomes)))  # NaN: no face there has any unit.
+    return value if metric.higher_is_better else -value
 
 
 def _seed_libraries(seed: int) -> None:
@@ -186,7 +193,7 @@ def _describe(plan: Plan, model: Any, saved: Path) -> None:
         path=Path(),
         name=f"{plan.model.name} trained on {plan.task.benchmark.id}",
         model=plan.model.spec,
-        classes=tuple(model.classes),
+        classes=tuple(getattr(model, "classes", plan.stored_classes)),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
         settings={
             key: value

@@ -1,10 +1,12 @@
 """A run as jobs. A fit job leaves a model; each predict job uses it on one shard of a test set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from affectbench.benchmarks.prompts import Prompt, find_prompt
 from affectbench.benchmarks.task import Task
+from affectbench.core.answers import Text
 from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
@@ -65,6 +67,26 @@ class Plan:
             raise InputError(
                 f"--select is for training, and {self.model.name} does not train here."
             )
+        if self.task.benchmark.rouge and not self.prompt:
+            raise InputError(
+                f"{self.task.benchmark.id} scores texts, and {self.model.name} writes none. Use a "
+                "language model, or a class with output = 'text'."
+            )
+        if not self.prompt and (self.options.prompt or self.options.option_orders):
+            raise InputError(
+                f"{self.model.name} reads no prompt. Drop --prompt and --option-orders."
+            )
+        if self.options.option_orders and (
+            self.trains or not (self.prompt and self.prompt.lists_options)
+        ):
+            raise InputError(
+                "--option-orders needs a ready model, and a prompt with {options} or {units}."
+            )
+
+    @cached_property
+    def prompt(self) -> Prompt | None:
+        writes = self.model.attribute("output") == "text"
+        return find_prompt(self.task, self.options.prompt) if writes else None
 
     @property
     def trains(self) -> bool:
@@ -72,6 +94,9 @@ class Plan:
 
     @property
     def seeds(self) -> tuple[int, ...]:
+        """For a ready language model, each stands for one order of the prompt's options."""
+        if self.prompt and not self.trains:
+            return tuple(range(self.options.option_orders or 1))
         return tuple(self.options.seeds if self.trains else self.options.seeds[:1])
 
     @property
@@ -91,13 +116,14 @@ class Plan:
     @property
     def workers(self) -> int:
         parallel = self.model.attribute("thread_safe", False)
-        return self.options.workers or (usable_cores() if parallel else 1)
+        own: int = self.model.attribute("workers", usable_cores() if parallel else 1)
+        return self.options.workers or own
 
     @cached_property
     def stored_classes(self) -> tuple[str, ...]:
         """A model that trains here may take its classes from the benchmark only then."""
-        classes = self.task.classes
-        if self.trains and not len(self.model.attribute("classes", ())):
+        classes = self.task.outputs
+        if self.prompt or (self.trains and not len(self.model.attribute("classes", ()))):
             return classes
         own = declared_classes(self.model.instance, self.model.name, classes)
         if self.trains:
@@ -112,6 +138,9 @@ class Plan:
 
     def sample(self, record: Record, seed: int, *, labelled: bool = False) -> Sample:
         visible = self.task.benchmark.visible_metadata
+        if self.prompt:
+            question = Text(self.prompt.render(record, 0 if self.trains else seed))
+            record = replace(record, inputs={**record.inputs, "question": question})
         return Sample(record, labelled=labelled, seed=seed, visible=visible)
 
     def jobs(self) -> list[PredictJob]:
@@ -128,6 +157,8 @@ class Plan:
         choices = self.model.choices()
         if self.trains and self.model.attribute("takes_benchmark_input", False):
             choices["input"] = self.task.benchmark.input.describe()
+        if self.prompt:
+            choices["prompt"] = self.prompt.describe()
         return ModelRecord(
             name=self.model.name,
             classes=self.stored_classes,
@@ -138,4 +169,5 @@ class Plan:
             trained_here=self.trains,
             selection=self.selection,
             seeds=self.seeds,
+            option_orders=bool(self.options.option_orders),
         )

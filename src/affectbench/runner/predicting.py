@@ -1,18 +1,19 @@
 """Records in, predictions out. No sample is dropped: one without input gets a failure."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import IncompleteError, InputError, SampleError
-from affectbench.core.parallel import batches, map_ahead
+from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
+from affectbench.core.parallel import batches, map_ahead, map_unordered
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.models.outputs import OutputReader, declared_classes
+from affectbench.models.unit_outputs import TextReader, UnitReader
 from affectbench.models.user_code import reporting
 from affectbench.runner.plan import Plan, PredictJob
 from affectbench.store.journal import Prediction
@@ -22,18 +23,23 @@ _Loaded = tuple[dict[str, Sample], Answered]
 
 RESUME_HINT = "Finished work is kept: the same command resumes it"
 _SMALL_INPUT_BYTES = 2**15
+_MOST_OUTAGES_IN_A_ROW = 8
 _PROBE_SAMPLES = 32
 # Batch size may change the last digits of a score, and more than that in half precision.
 _PROBE_TOLERANCE = 1e-3
 
 
 def output_reader(plan: Plan, model: Any) -> OutputReader:
-    own = declared_classes(model, plan.model.name, plan.task.classes)
-    return OutputReader(plan.model.name, own, plan.stored_classes)
+    if plan.prompt:
+        return TextReader(plan.model.name, (), ())
+    own = declared_classes(model, plan.model.name, plan.task.outputs)
+    return (OutputReader if plan.task.classes else UnitReader)(
+        plan.model.name, own, plan.stored_classes
+    )
 
 
 def predict_records(
-    plan: Plan, model: Any, records: Sequence[Record], seed: int
+    plan: Plan, model: Any, records: Sequence[Record], seed: int, outages: "Outages"
 ) -> Iterator[Answered]:
     """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself."""
     reader, one_at_a_time, small = output_reader(plan, model), threading.Lock(), False
@@ -64,10 +70,35 @@ def predict_records(
 
     work = batches(records, plan.batch_size)
     if getattr(model, "thread_safe", False):
-        yield from map_ahead(lambda batch: answer(load(batch)), work, plan.workers)
+        yield from map_unordered(
+            lambda batch: outages.guard(answer, load(batch)), work, plan.workers
+        )
     else:
         with closing(map_ahead(load, work, plan.workers)) as loaded:
-            yield from map(answer, loaded)
+            yield from (outages.guard(answer, batch) for batch in loaded)
+
+
+class Outages:
+    """A request that fails leaves its sample for a resumed run. Many in a row end this one."""
+
+    def __init__(self) -> None:
+        self._last: TransientError | None = None
+        self._in_a_row = 0
+
+    def guard(self, answer: Callable[[_Loaded], Answered], loaded: _Loaded) -> Answered:
+        try:
+            answered = answer(loaded)
+        except TransientError as error:
+            self._last, self._in_a_row = error, self._in_a_row + 1
+            if self._in_a_row >= _MOST_OUTAGES_IN_A_ROW:
+                self.raise_any()
+            return loaded[1]
+        self._in_a_row = 0 if loaded[0] else self._in_a_row
+        return answered
+
+    def raise_any(self) -> None:
+        if self._last:
+            raise IncompleteError(f"The run is incomplete. {self._last} {RESUME_HINT}.")
 
 
 def verify_stored(
@@ -76,7 +107,8 @@ def verify_stored(
     """Predict some stored samples again, for a model whose weights we can't see."""
     rows = {row["id"]: row for row in stored.head(_PROBE_SAMPLES).iter_rows(named=True)}
     records = [record for record in job.records if record.id in rows]
-    for answered in predict_records(plan, model, records, job.seed):
+    outages = Outages()
+    for answered in predict_records(plan, model, records, job.seed, outages):
         for sample_id, fresh in answered:
             if not _same(fresh, rows[sample_id]):
                 raise InputError(
@@ -84,10 +116,13 @@ def verify_stored(
                     f"{folder} has stored, so the model changed. Choose another --out. A model "
                     "that samples should draw from sample.seed."
                 )
+    outages.raise_any()
 
 
 def _same(fresh: Prediction, stored: dict[str, Any]) -> bool:
-    if (fresh.label, fresh.failure) != (stored["label"], stored["failure"]):
+    if any(
+        getattr(fresh, name) != stored[name] for name in ("label", "units", "answer", "failure")
+    ):
         return False
     if fresh.scores is None or stored["scores"] is None:
         return fresh.scores is stored["scores"]

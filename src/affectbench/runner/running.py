@@ -12,7 +12,7 @@ from affectbench.runner.calibration import calibrated
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices, fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
-from affectbench.runner.predicting import predict_records, verify_stored
+from affectbench.runner.predicting import Outages, predict_records, verify_stored
 from affectbench.scoring.matching import sample_table
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import IMPORTED_JOB, RunFolder
@@ -41,8 +41,10 @@ def carry_out(plan: Plan, record: RunRecord, folder: RunFolder) -> None:
     folder.write_record(replace(record, status="running"))
     try:
         folder.write_samples(sample_table(plan.task.folds))
+        outages = Outages()
         for job in jobs:
-            _predict_missing(plan, job, folder, model_for)
+            _predict_missing(plan, job, folder, model_for, outages)
+        outages.raise_any()
     except BaseException:
         with suppress(OSError):
             folder.write_record(replace(record, status="incomplete"))
@@ -51,6 +53,13 @@ def carry_out(plan: Plan, record: RunRecord, folder: RunFolder) -> None:
     for job in jobs:
         notices += fit_notices(folder.job_folder(job.fit.name)) if job.fit else []
     folder.write_record(replace(record, notices=tuple(dict.fromkeys(notices)), status="complete"))
+
+
+def count_missing(plan: Plan, folder: RunFolder) -> int:
+    """The predictions that `carry_out` would make. Nothing is written."""
+    stored = folder.read().predictions if folder.has_work() else None
+    done = 0 if stored is None else int(stored["seed"].is_in(plan.seeds).sum())
+    return sum(len(job.records) for job in plan.jobs()) - done
 
 
 def _one_model_at_a_time(plan: Plan, folder: RunFolder) -> ModelFor:
@@ -81,7 +90,9 @@ def _verify_reuse(
             first = False
 
 
-def _predict_missing(plan: Plan, job: PredictJob, folder: RunFolder, model_for: ModelFor) -> None:
+def _predict_missing(
+    plan: Plan, job: PredictJob, folder: RunFolder, model_for: ModelFor, outages: Outages
+) -> None:
     journal = folder.journal(job.name)
     journal.drop_torn_line()
     done = set(journal.read()["id"])
@@ -92,6 +103,6 @@ def _predict_missing(plan: Plan, job: PredictJob, folder: RunFolder, model_for: 
         say(f"Resuming: {len(done):,} of {len(job.records):,} predictions are stored.")
     model = model_for(job.fit)
     with progress("Predicting", len(job.records), len(done)) as advance:
-        for answered in predict_records(plan, model, missing, job.seed):
+        for answered in predict_records(plan, model, missing, job.seed, outages):
             journal.append(job.seed, answered)
             advance(len(answered))

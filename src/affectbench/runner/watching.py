@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
+from affectbench.core.action_units import are_units
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.records import Record, Target
@@ -50,6 +51,8 @@ class Watcher:
                 f"{model.name} is not trained. Train it with `run`, then give --model the "
                 "model.toml under that run's jobs/fit-*/model/."
             )
+        if model.attribute("output") == "text" or are_units(model.attribute("classes", ["?"])):
+            raise InputError(f"predict shows one class per face, which {model.name} does not give.")
         if explain and not callable(model.attribute("explain")):
             raise InputError(f"--explain needs a PyTorch model, and {model.name} is none.")
         self._model, self._detect, self._explain = model, detect, explain

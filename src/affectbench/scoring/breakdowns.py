@@ -5,9 +5,11 @@ import math
 import numpy as np
 import polars as pl
 
+from affectbench.core.action_units import unit_name
 from affectbench.core.errors import InputError, did_you_mean
+from affectbench.metrics.action_units import UNKNOWN, au_counts
 from affectbench.metrics.average_precision import per_class_average_precision
-from affectbench.metrics.base import Indices, mean_of_defined, rows_by
+from affectbench.metrics.base import Indices, mean_of_defined, rows_by, thirds
 from affectbench.metrics.calibration import confidence_bins
 from affectbench.scoring.joined import JoinedRun, codes
 from affectbench.scoring.result import ClassFigures, FoldFigures, ReliabilityBin, Subset
@@ -26,20 +28,39 @@ def per_class(joined: JoinedRun, confusion: Indices) -> dict[str, ClassFigures]:
     if all(outcomes.scores is not None for outcomes in seeds):
         one_unit = np.zeros(joined.samples.height, np.int64)
         precisions = np.mean([per_class_average_precision(o, one_unit, 1)[:, -1] for o in seeds], 0)
-    figures = {}
-    for index, name in enumerate(seeds[0].classes):
-        gold, predicted = int(confusion[index].sum()), int(confusion[:, index].sum())
-        hits = int(confusion[index, index])
-        figures[name] = ClassFigures(
-            gold=gold,
-            predicted=predicted,
-            correct=hits,
-            precision=hits / predicted if predicted else None,
-            recall=hits / gold if gold else None,
-            f1=2 * hits / (gold + predicted) if gold + predicted else None,
-            average_precision=None if np.isnan(precisions[index]) else float(precisions[index]),
-        )
-    return figures
+    counts = (confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:-1])
+    return dict(zip(seeds[0].classes, map(_figures, *counts, precisions), strict=True))
+
+
+def _figures(
+    hits: float, gold: float, predicted: float, precision: float = math.nan
+) -> ClassFigures:
+    hits, gold, predicted = int(hits), int(gold), int(predicted)
+    return ClassFigures(
+        gold=gold,
+        predicted=predicted,
+        correct=hits,
+        precision=hits / predicted if predicted else None,
+        recall=hits / gold if gold else None,
+        f1=2 * hits / (gold + predicted) if gold + predicted else None,
+        average_precision=None if math.isnan(precision) else float(precision),
+    )
+
+
+def per_unit(joined: JoinedRun) -> dict[str, ClassFigures]:
+    """Pooled over the folds."""
+    if not (units := joined.run.record.protocol.action_units):
+        return {}
+    one_unit = np.zeros(joined.samples.height, np.int64)
+    counts = np.sum([au_counts(outcomes, one_unit, 1)[0] for outcomes in joined.outcomes], axis=0)
+    return dict(zip(map(unit_name, units), map(_figures, *thirds(counts)), strict=True))
+
+
+def unknown_units(joined: JoinedRun) -> dict[str, int]:
+    """For each action unit, the samples that are left out of its counts."""
+    gold, units = joined.outcomes[0].au_gold, joined.run.record.protocol.action_units
+    counts = [] if gold is None else (gold == UNKNOWN).sum(axis=0).tolist()
+    return {unit_name(unit): count for unit, count in zip(units, counts, strict=True) if count}
 
 
 def _values(joined: JoinedRun, rows: Indices) -> dict[str, float]:

@@ -10,6 +10,7 @@ import polars as pl
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
 from affectbench.metrics.base import NO_CLASS, sum_by
+from affectbench.scoring.answer_checks import ANSWER_CHECKS
 from affectbench.scoring.decisions import FAILURES
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
@@ -24,10 +25,13 @@ def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
         _marks,
         _leaks,
         _trained_on_test,
-        _class_order,
-        _majority,
+        *(
+            (_class_order, _majority, _class_coverage)
+            if joined.samples["gold"].null_count() == 0
+            else ()
+        ),
         _failures,
-        _class_coverage,
+        *ANSWER_CHECKS,
         _decisions,
         _single_group,
     )
@@ -37,7 +41,7 @@ def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
 def _marks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     if result.partial:
         message = f"Partial result: {result.samples:,} of {result.total_samples:,} test samples."
-        if joined.samples.height < joined.run.samples.height:
+        if joined.samples.height < joined.run.samples.height and result.headline == "accuracy":
             floor = np.mean([o.correct.sum() for o in joined.outcomes]) / joined.run.samples.height
             message += f" With missing predictions counted wrong, accuracy is {floor:.2%}."
         yield Notice("partial", message)

@@ -6,27 +6,29 @@ import polars as pl
 
 from affectbench.core.errors import InputError
 from affectbench.core.records import CLIP
-from affectbench.store.journal import PREDICTION_SCHEMA
+from affectbench.store.journal import as_predictions
 from affectbench.store.run_folder import METADATA_PREFIX, StoredRun
 
 CLIP_COLUMN = METADATA_PREFIX + CLIP
 RULE = "clip (mean score of its answered frames, or their vote)"
 
 
-def has_clips(samples: pl.DataFrame) -> bool:
+def has_clips(run: StoredRun, samples: pl.DataFrame) -> bool:
     """Whether every sample is a frame of a clip with one gold label, group and fold."""
     if CLIP_COLUMN not in samples.columns or samples[CLIP_COLUMN].has_nulls():
         return False
+    if samples["gold"].has_nulls() or run.predictions["answer"].is_not_null().any():
+        return False  # Neither action units nor texts can be averaged over a clip.
     distinct = samples.select(CLIP_COLUMN, "gold", "group", "fold").unique().height
     return distinct == samples[CLIP_COLUMN].n_unique()
 
 
 def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
     """`frames` are the samples that have predictions. A clip fails only if all its frames do."""
-    if not has_clips(frames):
+    if not has_clips(run, frames):
         raise InputError(
             "--unit clip needs videos, or a 'clip' column whose rows share one gold label, group "
-            "and fold."
+            "and fold; and classes or scores as predictions."
         )
     record = run.record
     answers = run.predictions.join(frames.select("id", CLIP_COLUMN), on="id").sort("id")
@@ -64,7 +66,7 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
         scoring=replace(record.scoring, extra_classes=votes or record.scoring.extra_classes),
         leaks=leaks,
     )
-    predictions = predictions.select(PREDICTION_SCHEMA.names()).cast(PREDICTION_SCHEMA)
+    predictions = as_predictions(predictions)
     return StoredRun(
         record, clips.drop(METADATA_PREFIX + "frame", strict=False), predictions, run.folder
     )

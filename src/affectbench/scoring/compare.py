@@ -9,10 +9,12 @@ import polars as pl
 
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
+from affectbench.datasets.gold import GOLD_COLUMNS
 from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
-from affectbench.scoring.evaluate import extra_classes
+from affectbench.scoring.answers import DEFAULT_PARSER
+from affectbench.scoring.evaluate import choices, extra_classes
 from affectbench.scoring.joined import JoinedRun
 
 
@@ -74,6 +76,21 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
         "absent-class rule": (first.outcomes[0].absent_classes, second.outcomes[0].absent_classes),
         "aggregation": (first.aggregation, second.aggregation),
     }
+    settings["action units"] = (
+        some(a.protocol.action_units, 40),
+        some(b.protocol.action_units, 40),
+    )
+    settings["ROUGE-L"] = (
+        str(a.scoring.rouge or a.protocol.rouge),
+        str(b.scoring.rouge or b.protocol.rouge),
+    )
+    if first.parses_text and second.parses_text:
+        settings["parser"] = (
+            a.scoring.parser or DEFAULT_PARSER,
+            b.scoring.parser or DEFAULT_PARSER,
+        )
+    if a.judge and b.judge:
+        settings["judge"] = (choices(first)["judge"], choices(second)["judge"])
     if extra_classes(first) and extra_classes(second):
         policies = (first.decisions[0].extra_classes, second.decisions[0].extra_classes)
         settings["extra-class policy"] = policies
@@ -92,7 +109,9 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
             f"{some(lone, 3)})"
         )
         return
-    if len(other_gold := ids[0].filter(first.samples["gold"] != second.samples["gold"])):
+    golds = [name for name in GOLD_COLUMNS if name in first.samples and name in second.samples]
+    changed = pl.any_horizontal(first.samples[n].ne_missing(second.samples[n]) for n in golds)
+    if len(other_gold := ids[0].filter(pl.select(changed).to_series())):
         yield f"they differ in the gold of {some(other_gold, 3)}"
     if not _same_partition(first.design.group, second.design.group):
         yield "they differ in how samples are grouped"

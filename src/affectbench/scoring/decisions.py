@@ -15,6 +15,7 @@ FAILURES = {
     "no_face": "no face found",
     "unparsed": "no usable answer",
     "outside_classes": "answer outside the classes",
+    "no_units": "no action unit named",
 }
 # Scores rounded to two decimals still count as probabilities.
 _ROUNDING_PER_CLASS = 0.0051
@@ -68,10 +69,10 @@ def decide(
     scores = confidence = None
     ties = overruled = 0
     if scored.any():
-        raw = _score_matrix(rows["scores"], len(model_classes))
+        raw = score_matrix(rows["scores"], len(model_classes))
         output = output or ("probabilities" if _are_probabilities(raw[scored]) else "scores")
         top_choice = np.where(scored & ~named, raw.argmax(axis=1), top_choice)
-        own = _in_order(raw, model_classes, classes)
+        own = in_order(raw, model_classes, classes)
         best, best_score = own.argmax(axis=1), own.max(axis=1)
         valid = best_score > -np.inf if policy == "mask" else best_score >= raw.max(axis=1)
         masked = (policy == "mask") & (predicted == NO_CLASS) & (top_choice != NO_CLASS)
@@ -91,7 +92,9 @@ def decide(
     outside = pl.Series(~failed & (predicted == NO_CLASS))
     answer = pl.Series([*model_classes, None], dtype=pl.String).gather(top_choice)
     failure, detail = rows.select(
-        failure=pl.when(outside)
+        failure=pl.when(pl.col("gold").is_null())
+        .then("failure")
+        .when(outside)
         .then(pl.lit("outside_classes"))
         .when(pl.Series(failed))
         .then(pl.col("failure").fill_null("unparsed")),
@@ -103,7 +106,7 @@ def decide(
     return Decisions(outcomes, failure, detail, top_choice, ties, overruled, kind, policy)
 
 
-def _score_matrix(scores: pl.Series, width: int) -> Floats:
+def score_matrix(scores: pl.Series, width: int) -> Floats:
     """Samples × classes, with -inf where there is no score."""
     present = scores.is_not_null().to_numpy()
     matrix = np.full((len(scores), width), -np.inf)
@@ -118,7 +121,7 @@ def _are_probabilities(scores: Floats) -> bool:
     return bool(near_one.all() and (given >= 0).all())
 
 
-def _in_order(scores: Floats, order: Sequence[str], wanted: Sequence[str]) -> Floats:
+def in_order(scores: Floats, order: Sequence[str], wanted: Sequence[str]) -> Floats:
     columns = np.full((len(scores), len(wanted)), -np.inf)
     for index, name in enumerate(wanted):
         if name in order:

@@ -12,11 +12,12 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.options import SELECTION_RULES
 from affectbench.metrics import intervals
 from affectbench.metrics.classification import confusion
-from affectbench.scoring import breakdowns, clips
+from affectbench.scoring import beside, breakdowns, clips
+from affectbench.scoring.answers import DEFAULT_PARSER
 from affectbench.scoring.checks import doubts
 from affectbench.scoring.decisions import FAILURES
-from affectbench.scoring.joined import JoinedRun, decided
-from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result, Subset
+from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result
 
 # Raise it when a change to the scoring rules can move a score.
 SCORER_VERSION = 1
@@ -27,6 +28,8 @@ _GOLD_IN_DOUBT = {
     "count-differs": "the sample counts differ from the official ones",
     "folds-differ": "the predictions come from other folds",
     "gold-unchecked": "the gold was not checked against the data set",
+    "other-test-set": "the paper's figure is for the authors' own test file",
+    "own-threshold": "the threshold for action units is not the benchmark's",
     "rows-misaligned": "the labels seem not to belong to the images",
     "trained-on-test": "the model was trained on test samples",
 }
@@ -48,19 +51,29 @@ def evaluate(joined: JoinedRun) -> Result:
         synthetic=record.data.synthetic,
         headline=record.protocol.headline,
         metrics=joined.estimates(),
-        correct=int(np.trace(matrix)) if len(seeds) == 1 else None,
+        correct=int(np.trace(matrix))
+        if len(seeds) == 1 and matrix.sum() == len(seeds[0])
+        else None,
         interval=IntervalMethod(
             intervals.METHOD, intervals.LEVEL, joined.unit, joined.design.groups
         ),
         seeds=record.model.seeds,
-        without_leaks=_without_leaks(joined),
-        by_clip=_by_clip(joined),
+        without_leaks=beside.without_leaks(joined),
+        by_clip=beside.by_clip(joined),
+        other_parser=beside.other_parser(joined),
+        floor=beside.floor(joined),
+        option_orders=beside.order_sensitivity(joined),
+        judge=beside.judge_summary(joined),
+        usage=beside.usage(joined),
+        endings=beside.endings(joined),
         failures=dict.fromkeys(FAILURES, 0) | tally,
         failed_samples=_failed_samples(joined),
         ties=sum(decisions.ties for decisions in joined.decisions),
         choices=choices(joined),
         classes=record.protocol.classes,
         per_class=breakdowns.per_class(joined, matrix),
+        per_au=breakdowns.per_unit(joined),
+        unknown_aus=breakdowns.unknown_units(joined),
         confusion=matrix.tolist(),
         folds=folds,
         aggregations=breakdowns.aggregations(joined, folds),
@@ -80,8 +93,8 @@ def evaluate(joined: JoinedRun) -> Result:
 
 
 def extra_classes(joined: JoinedRun) -> list[str]:
-    record = joined.run.record
-    return [name for name in record.model.classes if name not in record.protocol.classes]
+    model, classes = joined.run.record.model, joined.run.record.protocol.classes
+    return [name for name in model.classes if classes and name not in classes]
 
 
 def choices(joined: JoinedRun) -> dict[str, str]:
@@ -98,27 +111,26 @@ def choices(joined: JoinedRun) -> dict[str, str]:
     }
     if any(metric.key == "map" for metric in joined.metrics):
         named["average_precision"] = "step sum"
+    if record.protocol.action_units:
+        named["action_units"] = ", ".join(map(str, record.protocol.action_units))
+    if joined.parses_text:
+        named["parser"] = record.scoring.parser or DEFAULT_PARSER
+    if record.protocol.rouge:
+        from affectbench.metrics.rouge import VARIANTS
+
+        variant = record.scoring.rouge or record.protocol.rouge
+        named["rouge"] = f"{variant} ({VARIANTS[variant]})"
+    if judge := record.judge:
+        named["judge"] = f"{judge.model} as {some(judge.served_by)}, {judge.scale}, {judge.prompt}"
+    if len(servers := joined.run.predictions["served_by"].drop_nulls().unique().sort()):
+        named["served_by"] = some(servers)
     if record.scoring.unit == "clip":
         named["unit"] = clips.RULE
-    elif clips.has_clips(joined.samples):
+    elif clips.has_clips(joined.run, joined.samples):
         named["unit"] = "frame"
     if record.model.selection:
         named["selection"] = SELECTION_RULES[record.model.selection]
     return named | record.model.choices
-
-
-def _without_leaks(joined: JoinedRun) -> Subset | None:
-    leaked = joined.leaked
-    if not leaked.any() or leaked.all():
-        return None
-    return breakdowns.subset(joined, "without copies of training images", np.flatnonzero(~leaked))
-
-
-def _by_clip(joined: JoinedRun) -> Subset | None:
-    if joined.run.record.scoring.unit == "clip" or not clips.has_clips(joined.samples):
-        return None
-    whole = decided(clips.by_clip(joined.run, joined.samples))
-    return breakdowns.subset(whole, clips.RULE, np.arange(whole.samples.height))
 
 
 def _failed_samples(joined: JoinedRun) -> list[FailedSample]:
@@ -140,6 +152,10 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     reasons += [reason for code, reason in _GOLD_IN_DOUBT.items() if code in codes]
     if result.folds and joined.aggregation != protocol.aggregation:
         reasons.append(f"the paper's aggregation is {protocol.aggregation}")
+    if joined.parses_text and joined.run.record.scoring.parser != "facial-r1":
+        reasons.append("the answers were not read by the authors' parser")
+    if (joined.run.record.scoring.rouge or protocol.rouge) != protocol.rouge:
+        reasons.append(f"the paper's ROUGE-L is {protocol.rouge}")
     figures = []
     for figure in protocol.published:
         reason = figure.caveat or next(iter(reasons), None)

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
+from affectbench.datasets.gold import GOLD_COLUMNS
 from affectbench.metrics.base import Indices, Metric, Outcomes
 from affectbench.metrics.intervals import Design, Estimate, estimate
+from affectbench.scoring.answers import decide_answers
 from affectbench.scoring.clips import CLIP_COLUMN, by_clip
-from affectbench.scoring.decisions import Decisions, decide
+from affectbench.scoring.decisions import Decisions
 from affectbench.store.run_folder import StoredRun
 
 _UNIT_COLUMNS = {"group": "group", "clip": CLIP_COLUMN}
@@ -33,6 +35,13 @@ class JoinedRun:
     @property
     def aggregation(self) -> str:
         return self.run.record.scoring.aggregation or self.run.record.protocol.aggregation
+
+    @property
+    def parses_text(self) -> bool:
+        protocol = self.run.record.protocol
+        return self.decisions[0].output == "text" and bool(
+            protocol.classes or protocol.action_units
+        )
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -104,17 +113,17 @@ def join_run(run: StoredRun) -> JoinedRun:
 def decided(run: StoredRun, samples: pl.DataFrame | None = None) -> JoinedRun:
     """`samples`, all of the run's by default, are sorted by id and have all their predictions."""
     record, samples = run.record, run.samples if samples is None else samples
-    gold = samples.select("id", "gold")
+    gold = samples.select("id", *(name for name in GOLD_COLUMNS if name in samples.columns))
+    predictions = run.predictions
+    if run.verdicts is not None:
+        means = run.verdicts.group_by("id", "seed").agg(pl.col("verdict").mean())
+        predictions = predictions.join(means, on=["id", "seed"], how="left")
     decisions = [
-        decide(
-            gold.join(
-                run.predictions.filter(seed=seed), on="id", how="left", maintain_order="left"
-            ),
-            record.protocol.classes,
-            record.model.classes,
-            output=record.model.output,
-            extra_classes=record.scoring.extra_classes,
-            absent_classes=record.scoring.absent_classes,
+        decide_answers(
+            gold.join(predictions.filter(seed=seed), on="id", how="left", maintain_order="left"),
+            record.protocol,
+            record.model,
+            record.scoring,
         )
         for seed in record.model.seeds
     ]

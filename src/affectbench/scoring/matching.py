@@ -10,7 +10,7 @@ from affectbench.core.folds import Fold
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
-from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.gold import gold_frame, read_gold
 from affectbench.datasets.manifest import identifiers
 from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.store.run_folder import METADATA_PREFIX
@@ -35,9 +35,9 @@ def sample_table(folds: Sequence[Fold]) -> pl.DataFrame:
         "id": [record.id for record in records],
         "fold": [fold.name for fold in folds for _ in fold.test],
         "group": [record.group for record in records],
-        "gold": [record.target.label for record in records],
     }
-    return with_metadata(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), records)
+    places = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+    return with_metadata(places.hstack(gold_frame([record.target for record in records])), records)
 
 
 def with_metadata(samples: pl.DataFrame, records: Sequence[Record]) -> pl.DataFrame:
@@ -53,17 +53,20 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
     table, columns = file.table, file.columns
     ids = table.filled(columns["id"])
     _refuse_repeats(file, ids)
-    gold = gold_labels(table, columns["gold"], file.codes, classes)
-    classes = classes or tuple(gold.unique().sort())
-    rows = pl.DataFrame({"id": ids}).with_columns(
-        fold=identifiers(table, columns["fold"]) if "fold" in columns else pl.lit("test"),
-        group=identifiers(table, columns["group"])
-        if "group" in columns
-        else pl.lit(None, pl.String),
-        gold=gold,
+    gold = read_gold(table, columns, file.asked, file.codes, classes)
+    classes = tuple(gold["gold"].drop_nulls().unique().sort()) if classes is None else classes
+    rows = (
+        pl.DataFrame({"id": ids})
+        .with_columns(
+            fold=identifiers(table, columns["fold"]) if "fold" in columns else pl.lit("test"),
+            group=identifiers(table, columns["group"])
+            if "group" in columns
+            else pl.lit(None, pl.String),
+        )
+        .hstack(gold)
     )
     if "seed" in columns:
-        differs = pl.struct("fold", "group", "gold").is_first_distinct().over("id")
+        differs = pl.struct("fold", "group", *gold.columns).is_first_distinct().over("id")
         table.refuse(
             rows.select(differs & ~pl.col("id").is_first_distinct()).to_series(),
             lambda index: (
@@ -165,12 +168,14 @@ def _metadata(file: PredictionsFile, classes: tuple[str, ...]) -> list[pl.Series
 def _gold_differences(
     file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]
 ) -> list[Notice]:
-    if "gold" not in file.columns:
+    if not file.asked.has_gold(file.columns):
         return []
-    table = file.table
-    given = table.text(file.columns["gold"]).is_not_null()
-    gold = gold_labels(table.keep(given), file.columns["gold"], file.codes, classes)
-    differing = given.arg_true().filter(gold != truth["gold"].filter(given))
+    stated = file.columns.get("reference") or file.columns.get("gold") or file.columns["aus"]
+    table, given = file.table, file.table.text(stated).is_not_null()
+    gold = read_gold(table.keep(given), file.columns, file.asked, file.codes, classes)
+    shared = [column for column in gold if column.name in truth.columns]
+    differs = (own.ne(truth[own.name].filter(given)).fill_null(False) for own in shared)
+    differing = given.arg_true().filter(pl.select(pl.any_horizontal(differs)).to_series())
     if not len(differing):
         return []
     message = (

@@ -3,17 +3,19 @@
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from affectbench.core.action_units import unit_name, unit_number
 from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
 from affectbench.core.errors import InputError, some
 from affectbench.core.options import DataOptions
+from affectbench.datasets.gold import GOLD_ROLES, Asked, unit_lists
 from affectbench.datasets.manifest import GROUP_HEADERS, PREDICTION_HEADERS, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
-from affectbench.store.journal import PREDICTION_SCHEMA
+from affectbench.store.journal import as_predictions
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table, column_key
 
@@ -25,6 +27,7 @@ ROLES = {
     "fold": ("fold",),
     "seed": ("seed",),
     "failure": ("failure",),
+    "answer": ("answer", "response"),
 }
 _SCORE_AFFIX = re.compile(
     r"^(?:scores?|p|probs?|probability|logits?)[_.]|_(?:score|prob|probability|logit)$"
@@ -52,24 +55,28 @@ class PredictionsFile:
     table: Table
     columns: Mapping[str, str]
     codes: Mapping[int, str]
+    asked: Asked
 
     @classmethod
-    def open(cls, path: Path, options: DataOptions, *, shares_columns: bool) -> "PredictionsFile":
+    def open(
+        cls, path: Path, options: DataOptions, asked: Asked, *, shares_columns: bool
+    ) -> "PredictionsFile":
         """With `shares_columns`, a header in --column may be meant for a manifest instead."""
-        usual = [header for headers in ROLES.values() for header in headers]
+        roles = ROLES | asked.roles()
+        usual = [header for headers in roles.values() for header in headers]
         table = read_table(path, [*usual, *options.columns.values()])
         mapped = {
             role: header
             for role, header in own_columns(table, options).items()
-            if table.has(header) or not (shares_columns and role in MANIFEST_ROLES)
+            if table.has(header) or not (shares_columns and role in MANIFEST_ROLES | GOLD_ROLES)
         }
-        columns = table.assign(ROLES, mapped)
+        columns = table.assign(roles, mapped)
         if "id" not in columns:
             raise table.lacks("id", "that names each sample")
-        return cls(table, columns, options.codes)
+        return cls(table, columns, options.codes, asked)
 
     def keep(self, wanted: pl.Series) -> "PredictionsFile":
-        return PredictionsFile(self.table.keep(wanted), self.columns, self.codes)
+        return replace(self, table=self.table.keep(wanted))
 
     def seeds(self) -> pl.Series:
         if "seed" not in self.columns:
@@ -84,18 +91,21 @@ class PredictionsFile:
 
     def score_columns(self, classes: tuple[str, ...]) -> dict[str, str]:
         """Each class's column: a header that names it, as in `happy`, `p_happy` or a code."""
+        if not classes:
+            bare = {key: unit_number(_SCORE_AFFIX.sub("", key)) for key in self.table.headers}
+            return {unit_name(unit): key for key, unit in bare.items() if unit and self.asked.units}
         by_key = {column_key(name): name for name in classes}
         free = [key for key in self.table.headers if key not in self.columns.values()]
         found: dict[str, str] = {}
         for key in free:
-            bare = key if key in by_key else _SCORE_AFFIX.sub("", key)
-            code = as_code(bare)
+            plain = key if key in by_key else _SCORE_AFFIX.sub("", key)
+            code = as_code(plain)
             if code is not None and self.codes and code not in self.codes:
                 raise InputError(
                     f"{self.table.path} has a column '{self.table.headers[key]}', and --classes "
                     f"names no code {code}. Name every code, as in --classes 1=a,2=b."
                 )
-            name = self.codes.get(code, bare) if code is not None else by_key.get(bare, bare)
+            name = self.codes.get(code, plain) if code is not None else by_key.get(plain, plain)
             name = resolve(name, classes)
             if name in found:
                 raise InputError(
@@ -124,30 +134,40 @@ class PredictionsFile:
     ) -> tuple[pl.DataFrame, tuple[str, ...]]:
         """The predictions in a journal's columns, and the model's classes."""
         table, score_columns = self.table, self.score_columns(classes)
-        if "prediction" not in self.columns and not score_columns:
+        if self.asked.text and "answer" not in self.columns:
+            raise table.lacks("answer", "with the model's text")
+        if not (score_columns or self.columns.keys() & {"prediction", "answer"}):
             raise InputError(
-                f"{table.path} has neither a 'prediction' column nor a score column per class. "
+                f"{table.path} has neither a 'prediction' column nor a score column per class, nor "
+                "raw text in an 'answer' column. "
                 f"{table.list_columns()} Name the column with --column prediction=HEADER, or "
                 "numbered score columns with --classes a,b,c."
             )
         nothing = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-        labels = self._labels(classes) if "prediction" in self.columns else nothing
+        stated = "prediction" in self.columns
+        labels = self._labels(classes) if stated and classes else nothing
+        listed = stated and not classes and self.asked.units
+        units = unit_lists(table, self.columns["prediction"]) if listed else nothing
+        answers = table.text(self.columns["answer"]) if "answer" in self.columns else nothing
         reasons = table.text(self.columns["failure"]) if "failure" in self.columns else nothing
         frame = pl.DataFrame({"id": ids, "seed": self.seeds(), "label": labels, "why": reasons})
         scores = self._scores(score_columns, labels, reasons) if score_columns else None
-        frame = frame.with_columns(scores=scores)
-        unanswered = pl.col("label").is_null() & pl.col("scores").is_null()
+        # An empty list of units is an answer, unless the row gives a reason for having none.
+        declined = pl.col("why").is_not_null() & (units == "none")
+        frame = frame.with_columns(
+            scores=scores, answer=answers, units=pl.when(~declined).then(units)
+        )
+        unanswered = pl.all_horizontal(pl.col("label", "scores", "units", "answer").is_null())
         kind = pl.col("why").str.to_lowercase().str.replace_all(r"[\s-]", "_")
         frame = frame.with_columns(
             failure=pl.when(unanswered & kind.is_in(["no_face", "unreadable"]))
             .then(kind)
             .when(unanswered)
             .then(pl.lit("unparsed")),
-            detail=None,
         )
         answered = sorted(set(labels.drop_nulls().unique()) - set(classes))
         model_classes = tuple(score_columns) or (*classes, *answered)
-        return frame.select(PREDICTION_SCHEMA.names()).cast(PREDICTION_SCHEMA), model_classes
+        return as_predictions(frame), model_classes
 
     def _labels(self, classes: tuple[str, ...]) -> pl.Series:
         def first_class(cell: str) -> str:

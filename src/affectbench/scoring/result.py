@@ -5,6 +5,7 @@ from typing import Any
 
 from affectbench.core.notices import Notice
 from affectbench.metrics.intervals import Estimate
+from affectbench.store.record import JudgeRecord
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,24 @@ class PublishedFigure:
     reason: str | None
 
 
+@dataclass(frozen=True)
+class OrderSensitivity:
+    """`changed` is the share of samples whose answer is not the same under all orders."""
+
+    orders: int
+    changed: float
+
+
+@dataclass(frozen=True)
+class JudgeSummary(JudgeRecord):
+    """Of `asked` answers, `verdicts` got one. `repeat_sd` is the spread of one answer's repeats."""
+
+    verdicts: int
+    asked: int
+    partial: bool
+    repeat_sd: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """A score, with all that could make it doubtful. A suite's result has only `parts`.
@@ -94,6 +113,12 @@ class Result:
     seeds: tuple[int, ...] = ()
     without_leaks: Subset | None = None
     by_clip: Subset | None = None
+    other_parser: Subset | None = None
+    floor: Subset | None = None
+    option_orders: OrderSensitivity | None = None
+    judge: JudgeSummary | None = None
+    usage: dict[str, int] = field(default_factory=dict)
+    endings: dict[str, int] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
     failed_samples: list[FailedSample] = field(default_factory=list)
     ties: int = 0
@@ -102,6 +127,8 @@ class Result:
     choices: dict[str, str] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
     per_class: dict[str, ClassFigures] = field(default_factory=dict)
+    per_au: dict[str, ClassFigures] = field(default_factory=dict)
+    unknown_aus: dict[str, int] = field(default_factory=dict)
     confusion: list[list[int]] = field(default_factory=list)
     folds: list[FoldFigures] = field(default_factory=list)
     aggregations: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -117,6 +144,21 @@ class Result:
     def marks(self) -> list[str]:
         """The words that must stand beside this score wherever it is shown."""
         return [mark for mark in ("partial", "oracle", "synthetic") if getattr(self, mark)]
+
+    @property
+    def repeats(self) -> str:
+        """As in `3 seeds`: what the mean and `seed_sd` are taken over."""
+        return f"{len(self.seeds)} {'option orders' if self.option_orders else 'seeds'}"
+
+    @property
+    def beside(self) -> list[tuple[str, str, Subset]]:
+        """The other ways of scoring that tables show: each one's kind, title and figures."""
+        kinds = (
+            ("by-clip", "By clip ({0.samples:,})", self.by_clip),
+            ("other-parser", "With the {0.name} parser", self.other_parser),
+            ("floor", "Floor: {0.name}", self.floor),
+        )
+        return [(kind, title.format(part), part) for kind, title, part in kinds if part]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -10,14 +10,27 @@ def percent(value: float | None, digits: int = 1) -> str:
     return "–" if value is None else f"{100 * value:.{digits}f}"
 
 
-def bounds(interval: tuple[float, float] | None, digits: int = 1) -> str:
+def shown(key: str, value: float | None, digits: int = 1, sign: str = "") -> str:
+    """A fraction in percent; a metric with a scale of its own as it is."""
+    top = registry.load("metrics", key).top
+    if value is None:
+        return "–"
+    return f"{100 * value if top == 1 else value:{sign}.{max(digits, 2) if top == 10 else digits}f}"
+
+
+def bounds(key: str, interval: tuple[float, float] | None, digits: int = 1) -> str:
     if interval is None:
         return "[no interval]"
-    return f"[{percent(interval[0], digits)}, {percent(interval[1], digits)}]"
+    return f"[{shown(key, interval[0], digits)}, {shown(key, interval[1], digits)}]"
 
 
-def with_interval(estimate: Estimate, digits: int = 1) -> str:
-    return f"{percent(estimate.value, digits)} {bounds(estimate.interval, digits)}"
+def coverage_marks(estimate: Estimate) -> list[str]:
+    return ["partial: {:,} of {:,}".format(*estimate.coverage)] if estimate.coverage else []
+
+
+def with_interval(key: str, estimate: Estimate) -> str:
+    figures = (shown(key, estimate.value), bounds(key, estimate.interval))
+    return " ".join((*figures, *coverage_marks(estimate)))
 
 
 def metric_label(key: str) -> str:

@@ -18,6 +18,12 @@ PREDICTION_SCHEMA = pl.Schema(
         "scores": pl.List(pl.Float64),
         "failure": pl.String(),
         "detail": pl.String(),
+        "units": pl.String(),
+        "answer": pl.String(),
+        "prompt_tokens": pl.Int64(),
+        "completion_tokens": pl.Int64(),
+        "ending": pl.String(),
+        "served_by": pl.String(),
     }
 )
 
@@ -30,12 +36,26 @@ class Prediction:
     scores: Sequence[float] | None = None
     failure: str | None = None
     detail: str | None = None
+    units: str | None = None
+    answer: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    ending: str | None = None
+    served_by: str | None = None
 
 
 def _rows(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> Iterator[dict[str, Any]]:
     for sample_id, prediction in predictions:
         given = {name: getattr(prediction, name) for name in Prediction.__slots__}
         yield {"id": sample_id, "seed": seed} | {k: v for k, v in given.items() if v is not None}
+
+
+def as_predictions(frame: pl.DataFrame) -> pl.DataFrame:
+    """A journal's columns, with nulls for those that `frame` lacks."""
+    return frame.select(
+        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in PREDICTION_SCHEMA.items()
+    )
 
 
 def predictions_frame(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> pl.DataFrame:

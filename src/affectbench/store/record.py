@@ -27,6 +27,8 @@ class ProtocolRecord:
     published: tuple[Published, ...] = ()
     test_splits: tuple[str, ...] = ()
     limit: int | None = None
+    action_units: tuple[int, ...] = ()
+    rouge: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class ModelRecord:
     """`classes` gives the order of the stored scores; `output` what they are, if declared.
 
     `choices` holds what moves the score on the model's side, such as input and precision.
+    With `option_orders`, each of `seeds` stands for one order of the prompt's options.
     """
 
     name: str
@@ -55,6 +58,18 @@ class ModelRecord:
     trained_here: bool = False
     selection: str | None = None
     seeds: tuple[int, ...] = (0,)
+    option_orders: bool = False
+
+
+@dataclass(frozen=True)
+class JudgeRecord:
+    """`served_by` holds the names under which the server answered."""
+
+    model: str
+    served_by: tuple[str, ...]
+    scale: str
+    repeats: int
+    prompt: str
 
 
 @dataclass(frozen=True)
@@ -72,6 +87,7 @@ class RunRecord:
     fingerprints: dict[str, str] = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()
     leaks: dict[str, str] | None = None
+    judge: JudgeRecord | None = None
     versions: dict[str, str] = field(default_factory=dict)
     status: str = "complete"
     format: int = FORMAT

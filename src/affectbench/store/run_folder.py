@@ -30,12 +30,16 @@ _RECORDED_PACKAGES = {
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`samples` has id, fold, group, gold and metadata columns, a row per test sample."""
+    """`samples` has id, fold, group, gold and metadata columns, a row per test sample.
+
+    `verdicts` has a row per answer and repeat, if a judge was asked.
+    """
 
     record: RunRecord
     samples: pl.DataFrame
     predictions: pl.DataFrame
     folder: Path | None = None
+    verdicts: pl.DataFrame | None = None
 
 
 def _package_versions() -> dict[str, str]:
@@ -102,6 +106,14 @@ class RunFolder:
         with replacing(self.path / "samples.parquet") as scratch:
             samples.write_parquet(scratch)
 
+    def write_scoring(self, run: StoredRun) -> None:
+        """All but the predictions. The record comes last, as it vouches for the rest."""
+        self.write_samples(run.samples)
+        if run.verdicts is not None:
+            with replacing(self.path / "verdicts.parquet") as scratch:
+                run.verdicts.write_parquet(scratch)
+        self.write_record(run.record)
+
     def write_scores(self, scores: object) -> None:
         write_json(self.path / "scores.json", scores)
 
@@ -114,10 +126,10 @@ class RunFolder:
         if any(job.parent.name != IMPORTED_JOB for job in self.path.glob("jobs/*/*")):
             raise InputError(f"{self.path} holds another run. Choose another --out.")
         self.write_record(replace(run.record, status="running"))
-        self.write_samples(run.samples)
         with replacing(self.journal(IMPORTED_JOB).path) as scratch:
-            run.predictions.write_ndjson(scratch)
-        self.write_record(run.record)
+            used = (column for column in run.predictions if column.is_not_null().any())
+            pl.DataFrame(list(used)).write_ndjson(scratch)
+        self.write_scoring(run)
 
     def read_record(self) -> RunRecord:
         from pydantic import TypeAdapter, ValidationError
@@ -143,15 +155,18 @@ class RunFolder:
                 "Restore it, or run again with another --out."
             ) from None
 
-    def read(self) -> StoredRun:
-        record = self.read_record()
-        file = self.path / "samples.parquet"
+    def _read_table(self, name: str) -> pl.DataFrame:
         try:
-            samples = pl.read_parquet(file, glob=False)
+            return pl.read_parquet(self.path / name, glob=False)
         except (OSError, pl.exceptions.PolarsError):
             raise InputError(
-                f"{file} is missing or damaged. Repeat the run's command to write it again."
+                f"{self.path / name} is missing or damaged. Repeat the run's command to write it "
+                "again."
             ) from None
+
+    def read(self) -> StoredRun:
+        record, samples = self.read_record(), self._read_table("samples.parquet")
+        verdicts = self._read_table("verdicts.parquet") if record.judge else None
         journals = sorted(self.path.glob("jobs/*/predictions.jsonl"))
         frames = [pl.DataFrame(schema=PREDICTION_SCHEMA), *(Journal(j).read() for j in journals)]
-        return StoredRun(record, samples, pl.concat(frames), self.path)
+        return StoredRun(record, samples, pl.concat(frames), self.path, verdicts)

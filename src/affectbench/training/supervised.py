@@ -1,26 +1,21 @@
-"""The plain stage: cross-entropy on labelled images, as a recipe says."""
+"""The plain stage: labelled images and one loss, as a recipe says."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import nn
-from torch.nn import functional
 
+from affectbench.core.action_units import are_units
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.training.augmentation import augmented
 from affectbench.training.devices import computing_in
 from affectbench.training.image_batches import ImageBank, standardised, to_unit_range
+from affectbench.training.objectives import ClassObjective, UnitObjective
 from affectbench.training.optimizers import make_optimizers, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
-
-
-def balanced_weights(labels: torch.Tensor, classes: int) -> torch.Tensor:
-    """Weights that give each class present the same total, and average one over the samples."""
-    counts = torch.bincount(labels, minlength=classes)
-    return torch.where(counts > 0, len(labels) / (counts * torch.count_nonzero(counts)), 0.0)
 
 
 class Supervised(Stage):
@@ -36,10 +31,9 @@ class Supervised(Stage):
         self.epochs, self.patience = recipe.epochs, recipe.patience
         self.recipe, self.spec, self.device = recipe, spec, next(network.parameters()).device
         self.images = ImageBank(samples, spec)
-        self.labels = torch.tensor([classes.index(sample.label or "") for sample in samples])
-        self.weights = torch.ones(len(classes))
-        if recipe.class_weights == "balanced":
-            self.weights = balanced_weights(self.labels, len(classes))
+        objective = UnitObjective if are_units(classes) else ClassObjective
+        self.objective = objective(samples, classes, recipe)
+        self.labels = self.objective.targets
         self.scaler = torch.GradScaler(
             self.device.type, enabled=recipe.training_precision == "fp16"
         )
@@ -57,13 +51,7 @@ class Supervised(Stage):
         images = augmented(to_unit_range(pixels, self.device), recipe)
         with computing_in(recipe.training_precision, self.device):
             logits = self.network(standardised(images, self.spec))
-        losses = functional.cross_entropy(
-            logits.float(),
-            labels.to(self.device),
-            reduction="none",
-            label_smoothing=recipe.label_smoothing,
-        )
-        loss = (losses * self.weights[labels].to(self.device)).mean()
+        loss = self.objective.loss(logits.float(), labels.to(self.device))
         self.network.zero_grad()
         torch.autograd.backward(self.scaler.scale(loss))
         for optimizer in self.optimizers:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from safetensors.torch import save
 from torch import nn
 
+from affectbench.core.action_units import are_units
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
@@ -135,7 +136,11 @@ class TorchClassifier:
         )
 
     def _folded(self) -> nn.Module:
-        folded: Any = Probabilities(with_folded_batch_norm(self._network), self.recipe.views)
+        folded: Any = Probabilities(
+            with_folded_batch_norm(self._network),
+            self.recipe.views,
+            independent=are_units(self.classes),
+        )
         return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
 
     def _images(self, samples: Sequence[Sample]) -> torch.Tensor:

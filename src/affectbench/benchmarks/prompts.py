@@ -1,0 +1,86 @@
+"""What a language model is asked. The words are ours, and any change to them is a new version."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from affectbench.benchmarks.task import Task
+from affectbench.core.action_units import FACS_NAMES, unit_name
+from affectbench.core.errors import InputError
+from affectbench.core.hashing import digest_bytes, seeded_order
+from affectbench.core.records import Record
+from affectbench.tables.formats import read_text
+
+T = TypeVar("T")
+VERSION = 1
+_DEFAULT_QUESTION = "What does this face express?"
+_PLACEHOLDER = re.compile(r"\{(question|options|units)\}")
+
+_ONE_WORD = "Name the emotion on this face. Reply with exactly one word out of: {options}."
+_UNITS = (
+    "Which of these facial action units are active on this face? {units}. "
+    "Reply with the codes of the active ones only, or with none."
+)
+_THINK = (
+    "{question}\nBetween <think> and </think>, describe in one short paragraph what the face "
+    "does. After each movement that you see, put its action unit code in parentheses. Leave out "
+    "what you don't see. The codes: {units}."
+)
+_CONCLUDE = "\nThen, between <answer> and </answer>, give exactly one word out of: {options}."
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    template: str
+    classes: tuple[str, ...]
+    units: tuple[int, ...]
+
+    def render(self, record: Record, order: int) -> str:
+        own = record.inputs.get("question")
+        return self._filled(own.load() if own else _DEFAULT_QUESTION, order)
+
+    def _filled(self, question: str, order: int) -> str:
+        units = [f"{unit_name(n)} {FACS_NAMES.get(n, '')}".strip() for n in self.units]
+        values = {
+            "question": question,
+            "options": ", ".join(_reordered(self.classes, order)),
+            "units": ", ".join(_reordered(units, order)),
+        }
+        # In one pass: braces in a question or a class's name stay as they are.
+        return _PLACEHOLDER.sub(lambda match: values[match[1]], self.template)
+
+    @property
+    def lists_options(self) -> bool:
+        return self._filled("", 0) != self._filled("", 1)
+
+    def describe(self) -> str:
+        return (
+            f"{self.name} (hash {digest_bytes(self._filled(_DEFAULT_QUESTION, 0).encode())[:12]})"
+        )
+
+
+def _reordered(options: Sequence[str], order: int) -> Sequence[str]:
+    """0 is the benchmark's order, 1 its reverse, and the others are seeded shuffles."""
+    if order < 2:
+        return options[::-1] if order else options
+    return seeded_order(options, order, "options")
+
+
+def find_prompt(task: Task, name: str | Path | None) -> Prompt:
+    built_in = {"reasoning": _THINK + (_CONCLUDE if task.classes else "")}
+    if not task.benchmark.rouge:
+        built_in = ({"one-word": _ONE_WORD} if task.classes else {"units": _UNITS}) | built_in
+    name, units = str(name or next(iter(built_in))), task.action_units or tuple(FACS_NAMES)
+    if name in built_in:
+        return Prompt(f"{name}@{VERSION}", built_in[name], task.classes, units)
+    if not Path(name).is_file():
+        raise InputError(
+            f"--prompt '{name}' is no file, and {task.benchmark.id} has: {', '.join(built_in)}."
+        )
+    template = "\n".join(read_text(Path(name)).splitlines()).strip()
+    if not template:
+        raise InputError(f"The prompt file {name} is empty. Write the prompt into it.")
+    return Prompt(Path(name).name, template, task.classes, units)

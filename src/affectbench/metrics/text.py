@@ -1,0 +1,73 @@
+"""Metrics of a text per sample, alone and together with recognition."""
+
+import numpy as np
+
+from affectbench.metrics.action_units import AU_F1
+from affectbench.metrics.base import AdditiveMetric, Floats, Indices, Outcomes, ratio
+from affectbench.metrics.classification import ACCURACY
+
+
+def _sum_and_count(values: Floats | None, unit: Indices, units: int) -> Floats:
+    """NaN, a verdict that failed, is neither added nor counted."""
+    assert values is not None
+    known = ~np.isnan(values)
+    columns = [np.bincount(unit[known], weights, units) for weights in (values[known], None)]
+    return np.stack(columns, axis=1).astype(np.float64)
+
+
+def _mean(rows: Floats, outcomes: Outcomes) -> Floats:
+    return ratio(rows[..., 0], rows[..., 1])
+
+
+def _recognition(outcomes: Outcomes) -> AdditiveMetric | None:
+    return next((metric for metric in (AU_F1, ACCURACY) if metric.applies(outcomes)), None)
+
+
+def _text_and_recognition(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
+    text, metric = _sum_and_count(outcomes.rouge, unit, units), _recognition(outcomes)
+    return np.hstack([text, metric.statistics(outcomes, unit, units)]) if metric else text
+
+
+def _added(rows: Floats, outcomes: Outcomes) -> Floats:
+    metric = _recognition(outcomes)
+    return _mean(rows, outcomes) + (metric.finish(rows[..., 2:], outcomes) if metric else np.nan)
+
+
+ROUGE_L = AdditiveMetric(
+    key="rouge_l",
+    label="ROUGE-L",
+    definition="the mean F of the longest common subsequence of answer and reference",
+    needs="rouge",
+    right_or_wrong=False,
+    statistics=lambda outcomes, unit, units: _sum_and_count(outcomes.rouge, unit, units),
+    finish=_mean,
+)
+SEGE = AdditiveMetric(
+    key="sege",
+    label="SEGE",
+    definition="half of ROUGE-L plus half of AU F1, or of accuracy where no units are scored",
+    needs="rouge",
+    right_or_wrong=False,
+    statistics=_text_and_recognition,
+    finish=lambda rows, outcomes: _added(rows, outcomes) / 2,
+)
+REGE = AdditiveMetric(
+    key="rege",
+    label="REGE (0 to 200)",
+    definition="ROUGE-L plus AU F1, or accuracy where no units are scored, each in percent",
+    needs="rouge",
+    top=200,
+    right_or_wrong=False,
+    statistics=_text_and_recognition,
+    finish=lambda rows, outcomes: 100 * _added(rows, outcomes),
+)
+JUDGE = AdditiveMetric(
+    key="judge",
+    label="Judge (up to 10)",
+    definition="a language model's mean rating of how well answer and reference agree (--judge)",
+    needs="verdict",
+    top=10,
+    right_or_wrong=False,
+    statistics=lambda outcomes, unit, units: _sum_and_count(outcomes.verdict, unit, units),
+    finish=_mean,
+)
