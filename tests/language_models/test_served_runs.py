@@ -1,0 +1,195 @@
+import json
+import subprocess
+import threading
+from collections import Counter
+
+import pytest
+from command_line import COMMAND, cli, cli_json, codes, refusal
+from mock_server import (
+    DROP,
+    HANG,
+    SERVED_BY,
+    Reply,
+    completion,
+    dead_url,
+    in_turn,
+    judging,
+    serving,
+    stored_answers,
+)
+from PIL import Image
+
+COUNT = 24
+EMOTIONS = ("anger", "fear", "happiness")
+BROKEN = Reply(500, "Internal Server Error")
+SECRET = "sk-not-a-real-key"
+
+
+@pytest.fixture(scope="module")
+def colours(tmp_path_factory):
+    """Image N is all of the red N."""
+    folder = tmp_path_factory.mktemp("colours")
+    rows = ["id,path,gold"]
+    for red in range(COUNT):
+        Image.new("RGB", (8 + red, 8), (red, 0, 255)).save(folder / f"{red}.png")
+        rows.append(f"face{red},{red}.png,{EMOTIONS[red % 3]}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder / "manifest.csv"
+
+
+@pytest.fixture
+def run(colours, tmp_path):
+    def words(url, *flags):
+        places = ("--data", colours, "--split", "all", "--out", tmp_path / "run")
+        return "run", "custom/emotion", "--model", "openai:mock", "--base-url", url, *places, *flags
+
+    return words
+
+
+def red_of(request):
+    return int(request.image[0, 0, 0])
+
+
+def name_the_colour(request):
+    return f"{EMOTIONS[red_of(request) % 3]} (red {red_of(request)})"
+
+
+def texts(tmp_path):
+    return {key: row["answer"] for key, row in stored_answers(tmp_path / "run").items()}
+
+
+EXPECTED = {f"face{red}": f"{EMOTIONS[red % 3]} (red {red})" for red in range(COUNT)}
+
+
+@pytest.mark.parametrize(("workers", "batch_size"), [(1, 1), (12, 1), (4, 3)])
+def test_each_id_gets_its_own_colour_at_any_concurrency(run, tmp_path, workers, batch_size):
+    together = threading.Barrier(workers, timeout=60)
+
+    def script(request):
+        if len(server.requests) <= workers:
+            together.wait()
+        return name_the_colour(request)
+
+    with serving(script) as server:
+        result = cli_json(*run(server.url, "--workers", workers, "--batch-size", batch_size))
+    assert not together.broken
+    assert texts(tmp_path) == EXPECTED
+    assert result["metrics"]["accuracy"]["value"] == 1
+    assert result["usage"] == {"prompt_tokens": 100 * COUNT, "completion_tokens": 4 * COUNT}
+
+
+def test_each_id_ends_with_one_answer_from_a_faulty_server(run, tmp_path, pauses):
+    scripts = {
+        0: [Reply(429, {"error": {"message": "slow down"}}, {"Retry-After": "9"})],
+        1: [BROKEN, BROKEN],
+        2: [HANG],
+        3: [DROP, Reply(200, "<html>")],
+        4: [completion(None, refusal="I can't help.")],
+        5: [completion("The face of", "length")],
+    }
+
+    def script(request):
+        faults = scripts.get(red_of(request))
+        return faults.pop(0) if faults else name_the_colour(request)
+
+    with serving(script) as server:
+        result = cli_json(*run(server.url, "--set", "timeout=2"))
+    assert texts(tmp_path) == EXPECTED | {"face4": "I can't help.", "face5": "The face of"}
+    assert result["metrics"]["accuracy"]["value"] == pytest.approx(22 / 24)
+    assert Counter(map(red_of, server.requests)) == Counter([*range(COUNT), 0, 1, 1, 2, 3, 3])
+    assert 9 in pauses
+
+
+def test_a_resumed_run_asks_only_for_what_failed(run, tmp_path):
+    with serving(lambda r: BROKEN if red_of(r) in (5, 6) else name_the_colour(r)) as server:
+        assert "500" in cli(*run(server.url), status=1).stderr
+        assert len(texts(tmp_path)) == COUNT - 2
+        server.script = name_the_colour
+        for expected in ([5, 6], []):
+            server.requests.clear()
+            cli(*run(server.url, "--set", "timeout=30", "--set", "retries=1", "--workers", 3))
+            assert sorted(map(red_of, server.requests)) == expected
+        assert texts(tmp_path) == EXPECTED
+        refusal(*run(server.url, "--set", "max_tokens=5"))
+        refusal(*run(server.url, "--extra-body", '{"seed": 1}'))
+
+
+def test_a_kill_loses_no_answer_that_arrived_before_it(run, tmp_path):
+    """One request hangs, which must not hold back the storing of the others."""
+    with serving(lambda r: HANG if r is server.requests[0] else name_the_colour(r)) as server:
+        with subprocess.Popen([*COMMAND, *map(str, run(server.url))]) as child:
+            for _ in range(600):
+                if server.stopped.wait(0.1) or len(texts(tmp_path)) == COUNT - 1:
+                    break
+            child.kill()
+        hung = red_of(server.requests[0])
+        server.requests.clear()
+        server.script = name_the_colour
+        cli(*run(server.url))
+    assert list(map(red_of, server.requests)) == [hung]
+    assert texts(tmp_path) == EXPECTED
+
+
+def test_a_dead_server_leaves_the_run_incomplete(run, tmp_path):
+    result = cli(*run(dead_url()), status=1)
+    assert "can't be reached" in result.stderr
+    assert not result.stdout
+    assert not texts(tmp_path)
+
+
+def test_a_rejection_stops_the_run_with_the_answers_so_far(run, tmp_path):
+    rejected = Reply(400, {"detail": "Server is pinned to 'other'."})
+    with serving(in_turn("fear", "fear", rejected)) as server:
+        assert "pinned to 'other'" in refusal(*run(server.url, "--workers", 1))
+    assert (len(texts(tmp_path)), len(server.requests)) == (2, 3)
+
+
+def test_no_key_is_stored_or_printed(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFFECTBENCH_API_KEY", SECRET)
+    with serving(in_turn("fear", Reply(401, {"error": f"Wrong key {SECRET}"}))) as server:
+        printed = refusal(*run(server.url))
+        printed += refusal(*run(server.url.replace("//", f"//me:{SECRET}@")))
+        server.script = name_the_colour
+        printed += cli(*run(server.url, "--dry-run")).output + cli(*run(server.url)).output
+    assert server.requests[0].headers["Authorization"] == f"Bearer {SECRET}"
+    files = [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()]
+    assert files
+    assert not any(SECRET.encode() in content for content in (*files, printed.encode()))
+
+
+def test_a_dry_run_sends_nothing(run):
+    with serving(name_the_colour) as server:
+        printed = cli(*run(server.url, "--dry-run")).stdout
+    assert server.url in printed
+    assert str(COUNT) in printed.replace(server.url, "")
+    assert not server.requests
+
+
+@pytest.fixture
+def judged(tmp_path):
+    file = tmp_path / "answers.jsonl"
+    rows = [{"id": name, "reference": "A smile shows joy.", "answer": name} for name in "abc"]
+    file.write_text("\n".join(map(json.dumps, rows)))
+    command = ("score", "custom/reasoning", file, "--judge", "openai:mock")
+    return lambda url, *flags: (*command, "--judge-base-url", url, *flags)
+
+
+def test_verdicts_of_8_6_and_an_error_give_7_with_their_coverage(judged):
+    with serving(judging({"a": "8", "b": "6", "c": BROKEN})) as server:
+        result = cli_json(*judged(server.url))
+    assert result["metrics"]["judge"]["value"] == 7.0
+    assert (result["judge"]["verdicts"], result["judge"]["asked"]) == (2, 3)
+    assert result["judge"]["served_by"] == [SERVED_BY]
+    assert "judge-cannot-tell" not in codes(result)
+
+
+def test_repeats_show_how_much_verdicts_vary(judged):
+    turns = {answer: in_turn("4", "6", "8") for answer in "abc"}
+    with serving(lambda r: turns.get(r.texts[1], judging({}))(r)) as server:
+        result = cli_json(*judged(server.url, "--judge-repeats", 3))
+    assert result["metrics"]["judge"]["value"] == 6
+    assert result["judge"]["repeat_sd"] == pytest.approx(2)
+
+
+def test_a_dead_judge_gives_no_score(judged):
+    assert not cli(*judged(dead_url()), status=1).stdout
