@@ -25,7 +25,7 @@ def read_table(
     wanted = {column_key(header) for header in expected}
 
     def rate(row: Sequence[str]) -> int:
-        return len(wanted & {column_key(cell) for cell in row if len(cell) < 200})
+        return len(wanted & {column_key(cell) for cell in set(row) if len(cell) < 200})
 
     suffix = path.suffix.lower()
     if not path.is_file():
@@ -63,12 +63,20 @@ def _without_padding(table: Table) -> Table:
     """Drop empty rows, and the header where joined files repeat it."""
     if not table.headers or not len(table):
         return table
+    # The first column mostly settles it, which spares a wide table two tests of every other.
+    columns = list(table.headers)
+    if not _is_padding(table, columns[:1]).any():
+        return table
+    return table.keep(~_is_padding(table, columns))
+
+
+def _is_padding(table: Table, columns: list[str]) -> pl.Series:
     cells = {
         key: pl.col(key)
-        if kind == pl.String
+        if table.frame[key].dtype == pl.String
         else pl.when(pl.col(key).is_not_null()).then(pl.lit("?"))
-        for key, kind in table.frame.schema.items()
+        for key in columns
     }
     empty = pl.all_horizontal(~cell.str.contains(r"\S").fill_null(False) for cell in cells.values())
     repeated = pl.all_horizontal(cell.eq_missing(table.headers[key]) for key, cell in cells.items())
-    return table.keep(table.frame.select(~(empty | repeated)).to_series())
+    return table.frame.select(empty | repeated).to_series()
