@@ -1,4 +1,4 @@
-"""FER2013 in the five packagings that people have.
+"""FER2013 in the packagings that people have.
 
 Splits are `train`, `public_test` and `private_test`, or `test` where a copy has merged the two.
 """
@@ -13,7 +13,7 @@ from affectbench.core.emotions import BASIC_SEVEN, as_code, is_emotion, parse_co
 from affectbench.core.errors import DataNotFoundError, InputError, SampleError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets import gimefive_layout
+from affectbench.datasets import facial_r1_lines, gimefive_layout
 from affectbench.datasets.folders import (
     SPLIT_NAMES,
     child,
@@ -179,5 +179,6 @@ READER = Reader(
         ),
         Layout("Kaggle class folders", "{train,test}/<class>/*.jpg", _read_folders, True),
         Layout("Hugging Face Parquet", "{train,valid,test}*.parquet", _read_parquet),
+        facial_r1_lines.layout("fer2013"),
     ),
 )

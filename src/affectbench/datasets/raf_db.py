@@ -1,4 +1,4 @@
-"""RAF-DB's basic subset: the official release, Kaggle's copy, and the GiMeFive authors'."""
+"""RAF-DB's basic subset: the official release, Kaggle's copy, and two papers' own."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from affectbench.core.emotions import BASIC_SEVEN
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets import gimefive_layout
+from affectbench.datasets import facial_r1_lines, gimefive_layout
 from affectbench.datasets.folders import child, files_in, read_class_folders, split_folders, walk
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
@@ -101,5 +101,6 @@ READER = Reader(
             lambda place, _: gimefive_layout.read_flat_folders(place, "_RAF"),
         ),
         Layout("Kaggle class folders", "{train,test}/<code 1 to 7>/*.jpg", _read_folders),
+        facial_r1_lines.layout("raf-db"),
     ),
 )

@@ -15,6 +15,7 @@ from affectbench.core.errors import InputError, SampleError
 from affectbench.core.extras import require
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.samples import Pixels
+from affectbench.media.images import ImageFile
 
 VIDEO_SUFFIXES = frozenset(
     (".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
@@ -145,3 +146,23 @@ class VideoFile:
             return fingerprint(digest_file(self.path), self.first, self.last)
         except OSError:
             return "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class VideoFrame:
+    """One frame with a label of its own. Runs get it from the face cache, not by `load`."""
+
+    path: Path
+    index: int
+
+    def load(self) -> Pixels:
+        [frame] = VideoFile(self.path, self.index, self.index).load()
+        return frame.pixels
+
+    def digest(self) -> str:
+        return VideoFile(self.path, self.index, self.index).digest()
+
+
+@dataclass(frozen=True, slots=True)
+class FrameFile(ImageFile):
+    """A frame that someone has extracted: the camera's whole picture, or a face crop."""

@@ -1,0 +1,145 @@
+"""Facial-R1's own split where its files are given, and what stands in for it elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from affectbench.benchmarks.base import ALL, Arrange, Arrangement
+from affectbench.benchmarks.official_splits import OfficialSplit
+from affectbench.core.errors import InputError, counted
+from affectbench.core.folds import Fold
+from affectbench.core.hashing import derived_seed
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset, Record
+from affectbench.datasets.facial_r1_lines import PACKAGING
+
+# The training and test samples that the paper counts.
+PAPER_COUNTS = {
+    "disfa": (52_392, 27_654),
+    "bp4d": (100_813, 46_034),
+    "raf-au": (3_479, 853),
+    "fer2013": (28_709, 3_589),
+    "affectnet": (287_618, 3_493),
+    "raf-db": (12_271, 3_068),
+    "faba": (6_060, 314),
+    "fea-20k": (17_737, 1_688),
+}
+AUTHORS_SPLIT = "Facial-R1's own training and test files"
+OUR_SPLIT = "ours: a fifth of the images is tested, chosen by a hash of each file name"
+_OTHER_TEST_SET = Notice(
+    "other-test-set",
+    "The paper's figures are for its authors' own test file. To use it, point --data at it.",
+    "note",
+)
+# The usual numbering: the first fold tests the last part of the subjects.
+_TESTED_PART = {"1": "part3", "2": "part2", "3": "part1"}
+
+
+def paper_counts(dataset: str) -> dict[str, dict[str, int]]:
+    train, test = PAPER_COUNTS[dataset]
+    return {"train": {ALL: train}, "test": {ALL: test}}
+
+
+@dataclass(frozen=True)
+class AuthorsFilesElse:
+    """The authors' split for their JSON Lines, and `otherwise` for any other packaging.
+
+    With `other_test_set`, the paper's figures are only context there.
+    """
+
+    otherwise: Arrange
+    other_test_set: bool = True
+    without: tuple[str, ...] = ()
+    asks_emotion: bool = True
+
+    def __call__(
+        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+    ) -> Arrangement:
+        [dataset] = datasets
+        if dataset.packaging.startswith(PACKAGING):
+            return self._authors_split(dataset, options, trains)
+        arrangement = self.otherwise(datasets, options, trains)
+        if not self.other_test_set:
+            return arrangement
+        return replace(arrangement, notices=(*arrangement.notices, _OTHER_TEST_SET))
+
+    def _authors_split(self, dataset: Dataset, options: DataOptions, trains: bool) -> Arrangement:
+        if self.asks_emotion:
+            kept = [record for record in dataset.records if record.target.label]
+        else:
+            kept = [replace(r, target=replace(r.target, label=None)) for r in dataset.records]
+        notices = []
+        if unlabelled := len(dataset.records) - len(kept):
+            message = f"Left out {counted(unlabelled, 'row')} without an emotion label."
+            notices.append(Notice("not-annotated", message, "note"))
+        split = OfficialSplit(without=self.without)
+        folds = split([replace(dataset, records=kept)], options, trains).folds
+        return Arrangement(
+            folds,
+            AUTHORS_SPLIT,
+            notices,
+            train_splits=(f"{dataset.name}:train",),
+            counts=paper_counts(dataset.name),
+        )
+
+
+@dataclass(frozen=True)
+class SubjectFolds:
+    """The named ones of the conventional three folds. A record's split is its subject's part."""
+
+    names: tuple[str, ...] = tuple(_TESTED_PART)
+
+    def __call__(
+        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+    ) -> Arrangement:
+        [dataset] = datasets
+        folds = [
+            Fold(
+                name,
+                test=[record for record in dataset.records if record.split == _TESTED_PART[name]],
+                train=[record for record in dataset.records if record.split != _TESTED_PART[name]],
+            )
+            for name in self.names
+        ]
+        if not any(fold.test for fold in folds):
+            raise InputError(
+                f"{dataset.location} holds none of the subjects that fold {self.names[0]} tests. "
+                "Use the complete labels."
+            )
+        return Arrangement([fold for fold in folds if fold.test])
+
+
+def _in_our_test_set(record: Record) -> bool:
+    """Decided by the name alone, so no other image's presence moves this one."""
+    stem = record.id.rpartition("/")[2].partition(".")[0].removesuffix("_aligned")
+    return derived_seed(0, stem) % 5 == 0
+
+
+@dataclass(frozen=True)
+class GivenSplitElseOurs:
+    without: tuple[str, ...] = ()
+
+    def __call__(
+        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+    ) -> Arrangement:
+        [dataset] = datasets
+        split = OfficialSplit(validation=("validation",), without=self.without)
+        if any(record.split for record in dataset.records):
+            unofficial = dataset.packaging.endswith("unofficial")
+            described = "this copy's own split, which is unofficial" if unofficial else None
+            return replace(split(datasets, options, trains), split=described)
+        records = [
+            replace(record, split="test" if _in_our_test_set(record) else "train")
+            for record in dataset.records
+        ]
+        if not any(record.split == "test" for record in records):
+            raise InputError(
+                f"{dataset.location} has {counted(len(records), 'labelled image')}, and none falls "
+                "into our test split. Use the complete data set."
+            )
+        return Arrangement(
+            split([replace(dataset, records=records)], options, trains).folds,
+            OUR_SPLIT,
+            train_splits=(f"{dataset.name}:our_train",),
+            test_splits=tuple(f"{dataset.name}:{part}" for part in ("our_test", "train", "test")),
+        )

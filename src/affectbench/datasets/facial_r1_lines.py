@@ -1,0 +1,205 @@
+"""Facial-R1's own JSON Lines: one layout for all eight of its data sets."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.core.action_units import Units, parse_units
+from affectbench.core.answers import Text
+from affectbench.core.emotions import BASIC_SEVEN
+from affectbench.core.errors import DataNotFoundError, InputError, counted, some
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record, Source, Target
+from affectbench.datasets.folders import files_in
+from affectbench.datasets.gold import unit_lists
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.reader import Contents, Layout
+from affectbench.media.images import ImageFile
+from affectbench.tables.reading import read_table
+from affectbench.tables.table import Table
+
+PACKAGING = "Facial-R1 JSON Lines"
+_BLEND = "fea-20k"
+_IMAGES_TRIED = 20
+
+
+@dataclass(frozen=True)
+class _Set:
+    """`needs` are the keys that its files must have. `subject` finds one in an image's path."""
+
+    needs: tuple[str, ...]
+    subject: str | None = None
+
+
+_SETS = {
+    "disfa": _Set(("AUs",), r"SN\d{3}"),
+    "bp4d": _Set(("AUs",), r"(?<![A-Z])[FM]\d{3}(?!\d)"),
+    "raf-au": _Set(("AUs",)),
+    "faba": _Set(("AUs", "labels", "description")),
+    "fer2013": _Set(("labels",)),
+    "affectnet": _Set(("labels",)),
+    "raf-db": _Set(("labels",)),
+    _BLEND: _Set(("description",)),
+}
+
+
+def layout(name: str) -> Layout:
+    whose = "several sets or FEA-20K" if name == _BLEND else name
+    description = f"the authors' *test*.jsonl, whose `dataset` or path names {whose}"
+    return Layout(PACKAGING, description, partial(_read, name))
+
+
+def image_root(file: Path, paths: Iterable[str]) -> Path:
+    """The folder near `file` that its relative image paths start from."""
+    folder, tried = file.absolute().parent, list(islice(paths, _IMAGES_TRIED))
+    roots = (folder, folder / "images", folder.parent, folder.parent / "images")
+    return max(roots, key=lambda root: sum((root / path).is_file() for path in tried))
+
+
+def _sets_in(text: str) -> set[str]:
+    plain = re.sub(r"[\W_]", "", text.lower())
+    return {name for name in _SETS if name.replace("-", "") in plain}
+
+
+def _sets_in_path(file: Path) -> set[str]:
+    return _sets_in(file.stem) or _sets_in(file.absolute().parent.name)
+
+
+def _sources(table: Table) -> list[str | None]:
+    """The known data set that each row says it comes from."""
+    cells = table.text("dataset").to_list() if table.has("dataset") else [None] * len(table)
+    known = {cell: min(_sets_in(cell or ""), default=None) for cell in set(cells)}
+    return [known[cell] for cell in cells]
+
+
+def _owners(table: Table) -> set[str]:
+    """The data sets that the file may be of: by its rows, else by its path. Empty if unknown."""
+    by_rows, by_path = set(filter(None, _sources(table))), _sets_in_path(table.path)
+    return {_BLEND} if len(by_rows) > 1 else by_rows | (by_path & {_BLEND}) or by_path
+
+
+def _has_word(file: Path, word: str) -> bool:
+    return word in re.split(r"[^a-z]+", file.stem.lower())
+
+
+def _test_table(name: str, place: Path) -> Table | None:
+    if place.is_file():
+        return _named_test_table(name, place) if place.suffix.lower() == ".jsonl" else None
+    tables = [
+        read_table(file)
+        for file in files_in(place)
+        if file.suffix.lower() == ".jsonl" and _has_word(file, "test")
+        if (_sets_in_path(file) or {name}) & {name, _BLEND}
+    ]
+    tables = [t for t in tables if t.has("image") and name in _owners(t)]
+    if len(tables) > 1:
+        raise InputError(
+            f"{place} holds several test files of {name} ({some(t.path.name for t in tables)}). "
+            "Point --data at one of them."
+        )
+    return tables[0] if tables else None
+
+
+def _named_test_table(name: str, file: Path) -> Table:
+    if _has_word(file, "train") and not _has_word(file, "test"):
+        raise InputError(f"{file} is a training file. Point --data at the test file beside it.")
+    table = read_table(file)
+    if (owners := _owners(table)) and name not in owners:
+        raise DataNotFoundError(
+            f"{file} is a file of {some(sorted(owners))}, not of {name}, by its 'dataset' values "
+            "or its path. Use that benchmark, custom/au or custom/reasoning."
+        )
+    return table
+
+
+def _read(name: str, place: Path, options: DataOptions) -> Contents | None:
+    test = _test_table(name, place)
+    if test is None:
+        return None
+    records, notices = _records(name, test, "test"), []
+    wanted = test.path.name.lower().replace("test", "train")
+    for file in files_in(test.path.parent):
+        if file.name.lower() == wanted and file.name != test.path.name:
+            table = read_table(file)
+            valid = table.keep(_valid(table))
+            records += _records(name, valid, "train") if len(valid) else []
+            if invalid := len(table) - len(valid):
+                message = f"Left out {counted(invalid, 'row')} of {file} with is_valid false."
+                notices.append(Notice("rows-skipped", message, "note"))
+    return Contents(records, notices)
+
+
+def _valid(table: Table) -> pl.Series:
+    if not table.has("is_valid"):
+        return pl.repeat(True, len(table), eager=True)
+    return table.text("is_valid").str.to_lowercase().ne_missing("false")
+
+
+def _optional(table: Table, column: str) -> list[str | None]:
+    return table.text(column).to_list() if table.has(column) else [None] * len(table)
+
+
+def _first_labels(table: Table, required: bool) -> list[str | None]:
+    if not table.has("labels"):
+        return [None] * len(table)
+    first = table.text("labels").str.split(",").list.first()
+    labelled = first.is_not_null() | required
+    firsts = Table(table.path, first.to_frame("labels"), table.rows, table.headers).keep(labelled)
+    names = iter(gold_labels(firsts, "labels", {}, (*BASIC_SEVEN, "contempt")))
+    return [next(names) if has_label else None for has_label in labelled]
+
+
+def _units(table: Table, sources: list[str]) -> list[Units | None]:
+    """An empty list means that no unit is present, but only in a data set that codes them."""
+    if not table.has("aus"):
+        return [None] * len(table)
+    coded = {name for name, known in _SETS.items() if "AUs" in known.needs}
+    rows = zip(map(cache(parse_units), unit_lists(table, "aus")), sources, strict=True)
+    return [Units(units) if units or source in coded else None for units, source in rows]
+
+
+def _subject(source: str, image: str) -> str | None:
+    pattern = _SETS[source].subject
+    match = re.search(pattern, image) if pattern else None
+    return match[0] if match else None
+
+
+def _records(name: str, table: Table, split: str) -> list[Record]:
+    needs = _SETS[name].needs
+    if absent := [key for key in ("image", *needs) if not table.has(key)]:
+        raise InputError(
+            f"{table.path} has no '{absent[0]}', which Facial-R1's files of {name} need. "
+            f"{table.list_columns()}"
+        )
+    if "description" in needs and split == "test":
+        table.filled("description")
+    images = table.filled("image").str.replace_all("\\", "/", literal=True)
+    ids = table.filled("id") if table.has("id") else images
+    table.refuse_repeats(ids, "id", "Give each row its own.")
+    sources = [source or name for source in _sources(table)]
+    targets = map(
+        Target,
+        _first_labels(table, required=needs == ("labels",)),
+        _units(table, sources),
+        _optional(table, "description"),
+    )
+    # Each file may count its ids from 0.
+    root, prefix = image_root(table.path, images), "" if split == "test" else f"{split}/"
+    records = []
+    for sample_id, image, target, source, asked in zip(
+        ids, images, targets, sources, _optional(table, "question"), strict=True
+    ):
+        inputs: dict[str, Source] = {"image": ImageFile(root / image)}
+        if question := (asked or "").replace("<image>", "").strip():
+            inputs["question"] = Text(question)
+        group, metadata = _subject(source, image), {"dataset": source}
+        records.append(
+            Record(prefix + sample_id, target, inputs, split, group, path=image, metadata=metadata)
+        )
+    return records
