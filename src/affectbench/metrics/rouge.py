@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
+from rouge_score_rs.tokenizers import DefaultTokenizer
 
 from affectbench.core.errors import InputError
 from affectbench.metrics.base import Floats
@@ -18,7 +19,6 @@ VARIANTS: dict[str, str] = {
 }
 
 _TOKEN = re.compile(r"[a-z0-9]+")
-_LONGEST_UNSTEMMED = 3
 
 
 def rouge_l(references: Sequence[str], answers: Sequence[str], variant: str) -> Floats:
@@ -34,14 +34,13 @@ class _Stemmed(dict[str, int]):
     """Each word's stem as a number, so that a word is stemmed once and compared exactly."""
 
     def __init__(self) -> None:
-        # NLTK is slow to import, and no other score needs it.
-        from nltk.stem.porter import PorterStemmer
-
-        self._stem = PorterStemmer().stem
+        # The stems of NLTK's Porter stemmer, without the seconds that NLTK takes to import.
+        tokenizer = DefaultTokenizer(use_stemmer=True)  # type: ignore[no-untyped-call]
+        self._stems: Callable[[str], list[str]] = tokenizer.tokenize
         self._numbers: dict[str, int] = {}
 
     def __missing__(self, word: str) -> int:
-        stem = self._stem(word) if len(word) > _LONGEST_UNSTEMMED else word
+        (stem,) = self._stems(word)
         self[word] = number = self._numbers.setdefault(stem, len(self._numbers))
         return number
 

@@ -53,6 +53,9 @@ _CONCLUDES = re.compile(
     r"|(?:^|, )so\b"
 )
 _GENERALISES = re.compile(r"\b(?:such as|for example|including)(?: ,)?$")
+_SCENERY = frozenset(
+    {"backdrop", "background", "color", "colors", "colored", "lighting", "position", "setting"}
+)
 # A short value that names no known emotion, such as `Answer: unclear`, is still the answer.
 _SHORT_FIELD = re.compile(r"(?:answer|emotion|label) : (?:\w+ ){0,2}\w+(?: [.\n,}]|$)")
 
@@ -69,8 +72,8 @@ def read_label(text: str, classes: Sequence[str]) -> str | None:
         return labels.pop() if len(labels) == 1 else None
     if closed:
         return None
-    claims = _claims(joined(sections, "plain"), classes)
-    return _settled(claims or _claims(joined(sections, "think"), classes), classes)
+    reply = joined(sections, "plain").strip() or joined(sections, "think")
+    return _settled(_claims(reply, classes), classes)
 
 
 Claim = tuple[Cue, str | None]
@@ -129,7 +132,7 @@ def _concluding_positions(tokens: Tokens) -> set[int]:
 def _cue(tokens: Tokens, series: Series[str], concluding: set[int]) -> Cue:
     start, end = series.members[0].start, series.members[-1].end
     before = tokens.phrase(start - _LOOK_BACK, start)
-    if _GENERALISES.search(before):
+    if _GENERALISES.search(before) or tokens[end] in _SCENERY:
         return Cue.ASIDE
     for cue, pattern in _CUES_BEFORE:
         if pattern.search(before):

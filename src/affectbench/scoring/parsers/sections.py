@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 _TAG = re.compile(r"< ?(/?) ?(think|thinking|reasoning|answer) ?>", re.IGNORECASE)
-_EXAMPLE = re.compile(r"\bexample\b[^\n.<]{0,30}\W{0,8}$", re.IGNORECASE)
+_EXAMPLE = re.compile(r"\bexample\b[^\n.,:]{0,30}:\W{0,8}$", re.IGNORECASE)
 _BOX_MARK = re.compile(r"<\|(?:begin|end)_of_box\|>")
 
 Kind = Literal["think", "answer", "plain"]
@@ -44,8 +44,9 @@ def _without_example(sections: list[Section]) -> list[Section]:
     echoing = False
     for section in sections:
         if section.kind == "plain":
-            echoing = bool(_EXAMPLE.search(section.text.rstrip()[-60:]))
-            kept.append(section)
+            lead = _EXAMPLE.sub("", section.text) if section is not sections[-1] else section.text
+            echoing = lead != section.text
+            kept.append(Section("plain", lead, closed=False))
         elif not echoing:
             kept.append(section)
         elif section.kind == "answer":

@@ -116,12 +116,17 @@ def _judged(
     joiner = tokens[last.start - 1] if len(members) > 1 else ""
     alternatives = joiner in ("or", "nor", "/")
     stances = [before] * len(members)
+    # `Not happy, sad` is a correction, not a list.
+    if len(members) == 2 and joiner == "," and tokens[members[0].start - 1] == "not":
+        stances[-1] = Stance.ASSERTED
     # With the next mention's first word in sight, `AU6, not AU12` does not read as `AU6: not`.
     stop = min(last.end + 3 * _REACH, limit + 1)
     rest = _past_gloss(tokens, last.end, limit)
     after = tokens.phrase(rest, stop)
     own_clause = tokens[rest] in ("is", "was", ":") and not alternatives
-    if _DENIED_AFTER.match(after) or _is_denied_in_record(tokens, last, stop, starts):
+    # `Anger: no furrow` denies anger, whereas `Neutral: no furrow` gives the reason for it.
+    refuted = after.startswith(": no ") and last.value != "neutral" and rest + 2 not in starts
+    if refuted or _DENIED_AFTER.match(after) or _is_denied_in_record(tokens, last, stop, starts):
         stances = [*stances[:-1], Stance.DENIED] if own_clause else [Stance.DENIED] * len(members)
     elif _DENIED_AFTER.match(tokens.phrase(last.end, stop)):
         stances[-1] = Stance.DENIED

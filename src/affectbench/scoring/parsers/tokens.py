@@ -17,6 +17,8 @@ _REWRITES = [
     for pattern, replacement in (
         (r"\r\n?|\\n", "\n"),
         (r"n['\u2019]t\b", " not"),
+        (r"\bi(?:['\u2019]m| am) afraid\b|\bhappy to (?:help|assist)\b", ""),
+        (r"\(aus?\)", ""),
         (r"\be\.g\.", "such as"),
         (r"\bi\.e\.", ""),
         (r"\bnon-", "not "),

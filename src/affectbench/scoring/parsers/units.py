@@ -22,6 +22,8 @@ _SEPARATORS = frozenset({"+", ",", "and", "or", "&", "/"})
 _QUANTITIES = frozenset({"%", "of", "out", "times", "seconds", "people", "faces"})
 _BARE_LIST = re.compile(r"(?:\[ )?\d{1,2}(?: (?:[,+;] )?(?:and )?\d{1,2})*(?: \])?(?: \.)?")
 _UNITS = r"(?:aus?|action units?)"
+_UNIT_COLUMN = re.compile(rf"^\|[ *]*{_UNITS}(?: number| code)?[ *]*\|", re.I | re.MULTILINE)
+_NUMBERED_ROW = re.compile(r"^\| *(?=\d{1,2} *\|)", re.MULTILINE)
 _SAYS_NONE = re.compile(
     rf"^(?:none|\[ \])(?: \.)?$|\b(?:no|none of the|(?:not|without)(?: \w+)? any)(?: \w+){{0,3}}"
     rf" {_UNITS}\b|\b{_UNITS}(?: \w+){{0,2}} [:=] (?:\n )?(?:none|null|\[ \])"
@@ -38,6 +40,8 @@ def read_units(text: str) -> frozenset[int] | None:
 
 
 def _asserted_units(text: str) -> frozenset[int] | None:
+    if _UNIT_COLUMN.search(text):
+        text = _NUMBERED_ROW.sub("| AU", text)
     tokens = Tokens(text.strip())
     phrase = " ".join(tokens.words)
     if _BARE_LIST.fullmatch(phrase):
@@ -81,8 +85,6 @@ def _mentions(tokens: Tokens) -> list[Mention[int]]:
 def _codes(tokens: Tokens, prefix: Mention[bool]) -> list[Mention[int]]:
     """The numbers after `AU`: one, or a run such as `1+2` or `: [6, 12]`."""
     position = prefix.end
-    if tokens.phrase(position, position + 3) in ("( aus )", "( au )"):
-        return []
     for optional in (("present", "detected"), ("-", ":", "=", "are", "(")):
         position += tokens[position] in optional
     bracketed = tokens[position] == "["
