@@ -11,6 +11,7 @@ import copy
 import random
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,7 +21,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 from torchvision import transforms
 
-from affectbench import DataOptions, FitContext, ModelOptions
+from affectbench import DataOptions, FitContext, ModelOptions, convert
 from affectbench.benchmarks.gimefive import FER2013
 from affectbench.benchmarks.task import load_task
 from affectbench.models.loading import load_model
@@ -98,7 +99,7 @@ def our_training(task, records):
 def matrix_product_peak():
     """Floating-point operations a second, at the best of several sizes."""
     matrices = [torch.randn(size, size) for size in (1024, 2048, 3072)]
-    return max(2 * len(m) ** 3 / best_of(4, lambda m=m: m @ m) for m in matrices)
+    return max(2 * len(m) ** 3 / best_of(2, lambda m=m: m @ m) for m in matrices)
 
 
 def timed(work, *arguments):
@@ -110,8 +111,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("model")
-    parser.add_argument("--images", type=int, default=2000)
-    parser.add_argument("--training-images", type=int, default=800)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--images", type=int, default=1200)
+    parser.add_argument("--training-images", type=int, default=480)
     arguments = parser.parse_args()
     task = load_task(FER2013, arguments.data, DataOptions(), trains=False)
     test = task.limited(arguments.images).test
@@ -122,24 +124,35 @@ def main():
         plans[precision] = plan = Plan(task, loaded, ModelOptions())
         calibrated(plan, loaded.instance, None)
         our_inference(plan, test[:64])
+    with tempfile.TemporaryDirectory() as folder:
+        converted = load_model(convert(arguments.model, Path(folder, "net.onnx")), {}, SPEC)
+    plans["fp32, ONNX"] = Plan(task, converted, ModelOptions())
+    our_inference(plans["fp32, ONNX"], test[:64])
     usual = as_in_the_paper(plans["fp32"].model.instance.network)
     usual_inference(usual, test[:64])
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         usual(torch.zeros(1, 3, *SPEC.size))
-    operations, peak = counter.get_total_flops(), matrix_product_peak()
+    operations = counter.get_total_flops()
+    sides = {"usual script": partial(usual_inference, usual, test)}
+    sides |= {f"affectbench {k}": partial(our_inference, plan, test) for k, plan in plans.items()}
+    # In turns, and the best of each: a shared machine's speed drifts within a minute.
+    runs, peak = {}, 0.0
+    for _ in range(arguments.rounds):
+        peak = max(peak, matrix_product_peak())
+        for name, side in sides.items():
+            measured = timed(side)
+            runs[name] = min(runs.get(name, measured), measured, key=lambda run: run[1])
 
     print(f"{processor_name()}; bf16 in hardware: {'yes' if has_bf16 else 'no'}")
     print(f"Matrix-product peak {peak / 1e9:.0f} GFLOP/s; {operations / 1e9:.3f} GFLOP an image")
     print(f"\nInference on {len(test):,} files   images/s  of usual  of peak  accuracy")
-    runs = {"usual script": timed(usual_inference, usual, test)}
-    runs |= {
-        f"affectbench {name}": timed(our_inference, plan, test) for name, plan in plans.items()
-    }
     for name, (correct, seconds) in runs.items():
         rate, gain = len(test) / seconds, runs["usual script"][1] / seconds
         share = rate * operations / peak
         print(f"{name:26} {rate:8.0f} {gain:8.2f}x {share:8.0%} {correct / len(test):9.2%}")
 
+    if not arguments.training_images:
+        return
     train = random.Random(0).sample(list(task.folds[0].train), arguments.training_images)
     usual_training(usual, train[:32])
     theirs, ours = timed(usual_training, usual, train)[1], timed(our_training, task, train)[1]

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 from captum.attr import LayerGradCam
@@ -10,6 +11,8 @@ from affectbench.core import registry
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.explain.grad_cam import grad_cam, last_convolution
+from affectbench.models.onnx import open_session
+from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.compact import compact
 from affectbench.networks.gimefive import gimefive
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
@@ -139,3 +142,14 @@ def test_a_new_head_keeps_the_weights_of_known_classes_by_name():
     replace_head(network, ["anger", "fear", "neutral"], ["fear", "contempt", "anger", "sadness"])
     torch.testing.assert_close(network(inputs)[:, [2, 0]], before[:, :2])
     assert not network(inputs)[:, [1, 3]].any()
+
+
+def test_int8_keeps_pooling_between_quantised_convolutions_and_stays_close():
+    torch.manual_seed(0)
+    images, spec = torch.randn(16, 3, 16, 16), ImageSpec((16, 16))
+    network = with_learned_statistics(gimefive(6, blocks=2), images)[:-8]
+    graph = to_onnx(with_folded_batch_norm(network), spec, images)
+    kinds = [node.op_type for node in onnx.load_from_string(graph).graph.node]
+    assert (kinds.count("MaxPool"), kinds.count("Relu")) == (2, 0)
+    [ours], expected = open_session(graph).run(None, {"images": images.numpy()}), network(images)
+    assert np.abs(ours - expected.detach().numpy()).mean() < 0.05 * expected.abs().mean()

@@ -47,7 +47,7 @@ def judged(run: StoredRun, judge: JudgeOptions) -> StoredRun:
         for r, answer in zip(rows["reference"], answers, strict=True)
         if answer
     ]
-    verdicts = judge_texts(pairs, judge)
+    verdicts = judge_texts(pairs, judge, judge.workers)
     given, lowest = iter(verdicts.scores), [float(judge.scale.partition("-")[0])]
     table = rows.select(
         "id",

@@ -72,6 +72,7 @@ Judge = Annotated[
 JudgeBaseUrl = Annotated[str | None, Option(metavar="URL", help="The judge's server.")]
 JudgeScale = Annotated[str, Option(metavar="0-10|1-10", help="The judge's scale.")]
 JudgeRepeats = Annotated[int, Option(help="Ask the judge this often, to see how much it varies.")]
+JudgeWorkers = Annotated[int | None, Option(help="Requests to the judge at a time. Default: 8.")]
 By = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Also give the metrics per value of this column. Repeatable."),
@@ -126,7 +127,7 @@ def scoring_options(flags: dict[str, Any]) -> ScoringOptions:
 
 def judge_options(flags: dict[str, Any]) -> JudgeOptions | None:
     """From a verb's `locals()`."""
-    details = [flags[f"judge_{name}"] for name in ("base_url", "scale", "repeats")]
+    details = [flags[f"judge_{name}"] for name in ("base_url", "scale", "repeats", "workers")]
     options = JudgeOptions(flags["judge"] or "", *details)
     if not options.model and options != JudgeOptions(""):
         raise InputError("The --judge-* options need --judge openai:NAME.")

@@ -64,6 +64,7 @@ def run(
     judge_base_url: flags.JudgeBaseUrl = None,
     judge_scale: flags.JudgeScale = "0-10",
     judge_repeats: flags.JudgeRepeats = 1,
+    judge_workers: flags.JudgeWorkers = None,
     by: flags.By = None,
     column: flags.Column = None,
     classes: flags.Classes = None,

@@ -23,6 +23,8 @@ class ImageSpec:
     center_crop: float | None = None
 
     def __post_init__(self) -> None:
+        for name in ("size", "mean", "std"):  # Lists are as good, but a spec must be hashable.
+            object.__setattr__(self, name, tuple(getattr(self, name)))
         if min(self.size) < 1:
             raise ValueError("size must be a positive height and width")
         if {len(self.mean), len(self.std)} - {1, self.channels}:

@@ -117,8 +117,9 @@ class JudgeOptions:
     base_url: str | None = None
     scale: str = "0-10"
     repeats: int = 1
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("--judge-scale", self.scale, ("0-10", "1-10"))
-        if self.repeats < 1:
-            raise InputError("--judge-repeats must be 1 or more.")
+        if min(self.repeats, 1 if self.workers is None else self.workers) < 1:
+            raise InputError("--judge-repeats and --judge-workers must be 1 or more.")

@@ -134,7 +134,7 @@ def _with_files(place: Path, labels: _Labels, frames: Frames, start: int) -> Con
     for subject, number in _labelled_frames(labels):
         file = frames.get(subject, {}).get(number - 1 + start)
         image = FrameFile(file or place / subject / f"frame {number}")
-        path = file and f"{file.parent.name}/{file.name}"
+        path = f"{file.parent.name}/{file.name}" if file else None
         records.append(_record(labels, subject, number, image, path))
         if file is None:
             missing.append(records[-1].id)

@@ -126,8 +126,8 @@ def gold_frame(targets: Sequence[Target]) -> pl.DataFrame:
     listed, coded = cache(format_units), [target.action_units for target in targets]
     columns = {"gold": [target.label for target in targets]}
     if any(coded):
-        columns["aus"] = [units and listed(units.present) for units in coded]
-        columns["unknown_aus"] = [units and listed(units.unknown) for units in coded]
+        columns["aus"] = [listed(units.present) if units else None for units in coded]
+        columns["unknown_aus"] = [listed(units.unknown) if units else None for units in coded]
     if any(target.text is not None for target in targets):
         columns["reference"] = [target.text for target in targets]
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))

@@ -57,16 +57,21 @@ def encode_png(pixels: Pixels) -> bytes:
 class ImageFile:
     path: Path
 
+    def _bytes(self) -> bytes:
+        # Unbuffered: on a 48 px face, a buffer's extra system calls are a fair share of the time.
+        with io.FileIO(self.path) as file:
+            return file.readall()
+
     def load(self) -> Pixels:
         try:
-            data = self.path.read_bytes()
+            data = self._bytes()
         except OSError as error:
             raise SampleError("unreadable", f"{self.path}: {error.strerror}") from None
         return decode_image(data, str(self.path))
 
     def digest(self) -> str:
         try:
-            return digest_bytes(self.path.read_bytes())
+            return digest_bytes(self._bytes())
         except OSError:
             return "unreadable"
 

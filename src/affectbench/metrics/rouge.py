@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
-from rouge_score_rs.tokenizers import DefaultTokenizer
 
 from affectbench.core.errors import InputError
 from affectbench.metrics.base import Floats
@@ -19,6 +18,7 @@ VARIANTS: dict[str, str] = {
 }
 
 _TOKEN = re.compile(r"[a-z0-9]+")
+_SHORTEST_STEMMED = 4
 
 
 def rouge_l(references: Sequence[str], answers: Sequence[str], variant: str) -> Floats:
@@ -34,13 +34,13 @@ class _Stemmed(dict[str, int]):
     """Each word's stem as a number, so that a word is stemmed once and compared exactly."""
 
     def __init__(self) -> None:
-        # The stems of NLTK's Porter stemmer, without the seconds that NLTK takes to import.
-        tokenizer = DefaultTokenizer(use_stemmer=True)  # type: ignore[no-untyped-call]
-        self._stems: Callable[[str], list[str]] = tokenizer.tokenize
+        from nltk.stem.porter import PorterStemmer
+
+        self._stem: Callable[[str], str] = PorterStemmer().stem
         self._numbers: dict[str, int] = {}
 
     def __missing__(self, word: str) -> int:
-        (stem,) = self._stems(word)
+        stem = self._stem(word) if len(word) >= _SHORTEST_STEMMED else word
         self[word] = number = self._numbers.setdefault(stem, len(self._numbers))
         return number
 

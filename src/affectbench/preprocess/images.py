@@ -1,6 +1,8 @@
 """An ImageSpec applied: per image to small bytes, then per batch to floats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,8 @@ from PIL import Image
 
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Pixels
+
+_SMALL_SIDES = range(16, 113)
 
 
 def resized(pixels: Pixels, spec: ImageSpec) -> Pixels:
@@ -39,7 +43,33 @@ def _center_cropped(
 
 
 def resized_batch(images: Iterable[Pixels], spec: ImageSpec) -> Pixels:
-    return np.stack([resized(pixels, spec) for pixels in images])
+    listed = list(images)
+    shape = listed[0].shape
+    if all(pixels.shape == shape for pixels in listed) and _strips_serve(shape, spec):
+        return _resized_as_strips(listed, spec)
+    return np.stack([resized(pixels, spec) for pixels in listed])
+
+
+def _resized_as_strips(images: Sequence[Pixels], spec: ImageSpec) -> Pixels:
+    """Two calls for the whole batch: the rows of a tall strip, then the columns of a wide one."""
+    count, (height, width) = len(images), spec.size
+    tall = np.concatenate(images)
+    wide = np.hstack(np.split(resized(tall, replace(spec, size=(len(tall), width))), count))
+    strip = Image.fromarray(wide[..., 0] if wide.shape[2] == 1 else wide)
+    strip = strip.resize((count * width, height), Image.Resampling[spec.resize.upper()])
+    return np.asarray(strip).reshape(height, count, width, -1).transpose(1, 0, 2, 3).copy()
+
+
+@lru_cache(maxsize=256)
+def _strips_serve(shape: tuple[int, ...], spec: ImageSpec) -> bool:
+    """For small images, whose calls cost more than their pixels, and only if no byte changes.
+
+    Pillow rounds between its two passes, and their order depends on the sizes and its version.
+    """
+    if spec.center_crop or not all(side in _SMALL_SIDES for side in (*shape[:2], *spec.size)):
+        return False
+    noise = list(np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8))
+    return np.array_equal(_resized_as_strips(noise, spec), [resized(one, spec) for one in noise])
 
 
 def normalised(batch: Pixels, spec: ImageSpec) -> NDArray[np.float32]:

@@ -21,15 +21,12 @@ _SIGMAS_OF_LUCK = 2
 
 
 def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
+    labelled = result.classes and not joined.samples["gold"].has_nulls()
     checks = (
         _marks,
         _leaks,
         _trained_on_test,
-        *(
-            (_class_order, _majority, _class_coverage)
-            if joined.samples["gold"].null_count() == 0
-            else ()
-        ),
+        *((_class_order, _majority, _class_coverage) if labelled else ()),
         _failures,
         *ANSWER_CHECKS,
         _decisions,

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
@@ -23,6 +24,7 @@ from affectbench.explain.grad_cam import grad_cam, last_convolution
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import load_weights, portable, read_weights, replace_head
+from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.training import loop
 from affectbench.training.devices import (
     computing_in,
@@ -36,6 +38,7 @@ from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
 
 _WEIGHTS, _DESCRIPTION = "weights.safetensors", "network.json"
+_INT8_BATCH = 8  # More images push the activations out of the cache.
 _VIEWS = {1: "the image", 2: "the image and its mirror", 4: "the image, its mirror, both zoomed"}
 
 
@@ -157,9 +160,9 @@ class TorchClassifier:
                 "int8 model once with `affectbench convert MODEL --calibrate FOLDER`."
             )
         if self.recipe.precision == "int8":
-            return self._engine.run(
-                None, {"images": self._images(samples).cpu().contiguous().numpy()}
-            )[0]
+            images = normalised(resized_batch((s.image for s in samples), self._spec), self._spec)
+            parts = np.split(images, range(_INT8_BATCH, len(images), _INT8_BATCH))
+            return np.concatenate([self._engine.run(None, {"images": p})[0] for p in parts])
         self._engine = self._engine or self._folded()
         return self._predict_with(self._engine, self.recipe.precision, samples)
 

@@ -3,8 +3,10 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +52,17 @@ def to_onnx(network: nn.Module, spec: ImageSpec, calibration: torch.Tensor | Non
         )
 
 
+def _put_relu_before_pooling(nodes: Sequence[Any]) -> None:
+    """The two commute. In this order ReLU joins its convolution, and pooling stays in int8."""
+    readers = Counter(name for node in nodes for name in node.input)
+    for pool, relu in pairwise(nodes):
+        chained = relu.input[:] == pool.output[:] and readers[pool.output[0]] == 1
+        if (pool.op_type, relu.op_type) == ("MaxPool", "Relu") and chained:
+            pool.op_type, relu.op_type = "Relu", "MaxPool"
+            relu.attribute.extend(pool.attribute)
+            pool.ClearField("attribute")
+
+
 def _int8(graph: Any, calibration: torch.Tensor) -> bytes:
     from onnxruntime import quantization
 
@@ -59,6 +72,7 @@ def _int8(graph: Any, calibration: torch.Tensor) -> bytes:
         def get_next(self) -> Any:
             return next(batches, None)
 
+    _put_relu_before_pooling(graph.graph.node)
     graph.graph.ClearField("value_info")
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "int8.onnx")

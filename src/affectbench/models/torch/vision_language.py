@@ -59,9 +59,8 @@ class VisionLanguageModel:
         import transformers
 
         self._device = find_device(device)
-        self._processor: Any = transformers.AutoProcessor.from_pretrained(
-            name, trust_remote_code=False
-        )
+        processors: Any = transformers.AutoProcessor
+        self._processor = processors.from_pretrained(name, trust_remote_code=False)
         if not getattr(self._processor, "chat_template", None):
             raise InputError(f"{name} has no chat template. Use its instruction-tuned version.")
         images = self._processor.image_processor
@@ -124,7 +123,8 @@ class VisionLanguageModel:
 def _whole_network(name: str, precision: str) -> Any:
     import transformers
 
-    network, report = transformers.AutoModelForImageTextToText.from_pretrained(
+    networks: Any = transformers.AutoModelForImageTextToText
+    network, report = networks.from_pretrained(
         name,
         trust_remote_code=False,
         output_loading_info=True,
