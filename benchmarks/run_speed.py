@@ -16,6 +16,7 @@ import tempfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 from machine import best_of, processor_name
 
@@ -49,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--bare", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--limit", type=int, help=argparse.SUPPRESS)
     given = parser.parse_args()
@@ -70,7 +71,7 @@ def main() -> None:
     for _ in range(given.rounds):
         for side in sides.values():
             side.time_once()
-    print(f"{processor_name()}; best of {given.rounds}\n")
+    print(f"{processor_name()}; median of {given.rounds}\n")
     print(f"{'':16}{'correct':>16}{'whole':>9}{'start-up':>10}{'images/s':>10}")
     for name, side in sides.items():
         correct = f"{side.result['correct']:,} of {side.result['samples']:,}"
@@ -89,17 +90,25 @@ def output_of(*command: object) -> str:
 
 
 class Side:
-    """One contender's best times so far."""
+    """One contender's times. Medians, as a difference of two best times swings with the luck."""
 
     def __init__(self, command: Callable[..., str]) -> None:
         self._command = command
         self.result: dict[str, int] = {}
-        self.whole = self.start_up = float("inf")
+        self._wholes: list[float] = []
+        self._start_ups: list[float] = []
 
     def time_once(self) -> None:
-        self.start_up = min(self.start_up, best_of(1, lambda: self._command("--limit", "1")))
-        whole = best_of(1, lambda: self.result.update(json.loads(self._command())))
-        self.whole = min(self.whole, whole)
+        self._start_ups.append(best_of(1, lambda: self._command("--limit", "1")))
+        self._wholes.append(best_of(1, lambda: self.result.update(json.loads(self._command()))))
+
+    @property
+    def whole(self) -> float:
+        return median(self._wholes)
+
+    @property
+    def start_up(self) -> float:
+        return median(self._start_ups)
 
     @property
     def rate(self) -> float:

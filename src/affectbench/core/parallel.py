@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
+from threading import Event
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -42,17 +43,27 @@ def map_unordered(
 
     After an error nothing new starts, and what was under way is still delivered before it.
     """
-    waiting, error = iter(items), None
-    pool = ThreadPoolExecutor(workers)
-    try:
-        running = {pool.submit(work, item) for item in islice(waiting, workers)}
-        while running:
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
-            error = error or next(filter(None, (future.exception() for future in finished)), None)
-            if not error:
-                running |= {pool.submit(work, item) for item in islice(waiting, len(finished))}
-            yield from (future.result() for future in finished if not future.exception())
-        if error:
-            raise error
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    waiting, error, stopped = iter(items), None, Event()
+
+    def unless_stopped(item: T) -> list[R]:
+        try:
+            return [] if stopped.is_set() else [work(item)]
+        except BaseException:
+            stopped.set()
+            raise
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            # Twice as many as can run, so that no thread waits for the consumer.
+            running = {pool.submit(unless_stopped, item) for item in islice(waiting, 2 * workers)}
+            while running:
+                finished, running = wait(running, return_when=FIRST_COMPLETED)
+                more = () if stopped.is_set() else islice(waiting, len(finished))
+                running |= {pool.submit(unless_stopped, item) for item in more}
+                for future in finished:
+                    error = error or future.exception()
+                    yield from () if future.exception() else future.result()
+        finally:
+            stopped.set()
+    if error:
+        raise error

@@ -43,7 +43,7 @@ class Outcomes:
 
     @property
     def correct(self) -> NDArray[np.bool_]:
-        return np.logical_and(self.gold == self.predicted, self.gold != NO_CLASS)
+        return np.equal(self.gold, self.predicted) & np.not_equal(self.gold, NO_CLASS)
 
     def take(self, rows: NDArray[Any]) -> "Outcomes":
         arrays: dict[str, Any] = {
