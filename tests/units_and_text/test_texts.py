@@ -116,6 +116,12 @@ def test_a_file_without_texts_is_refused(tmp_path):
     assert "no 'answer' column" in refusal("score", "custom/reasoning", file)
 
 
+@pytest.mark.parametrize("name", ["facial-r1/faba:au", "facial-r1/faba:emotion"])
+def test_a_file_without_the_gold_that_the_headline_needs_is_refused(tmp_path, name):
+    file = table(tmp_path / "p.csv", ("id", "reference", "answer"), ("a", "text", "fear (AU1)"))
+    assert "headline, sege, has no value" in refusal("score", name, file)
+
+
 def test_raw_answers_and_tokens_are_kept_and_another_prompt_is_not_resumed(drawn_faces, tmp_path):
     model = FirstOption()
     result = affectbench.run("custom/emotion", model, drawn_faces, tmp_path / "run")

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import some
+from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.options import SELECTION_RULES
 from affectbench.metrics import intervals
@@ -37,6 +37,13 @@ _GOLD_IN_DOUBT = {
 
 def evaluate(joined: JoinedRun) -> Result:
     record, seeds = joined.run.record, joined.outcomes
+    metrics = joined.estimates()
+    if record.protocol.headline not in metrics:
+        raise InputError(
+            f"{record.protocol.benchmark}'s headline, {record.protocol.headline}, has no value: "
+            "these samples have no gold class or action unit for it. Add the 'gold' column, give "
+            "--data, or raise --limit."
+        )
     matrix = np.sum([confusion(outcomes) for outcomes in seeds], axis=0)
     folds = breakdowns.per_fold(joined)
     tally = Counter(kind for d in joined.decisions for kind in d.failure.drop_nulls())
@@ -50,7 +57,7 @@ def evaluate(joined: JoinedRun) -> Result:
         oracle=record.model.selection == "oracle",
         synthetic=record.data.synthetic,
         headline=record.protocol.headline,
-        metrics=joined.estimates(),
+        metrics=metrics,
         correct=int(np.trace(matrix))
         if len(seeds) == 1 and matrix.sum() == len(seeds[0])
         else None,
