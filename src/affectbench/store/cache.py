@@ -1,16 +1,21 @@
 """A cache of values that are slow to compute and keyed by content, so never stale."""
 
+import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from affectbench.core.hashing import fingerprint
-from affectbench.store.files import write_json
+import numpy as np
+from numpy.typing import NDArray
+
+from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.store.files import replacing, write_json
 
 T = TypeVar("T")
+Arrays = dict[str, NDArray[Any]]
 
 
 def cache_folder() -> Path:
@@ -35,3 +40,19 @@ def cached(
     with suppress(OSError):
         write_json(path, [fingerprint(value), value])
     return value
+
+
+def cached_arrays(kind: str, key: str, compute: Callable[[], Mapping[str, NDArray[Any]]]) -> Arrays:
+    """As `cached`, for named arrays of numbers or text. Nothing is pickled."""
+    path = cache_folder() / kind / f"{key}.arrays"
+    with suppress(OSError):
+        checksum, _, content = path.read_bytes().partition(b"\n")
+        if checksum == digest_bytes(content).encode():
+            with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+                return dict(stored)
+    arrays, packed = dict(compute()), io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    content = packed.getvalue()
+    with suppress(OSError), replacing(path) as scratch:
+        scratch.write_bytes(digest_bytes(content).encode() + b"\n" + content)
+    return arrays
