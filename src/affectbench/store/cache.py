@@ -48,10 +48,11 @@ def cached_arrays(kind: str, key: str, compute: Callable[[], Mapping[str, NDArra
     with suppress(OSError):
         checksum, _, content = path.read_bytes().partition(b"\n")
         if checksum == digest_bytes(content).encode():
-            with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-                return dict(stored)
+            stored = io.BytesIO(content)
+            return {str(name): np.load(stored) for name in np.load(stored)}
     arrays, packed = dict(compute()), io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
+    for array in (np.array(list(arrays), str), *arrays.values()):
+        np.save(packed, array, allow_pickle=False)
     content = packed.getvalue()
     with suppress(OSError), replacing(path) as scratch:
         scratch.write_bytes(digest_bytes(content).encode() + b"\n" + content)
