@@ -14,7 +14,7 @@ from command_line import cli, cli_json, codes, refusal
 from tiny_torch import FIT, history, model_file, same_weights, stored_scores, training
 
 from affectbench.synthetic.faces import write_faces
-from affectbench.training import image_batches
+from affectbench.training import feeds
 
 # Checkpoints after every step, and dies without any clean-up at the start of one.
 KILLED_RUN = """
@@ -108,7 +108,7 @@ def test_seeds_differ_and_a_set_too_large_for_memory_trains_alike(
 ):
     result = cli_json(*training(drawn_faces, tmp_path / "kept", "--seeds", "0,1", epochs=2))
     assert result["metrics"]["map"]["seed_sd"] > 0
-    monkeypatch.setattr(image_batches, "_BYTES_KEPT", 0)
+    monkeypatch.setattr(feeds.Feed, "bytes_kept", 0)
     cli(*training(drawn_faces, tmp_path / "streamed", epochs=2))
     assert same_weights(tmp_path / "kept", tmp_path / "streamed")
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from affectbench.api.commands import command_line
 from affectbench.api.judging import judge_address, judge_flags, judged
 from affectbench.api.records import checked, data_record
-from affectbench.api.suites import folder_name, for_each_member
+from affectbench.api.suites import folder_name, for_each_member, suite_result
 from affectbench.auditing.findings import check_run
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
@@ -68,18 +68,7 @@ def run(
     options = checked(data_options), model_options or ModelOptions(), scoring or ScoringOptions()
     call = _Call(benchmark, model, data, out, limit, audit, *options, judge)
     parts, notes = call.for_each(call.run)
-    if not suite_members(benchmark):
-        return parts[0]
-    return Result(
-        benchmark=str(benchmark),
-        model=parts[0].model,
-        samples=sum(part.samples for part in parts),
-        total_samples=sum(part.total_samples for part in parts),
-        partial=any(part.partial for part in parts),
-        oracle=any(part.oracle for part in parts),
-        notes=notes,
-        parts=parts,
-    )
+    return suite_result(str(benchmark), parts, notes) if suite_members(benchmark) else parts[0]
 
 
 def dry_run(

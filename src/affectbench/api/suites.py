@@ -7,6 +7,7 @@ from typing import TypeVar
 from affectbench.benchmarks.catalog import suite_members
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
+from affectbench.scoring.result import Result
 
 T = TypeVar("T")
 
@@ -27,3 +28,16 @@ def for_each_member(suite: str, work: Callable[[str], T]) -> tuple[list[T], list
     if not results:
         raise DataNotFoundError("\n".join([f"No benchmark of {suite} has its data.", *errors]))
     return results, notes
+
+
+def suite_result(suite: str, parts: list[Result], notes: list[Notice]) -> Result:
+    return Result(
+        benchmark=suite,
+        model=parts[0].model,
+        samples=sum(part.samples for part in parts),
+        total_samples=sum(part.total_samples for part in parts),
+        partial=any(part.partial for part in parts),
+        oracle=any(part.oracle for part in parts),
+        notes=notes,
+        parts=parts,
+    )

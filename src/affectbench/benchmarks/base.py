@@ -10,12 +10,14 @@ from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 from affectbench.datasets.gold import Asked
+from affectbench.preprocess.faces import with_faces
 
 CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
 UNIT_METRICS = ("au_f1", "grounding_precision", "grounding_recall")
 TEXT_METRICS = ("rouge_l", "sege", "rege", "judge")
 Counts = Mapping[str, int]
 ALL = "all"
+OWN_OPTIONS = ("sampling", "fold_file")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Arrangement:
 
 # From the data sets, the user's options and whether a model will train, to the folds.
 Arrange = Callable[[Sequence[Dataset], DataOptions, bool], Arrangement]
+# From a data set as it was read to one with the inputs that models get. It decodes nothing.
+Prepare = Callable[[Dataset, DataOptions], Dataset]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +52,9 @@ class Benchmark:
 
     `classes` is empty where no class is asked for. `action_units` are those that are scored, or
     None where the gold names them. `rouge` names the ROUGE-L variant where texts are scored.
+
+    `own_options` names those of OWN_OPTIONS that it reads. `on_request` names inputs that are
+    costly to make, and go only to a model that lists them in its `inputs`.
     """
 
     id: str
@@ -60,6 +67,9 @@ class Benchmark:
     rouge: str | None = None
     split: str
     arrange: Arrange
+    prepare: Prepare = with_faces
+    own_options: tuple[str, ...] = ()
+    on_request: tuple[str, ...] = ()
     counts: Mapping[str, Counts] = field(default_factory=dict)
     train_splits: tuple[str, ...] = ()
     test_splits: tuple[str, ...] = ()

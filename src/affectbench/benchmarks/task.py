@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from affectbench.benchmarks.base import ALL, Benchmark, Counts
+from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Benchmark, Counts
 from affectbench.core import registry
 from affectbench.core.action_units import unit_name
 from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean, some
@@ -17,7 +17,6 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets.folders import child
 from affectbench.datasets.metadata import join_metadata
-from affectbench.preprocess.faces import with_faces
 from affectbench.store.record import ProtocolRecord
 
 DataPaths = str | Path | Mapping[str, str | Path] | None
@@ -94,6 +93,9 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         raise InputError(
             f"{benchmark.id} has a fixed split. To split the data anew, use a custom/ benchmark."
         )
+    for name in OWN_OPTIONS:
+        if getattr(options, name) and name not in benchmark.own_options:
+            raise InputError(f"{benchmark.id} has no use for --{name.replace('_', '-')}. Drop it.")
     datasets = [
         registry.load("datasets", name).read(locate(name, data), options)
         for name in benchmark.datasets
@@ -103,7 +105,7 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)
         datasets[0] = replace(datasets[0], records=records)
         notices += joined
-    datasets = [with_faces(dataset, options.detect) for dataset in datasets]
+    datasets = [benchmark.prepare(dataset, options) for dataset in datasets]
     notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
     folds = arrangement.folds

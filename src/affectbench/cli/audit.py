@@ -19,6 +19,8 @@ def audit(
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
     detect: flags.Detect = None,
+    sampling: flags.Sampling = None,
+    fold_file: flags.FoldFile = None,
     json: flags.Json = False,
 ) -> str:
     """Look for leaks, broken files and wrong counts in a data set.

@@ -23,6 +23,8 @@ def export(
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
     detect: flags.Detect = None,
+    sampling: flags.Sampling = None,
+    fold_file: flags.FoldFile = None,
     json: flags.Json = False,
 ) -> str:
     """Write ids, folds and images for a model that lives elsewhere.

@@ -34,9 +34,16 @@ SplitSeed = Annotated[int, Option(help="The seed of holdout and kfold.")]
 Detect = Annotated[
     str | None,
     Option(
-        metavar="viola-jones|none",
-        help="For custom/: find the face first. Default: in videos, but not in images.",
+        metavar="viola-jones|mediapipe|none",
+        help="Find the face first. Default: in videos and clips, but not in images.",
     ),
+]
+Sampling = Annotated[
+    str | None,
+    Option(metavar="adaptive|uniform", help="How a clip's frames are chosen. Default: adaptive."),
+]
+FoldFile = Annotated[
+    Path | None, Option(help="For dfme/10fold: a table that gives each subject's fold.")
 ]
 Unit = Annotated[
     str | None, Option(metavar="frame|clip", help="What a sample of a video is. Default: frame.")

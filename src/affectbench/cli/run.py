@@ -74,6 +74,8 @@ def run(
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
     detect: flags.Detect = None,
+    sampling: flags.Sampling = None,
+    fold_file: flags.FoldFile = None,
     json: flags.Json = False,
 ) -> str:
     """Evaluate a model on a benchmark or suite. Run it again to resume.

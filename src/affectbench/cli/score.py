@@ -37,6 +37,8 @@ def score(
     test_share: flags.TestShare = None,
     split_seed: flags.SplitSeed = 0,
     detect: flags.Detect = None,
+    sampling: flags.Sampling = None,
+    fold_file: flags.FoldFile = None,
     json: flags.Json = False,
 ) -> str:
     """Score a predictions file, or a run again, without the model.

@@ -9,7 +9,8 @@ from affectbench.core.emotions import ClassCodes, parse_codes
 from affectbench.core.errors import InputError, require_choice
 
 SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
-DETECTORS = ("viola-jones", "none")
+DETECTORS = ("viola-jones", "mediapipe", "none")
+SAMPLINGS = ("adaptive", "uniform")
 AGGREGATIONS = ("pooled", "fold-mean")
 SELECTION_RULES = {
     "validation": "the best epoch or setting on validation data",
@@ -30,10 +31,13 @@ class DataOptions:
     test_share: float | None = None
     split_seed: int = 0
     detect: str | None = None
+    sampling: str | None = None
+    fold_file: str | Path | None = None
 
     def __post_init__(self) -> None:
         require_choice("--split", self.split, SPLITS)
         require_choice("--detect", self.detect, DETECTORS)
+        require_choice("--sampling", self.sampling, SAMPLINGS)
         parse_codes(self.classes)
         if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
             raise InputError("--folds takes 2 or more, and goes with --split kfold only.")

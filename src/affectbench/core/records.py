@@ -11,8 +11,19 @@ from affectbench.core.notices import Notice
 CLIP = "clip"
 
 
+@dataclass(frozen=True)
+class Fallback:
+    """A stated stand-in for what a sample lacks. `meaning` continues "In 3 test samples"."""
+
+    kind: str
+    meaning: str
+
+
 class Source(Protocol):
-    """A lazy input: an image, a clip or a pose sequence."""
+    """A lazy input: an image, a clip or a pose sequence.
+
+    One that may stand something in also has `fallbacks()`, which lists them and never raises.
+    """
 
     def load(self) -> Any:
         """Decode it, or raise SampleError."""

@@ -67,6 +67,7 @@ class Sample:
         return derived_seed(self._run_seed, self.key)
 
     clip = property(lambda self: self.input("clip"))
+    landmarks = property(lambda self: self.input("landmarks"))
     face = property(lambda self: self.input("face"))
     pose = property(lambda self: self.input("pose"))
     gait = property(lambda self: self.input("gait"))

@@ -21,6 +21,7 @@ def require_whole_number(setting: str, value: object, least: int) -> None:
 
 class ChatModel:
     output = "text"
+    inputs = ("image",)
     # One request per batch, so that each answer is stored as it arrives.
     batch_size = 1
     thread_safe = True

@@ -30,6 +30,8 @@ class LbpLinear:
     """Local binary patterns at three radii, and logistic regression."""
 
     files = ()
+    inputs = ("image",)
+    adapts = False
     output = "probabilities"
     classes: tuple[str, ...] = ()
 

@@ -222,6 +222,7 @@ _ATTRIBUTES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "files": ("a list of paths", lambda v: isinstance(v, Path) or _all_are(v, str | Path)),
     "trained_on": ("a list of names such as 'fer2013:train'", lambda v: _all_are(v, str)),
     "choices": ("a dict of texts", lambda v: isinstance(v, Mapping) and _all_are(v.values(), str)),
+    "inputs": ("a list of names such as 'image'", _are_class_names),
     "batch_size": ("a whole number from 1", lambda v: isinstance(v, Integral) and int(v) > 0),
     "validation_share": ("from 0 to below 1", lambda v: isinstance(v, int | float) and 0 <= v < 1),
 }

@@ -34,6 +34,7 @@ def open_session(model: str | bytes) -> onnxruntime.InferenceSession:
 
 class OnnxModel:
     thread_safe = True
+    inputs = ("image",)
 
     def __init__(self, described: ModelFile) -> None:
         assert described.input is not None

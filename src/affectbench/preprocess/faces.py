@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import InputError, SampleError, require_choice
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.progress import track
 from affectbench.core.records import CLIP, Dataset, Record, Source
@@ -88,8 +89,10 @@ class _FaceInVideo:
         return fingerprint(self.faces.key(), self.index)
 
 
-def with_faces(dataset: Dataset, detect: str | None) -> Dataset:
+def with_faces(dataset: Dataset, options: DataOptions) -> Dataset:
     """Videos become a record per frame. Only for frames is detection the default."""
+    detect = options.detect
+    require_choice("--detect on this benchmark", detect, ("viola-jones", "none"))
     if dataset.cropped:
         skipped = Notice("already-cropped", "The data is cropped: --detect is skipped.", "note")
         return (

@@ -103,7 +103,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
             f"No training sample of fold {fold.name} is usable: {some(loader.failed)}."
         )
     validation = loader.samples(validation_records, labelled=True)
-    adapt = loader.samples(fold.adapt, labelled=False)
+    adapt = loader.samples(fold.adapt if plan.adapts else (), labelled=False)
     notices = list(_fit_doubts(plan, job, train, validation, loader.failed))
     if plan.selection == "oracle":
         judged, samples = fold.test, cache(lambda: loader.samples(fold.test, labelled=False))

@@ -63,6 +63,12 @@ class Plan:
                 f"{self.model.name} must be trained, and {self.task.datasets[0].location} gives "
                 "no training split. Add one, or use --no-train if the model is trained already."
             )
+        asked, given = self.model.attribute("inputs"), self.task.folds[0].test[0].inputs
+        if asked and given.keys().isdisjoint(asked):
+            raise InputError(
+                f"{self.model.name} reads {', '.join(asked)}, and {self.task.benchmark.id} gives "
+                f"{', '.join(given)}. Choose another model or benchmark."
+            )
         if self.options.select and not self.trains:
             raise InputError(
                 f"--select is for training, and {self.model.name} does not train here."
@@ -136,12 +142,24 @@ class Plan:
             )
         return own
 
+    @cached_property
+    def adapts(self) -> bool:
+        return self.trains and bool(self.model.attribute("adapts", True))
+
+    def as_seen(self, record: Record) -> Record:
+        """With only the inputs that the model reads, so that no other is ever made."""
+        asked, costly = self.model.attribute("inputs"), self.task.benchmark.on_request
+        if asked is None and not costly:
+            return record
+        names = [n for n in record.inputs if (n not in costly if asked is None else n in asked)]
+        return replace(record, inputs={name: record.inputs[name] for name in names})
+
     def sample(self, record: Record, seed: int, *, labelled: bool = False) -> Sample:
-        visible = self.task.benchmark.visible_metadata
+        visible, seen = self.task.benchmark.visible_metadata, self.as_seen(record)
         if self.prompt:
             question = Text(self.prompt.render(record, 0 if self.trains else seed))
-            record = replace(record, inputs={**record.inputs, "question": question})
-        return Sample(record, labelled=labelled, seed=seed, visible=visible)
+            seen = replace(seen, inputs={**seen.inputs, "question": question})
+        return Sample(seen, labelled=labelled, seed=seed, visible=visible)
 
     def jobs(self) -> list[PredictJob]:
         jobs = []

@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from affectbench.auditing.pixels import all_records
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.core.progress import progress, say
 from affectbench.runner.calibration import calibrated
+from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices, fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
@@ -49,7 +51,14 @@ def carry_out(plan: Plan, record: RunRecord, folder: RunFolder) -> None:
         with suppress(OSError):
             folder.write_record(replace(record, status="incomplete"))
         raise
-    notices: list[Notice] = [*record.notices]
+    stood_in = find_fallbacks([plan.as_seen(tested) for tested in plan.task.test])
+    record = replace(record, fallbacks={found.kind: len(ids) for found, ids in stood_in.items()})
+    notices: list[Notice] = [*record.notices, *fallback_notices(stood_in, "test")]
+    if plan.trains:
+        tested = {tested.id for tested in plan.task.test}
+        folds = [f if plan.adapts else replace(f, adapt=()) for f in plan.task.folds]
+        others = [plan.as_seen(r) for r in all_records(folds) if r.id not in tested]
+        notices += fallback_notices(find_fallbacks(others), "training")
     for job in jobs:
         notices += fit_notices(folder.job_folder(job.fit.name)) if job.fit else []
     folder.write_record(replace(record, notices=tuple(dict.fromkeys(notices)), status="complete"))

@@ -74,6 +74,7 @@ def evaluate(joined: JoinedRun) -> Result:
         usage=beside.usage(joined),
         endings=beside.endings(joined),
         failures=dict.fromkeys(FAILURES, 0) | tally,
+        fallbacks=record.fallbacks,
         failed_samples=_failed_samples(joined),
         ties=sum(decisions.ties for decisions in joined.decisions),
         choices=choices(joined),

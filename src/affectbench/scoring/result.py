@@ -120,6 +120,7 @@ class Result:
     usage: dict[str, int] = field(default_factory=dict)
     endings: dict[str, int] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
+    fallbacks: dict[str, int] = field(default_factory=dict)
     failed_samples: list[FailedSample] = field(default_factory=list)
     ties: int = 0
     warnings: list[Notice] = field(default_factory=list)

@@ -77,6 +77,7 @@ class RunRecord:
     """`leaks` maps each test id that copies a training image to that image's id.
 
     It is None when nobody looked. `status` is `running`, `incomplete` or `complete`.
+    `fallbacks` counts the test samples in which something was stood in, by kind.
     """
 
     protocol: ProtocolRecord
@@ -87,6 +88,7 @@ class RunRecord:
     fingerprints: dict[str, str] = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()
     leaks: dict[str, str] | None = None
+    fallbacks: dict[str, int] = field(default_factory=dict)
     judge: JudgeRecord | None = None
     versions: dict[str, str] = field(default_factory=dict)
     status: str = "complete"

@@ -1,17 +1,17 @@
 """Samples as tensors: resized once, and normalised a batch at a time on the device."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 
 from affectbench.core.image_spec import ImageSpec
-from affectbench.core.parallel import batches
-from affectbench.core.progress import track
 from affectbench.core.samples import Sample
 from affectbench.preprocess.images import resized_batch
+from affectbench.training.augmentation import augmented
 from affectbench.training.devices import memory_format
-
-_BYTES_KEPT = 2**31
+from affectbench.training.feeds import Arrays, Feed
+from affectbench.training.recipe import Recipe
 
 
 def byte_batch(samples: Sequence[Sample], spec: ImageSpec) -> torch.Tensor:
@@ -30,16 +30,15 @@ def standardised(images: torch.Tensor, spec: ImageSpec) -> torch.Tensor:
     return values.contiguous(memory_format=memory_format(images.device))
 
 
-class ImageBank:
-    """Training images by row. A set too large for memory is decoded batch by batch instead."""
+@dataclass(frozen=True)
+class ImageFeed(Feed):
+    spec: ImageSpec
 
-    def __init__(self, samples: Sequence[Sample], spec: ImageSpec) -> None:
-        self._samples, self._spec, self._kept = samples, spec, None
-        if byte_batch(samples[:1], spec).numel() * len(samples) <= _BYTES_KEPT:
-            chunks = track(batches(samples, 512), "Resizing")
-            self._kept = torch.cat([byte_batch(chunk, spec) for chunk in chunks])
+    def stacked(self, samples: Sequence[Sample]) -> Arrays:
+        return {"image": byte_batch(samples, self.spec)}
 
-    def __getitem__(self, rows: torch.Tensor) -> torch.Tensor:
-        if self._kept is not None:
-            return self._kept[rows]
-        return byte_batch([self._samples[row] for row in rows.tolist()], self._spec)
+    def network_input(
+        self, batch: Arrays, device: torch.device, recipe: Recipe | None
+    ) -> torch.Tensor:
+        images = to_unit_range(batch["image"], device)
+        return standardised(augmented(images, recipe) if recipe else images, self.spec)

@@ -29,7 +29,8 @@ class Recipe(BaseModel):
     learning_rate: Annotated[float, Field(gt=0)] = 3e-4
     momentum: Share = 0.9
     weight_decay: NonNegativeFloat = 0.01
-    schedule: Literal["constant", "cosine", "trapezoid"] = "cosine"
+    schedule: Literal["constant", "cosine", "trapezoid", "step"] = "cosine"
+    step_epochs: PositiveInt = 10
     patience: NonNegativeInt = 0
     validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     label_smoothing: Share = 0.0

@@ -1,4 +1,4 @@
-"""The plain stage: labelled images and one loss, as a recipe says."""
+"""The plain stage: labelled samples and one loss, as a recipe says."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,30 +7,32 @@ import torch
 from torch import nn
 
 from affectbench.core.action_units import are_units
-from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
-from affectbench.training.augmentation import augmented
 from affectbench.training.devices import computing_in
-from affectbench.training.image_batches import ImageBank, standardised, to_unit_range
+from affectbench.training.feeds import Bank, Feed
 from affectbench.training.objectives import ClassObjective, UnitObjective
 from affectbench.training.optimizers import make_optimizers, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 
+_STEP_FACTOR = 0.1
+
 
 class Supervised(Stage):
+    """Override `loss` for another loss, or `update` to take several steps per batch."""
+
     def __init__(
         self,
         network: nn.Module,
         samples: Sequence[Sample],
         classes: Sequence[str],
-        spec: ImageSpec,
+        feed: Feed,
         recipe: Recipe,
     ) -> None:
         super().__init__(network, make_optimizers(network, recipe))
         self.epochs, self.patience = recipe.epochs, recipe.patience
-        self.recipe, self.spec, self.device = recipe, spec, next(network.parameters()).device
-        self.images = ImageBank(samples, spec)
+        self.recipe, self.feed, self.device = recipe, feed, next(network.parameters()).device
+        self.bank = Bank(samples, feed)
         objective = UnitObjective if are_units(classes) else ClassObjective
         self.objective = objective(samples, classes, recipe)
         self.labels = self.objective.targets
@@ -43,20 +45,38 @@ class Supervised(Stage):
         # Batch norm can't learn from a lone last sample.
         return planned[:-1] if len(planned) > 1 and len(planned[-1]) == 1 else planned
 
-    def load(self, planned: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.images[planned], self.labels[planned]
+    def load(self, planned: Any) -> Any:
+        return self.bank[planned], self.labels[planned]
 
-    def update(self, batch: tuple[torch.Tensor, torch.Tensor], progress: float) -> torch.Tensor:
-        recipe, (pixels, labels) = self.recipe, batch
-        images = augmented(to_unit_range(pixels, self.device), recipe)
-        with computing_in(recipe.training_precision, self.device):
-            logits = self.network(standardised(images, self.spec))
-        loss = self.objective.loss(logits.float(), labels.to(self.device))
-        self.network.zero_grad()
-        torch.autograd.backward(self.scaler.scale(loss))
+    def outputs(self, arrays: Any) -> Any:
+        """The network's answer to an augmented batch."""
+        fed = self.feed.network_input(arrays, self.device, self.recipe)
+        with computing_in(self.recipe.training_precision, self.device):
+            return self.network(fed)
+
+    def loss(self, batch: Any) -> torch.Tensor:
+        arrays, labels = batch
+        return self.objective.loss(self.outputs(arrays).float(), labels.to(self.device))
+
+    def update(self, batch: Any, progress: float) -> torch.Tensor:
+        return self.descend(self.loss(batch), self.optimizers, progress)
+
+    def rate_factor(self, progress: float) -> float:
+        if self.recipe.schedule == "step":
+            return _STEP_FACTOR ** (int(progress * self.epochs) // self.recipe.step_epochs)
+        return rate_factor(self.recipe.schedule, progress)
+
+    def descend(
+        self, loss: torch.Tensor, optimizers: Sequence[torch.optim.Optimizer], progress: float
+    ) -> torch.Tensor:
+        """One step of these optimisers. Each group's rate is scheduled from its own first one."""
         for optimizer in self.optimizers:
+            optimizer.zero_grad()
+        torch.autograd.backward(self.scaler.scale(loss))
+        for optimizer in optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = optimizer.defaults["lr"] * rate_factor(recipe.schedule, progress)
+                full_rate = group.setdefault("initial_lr", group["lr"])
+                group["lr"] = full_rate * self.rate_factor(progress)
             self.scaler.step(optimizer)
         self.scaler.update()
         return loss.detach()

@@ -32,7 +32,8 @@ from affectbench.training.devices import (
     find_device,
     memory_format,
 )
-from affectbench.training.image_batches import byte_batch, standardised, to_unit_range
+from affectbench.training.feeds import Feed
+from affectbench.training.image_batches import ImageFeed
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
@@ -70,7 +71,22 @@ class TorchClassifier:
 
     def stages(self, train: Sequence[Sample], adapt: Sequence[Sample]) -> list[Callable[[], Stage]]:
         """Override it for another loss, or for several stages."""
-        return [partial(Supervised, self._network, train, self.classes, self._spec, self.recipe)]
+        return [partial(Supervised, self._network, train, self.classes, self.feed, self.recipe)]
+
+    @property
+    def feed(self) -> Feed:
+        """Override it for a network that takes something other than one image."""
+        return ImageFeed(self._spec)
+
+    @property
+    def inputs(self) -> Sequence[str] | None:
+        """The inputs that `feed` reads. None stands for all that the benchmark gives."""
+        return ("image",) if type(self).feed is TorchClassifier.feed else None
+
+    @property
+    def adapts(self) -> bool:
+        """Whether training uses the unlabelled target. The plain stage does not."""
+        return type(self).stages is not TorchClassifier.stages
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -131,6 +147,8 @@ class TorchClassifier:
         torch.manual_seed(context.seed)
         self.input = self.input or context.input
         self._use_for(context.classes)
+        if self.recipe.views > 1 or self.recipe.precision == "int8":
+            self._need_images("--set views or precision=int8")
         loop.train(
             self._network,
             self.stages(train, adapt),
@@ -138,7 +156,13 @@ class TorchClassifier:
             context,
         )
 
+    def _need_images(self, what: str) -> None:
+        if not isinstance(self.feed, ImageFeed):
+            raise InputError(f"{what} is for networks that take one image, and this one doesn't.")
+
     def _folded(self) -> nn.Module:
+        if not isinstance(self.feed, ImageFeed):
+            return Probabilities(self._network, 1, independent=are_units(self.classes)).eval()
         folded: Any = Probabilities(
             with_folded_batch_norm(self._network),
             self.recipe.views,
@@ -146,12 +170,12 @@ class TorchClassifier:
         )
         return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
 
-    def _images(self, samples: Sequence[Sample]) -> torch.Tensor:
-        return standardised(to_unit_range(byte_batch(samples, self._spec), self.device), self._spec)
+    def _fed(self, samples: Sequence[Sample]) -> Any:
+        return self.feed.network_input(self.feed.stacked(samples), self.device, None)
 
     def _predict_with(self, network: nn.Module, precision: str, samples: Sequence[Sample]) -> Any:
         with torch.inference_mode(), computing_in(precision, self.device):
-            return network(self._images(samples)).cpu().numpy()
+            return network(self._fed(samples)).cpu().numpy()
 
     def predict(self, samples: Sequence[Sample]) -> Any:
         if self.needs_calibration:
@@ -173,13 +197,15 @@ class TorchClassifier:
 
     def to_onnx(self, calibration: Sequence[Sample] = ()) -> bytes:
         """With calibration samples, the graph computes in int8."""
-        examples = self._images(calibration).cpu() if calibration else None
+        self._need_images("ONNX export")
+        examples = self._fed(calibration).cpu() if calibration else None
         return to_onnx(self._folded().cpu(), self._spec, examples)
 
     def explain(self, samples: Sequence[Sample], classes: Sequence[int]) -> NDArray[Any]:
         """A Grad-CAM map for each sample and the class at that position."""
+        self._need_images("Grad-CAM")
         layer = last_convolution(self._network)
-        return grad_cam(self._network, layer, self._images(samples), classes).cpu().numpy()
+        return grad_cam(self._network, layer, self._fed(samples), classes).cpu().numpy()
 
     def save(self, folder: Path) -> None:
         (folder / _WEIGHTS).write_bytes(save(portable(self._network.state_dict())))

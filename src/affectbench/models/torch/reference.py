@@ -71,7 +71,7 @@ class Compact(TorchClassifier):
 
     input = GRAY_48
     recipe = Recipe(
-        epochs=28,
+        epochs=36,
         batch_size=128,
         optimizer="muon",
         learning_rate=0.02,

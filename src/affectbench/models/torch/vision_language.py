@@ -40,6 +40,7 @@ class VisionLanguageModel:
     """Each sample is generated alone: padding changes answers, above all in half precision."""
 
     output = "text"
+    inputs = ("image",)
     batch_size = 1
     files = ()
 
