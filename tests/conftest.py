@@ -7,6 +7,8 @@ from filelock import FileLock
 from hypothesis import settings
 from platformdirs import user_cache_path
 
+from affectbench.core.errors import IncompleteError
+from affectbench.store import mediapipe
 from affectbench.synthetic.faces import write_faces
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -69,6 +71,19 @@ def cmu_faces(real_data):
 @pytest.fixture(scope="session")
 def mini_xception(real_data):
     return real_data / "models" / "mini_xception.toml"
+
+
+@pytest.fixture(scope="session")
+def mediapipe_models():
+    """Fetched once per machine, through pip."""
+    folder = os.environ.get(mediapipe.VARIABLE) or user_cache_path("affectbench-tests") / "models"
+    try:
+        mediapipe.fetch_models(Path(folder))
+    except IncompleteError as error:
+        pytest.skip(str(error))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(mediapipe.VARIABLE, str(folder))
+        yield Path(folder)
 
 
 @pytest.fixture(scope="session")

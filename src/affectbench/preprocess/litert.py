@@ -1,0 +1,132 @@
+"""What MediaPipe's face and pose models share: running one, decoding boxes, rotated crops."""
+
+import threading
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectbench.core.extras import require
+from affectbench.core.samples import Pixels
+from affectbench.store.mediapipe import model_folder, read_model
+
+Floats = NDArray[np.floating[Any]]
+_SAME_OBJECT_OVERLAP = 0.3
+_idle: dict[tuple[str, str], list[Any]] = {}
+_lock = threading.Lock()
+
+
+def infer(model: str, image: Floats) -> list[Floats]:
+    """The outputs for one height × width × 3 image. An interpreter serves one thread at a time."""
+    with _lock:
+        idle = _idle.setdefault((str(model_folder()), model), [])
+        interpreter = idle.pop() if idle else _interpreter(model)
+    given = interpreter.get_input_details()[0]["index"]
+    interpreter.set_tensor(given, image[None].astype(np.float32))
+    interpreter.invoke()
+    outputs = [interpreter.get_tensor(out["index"])[0] for out in interpreter.get_output_details()]
+    idle.append(interpreter)
+    return outputs
+
+
+def _interpreter(model: str) -> Any:
+    require("video", "ai_edge_litert", "cv2")
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_content=read_model(model), num_threads=1)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def sigmoid(logits: Floats) -> Floats:
+    squashed: Floats = 1 / (1 + np.exp(-np.clip(logits, -80, 80)))
+    return squashed
+
+
+@dataclass(frozen=True)
+class Square:
+    """A square of an image, in pixels. `angle` turns its x axis towards the image's y axis."""
+
+    centre: Floats
+    side: float
+    angle: float = 0.0
+
+    def matrix(self, size: int) -> Floats:
+        """2 × 3: from the pixels of a crop of that size to the image's."""
+        cos, sin = np.cos(self.angle), np.sin(self.angle)
+        turn = np.array([[cos, -sin], [sin, cos]]) * self.side / size
+        return np.column_stack([turn, self.centre - turn @ (size / 2, size / 2)])
+
+    def to_image(self, points: Floats, size: int) -> Floats:
+        matrix = self.matrix(size)
+        return points @ matrix[:, :2].T + matrix[:, 2]
+
+    def cut(self, pixels: Pixels, size: int, *, black_borders: bool = False) -> Pixels:
+        require("video", "cv2")
+        import cv2
+
+        border = cv2.BORDER_CONSTANT if black_borders else cv2.BORDER_REPLICATE
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cut = cv2.warpAffine(pixels, self.matrix(size), (size, size), None, flags, border)
+        return np.asarray(cut, np.uint8)
+
+
+@dataclass(frozen=True)
+class Detection:
+    """In the image's pixels: the box's centre, its width and height, and the key points."""
+
+    centre: Floats
+    extent: Floats
+    points: Floats
+    score: float
+
+
+@dataclass(frozen=True)
+class Detector:
+    """`anchors` gives each stride with its number of anchors per cell."""
+
+    model: str
+    size: int
+    anchors: tuple[tuple[int, int], ...]
+
+    def __call__(self, pixels: Pixels, least_score: float = 0.5) -> list[Detection]:
+        """The surest first."""
+        height, width = pixels.shape[:2]
+        whole = Square(np.array([width / 2, height / 2]), max(height, width))
+        image = whole.cut(pixels, self.size, black_borders=True)
+        rows, logits = infer(self.model, image / 127.5 - 1)
+        scores = sigmoid(logits[:, 0])
+        kept = scores > least_score
+        pairs, scores = rows[kept].reshape(-1, rows.shape[1] // 2, 2), scores[kept]
+        anchors = _anchor_centres(self)[kept, None]
+        points, extents = np.delete(pairs, 1, axis=1) + anchors, pairs[:, 1]
+        found = []
+        while len(scores):
+            best = int(scores.argmax())
+            same = _overlaps(points[:, 0], extents, best) > _SAME_OBJECT_OVERLAP
+            same[best] = True
+            mean = whole.to_image(np.average(points[same], 0, scores[same]), self.size)
+            extent = np.average(extents[same], 0, scores[same]) * whole.side / self.size
+            found.append(Detection(mean[0], extent, mean[1:], float(scores[best])))
+            points, extents, scores = points[~same], extents[~same], scores[~same]
+        return found
+
+
+@cache
+def _anchor_centres(detector: Detector) -> Floats:
+    layers = []
+    for stride, repeats in detector.anchors:
+        steps = np.arange(stride / 2, detector.size, stride)
+        layers.append(np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2).repeat(repeats, 0))
+    return np.concatenate(layers)
+
+
+def _overlaps(centres: Floats, extents: Floats, row: int) -> Floats:
+    """Intersection over union of each box with the one in `row`."""
+    low, high = centres - extents / 2, centres + extents / 2
+    shared = (np.minimum(high, high[row]) - np.maximum(low, low[row])).clip(0).prod(axis=1)
+    areas = extents.prod(axis=1)
+    overlaps: Floats = shared / np.maximum(areas + areas[row] - shared, 1e-9)
+    return overlaps

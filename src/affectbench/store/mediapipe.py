@@ -1,0 +1,80 @@
+"""MediaPipe's model files: taken from Google's wheel on the user's word, or from their folder."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from affectbench.core.errors import IncompleteError, InputError
+from affectbench.store.cache import cache_folder
+from affectbench.store.files import replacing
+
+# The last release with the models inside. It is never installed: its pins break other packages.
+RELEASE = "mediapipe==0.10.21"
+VARIABLE = "AFFECTBENCH_MEDIAPIPE"
+CHECKSUMS = {
+    "face_detection_short_range": (
+        "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8"
+    ),
+    "face_detection_full_range_sparse": (
+        "2c3728e6da56f21e21a320433396fb06d40d9088f2247c05e5635a688d45dfe1"
+    ),
+    "face_landmark": "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+    "pose_detection": "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
+    "pose_landmark_full": "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
+}
+# The files are the same in every wheel, and not every Python and platform has one.
+_ONE_WHEEL = "--only-binary :all: --python-version 3.12 --platform manylinux_2_28_x86_64"
+
+
+def model_folder() -> Path:
+    return Path(os.environ.get(VARIABLE) or cache_folder() / "mediapipe").expanduser()
+
+
+def _is_genuine(name: str, content: bytes) -> bool:
+    return hashlib.sha256(content).hexdigest() == CHECKSUMS[name]
+
+
+def read_model(name: str) -> bytes:
+    folder = model_folder()
+    remedy = f"Run `affectbench fetch`, or set {VARIABLE} to a folder with the files of {RELEASE}."
+    file = next(folder.rglob(f"{name}.tflite"), None)
+    if file is None:
+        raise InputError(f"This needs MediaPipe's {name}.tflite, which {folder} lacks. {remedy}")
+    if not _is_genuine(name, content := file.read_bytes()):
+        raise InputError(f"{file} is damaged, or from another release. {remedy}")
+    return content
+
+
+def fetch_models(folder: Path) -> list[str]:
+    """The names of the files that were missing or damaged."""
+    files = {name: folder / f"{name}.tflite" for name in CHECKSUMS}
+    wanted = [n for n, f in files.items() if not (f.is_file() and _is_genuine(n, f.read_bytes()))]
+    if not wanted:
+        return []
+    with TemporaryDirectory() as scratch, zipfile.ZipFile(_download(scratch)) as wheel:
+        members = {Path(member).name: member for member in wheel.namelist()}
+        for name in wanted:
+            content = wheel.read(members[files[name].name])
+            if not _is_genuine(name, content):
+                raise InputError(f"{name} in {RELEASE} has another checksum. Check pip's index.")
+            with replacing(files[name]) as partial:
+                partial.write_bytes(content)
+    return [files[name].name for name in wanted]
+
+
+def _download(folder: str) -> Path:
+    command = [sys.executable, "-m", "pip", "download", "--no-deps", *_ONE_WHEEL.split()]
+    done = subprocess.run(
+        [*command, "--dest", folder, RELEASE], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        reason = done.stderr.strip().rpartition("\n")[2]
+        raise IncompleteError(
+            f"pip could not download {RELEASE} ({reason}). Try again, or unzip that wheel "
+            f"elsewhere and set {VARIABLE} to its folder."
+        )
+    return next(Path(folder).glob("*.whl"))
