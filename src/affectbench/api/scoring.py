@@ -207,7 +207,8 @@ def _task_for(
 ) -> Task:
     """`--column` serves both tables: a header that the predictions have may be theirs alone."""
     try:
-        return load_task(benchmark, data, reading, trains="fold" in file.columns)
+        trains = "fold" in file.columns and not benchmark.training_only
+        return load_task(benchmark, data, reading, trains=trains)
     except AbsentColumnError as error:
         if error.role not in file.columns or not file.table.has(reading.columns[error.role]):
             raise

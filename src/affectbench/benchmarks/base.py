@@ -55,6 +55,9 @@ class Benchmark:
 
     `own_options` names those of OWN_OPTIONS that it reads. `on_request` names inputs that are
     costly to make, and go only to a model that lists them in its `inputs`.
+
+    The first of `datasets` holds the test samples. Those in `training_only` are read only for a
+    model that trains.
     """
 
     id: str
@@ -62,6 +65,7 @@ class Benchmark:
     variant: str | None = None
     title: str
     datasets: tuple[str, ...]
+    training_only: tuple[str, ...] = ()
     classes: tuple[str, ...] | None
     action_units: tuple[int, ...] | None = ()
     rouge: str | None = None

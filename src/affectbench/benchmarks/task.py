@@ -96,10 +96,8 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     for name in OWN_OPTIONS:
         if getattr(options, name) and name not in benchmark.own_options:
             raise InputError(f"{benchmark.id} has no use for --{name.replace('_', '-')}. Drop it.")
-    datasets = [
-        registry.load("datasets", name).read(locate(name, data), options)
-        for name in benchmark.datasets
-    ]
+    needed = [name for name in benchmark.datasets if trains or name not in benchmark.training_only]
+    datasets = [_read(name, data, options) for name in needed]
     notices: list[Notice] = []
     if options.metadata:
         records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)
@@ -134,6 +132,15 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         notices=(*notices, *arrangement.notices),
         action_units=units,
     )
+
+
+def _read(name: str, data: DataPaths, options: DataOptions) -> Dataset:
+    """A second reader of one data set, such as `raf-db-original`, goes by that data set's name."""
+    reader = registry.load("datasets", name)
+    named = isinstance(data, Mapping) and name in data
+    second = reader.name in registry.names("datasets") and not named
+    dataset: Dataset = reader.read(locate(reader.name if second else name, data), options)
+    return dataset
 
 
 def refuse_nothing_to_score(benchmark: Benchmark, units: Sequence[int], location: object) -> None:

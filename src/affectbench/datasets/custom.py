@@ -11,6 +11,7 @@ from affectbench.core.errors import InputError, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
+from affectbench.datasets.face_annotations import five_points
 from affectbench.datasets.folders import files_in, read_class_folders, split_folders, subfolders
 from affectbench.datasets.gold import Asked, unit_columns
 from affectbench.datasets.manifest import PREDICTION_HEADERS, ROLES, open_manifest, read_manifest
@@ -40,10 +41,10 @@ def _tables_in(place: Path) -> list[Path]:
     return [file for file in files_in(place) if file.suffix.lower() in TABLE_SUFFIXES]
 
 
-def _read_manifest(asked: Asked, place: Path, options: DataOptions) -> Contents | None:
+def _find_manifest(asked: Asked, place: Path, options: DataOptions) -> Path | None:
     """A manifest wins over the folders beside it, which may be subjects rather than classes."""
     if place.is_file():
-        return Contents(read_manifest(place, options, asked))
+        return place
     tables = _tables_in(place)
     manifests = [file for file in tables if file.stem.lower() in ("manifest", "index")]
     manifests = manifests or [file for file in tables if _is_manifest(file, options, asked)]
@@ -52,7 +53,29 @@ def _read_manifest(asked: Asked, place: Path, options: DataOptions) -> Contents 
             f"{place} holds several manifests ({some(file.name for file in manifests)}). Point "
             "--data at one of them; a 'split' column can keep training and test rows in one file."
         )
-    return Contents(read_manifest(manifests[0], options, asked)) if manifests else None
+    return manifests[0] if manifests else None
+
+
+def _read_manifest(asked: Asked, place: Path, options: DataOptions) -> Contents | None:
+    file = _find_manifest(asked, place, options)
+    return Contents(read_manifest(file, options, asked)) if file else None
+
+
+def _read_with_landmarks(place: Path, options: DataOptions) -> Contents | None:
+    file = _find_manifest(Asked(), place, options)
+    if file is None:
+        return None
+    records = read_manifest(file, options, Asked())
+    table = open_manifest(file, options, Asked())[0]
+    for index, cell in enumerate(table.text("landmarks") if table.has("landmarks") else ()):
+        record = records[index]
+        try:
+            given = {"landmarks": five_points(cell)} if cell else {}
+        except ValueError as error:
+            raise table.error(index, f"'landmarks' {error} Correct it or empty it.") from None
+        metadata = {key: value for key, value in record.metadata.items() if key != "landmarks"}
+        records[index] = replace(record, inputs={**record.inputs, **given}, metadata=metadata)
+    return Contents(records)
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
@@ -108,4 +131,12 @@ AU_READER = _manifest_reader(
 )
 REASONING_READER = _manifest_reader(
     "custom-reasoning", "'reference'; optionally 'gold', 'aus', 'question'", Asked(True, True, True)
+)
+
+_WITH_LANDMARKS = Layout(
+    "manifest", "a table with 'path', 'gold' and optionally 'landmarks'", _read_with_landmarks
+)
+SOURCE_READER, TARGET_READER = (
+    replace(READER, name=name, title=f"your {name}", layouts=(_WITH_LANDMARKS, READER.layouts[1]))
+    for name in ("source", "target")
 )

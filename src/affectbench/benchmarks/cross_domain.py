@@ -1,0 +1,118 @@
+"""Unsupervised adaptation: train on a labelled source, and score on another data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from affectbench.benchmarks.base import Arrangement, Benchmark
+from affectbench.core.domains import cross_domain_split
+from affectbench.core.errors import InputError, counted, some
+from affectbench.core.folds import Fold
+from affectbench.core.hashing import fingerprint
+from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset, Record
+from affectbench.preprocess.face_regions import with_face_regions
+
+INPUT = ImageSpec((112, 112), "rgb", mean=IMAGENET_MEAN, std=IMAGENET_STD)
+NO_SOURCE = "not read, as nothing trains here"
+
+
+def as_source(dataset: Dataset) -> Dataset:
+    """The target keeps its ids, which people write in their predictions. The source's give way."""
+    records = [
+        replace(r, id=f"source:{r.id}", group=r.group and f"source:{r.group}", path=None)
+        for r in dataset.records
+    ]
+    return replace(dataset, records=records, packaging=f"source: {dataset.packaging}")
+
+
+def of_split(dataset: Dataset, *splits: str | None) -> list[Record]:
+    return [record for record in dataset.records if record.split in splits]
+
+
+def with_source(fold: Fold, source: Dataset) -> tuple[Fold, str]:
+    """The fold with its labelled sets, and words that tell this source from any other."""
+    train = of_split(source, "train", None)
+    if not train:
+        raise InputError(f"{source.location} has no training split. Add one to the source.")
+    validation = of_split(source, "validation") or of_split(source, "test")
+    content = [
+        sorted((r.inputs["image"].digest(), r.target.label) for r in part)
+        for part in (train, validation)
+    ]
+    held = f"{len(validation):,} to validate on" if validation else "no validation split"
+    words = f"{counted(len(train), 'training image')}, {held}, content {fingerprint(content)[:8]}"
+    return replace(fold, train=train, validation=validation), words
+
+
+def _prepare(dataset: Dataset, options: DataOptions) -> Dataset:
+    return with_face_regions(as_source(dataset) if dataset.name == "source" else dataset, options)
+
+
+def _name(dataset: Dataset) -> str:
+    place = Path(dataset.location).resolve()
+    return (place.parent if place.is_file() else place).name
+
+
+def _target_fold(target: Dataset) -> tuple[Fold, str, list[Notice]]:
+    train, validation, test = (of_split(target, s) for s in ("train", "validation", "test"))
+    if not (test or validation):
+        return Fold("test", target.records, adapt=target.records), "adapted on and scored whole", []
+    scored, notices = "test" if test else "validation", []
+    if test and validation:
+        message = f"The target's {counted(len(validation), 'validation image')} are not used."
+        notices.append(Notice("target-validation-unused", message, "note"))
+    test = test or validation
+    words = f"adapted on its {'train' if train else scored} split, scored on its {scored} split"
+    return Fold("test", test, adapt=train or test), words, notices
+
+
+def _arrange(datasets: Sequence[Dataset], options: DataOptions, trains: bool) -> Arrangement:
+    if options.scheme:
+        raise InputError(
+            "custom/cross-domain takes its splits from the data. Drop --split, --folds and "
+            "--test-share, and give train/ and test/ folders or a 'split' column."
+        )
+    target, *sources = datasets
+    fold, scored, notices = _target_fold(target)
+    trained, seen = NO_SOURCE, set()
+    for source in sources:
+        fold, trained = with_source(fold, source)
+        _refuse_unrelated(fold, source, target)
+        seen = {f"{_name(source)}:{r.split or 'train'}" for r in (*fold.train, *fold.validation)}
+    tested = f"{_name(target)}:{fold.test[0].split or 'train'}", f"{_name(target)}:test"
+    split = cross_domain_split(trained, scored)
+    return Arrangement([fold], split, notices, tuple(sorted(seen)), tuple(dict.fromkeys(tested)))
+
+
+def _refuse_unrelated(fold: Fold, source: Dataset, target: Dataset) -> None:
+    if Path(source.location).samefile(target.location):
+        raise InputError(
+            f"{source.location} is both the source and the target. Name two data sets: "
+            "--data source=PATH --data target=PATH."
+        )
+    taught, asked = ({r.target.label or "" for r in part} for part in (fold.train, fold.test))
+    if taught.isdisjoint(asked):
+        raise InputError(
+            f"The source ({some(sorted(taught))}) and the target ({some(sorted(asked))}) share no "
+            "class. Give the same class the same name in both."
+        )
+
+
+CUSTOM = Benchmark(
+    id="custom/cross-domain",
+    title="Your own source and target, each as class folders or a manifest",
+    datasets=("target", "source"),
+    training_only=("source",),
+    classes=None,
+    split=cross_domain_split(
+        "its training split, with its validation or test split to validate on",
+        "adapted on its train split and scored on its test split, or both on all of it",
+    ),
+    arrange=_arrange,
+    prepare=_prepare,
+    on_request=("landmarks",),
+    input=INPUT,
+)

@@ -1,0 +1,67 @@
+"""Face boxes and five landmarks, written as plain numbers in a cell or a small file."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from affectbench.core.errors import InputError
+from affectbench.core.records import Source
+from affectbench.media.annotations import FivePoints, Scene
+from affectbench.media.crops import Box, Cropped
+from affectbench.media.images import ImageFile
+
+_SEPARATORS = re.compile(r"[\s,;()\[\]\ufeff]+")
+
+
+def _numbers(text: str) -> list[float]:
+    """Empty unless all are finite numbers."""
+    try:
+        values = [float(word) for word in _SEPARATORS.split(text) if word]
+    except ValueError:
+        return []
+    return values if all(map(math.isfinite, values)) else []
+
+
+def five_points(text: str, *, more: bool = False) -> FivePoints:
+    """With `more`, other numbers may follow. The ValueError continues the name of the cell."""
+    values = _numbers(text)[: 10 if more else None]
+    if len(values) != 10 or max(values) <= 1:
+        raise ValueError(
+            "is not ten numbers in pixels: x and y of both eyes, the nose and both mouth corners."
+        )
+    return FivePoints(tuple(values))
+
+
+def as_box(edges: Sequence[float]) -> Box | None:
+    """From left, top, right and bottom. None if they enclose nothing."""
+    if len(edges) != 4 or edges[2] - edges[0] < 2 or edges[3] - edges[1] < 2:
+        return None
+    return int(edges[0]), int(edges[1]), int(edges[2]), int(edges[3])
+
+
+def _text(file: Path) -> str:
+    return file.read_text("utf-8", errors="replace") if file.is_file() else ""
+
+
+def box_in(file: Path) -> Box | None:
+    """None where the file is absent or empty."""
+    if not (text := _text(file).strip()):
+        return None
+    if box := as_box(_numbers(text)):
+        return box
+    raise InputError(f"{file} is not left, top, right, bottom in pixels. Restore or remove it.")
+
+
+def points_in(file: Path, *, more: bool = False) -> FivePoints | None:
+    """None where the file is absent or empty."""
+    try:
+        return five_points(text, more=more) if (text := _text(file).strip()) else None
+    except ValueError as error:
+        raise InputError(f"{file} {error} Restore or remove it.") from None
+
+
+def face_in(photo: Path, box: Box | None, points: FivePoints | None = None) -> dict[str, Source]:
+    """A record's inputs, for a face in a whole photo."""
+    image: Source = Cropped(ImageFile(photo), box) if box else Scene(ImageFile(photo))
+    return {"image": image, "landmarks": points} if points else {"image": image}
