@@ -1,0 +1,125 @@
+"""One person's body points and mask, from MediaPipe's BlazePose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectbench.core.samples import Pixels
+from affectbench.media.crops import Box, crop
+from affectbench.preprocess.litert import Detection, Detector, Floats, Square, infer, sigmoid
+
+DESCRIPTION = "MediaPipe 0.10.21 BlazePose (full)"
+NOSE, EARS, SHOULDERS, WRISTS, HIPS, ANKLES = 0, (7, 8), (11, 12), (15, 16), (23, 24), (27, 28)
+_DETECTOR = Detector("pose_detection", 224, ((8, 2), (16, 2), (32, 6)))
+_SIZE, _POINTS, _HEAT_CELL, _HEAT_REACH = 256, 33, 4, 3
+# The points whose mean is each of E-Gait's joints.
+_JOINTS = (
+    HIPS,
+    HIPS + SHOULDERS,
+    SHOULDERS,
+    EARS,
+    *((point,) for point in (11, 13, 15, 12, 14, 16, 23, 25, 27, 24, 26, 28)),
+)
+_TO_JOINTS = np.array([np.bincount(points, minlength=_POINTS) / len(points) for points in _JOINTS])
+
+
+@dataclass(frozen=True)
+class Pose:
+    """BlazePose's 33 points: `points` in pixels, and `world` in metres about the hips.
+
+    In `world`, x is the picture's, y is up and z points at the camera. The model places every
+    point, also those that it can't see. `square` is where it looked, `ahead` where to look next.
+    """
+
+    points: Floats
+    visibility: Floats
+    world: Floats
+    square: Square
+    ahead: Square
+    mask_logits: Floats
+
+    @property
+    def joints(self) -> NDArray[np.float32]:
+        """16 × 3, in E-Gait's order."""
+        return np.asarray(_TO_JOINTS @ self.world, np.float32)
+
+    def joints_in_picture(self) -> tuple[Floats, NDArray[np.bool_]]:
+        """The 16 joints in pixels, and which of them are visible."""
+        return _TO_JOINTS @ self.points, _TO_JOINTS @ (self.visibility < 0.5) == 0
+
+    def shows(self, points: tuple[int, ...]) -> bool:
+        """Whether any of these points is visible."""
+        return bool(self.visibility[list(points)].max() >= 0.5)
+
+    def mask(self, height: int, width: int) -> NDArray[np.bool_]:
+        """True on the person, for the picture that the pose was found in."""
+        import cv2
+
+        share = cv2.warpAffine(
+            sigmoid(self.mask_logits), self.square.matrix(_SIZE), (width, height)
+        )
+        return np.asarray(share) > 0.5
+
+
+def find_pose(pixels: Pixels, box: Box | None = None, face: Box | None = None) -> Pose | None:
+    """The person with the largest head: in the person's `box`, and with that `face`, if given."""
+    region = pixels if box is None else crop(pixels, box)
+    corner = np.maximum(box[:2], 0) if box else np.zeros(2)
+    found: list[Detection] = _DETECTOR(region) if region.size else []
+    for person in sorted(found, key=lambda person: -person.extent.prod()):
+        if _holds(face, person.centre + corner):
+            pose = _pose_in(pixels, _around(*(person.points[:2] + corner)), box)
+            if pose and _holds(face, pose.points[NOSE]):
+                return pose
+    return None
+
+
+def follow(last: Pose | None, pixels: Pixels, box: Box | None = None) -> Pose | None:
+    """The pose in a video's next frame. The detector runs only when the person is lost."""
+    return (last and _pose_in(pixels, last.ahead, box)) or find_pose(pixels, box)
+
+
+def _holds(box: Box | None, point: Floats) -> bool:
+    return box is None or bool(box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3])
+
+
+def _around(hips: Floats, top: Floats) -> Square:
+    across, down = top - hips
+    return Square(hips, 2.5 * float(np.hypot(across, down)), float(np.arctan2(across, -down)))
+
+
+def _pose_in(pixels: Pixels, square: Square, box: Box | None) -> Pose | None:
+    image = square.cut(pixels, _SIZE) / np.float32(255)
+    rows, presence, mask, heat, world = infer("pose_landmark_full", image)
+    if presence.item() < 0.5:
+        return None
+    rows = rows.reshape(-1, 5)
+    points = square.to_image(_refined(rows[:, :2], heat), _SIZE)
+    cos, sin = np.cos(square.angle), np.sin(square.angle)
+    # Turning z over with y keeps the axes right-handed; y alone would mirror the body.
+    upright = np.array([[cos, -sin, 0], [-sin, -cos, 0], [0, 0, -1]])
+    pose = Pose(
+        points[:_POINTS],
+        sigmoid(rows[:_POINTS, 3]),
+        world.reshape(-1, 3)[:_POINTS] @ upright.T,
+        square,
+        _around(*points[_POINTS : _POINTS + 2]),
+        mask[..., 0],
+    )
+    neck = pose.points[list(SHOULDERS)].mean(axis=0)
+    return pose if pose.shows(SHOULDERS) and _holds(box, neck) else None
+
+
+def _refined(points: Floats, heat: Floats) -> Floats:
+    """Each point moved to the centre of its heat map's nearby peak, where there is one."""
+    refined = points.astype(np.float64)
+    for index, cell in enumerate((points // _HEAT_CELL).astype(int)):
+        if cell.min() < 0 or cell.max() >= len(heat):
+            continue
+        (left, top), (right, bottom) = np.maximum(cell - _HEAT_REACH, 0), cell + _HEAT_REACH + 1
+        weights = sigmoid(heat[top:bottom, left:right, index])
+        if weights.max() >= 0.5:
+            down, across = (np.indices(weights.shape) * weights).sum(axis=(1, 2)) / weights.sum()
+            refined[index] = (left + across) * _HEAT_CELL, (top + down) * _HEAT_CELL
+    return refined
