@@ -1,9 +1,11 @@
 """`export`: a benchmark's inputs under opaque keys, for a model that lives elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from affectbench.api.records import checked
 from affectbench.auditing.pixels import all_records
@@ -20,6 +22,7 @@ from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.datasets.gold import gold_frame
 from affectbench.media.images import encode_png
+from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.plan import shuffled
 from affectbench.store.files import write_json
 from affectbench.tables.writing import write_csv
@@ -53,7 +56,7 @@ def export(
     limit: int | None = None,
     data_options: DataOptions | None = None,
 ) -> Export:
-    """Write test.csv (no labels), train.csv and the decoded images as PNG.
+    """Write test.csv (no labels), train.csv, adapt.csv, images as PNG and other inputs as .npy.
 
     `score` takes test.csv back once it has a `prediction` column or a score column per class.
     """
@@ -65,7 +68,10 @@ def export(
     has_folds = len(task.folds) > 1
     task = task.limited(limit)
     folds = [Fold(fold.name, fold.test) for fold in task.folds] if test_only else task.folds
-    failures = _write_images(all_records(folds), folder)
+    records = all_records(folds)
+    given = {name: None for record in records for name in record.inputs}
+    names = [name for name in given if name not in ("question", *found.on_request)]
+    files, failures = _write_inputs(records, names, folder)
 
     prompt = find_prompt(task, None) if found.rouge else None
 
@@ -73,10 +79,13 @@ def export(
         key, failure = opaque_key(record.id), failures.get(record.id)
         named_fold = [fold.name] if has_folds else []
         asked = [prompt.render(record, 0)] if prompt else []
-        return [key, *named_fold, None if failure else f"images/{key}.png", failure, *asked]
+        seen = map(record.metadata.get, visible)
+        return [key, *named_fold, *files[record.id], failure, *asked, *seen]
 
-    headers = ["id", *(["fold"] if has_folds else []), "path", "failure"]
-    headers += ["question"] if prompt else []
+    visible = [name for name in found.visible_metadata if any(name in r.metadata for r in records)]
+    columns = ["path" if name == "image" else name for name in names]
+    headers = ["id", *(["fold"] if has_folds else []), *columns, "failure"]
+    headers += [*(["question"] if prompt else []), *visible]
     write_csv(folder / "test.csv", headers, (row(f, r) for f in folds for r in shuffled(f.test)))
     training = [
         (fold, part, record)
@@ -92,7 +101,13 @@ def export(
             for (fold, part, record), answers in zip(training, gold.iter_rows(), strict=True)
         )
         write_csv(folder / "train.csv", [*headers, "split", *gold.columns, "group"], rows)
+    if adapt := [row(fold, record) for fold in folds for record in shuffled(fold.adapt)]:
+        write_csv(folder / "adapt.csv", headers, adapt)
     warnings = [notice for notice in task.notices if notice.level == "warning"]
+    exported = [
+        replace(r, inputs={n: r.inputs[n] for n in names if n in r.inputs}) for r in records
+    ]
+    warnings += fallback_notices(find_fallbacks(exported), "exported")
     if failures:
         message = f"Listed without a path: {counted(len(failures), 'image')}: {some(failures, 3)}."
         warnings.append(Notice("unreadable", message))
@@ -114,15 +129,30 @@ def export(
     return summary
 
 
-def _write_images(records: Sequence[Record], folder: Path) -> dict[str, str]:
-    """The kind of failure for each record that has no image."""
-    (folder / "images").mkdir(parents=True)
+def _write_inputs(
+    records: Sequence[Record], names: Sequence[str], folder: Path
+) -> tuple[dict[str, list[str | None]], dict[str, str]]:
+    """Each record's files in the order of `names`, and the kind of failure where it has none."""
+    files: dict[str, list[str | None]] = {}
     failures = {}
+    folder.mkdir(parents=True, exist_ok=True)
     for record in track(shuffled(records), "Exporting"):
         try:
-            encoded = encode_png(record.inputs["image"].load())
+            loaded = {name: record.inputs[name].load() for name in names if name in record.inputs}
         except SampleError as error:
-            failures[record.id] = error.kind
-        else:
-            (folder / "images" / f"{opaque_key(record.id)}.png").write_bytes(encoded)
-    return failures
+            loaded, failures[record.id] = {}, error.kind
+        key = opaque_key(record.id)
+        files[record.id] = [_write_input(folder, name, key, loaded.get(name)) for name in names]
+    return files, failures
+
+
+def _write_input(folder: Path, name: str, key: str, value: Any) -> str | None:
+    if value is None:
+        return None
+    file = f"images/{key}.png" if name == "image" else f"{name}/{key}.npy"
+    (folder / file).parent.mkdir(parents=True, exist_ok=True)
+    if name == "image":
+        (folder / file).write_bytes(encode_png(value))
+    else:
+        np.save(folder / file, value, allow_pickle=False)
+    return file

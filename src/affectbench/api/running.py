@@ -1,7 +1,7 @@
 """`run`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -100,6 +100,7 @@ class _Call:
     running: ModelOptions
     scoring: ScoringOptions
     judge: JudgeOptions | None
+    finished: list[RunFolder] = field(default_factory=list)
 
     def for_each(self, work: Callable[[Plan, RunFolder], T]) -> tuple[list[T], list[Notice]]:
         def on(name: str | Benchmark, folder: str | Path | None) -> T:
@@ -156,9 +157,9 @@ class _Call:
             leaks, doubts = check_run(plan.task.folds, skipped_by)
             versions = stored.versions if stored else {}
             notices = (*record.notices, *doubts)
-            carry_out(
-                plan, replace(record, leaks=leaks, notices=notices, versions=versions), folder
-            )
+            record = replace(record, leaks=leaks, notices=notices, versions=versions)
+            carry_out(plan, record, folder, self.finished)
+            self.finished.append(folder)
             finished = folder.read()
             if judge := self._judge_of(plan)[0]:
                 finished = judged(finished, judge)

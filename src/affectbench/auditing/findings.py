@@ -52,7 +52,10 @@ def find_problems(folds: Sequence[Fold]) -> list[Finding]:
         if isinstance(image, SampleError):
             unreadable[record.id] = str(image)
             continue
-        digests[record.id], signatures[record.id] = pixel_digest(image), signature(image)
+        digests[record.id] = pixel_digest(image)
+        if "image" not in record.inputs:
+            continue
+        signatures[record.id] = signature(image)
         if not signatures[record.id].any() and (image == image[0, 0]).all():
             blank.append(record.id)
     conflicts = [
@@ -96,7 +99,7 @@ def _copy_findings(
         yield finding(f"{of}-copies-{within}", of, f"an exact copy in the {within} split", pairs)
     near: dict[str, str] = {}
     for fold in folds:
-        test, train = ([r.id for r in part if r.id in digests] for part in (fold.test, fold.train))
+        test, train = ([r.id for r in p if r.id in signatures] for p in (fold.test, fold.train))
         near |= near_copies([i for i in test if i not in exact["test", "train"]], train, signatures)
     what = "a near copy (re-encoded, resized or mirrored) in the train split"
     yield finding("test-near-copies-train", "test", what, near)

@@ -7,7 +7,7 @@ from affectbench.core.errors import SampleError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.progress import track
-from affectbench.core.records import Record
+from affectbench.core.records import Record, Source
 from affectbench.core.samples import Pixels
 from affectbench.store.cache import cached
 
@@ -22,10 +22,15 @@ def all_records(folds: Sequence[Fold]) -> list[Record]:
     return list({record.id: record for part in parts for record in part}.values())
 
 
+def _audited(record: Record) -> Source:
+    """The picture; where the data has none, such as skeletons, its first input."""
+    return record.inputs.get("image") or next(iter(record.inputs.values()))
+
+
 def decoded(records: Sequence[Record]) -> Iterator[tuple[Record, Pixels | SampleError]]:
     for record in track(records, "Looking for copies"):
         try:
-            yield record, record.inputs["image"].load()
+            yield record, _audited(record).load()
         except SampleError as error:
             yield record, error
 
@@ -41,7 +46,7 @@ def pixel_digests(records: Sequence[Record]) -> dict[str, str]:
         images = (image for _, image in decoded(records))
         return [None if isinstance(image, SampleError) else pixel_digest(image) for image in images]
 
-    key = fingerprint(_DECODER_VERSION, [record.inputs["image"].digest() for record in records])
+    key = fingerprint(_DECODER_VERSION, [_audited(record).digest() for record in records])
     digests = cached("pixel-digests", key, compute)
     return {record.id: digest for record, digest in zip(records, digests, strict=True) if digest}
 

@@ -14,7 +14,6 @@ class Majority:
     """Always answers the commonest class, or the commonest action units, of the training split."""
 
     files = ()
-    inputs = ()
     adapts = False
     validation_share = 0.0
     classes: tuple[str, ...] = ()

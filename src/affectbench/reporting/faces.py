@@ -35,6 +35,8 @@ class FaceFinder:
         try:
             records = self._records(entry)
             _refuse_other_data(entry, records)
+            if not all("image" in record.inputs for record in records.values()):
+                raise InputError("its data holds no pictures.")
             return [*_mistakes(entry, records), *_leaked_pairs(entry, records)]
         except (InputError, SampleError) as error:
             notice = Notice("faces-unavailable", f"No faces for {entry.folder.path}: {error}")

@@ -1,6 +1,6 @@
 """What must be unchanged for stored predictions to be reused."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from affectbench.auditing.pixels import all_records
 from affectbench.core.errors import InputError
@@ -38,17 +38,38 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]
     rules = [task.benchmark.full_name, task.split, task.limit, plan.trains, plan.selection]
     gold = gold_frame([record.target for record in used]).iter_rows()
-    labels = {record.id: (*row, record.group) for record, row in zip(used, gold, strict=True)}
+    visible = task.benchmark.visible_metadata
+    labels = {
+        record.id: (*row, record.group, *map(record.metadata.get, visible))
+        for record, row in zip(used, gold, strict=True)
+    }
     found = {
         "model": fingerprint(plan.model.identity(), plan.prompt and plan.prompt.describe()),
         "protocol": fingerprint(rules, task.options.split_seed, plan.validation_share),
         "data": fingerprint(inputs, labels, split),
     }
+    training = {"training": _training(plan, found["model"], inputs, labels)} if plan.trains else {}
     return found | {
+        **training,
         "inference": fingerprint(found),
         "split": fingerprint([_ids(fold.test) for fold in task.folds]),
         "test_inputs": fingerprint({record.id: inputs[record.id] for record in task.test}),
     }
+
+
+def _training(
+    plan: Plan, model: str, inputs: Mapping[str, object], labels: Mapping[str, object]
+) -> str:
+    """All that a fit depends on besides its seed. The test set is part of it only for an oracle."""
+    task, benchmark = plan.task, plan.task.benchmark
+    parts = ["train", "validation"]
+    parts += ["adapt"] if plan.adapts else []
+    parts += ["test"] if plan.selection == "oracle" else []
+    ids = [[fold.name, *(_ids(getattr(fold, part)) for part in parts)] for fold in task.folds]
+    seen = {r.id for fold in task.folds for part in parts for r in getattr(fold, part)}
+    data = {sample_id: (inputs[sample_id], labels[sample_id]) for sample_id in seen}
+    rules = [task.outputs, benchmark.input, benchmark.headline, plan.selection]
+    return fingerprint(model, ids, data, rules, plan.validation_share, task.options.split_seed)
 
 
 def refuse_if_changed(stored: RunRecord, wanted: RunRecord, folder: str) -> None:

@@ -1,6 +1,6 @@
 """Carrying out a plan in a run folder, doing only what is missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices, fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import Outages, predict_records, verify_stored
+from affectbench.runner.sharing import adopt_fits
 from affectbench.scoring.matching import sample_table
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import IMPORTED_JOB, RunFolder
@@ -33,8 +34,13 @@ def stored_record(folder: RunFolder, wanted: RunRecord) -> RunRecord | None:
     return stored
 
 
-def carry_out(plan: Plan, record: RunRecord, folder: RunFolder) -> None:
-    """The caller holds the folder's lock, and has checked it with `stored_record`."""
+def carry_out(
+    plan: Plan, record: RunRecord, folder: RunFolder, earlier: Sequence[RunFolder] = ()
+) -> None:
+    """The caller holds the folder's lock, and has checked it with `stored_record`.
+
+    `earlier` are the runs that the same call has finished, whose fits may serve this one.
+    """
     jobs, model_for = plan.jobs(), _one_model_at_a_time(plan, folder)
     trains_anew = plan.trains and not plan.model.can_save
     if folder.holds_run() and (trains_anew or not plan.model.weights_are_known):
@@ -43,6 +49,7 @@ def carry_out(plan: Plan, record: RunRecord, folder: RunFolder) -> None:
     folder.write_record(replace(record, status="running"))
     try:
         folder.write_samples(sample_table(plan.task.folds))
+        adopt_fits(folder, earlier)
         outages = Outages()
         for job in jobs:
             _predict_missing(plan, job, folder, model_for, outages)
