@@ -21,7 +21,11 @@ Column = Annotated[
     Option(metavar="ROLE=HEADER", help="The column for a role, as in group=actor. Repeatable."),
 ]
 Classes = Annotated[
-    str | None, Option(metavar="NAMES", help="Names of integer codes: a,b,c or 1=a,2=b.")
+    str | None,
+    Option(
+        metavar="NAMES",
+        help="Names of integer codes: a,b,c or 1=a,2=b. For one E-Gait file: labels.h5:a,b,c,d.",
+    ),
 ]
 Metadata = Annotated[Path | None, Option(help="A second table, joined by id or group.")]
 Split = Annotated[
@@ -72,6 +76,10 @@ Rouge = Annotated[
 ]
 Threshold = Annotated[
     float | None, Option(help="The score from which an action unit is present. Default: 0.5.")
+]
+Ap = Annotated[
+    str | None,
+    Option(metavar="step|11-point|trapezoid", help="The form of average precision. Default: step."),
 ]
 Judge = Annotated[
     str | None, Option(metavar="openai:NAME", help="Have this model rate the texts. It sends them.")

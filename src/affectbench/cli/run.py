@@ -60,6 +60,7 @@ def run(
     parser: flags.Parser = None,
     rouge: flags.Rouge = None,
     threshold: flags.Threshold = None,
+    ap: flags.Ap = None,
     judge: flags.Judge = None,
     judge_base_url: flags.JudgeBaseUrl = None,
     judge_scale: flags.JudgeScale = "0-10",

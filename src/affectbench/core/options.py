@@ -1,5 +1,6 @@
 """The options that several verbs share. Each field is the flag of the same name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +13,14 @@ SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
 DETECTORS = ("viola-jones", "mediapipe", "none")
 SAMPLINGS = ("adaptive", "uniform")
 AGGREGATIONS = ("pooled", "fold-mean")
+AP_FORMS = {"step": "step sum", "11-point": "11-point interpolation", "trapezoid": "trapezoid"}
 SELECTION_RULES = {
     "validation": "the best epoch or setting on validation data",
     "last": "the last epoch or setting",
     "oracle": "ORACLE: the best epoch or setting on the test set",
 }
+# In --classes, `labels.h5:a,b;` names the codes of that file alone.
+_CODES_OF_FILE = re.compile(r"(?i)(?:^|;)\s*([\w.-]+\.(?:h5|hdf5|csv)):([^;]*)")
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class DataOptions:
         require_choice("--split", self.split, SPLITS)
         require_choice("--detect", self.detect, DETECTORS)
         require_choice("--sampling", self.sampling, SAMPLINGS)
-        parse_codes(self.classes)
+        _ = self.codes, self.codes_by_file
         if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
             raise InputError("--folds takes 2 or more, and goes with --split kfold only.")
         share = self.test_share
@@ -49,7 +53,14 @@ class DataOptions:
 
     @property
     def codes(self) -> dict[int, str]:
+        if isinstance(self.classes, str) and _CODES_OF_FILE.search(self.classes):
+            return parse_codes(_CODES_OF_FILE.sub("", self.classes).strip("; ") or None)
         return parse_codes(self.classes)
+
+    @property
+    def codes_by_file(self) -> dict[str, dict[int, str]]:
+        parts = _CODES_OF_FILE.findall(self.classes) if isinstance(self.classes, str) else []
+        return {file.lower(): parse_codes(names) for file, names in parts}
 
     @property
     def scheme(self) -> str | None:
@@ -98,6 +109,7 @@ class ScoringOptions:
     parser: str | None = None
     rouge: str | None = None
     threshold: float | None = None
+    ap: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("--extra-classes", self.extra_classes, ("mask", "wrong"))
@@ -106,6 +118,7 @@ class ScoringOptions:
         require_choice("--unit", self.unit, ("frame", "clip"))
         require_choice("--parser", self.parser, ("default", "facial-r1"))
         require_choice("--rouge", self.rouge, ("stemmed", "sentence-union"))
+        require_choice("--ap", self.ap, tuple(AP_FORMS))
 
     def over(self, stored: "ScoringOptions") -> "ScoringOptions":
         """These options, with the stored ones where these are silent."""

@@ -20,6 +20,14 @@ from affectbench.tables.table import Table
 
 GROUP_HEADERS = ("group", "subject", "subject_id")
 PREDICTION_HEADERS = ("prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred")
+# Kept as metadata under these names, whatever their headers.
+DESCRIPTIONS = {
+    "video": ("video", "video_id"),
+    "track": ("track", "track_id"),
+    "place": ("place", "place_type"),
+    "time": ("time", "time_of_day"),
+    "pairs": ("pairs", "anp", "anps"),
+}
 ROLES = {
     "path": ("path", "file", "filepath", "file_path", "filename", "file_name", "image"),
     "gold": ("gold", "label", "emotion"),
@@ -35,6 +43,7 @@ ROLES = {
     "first_frame": ("first_frame", "start_frame"),
     "last_frame": ("last_frame", "end_frame"),
     "question": ("question",),
+    **DESCRIPTIONS,
 }
 _EDGES = ("left", "top", "right", "bottom")
 
@@ -73,23 +82,24 @@ def read_manifest(file: Path, options: DataOptions, asked: Asked) -> list[Record
         ids = paths + pl.Series(map(_part_of_file, sources, boxes), dtype=pl.String)
     table.refuse_repeats(ids, "sample", "Keep one row for it, or give each row its own 'id'.")
     nothing = pl.Series([None] * len(table), dtype=pl.String)
-    # Several faces of one photo are not independent, and must stay on one side of a split.
-    photos = paths if paths.is_duplicated().any() else nothing
+    # The faces of one photo, and the files of one track, must stay on one side of a split.
+    tracks = table.names(columns["track"]) if "track" in columns else nothing
+    related = paths if paths.is_duplicated().any() else tracks
     fields = pl.DataFrame(
         {
             "id": ids,
             "path": paths,
             "question": table.text(columns["question"]) if "question" in columns else nothing,
-            "group": identifiers(table, columns["group"]) if "group" in columns else photos,
+            "group": identifiers(table, columns["group"]) if "group" in columns else related,
             "split": _splits(table, columns["split"]) if "split" in columns else nothing,
             "fold": table.names(columns["fold"]) if "fold" in columns else nothing,
         }
     )
     if "fold" in columns and "split" not in columns:
         table.filled(columns["fold"])
-    extra = {
-        key: table.names(key).to_list() for key in table.headers if key not in columns.values()
-    }
+    described = {role: columns.pop(role) for role in DESCRIPTIONS if role in columns}
+    others = {key: key for key in table.headers if key not in columns.values()}
+    extra = {name: table.names(key).to_list() for name, key in (others | described).items()}
     records = []
     for index, (sample_id, path, question, group, split, fold) in enumerate(fields.iter_rows()):
         image = sources[index]

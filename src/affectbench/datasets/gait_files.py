@@ -1,0 +1,120 @@
+"""Gaits as E-Gait stores them: frames × 48 numbers, in an HDF5 file or a CSV file each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.extras import require
+from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.records import Source
+from affectbench.datasets.folders import files_in
+from affectbench.tables.reading import read_table
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+WIDTH = 48
+_COLUMNS = [f"column {number}" for number in range(1, WIDTH + 1)]
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[Any]:
+    require("video", "h5py")
+    import h5py
+
+    try:
+        # Without locks, which shared file systems often refuse.
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path} is no readable HDF5 file ({error}). Copy it again.") from None
+
+
+def _checked(values: NDArray[Any], name: str) -> NDArray[np.float32]:
+    gait = values.astype(np.float32)
+    if not len(gait) or not np.isfinite(gait).all():
+        raise SampleError("unreadable", f"{name}: not rows of {WIDTH} finite numbers")
+    return gait
+
+
+@lru_cache(maxsize=16)
+def _digest_once(path: Path, size: int, changed: int) -> str:
+    return digest_file(path)
+
+
+def _digest(path: Path) -> str:
+    try:
+        status = path.stat()
+        return _digest_once(path, status.st_size, status.st_mtime_ns)
+    except OSError:
+        return "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredGait:
+    path: Path
+    key: str
+
+    def load(self) -> NDArray[np.float32]:
+        try:
+            with open_hdf5(self.path) as file:
+                return _checked(file[self.key][()], f"{self.path}, {self.key}")
+        except InputError as error:
+            raise SampleError("unreadable", str(error)) from None
+
+    def digest(self) -> str:
+        return fingerprint(_digest(self.path), self.key)
+
+
+@dataclass(frozen=True, slots=True)
+class GaitTable:
+    path: Path
+
+    def load(self) -> NDArray[np.float32]:
+        try:
+            table = read_table(self.path, names=_COLUMNS)
+            numbers = table.frame.cast(pl.Float64, strict=False)
+            if numbers.null_count().sum_horizontal().item():
+                numbers = pl.DataFrame([table.numbers(column) for column in table.headers])
+        except InputError as error:
+            raise SampleError("unreadable", str(error)) from None
+        values = numbers.to_numpy()
+        # A data frame saves its column numbers as a first row.
+        header = np.array_equal(values[0], np.arange(WIDTH))
+        return _checked(values[1:] if header else values, str(self.path))
+
+    def digest(self) -> str:
+        return _digest(self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class AbsentGait:
+    detail: str
+
+    def load(self) -> NDArray[np.float32]:
+        raise SampleError("unreadable", self.detail)
+
+    def digest(self) -> str:
+        return "unreadable"
+
+
+def read_gaits(place: Path) -> dict[str, Source]:
+    """The gaits of an HDF5 file, or of a folder of CSV files, by key."""
+    if place.is_dir():
+        tables = [file for file in files_in(place) if file.suffix.lower() == ".csv"]
+        return {file.name: GaitTable(file) for file in tables}
+    with open_hdf5(place) as file:
+        for key, entry in file.items():
+            shape = getattr(entry, "shape", None) or ()
+            if len(shape) != 2 or shape[1] != WIDTH or entry.dtype.kind not in "fiu":
+                raise InputError(
+                    f"{place}, key {key}: its shape is {shape}, and a gait is frames × {WIDTH} "
+                    "numbers (x, y, z of 16 joints). Store each gait so, under a key of its own."
+                )
+        return {key: StoredGait(place, key) for key in file}
