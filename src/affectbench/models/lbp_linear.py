@@ -30,7 +30,7 @@ class LbpLinear:
     """Local binary patterns at three radii, and logistic regression."""
 
     files = ()
-    inputs = ("image",)
+    inputs: tuple[str, ...] = ("image",)
     adapts = False
     output = "probabilities"
     classes: tuple[str, ...] = ()

@@ -1,0 +1,135 @@
+"""Networks that take a whole clip. The recipes are ours: the DFME paper's are not confirmed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from torch import nn
+
+from affectbench.core.errors import InputError
+from affectbench.core.hashing import digest_file
+from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.networks.d3d import d3d
+from affectbench.networks.i3d import i3d
+from affectbench.networks.p3d import p3d
+from affectbench.networks.pretrained import load_all_but_head
+from affectbench.networks.r3d import r3d
+from affectbench.networks.weights import read_weights
+from affectbench.training.clip_feed import ClipFeed
+from affectbench.training.feeds import Feed
+from affectbench.training.recipe import Recipe
+
+_KINETICS = ImageSpec((224, 224), mean=(0.4345, 0.4051, 0.3775), std=(0.2768, 0.2713, 0.2737))
+_SGD: dict[str, Any] = {"epochs": 30, "optimizer": "sgd", "weight_decay": 1e-4, "schedule": "step"}
+
+
+class ClipClassifier(TorchClassifier):
+    """Subclass it with a `build` whose network takes batch × channels × time × height × width.
+
+    `input` applies to every frame, and `size` changes its side. `weights` is a checkpoint to
+    start from.
+    """
+
+    input: ImageSpec | None = ImageSpec((224, 224), mean=(0.5,), std=(0.5,))
+    inputs: Sequence[str] = ("clip",)
+    batch_size = 8
+    least_size = 1
+
+    def __init__(
+        self, size: int | None = None, weights: str | Path | None = None, **settings: Any
+    ) -> None:
+        super().__init__(**settings)
+        if size is not None and (type(size) is not int or size < self.least_size):
+            raise InputError(f"--set size={size}: give a whole number from {self.least_size}.")
+        if self.recipe.views > 1 or self.recipe.precision == "int8":
+            raise InputError("--set views and precision=int8 are for images, not for clips.")
+        self._size = size
+        self._start = None if weights is None else Path(str(weights)).expanduser()
+        self.files = [self._start] if self._start else self.files
+        self._resize()
+
+    def _resize(self) -> None:
+        if self._size:
+            self.input = replace(self._spec, size=(self._size, self._size))
+
+    @property
+    def feed(self) -> Feed:
+        return ClipFeed(self._spec)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        start = {"start": self._described_start} if self._start else {}
+        return {"precision": self.recipe.precision} | start
+
+    @cached_property
+    def _described_start(self) -> str:
+        """A run asks for this first, so unfit weights are refused before any clip is prepared."""
+        assert self._start
+        self._started(classes=2)
+        return f"the weights with digest {digest_file(self._start)[:12]}, their head replaced"
+
+    def _started(self, classes: int) -> nn.Module:
+        network = self.build(classes)
+        if self._start:
+            if not self._start.is_file():
+                raise InputError(f"--set weights={self._start} is no file. Check the path.")
+            load_all_but_head(network, classes, read_weights(self._start), str(self._start))
+        return network
+
+    def _use_for(self, classes: Sequence[str]) -> None:
+        if self.network is None:
+            self.use(self._started(len(classes)), classes)
+        else:
+            super()._use_for(classes)
+
+    def load(self, folder: Path) -> None:
+        if self._start:  # A trained model moves without the file that it started from.
+            self._start, self.files = None, ()
+        super().load(folder)
+        self._resize()
+
+
+class R3DRecipe(Recipe):
+    depth: Literal[18, 34] = 18
+
+
+class R3D(ClipClassifier):
+    input = _KINETICS
+    recipe: R3DRecipe = R3DRecipe(**_SGD, learning_rate=0.1)
+    least_size = 32
+
+    def build(self, classes: int) -> nn.Module:
+        return r3d(classes, self.recipe.depth)
+
+
+class P3DRecipe(Recipe):
+    depth: Literal[63, 131, 199] = 63
+
+
+class P3D(ClipClassifier):
+    input = ImageSpec((160, 160), mean=IMAGENET_MEAN, std=IMAGENET_STD)
+    recipe: P3DRecipe = P3DRecipe(**_SGD, learning_rate=0.01)
+    least_size = 32
+
+    def build(self, classes: int) -> nn.Module:
+        return p3d(classes, self.recipe.depth)
+
+
+class I3D(ClipClassifier):
+    recipe = Recipe(**_SGD, learning_rate=0.1)
+    least_size = 32
+
+    def build(self, classes: int) -> nn.Module:
+        return i3d(classes)
+
+
+class D3D(ClipClassifier):
+    input = _KINETICS
+    recipe = Recipe(**_SGD, learning_rate=0.05)
+    least_size = 32
+
+    def build(self, classes: int) -> nn.Module:
+        return d3d(classes)
