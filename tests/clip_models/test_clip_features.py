@@ -76,7 +76,8 @@ def test_a_flipped_flow_is_the_flow_of_the_mirrored_frames(sample_of):
     drawn = feed.network_input(feed.stacked(pair[:1] * 12), CPU, Recipe(flip=True))
     flipped = [fields for fields in drawn if not fields.allclose(plain)]
     assert 0 < len(flipped) < 12
-    assert (flipped[0] - mirrored).abs().mean() < 0.1 * (plain - mirrored).abs().mean()
+    # The solver itself is not symmetric at the border.
+    assert (flipped[0] - mirrored)[INNER][:2].abs().mean() < 0.05 * mirrored[INNER][0].mean().abs()
 
 
 def test_flow_is_computed_once_for_the_same_frames_in_the_same_order(monkeypatch):
