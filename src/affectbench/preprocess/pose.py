@@ -63,15 +63,14 @@ class Pose:
 
 
 def find_pose(pixels: Pixels, box: Box | None = None, face: Box | None = None) -> Pose | None:
-    """The person with the largest head: in the person's `box`, and with that `face`, if given."""
+    """The largest person: in `box`, and with their nose in `face`, where these are given."""
     region = pixels if box is None else crop(pixels, box)
     corner = np.maximum(box[:2], 0) if box else np.zeros(2)
     found: list[Detection] = _DETECTOR(region) if region.size else []
     for person in sorted(found, key=lambda person: -person.extent.prod()):
-        if _holds(face, person.centre + corner):
-            pose = _pose_in(pixels, _around(*(person.points[:2] + corner)), box)
-            if pose and _holds(face, pose.points[NOSE]):
-                return pose
+        pose = _pose_in(pixels, _around(*(person.points[:2] + corner)), box)
+        if pose and _holds(face, pose.points[NOSE]):
+            return pose
     return None
 
 

@@ -45,7 +45,7 @@ def _faces_in(pixels: Pixels, box: Box | None) -> list[Face]:
 
 
 def framed(pixels: Pixels, face: Face) -> Pixels:
-    """Upright, and framed as FER2013's faces are. Turning the head changes no measure used here."""
+    """Upright, and framed as FER2013's faces are: by eyes and mouth, which holds in profile too."""
     eyes, mouth = face.points[:2].mean(axis=0), face.points[3:].mean(axis=0)
     across, down = mouth - eyes
     square = Square(

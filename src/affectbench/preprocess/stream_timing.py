@@ -12,6 +12,8 @@ from affectbench.preprocess.gait_features import FRAME_RATE, Joints
 T = TypeVar("T")
 MOST_FRAMES, FEWEST_GAIT_FRAMES, LONGEST_GAP_SECONDS = 10 * FRAME_RATE, 10, 0.5
 _MOST_KEPT = 9
+# Unsmoothed, the pose model's jitter gives a person at rest the speeds of a walk.
+_SMOOTHING_FRAMES = 1.5
 
 
 class Opening:
@@ -55,7 +57,9 @@ class Spread(Generic[T]):
 
 
 def even_gait(seconds: Sequence[float], joints: Joints) -> NDArray[np.float32] | None:
-    """T × 48 at 30 frames a second, from the longest stretch without a long gap."""
+    """T × 48 at 30 frames a second, smoothed, from the longest stretch without a long gap."""
+    from scipy.ndimage import gaussian_filter1d
+
     times = np.array(seconds)
     breaks = np.flatnonzero(np.diff(times) > LONGEST_GAP_SECONDS) + 1
     stretch = max(np.split(np.arange(len(times)), breaks), key=lambda s: np.ptp(times[s]))
@@ -63,5 +67,5 @@ def even_gait(seconds: Sequence[float], joints: Joints) -> NDArray[np.float32] |
     ticks = np.arange(round(times[-1] * FRAME_RATE) + 1) / FRAME_RATE
     if len(ticks) < FEWEST_GAIT_FRAMES:
         return None
-    columns = [np.interp(ticks, times, column) for column in values.T]
-    return np.column_stack(columns).astype(np.float32)
+    even = np.column_stack([np.interp(ticks, times, column) for column in values.T])
+    return np.asarray(gaussian_filter1d(even, _SMOOTHING_FRAMES, 0, mode="nearest"), np.float32)

@@ -84,7 +84,7 @@ def _rules(records: Sequence[Record], detect: str | None) -> str:
     pictures, boxes = zip(*(_unboxed(record.inputs["image"]) for record in records), strict=True)
     given, found = "given boxes", f"{landmarks.DESCRIPTION}, framed as FER2013's"
     faces = [given] * (len(without_box) < len(records)) + [found] * bool(without_box)
-    people = ["given boxes"] * any(boxes) + ["the largest head"] * (not all(boxes))
+    people = ["given boxes"] * any(boxes) + ["the largest detection"] * (not all(boxes))
     rules = [
         f"people by {', else '.join(people) if without_box else 'their faces'}",
         f"faces by {', else '.join(faces)}",
@@ -92,5 +92,5 @@ def _rules(records: Sequence[Record], detect: str | None) -> str:
         "context without the person's mask, else box",
     ]
     if any(isinstance(picture, VideoFile) for picture in pictures):
-        rules.append("a clip's first 10 s, with pictures from their middle and gaits at 30 Hz")
+        rules.append("a clip's first 10 s, with pictures from their middle and smoothed gaits")
     return "; ".join(rules)

@@ -1,0 +1,220 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from clips import flat, write_clip
+from PIL import Image
+from skimage.data import astronaut
+
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset, Record, Target
+from affectbench.core.samples import Sample
+from affectbench.media.crops import Cropped
+from affectbench.media.images import ImageFile
+from affectbench.media.video import VideoFile
+from affectbench.preprocess import stream_sources
+from affectbench.preprocess.streams import STREAMS, streams_of, with_streams
+from affectbench.runner.fallbacks import find_fallbacks
+from affectbench.store import mediapipe
+from affectbench.store.cache import cached_arrays
+
+PERSON = astronaut()[::2, ::2]
+FACE_BOX = (88, 33, 136, 81)
+
+
+@dataclass(frozen=True)
+class Gait:
+    def load(self):
+        return np.arange(3 * 48, dtype=np.float32).reshape(3, 48)
+
+    def digest(self):
+        return "gait"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("AFFECTBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def no_models(tmp_path, monkeypatch):
+    monkeypatch.setenv(mediapipe.VARIABLE, str(tmp_path / "no models"))
+
+
+@pytest.fixture
+def passes(mediapipe_models, monkeypatch):
+    made = []
+    monkeypatch.setattr(
+        stream_sources, "streams_of", lambda *given: made.append(1) or streams_of(*given)
+    )
+    return made
+
+
+@pytest.fixture
+def photo(tmp_path):
+    Image.fromarray(PERSON).save(tmp_path / "photo.png")
+    return ImageFile(tmp_path / "photo.png")
+
+
+def prepared(*inputs, cropped=False, detect=None):
+    records = [Record(str(index), Target("happy"), given) for index, given in enumerate(inputs)]
+    return with_streams(
+        Dataset("own", "here", "files", records, cropped), DataOptions(detect=detect)
+    )
+
+
+def loaded(inputs, **options):
+    [record] = prepared(inputs, **options).records
+    return {name: source.load() for name, source in record.inputs.items()}
+
+
+def tally(dataset):
+    return {fallback.kind: ids for fallback, ids in find_fallbacks(dataset.records).items()}
+
+
+def test_a_clip_is_passed_over_once_and_a_damaged_entry_again(tmp_path, cache, passes):
+    pictures = [flat(0, 256, 256), *(PERSON // 2 + level for level in range(0, 100, 20))]
+    clip = write_clip(tmp_path / "clip.mov", pictures, milliseconds=range(0, 600, 100))
+    video, box = VideoFile(clip, 1, 5), (0, 0, 200, 256)
+    direct = streams_of(video.load(), box)
+    assert np.array_equal(direct.image, pictures[3][:, :200])
+
+    def agrees():
+        found = loaded({"image": Cropped(video, box)})
+        assert list(found) == ["image", *STREAMS]
+        assert all(value is not None for value in found.values())
+        return all(np.array_equal(value, getattr(direct, name)) for name, value in found.items())
+
+    assert (agrees(), agrees(), len(passes)) == (True, True, 1)
+    for entry in cache.glob("streams/*"):
+        content = bytearray(entry.read_bytes())
+        content[len(content) // 2] ^= 1
+        entry.write_bytes(content)
+    assert (agrees(), len(passes)) == (True, 2)
+
+
+def test_a_cache_that_cannot_be_written_still_takes_one_pass(photo, cache, passes):
+    cache.write_text("not a folder")
+    assert loaded({"image": photo})["face"].shape == (96, 96, 3)
+    assert len(passes) == 1
+
+
+def test_cached_arrays_keep_names_and_types_and_refuse_objects():
+    arrays = {"a b": np.float32([[1, np.inf]]), "text": np.array(["é"]), "none": np.zeros(0, bool)}
+    cached_arrays("test", "key", lambda: arrays)
+    again = cached_arrays("test", "key", dict)
+    np.testing.assert_equal(again, arrays)
+    assert [a.dtype for a in again.values()] == [a.dtype for a in arrays.values()]
+    with pytest.raises(ValueError, match="pickle"):
+        cached_arrays("test", "other", lambda: {"a": np.array([{}])})
+
+
+@pytest.mark.usefixtures("no_models")
+def test_images_and_digests_take_no_detector(photo, tmp_path):
+    clip = write_clip(tmp_path / "clip.mov", [flat(level) for level in range(5)])
+    dataset = prepared(
+        {"image": photo},
+        {"image": Cropped(photo, FACE_BOX)},
+        {"image": photo, "face_box": Cropped(photo, FACE_BOX)},
+        *({"image": VideoFile(clip, *ends)} for ends in ((0, 4), (2, 4), (0, 2))),
+    )
+    images = [Sample(record).image for record in dataset.records]
+    assert [len(image) for image in images[:3]] == [256, 48, 256]
+    assert [image.mean() for image in images[3:]] == [2, 3, 1]
+    digests = {r.inputs[name].digest() for r in dataset.records for name in ("face", "context")}
+    assert len(digests) == 12
+    with pytest.raises(InputError, match="affectbench fetch"):
+        Sample(dataset.records[0]).input("face")
+
+
+def test_the_cache_follows_content_and_not_names(photo, tmp_path, passes):
+    first = loaded({"image": photo})
+    loaded({"image": ImageFile(photo.path.rename(tmp_path / "moved.png"))})
+    assert len(passes) == 1
+    Image.fromarray(flat(90)).save(photo.path)
+    assert first["face"] is not None
+    assert loaded({"image": photo})["face"] is None
+
+
+@pytest.mark.usefixtures("mediapipe_models")
+def test_what_is_missing_is_tallied_unless_the_data_cannot_have_it(photo, tmp_path):
+    Image.fromarray(flat(90)).save(tmp_path / "wall.png")
+    clip = write_clip(tmp_path / "short.mov", [PERSON, PERSON])
+    sources = (photo, ImageFile(tmp_path / "wall.png"), VideoFile(clip))
+    dataset = prepared(*({"image": source} for source in sources), {"gait": Gait()})
+    missing = [[n for n in STREAMS if r.inputs[n].load() is None] for r in dataset.records]
+    assert missing == [["gait"], ["face", "pose", "gait"], ["gait"], ["face", "context"]]
+    found = tally(dataset)
+    assert "0" in found.pop("guessed_arms")
+    assert found == {
+        "guessed_legs": ["0", "2"],
+        "no_face_stream": ["1"],
+        "no_pose_stream": ["1"],
+        "context_unmasked": ["1"],
+        "no_gait_stream": ["2"],
+        "skeleton_only": ["3"],
+    }
+    assert not dataset.records[0].inputs["face"].fallbacks()
+
+
+@pytest.mark.parametrize("source", [ImageFile, VideoFile])
+@pytest.mark.parametrize("content", [b"cut", None])
+def test_an_unreadable_file_fails_in_every_stream(tmp_path, source, content):
+    if content:
+        (tmp_path / "file").write_bytes(content)
+    dataset = prepared({"image": source(tmp_path / "file")})
+    for stream in dataset.records[0].inputs.values():
+        with pytest.raises(SampleError) as failure:
+            stream.load()
+        assert failure.value.kind == "unreadable"
+    assert not tally(dataset)
+
+
+@pytest.mark.usefixtures("mediapipe_models")
+def test_a_given_face_box_is_the_face_and_picks_the_body(photo):
+    found = loaded({"image": photo, "face_box": Cropped(photo, FACE_BOX)})
+    expected = Image.fromarray(PERSON).crop(FACE_BOX).resize((96, 96), Image.Resampling.BILINEAR)
+    assert list(found) == ["image", "face", "pose", "context"]
+    assert np.array_equal(found["face"], expected)
+    assert not found["context"][85:90, 35:40].any()
+    shuttle = {"image": photo, "face_box": Cropped(photo, (200, 20, 240, 60))}
+    assert set(tally(prepared(shuttle))) == {"no_pose_stream", "context_by_box"}
+
+
+@pytest.mark.usefixtures("no_models")
+def test_face_boxes_serve_without_a_detector(photo):
+    inside, outside = (
+        {"image": photo, "face_box": Cropped(photo, box)} for box in (FACE_BOX, (300, 0, 340, 40))
+    )
+    context = loaded(inside, detect="none")["context"]
+    assert not context[17:40, 44:68].any()
+    assert context[85:90, 35:40].all()
+    dataset = prepared(inside, outside, detect="none")
+    assert "no poses" in dataset.packaging
+    assert tally(dataset) == {"no_face_stream": ["1"]}
+
+
+@pytest.mark.parametrize(("detect", "why"), [("none", "face box"), ("viola-jones", "mediapipe")])
+def test_a_detector_that_gives_no_streams_is_refused(photo, detect, why):
+    with pytest.raises(InputError, match=why):
+        prepared({"image": photo}, detect=detect)
+
+
+def test_the_packaging_names_the_rules(photo):
+    whole, boxed = (prepared({"image": s}).packaging for s in (photo, Cropped(photo, FACE_BOX)))
+    assert all(word in whole for word in ("files", "largest", "BlazeFace", "BlazePose"))
+    assert "people by given boxes;" in boxed
+    assert "first 10 s" in prepared({"image": VideoFile(photo.path)}).packaging
+
+
+@pytest.mark.usefixtures("no_models")
+def test_crops_and_skeletons_are_their_own_streams(photo):
+    crops = prepared({"image": photo}, cropped=True, detect="mediapipe")
+    assert crops.records[0].inputs == {"image": photo, "face": photo}
+    assert [notice.code for notice in crops.notices] == ["already-cropped"]
+    found = loaded({"gait": Gait()})
+    assert set(found) == {"gait", "pose"}
+    assert found["pose"][1, 2].tolist() == found["gait"][1, 6:9].tolist()
+    assert not tally(prepared({"gait": Gait()}))
