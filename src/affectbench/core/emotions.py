@@ -23,6 +23,8 @@ _NOUNS = {form: noun for noun, forms in _INFLECTIONS.items() for form in (noun, 
 
 # Some data sets keep these apart (GEMEP has joy), so they apply only where the class is absent.
 _NEAR_SYNONYMS = {"joy": "happiness", "joyful": "happiness", "afraid": "fear", "scared": "fear"}
+# CASME II writes one, and SAMM the other.
+_REST = {"other": "others", "others": "other"}
 
 _CODE = re.compile(r"[+-]?\d{1,9}(?:[.,]0*|(?:[.,]\d+)?[eE][+-]0\d)?")
 
@@ -38,7 +40,7 @@ def canonical(name: str) -> str:
 def resolve(name: str, classes: Collection[str]) -> str:
     """The member of `classes` that `name` means, else its canonical spelling."""
     name = canonical(name)
-    synonym = _NEAR_SYNONYMS.get(name)
+    synonym = _NEAR_SYNONYMS.get(name) or _REST.get(name)
     return synonym if name not in classes and synonym and synonym in classes else name
 
 

@@ -1,7 +1,7 @@
 """Folds, and seeded ways to make them that keep each group on one side."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from affectbench.core.errors import InputError
@@ -78,6 +78,22 @@ def k_folds(records: Sequence[Record], count: int, seed: int) -> list[Fold]:
             sizes[fold] += len(units[name])
             totals[fold] += len(units[name])
     return _test_each(records, {str(index + 1): names for index, names in enumerate(members)})
+
+
+def balanced_assignment(records: Sequence[Record], count: int) -> dict[str, str]:
+    """Each unit's fold, without chance: largest first, then by name, to the smallest fold."""
+    units, sizes, assignment = _units(records), [0] * count, {}
+    for name in sorted(units, key=lambda name: (-len(units[name]), name)):
+        fold = sizes.index(min(sizes))
+        sizes[fold] += len(units[name])
+        assignment[name] = str(fold + 1)
+    return assignment
+
+
+def assigned_folds(records: Sequence[Record], assignment: Mapping[str, str]) -> list[Fold]:
+    """`assignment` gives each unit's fold."""
+    names = sorted(set(assignment.values()), key=lambda name: (len(name), name))
+    return _test_each(records, {n: {u for u in assignment if assignment[u] == n} for n in names})
 
 
 def leave_one_group_out(records: Sequence[Record]) -> list[Fold]:

@@ -30,7 +30,7 @@ def find_frames(place: Path, recording: re.Pattern[str]) -> Frames:
         for folder in folders:
             if not (match := recording.search(folder.relative_to(place).as_posix())):
                 level.append(folder)
-            elif images := _numbered_images(folder):
+            elif images := numbered_images(folder):
                 name = "/".join(match.groups()).upper()
                 if name in found:
                     raise InputError(
@@ -41,7 +41,7 @@ def find_frames(place: Path, recording: re.Pattern[str]) -> Frames:
     return found
 
 
-def _numbered_images(folder: Path) -> dict[int, Path]:
+def numbered_images(folder: Path) -> dict[int, Path]:
     images: dict[int, Path] = {}
     for file in files_in(folder):
         if file.suffix.lower() in IMAGE_SUFFIXES and (digits := _LAST_NUMBER.search(file.stem)):

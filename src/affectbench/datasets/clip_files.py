@@ -1,0 +1,118 @@
+"""Finding clips by name, wherever they lie below a folder."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from affectbench.core.clips import Footage
+from affectbench.core.errors import InputError
+from affectbench.datasets.footage import FrameFolder, Video
+from affectbench.media.images import IMAGE_SUFFIXES
+from affectbench.media.video import VIDEO_SUFFIXES
+
+_SEARCH_DEPTH = 7
+_IMAGES, _VIDEOS = tuple(IMAGE_SUFFIXES), tuple(VIDEO_SUFFIXES)
+_NUMBERED_SUBJECT = re.compile(r"(sub|subject|s|spno\.)?[ _-]?(\d{1,9})(?:\.0)?")
+
+
+@dataclass(frozen=True)
+class ClipFiles:
+    """`place` ends in the clip's name. `aligned` says that someone has cut the face out."""
+
+    place: Path
+    footage: Footage
+    aligned: bool = False
+
+
+def subject_key(name: str) -> str:
+    """`sub04`, `04` and `4` are one subject: sheets, folders and spreadsheets differ."""
+    numbered = _NUMBERED_SUBJECT.fullmatch(name.casefold())
+    return str(int(numbered[2])) if numbered else name.casefold()
+
+
+def tree(root: Path, depth: int) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files' names. Cheaper than paths, of which DFME has a million."""
+    for place, folders, files in os.walk(root, followlinks=True):
+        folder = Path(place)
+        deeper = len(folder.parts) - len(root.parts) < depth
+        folders[:] = sorted(n for n in folders if deeper and not n.startswith((".", "__MACOSX")))
+        yield folder, [name for name in files if not name.startswith((".", "~$"))]
+
+
+def find_clips(root: Path) -> list[ClipFiles]:
+    """Every folder of images and every video."""
+    found = []
+    for folder, files in tree(root, _SEARCH_DEPTH):
+        if image := next((name for name in files if name.lower().endswith(_IMAGES)), None):
+            # The marks of CASME II's and SMIC's cropped copies, and of DFME's.
+            aligned = image.startswith("reg_") or "micro_static_aligned_croped" in folder.parts
+            place = folder.parent if folder.name == "color" else folder  # CAS(ME)³'s layout
+            found.append(ClipFiles(place, FrameFolder(folder), aligned))
+        videos = sorted(folder / name for name in files if name.lower().endswith(_VIDEOS))
+        found += [ClipFiles(video.with_suffix(""), Video(video)) for video in videos]
+    return found
+
+
+def _name_key(name: str) -> str:
+    """`s3_ne_03` is `s03_ne_03`."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def one_copy(
+    candidates: Sequence[Sequence[ClipFiles]], detect: str | None
+) -> list[ClipFiles | None]:
+    """Each clip's files, all from one copy: the camera's, but with --detect none an aligned one.
+
+    Frames are taken before a video of the same clip.
+    """
+    kinds = {clip.aligned for clips in candidates for clip in clips}
+    aligned = detect == "none" if len(kinds) > 1 else True in kinds
+    chosen: list[ClipFiles | None] = []
+    for clips in candidates:
+        fitting = [clip for clip in clips if clip.aligned == aligned]
+        fitting = [clip for clip in fitting if isinstance(clip.footage, FrameFolder)] or fitting
+        if len(fitting) > 1:
+            raise InputError(
+                f"{fitting[0].footage} and {fitting[1].footage} both hold the clip "
+                f"{fitting[0].place.name}. Keep one copy, or move the sheet into the folder of the "
+                "copy that you want."
+            )
+        chosen.append(fitting[0] if fitting else None)
+    return chosen
+
+
+def match_clips(
+    found: Sequence[ClipFiles], names: Sequence[str], subjects: Sequence[str]
+) -> list[list[ClipFiles]]:
+    """What may be each row's clip. A name may have leading folders, and a video's suffix."""
+    by_name, known = defaultdict(list), set(map(subject_key, subjects))
+    for clip in found:
+        by_name[_name_key(clip.place.name)].append(clip)
+
+    def owner(clip: ClipFiles) -> str | None:
+        name = clip.place.parent.name
+        numbered = _NUMBERED_SUBJECT.fullmatch(name.casefold())
+        return (
+            subject_key(name) if subject_key(name) in known or (numbered and numbered[1]) else None
+        )
+
+    def candidates(name: str, subject: str) -> list[ClipFiles]:
+        path = Path(name).with_suffix("") if name.lower().endswith(_VIDEOS) else Path(name)
+        clips, parts = by_name.get(_name_key(path.name), []), [p.casefold() for p in path.parts]
+        if len(parts) > 1:
+            clips = [
+                c for c in clips if [p.casefold() for p in c.place.parts[-len(parts) :]] == parts
+            ]
+        else:
+            # Names repeat across subjects, and a lost folder must not bring in somebody else's.
+            own = [clip for clip in clips if owner(clip) == subject_key(subject)]
+            clips = own or [clip for clip in clips if owner(clip) is None]
+        if name.lower().endswith(_VIDEOS):
+            return [c for c in clips if str(c.footage).lower().endswith(Path(name).suffix.lower())]
+        return [clip for clip in clips if clip.place.name == path.name] or clips
+
+    return list(map(candidates, names, subjects))

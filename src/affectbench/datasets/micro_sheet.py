@@ -1,0 +1,186 @@
+"""A sheet with a row per micro-expression: its subject, clip, emotion, onset, apex and offset."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.core.clips import MarkedClip
+from affectbench.core.emotions import as_code
+from affectbench.core.errors import counted, some
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import CLIP, Record, Target
+from affectbench.datasets.clip_files import find_clips, match_clips, one_copy, subject_key
+from affectbench.datasets.folders import SPLIT_NAMES
+from affectbench.datasets.footage import NoFootage
+from affectbench.datasets.frames import whole_numbers
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.manifest import identifiers
+from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.datasets.sheet_search import ROLES, Sheet, find_sheets, only
+
+# The metadata that holds a clip's row number, for files that must keep the sheet's order.
+SHEET_ROW = "sheet_row"
+_OWN_ROLES = ROLES | {role: (role,) for role in ("id", "split", "fold")}
+_MOST_REPAIRS_NAMED = 30
+Ends = tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Release:
+    """A data set's habits: a pattern for its clips' names, and how it spells a subject's number."""
+
+    clip_name: str
+    subject: str
+    classes: tuple[str, ...]
+    id: Callable[[str, str], str] = lambda subject, name: name
+
+    def spelled(self, subject: str) -> str:
+        key = subject_key(subject)
+        return self.subject.format(int(key)) if key.isdecimal() else subject
+
+    def read(self, place: Path, options: DataOptions) -> Contents | None:
+        sheet = only(find_sheets(place, options, self.clip_name))
+        return sheet and self.contents(sheet, place, options, labels(sheet, options, self.classes))
+
+    def contents(
+        self, sheet: Sheet, place: Path, options: DataOptions, gold: Sequence[str | None]
+    ) -> Contents:
+        subjects = [self.spelled(name) for name in identifiers(sheet.table, sheet.columns["group"])]
+        ids = list(map(self.id, subjects, _clip_names(sheet)))
+        return _contents(sheet, place, options, ids, subjects, gold)
+
+
+def labels(sheet: Sheet, options: DataOptions, classes: tuple[str, ...] | None) -> list[str]:
+    if "gold" not in sheet.columns:
+        raise sheet.table.lacks("gold", "with each clip's emotion")
+    return gold_labels(sheet.table, sheet.columns["gold"], options.codes, classes).to_list()
+
+
+def _clip_names(sheet: Sheet) -> list[str]:
+    names = sheet.table.filled(sheet.columns["path"]).str.replace_all("\\", "/", literal=True)
+    return names.str.strip_prefix("./").to_list()
+
+
+def _ends(sheet: Sheet) -> Sequence[Ends]:
+    table, columns = sheet.table, sheet.columns
+    if columns.keys().isdisjoint(("onset", "offset")):
+        return [None] * len(table)
+    for role in {"onset", "offset"} - columns.keys():
+        raise table.lacks(role, "with that frame's number")
+    onsets, offsets = (whole_numbers(table, columns[role]) for role in ("onset", "offset"))
+    table.refuse(
+        pl.Series(offsets) < pl.Series(onsets),
+        lambda row: f"the offset, {offsets[row]}, is before the onset, {onsets[row]}. Correct it.",
+    )
+    return list(zip(onsets, offsets, strict=True))
+
+
+def _contents(
+    sheet: Sheet,
+    place: Path,
+    options: DataOptions,
+    ids: Sequence[str],
+    subjects: Sequence[str],
+    gold: Sequence[str | None],
+) -> Contents:
+    """In the sheet's order. Clips are sought below the sheet's folder, else below `place`."""
+    table, columns, names, ends = sheet.table, sheet.columns, _clip_names(sheet), _ends(sheet)
+    table.refuse_repeats(pl.Series(ids).str.to_lowercase(), "clip", "Keep one row for it.")
+    written = table.text(columns["apex"]).to_list() if "apex" in columns else [None] * len(table)
+    for root in dict.fromkeys((table.path.parent, place if place.is_dir() else place.parent)):
+        files = one_copy(match_clips(find_clips(root), names, subjects), options.detect)
+        if any(files):
+            break
+    used = {*columns.values(), CLIP}
+    extra = {key: table.names(key).to_list() for key in table.headers if key not in used}
+    extra[SHEET_ROW] = list(map(str, table.rows))
+    records, repairs, has_apexes = [], [], any(written)
+    for row, found in enumerate(files):
+        apex, span = as_code(written[row] or ""), ends[row]
+        if has_apexes and (apex is None or (span and not span[0] <= apex <= span[1])):
+            repairs.append(f"{ids[row]} (row {table.rows[row]}, '{written[row] or ''}')")
+        footage = found.footage if found else NoFootage(ids[row])
+        inputs = {"clip": MarkedClip(footage, span, apex, bool(found and found.aligned))}
+        metadata = {key: values[row] for key, values in extra.items() if values[row]}
+        records.append(
+            Record(ids[row], Target(gold[row]), inputs, group=subjects[row], metadata=metadata)
+        )
+    absent = [name for name, found in zip(ids, files, strict=True) if not found]
+    return Contents(records, list(_notices(sheet, repairs, absent)))
+
+
+def _notices(sheet: Sheet, repairs: Sequence[str], absent: Sequence[str]) -> Iterator[Notice]:
+    path = sheet.table.path
+    if "onset" not in sheet.columns:
+        message = (
+            f"{path} gives no onset and offset, so each clip is taken whole. --column onset=HEADER "
+            "names such a column."
+        )
+        yield Notice("clips-taken-whole", message)
+    if repairs:
+        message = (
+            f"{path} has no usable apex for {counted(len(repairs), 'clip')}, and the middle frame "
+            f"stands in: {some(repairs, _MOST_REPAIRS_NAMED)}."
+        )
+        yield Notice("apex-repaired", message, "note")
+    if absent:
+        message = (
+            f"No frames for {counted(len(absent), 'clip')} of {path}: {some(absent, 3)}. "
+            "Predictions can be scored; in a run, these count as unreadable."
+        )
+        yield Notice("frames-missing", message, "note")
+
+
+def _own_ids(sheet: Sheet, subjects: Sequence[str]) -> list[str]:
+    """The shortest form that tells all rows apart: the name, with its subject, with its onset."""
+    if "id" in sheet.columns:
+        return sheet.table.filled(sheet.columns["id"]).to_list()
+    ids = names = _clip_names(sheet)
+    if len(set(zip(subjects, names, strict=True))) > len(set(names)):
+        ids = [f"{subject}/{name}" for subject, name in zip(subjects, names, strict=True)]
+    if len(set(ids)) < len(ids):
+        ids = [f"{i}@{ends[0]}" if ends else i for i, ends in zip(ids, _ends(sheet), strict=True)]
+    return ids
+
+
+def _read_own(place: Path, options: DataOptions) -> Contents | None:
+    if not (sheet := only(find_sheets(place, options, ".+", _OWN_ROLES))):
+        return None
+    table, columns = sheet.table, sheet.columns
+    subjects, gold = identifiers(table, columns["group"]).to_list(), labels(sheet, options, None)
+    contents = _contents(sheet, place, options, _own_ids(sheet, subjects), subjects, gold)
+    splits: list[str | None] = [None] * len(table)
+    folds = splits
+    if "split" in columns:
+        named = table.filled(columns["split"])
+        splits = [SPLIT_NAMES.get(cell.lower()) for cell in named]
+        table.refuse(
+            pl.Series([split is None for split in splits]),
+            lambda row: f"'{named[row]}' is no split. Write train, validation or test.",
+        )
+    elif "fold" in columns:
+        folds = identifiers(table, columns["fold"]).to_list()
+    placed = zip(contents.records, splits, folds, strict=True)
+    return replace(contents, records=[replace(r, split=s, fold=f) for r, s, f in placed])
+
+
+def clip_reader(name: str, title: str, obtain: str, *layouts: Layout) -> Reader:
+    """These layouts look into wrapper folders by themselves."""
+    return Reader(name, title, obtain, layouts, cropped=False, depth=0)
+
+
+READER = clip_reader(
+    "custom-micro",
+    "your own clips",
+    "Bring your own numbered frames or videos.",
+    Layout(
+        "sheet",
+        "a table with 'subject', 'filename', 'emotion', 'onset', 'apex' and 'offset', and below "
+        "its folder a folder of numbered frames or a video for each filename",
+        _read_own,
+        met_real_data=True,
+    ),
+)

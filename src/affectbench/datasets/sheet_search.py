@@ -1,0 +1,90 @@
+"""Telling a sheet of clips from the other tables that lie around it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from affectbench.core.errors import DataNotFoundError, InputError, some
+from affectbench.core.options import DataOptions
+from affectbench.core.records import CLIP
+from affectbench.datasets import manifest
+from affectbench.datasets.clip_files import tree
+from affectbench.tables.reading import read_table
+from affectbench.tables.table import Roles, Table
+
+ROLES = {
+    "path": (*manifest.ROLES["path"], "video", CLIP),
+    "group": manifest.GROUP_HEADERS,
+    "gold": ("estimated_emotion", "estimatedemotion", *manifest.ROLES["gold"]),
+    "onset": ("onsetframe", "onset_frame", "onset", "onsetf", *manifest.ROLES["first_frame"]),
+    "apex": ("apexframe", "apex_frame", "apex", "apexf"),
+    "offset": ("offsetframe", "offset_frame", "offset", "offsetf", *manifest.ROLES["last_frame"]),
+}
+_SUFFIXES = (".xlsx", ".xls", ".ods", ".csv", ".tsv")
+_SEARCH_DEPTH, _LARGEST_BYTES = 2, 10**7
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`columns` maps roles to the table's columns."""
+
+    table: Table
+    columns: Mapping[str, str]
+
+
+def _table(file: Path, roles: Roles, options: DataOptions) -> Table:
+    usual = [header for headers in roles.values() for header in headers]
+    return read_table(file, [*usual, *options.columns.values()])
+
+
+def _sheet(table: Table, roles: Roles, options: DataOptions) -> Sheet:
+    columns = table.assign(roles, manifest.own_columns(table, options))
+    for role, purpose in (("path", "that names each clip"), ("group", "with each clip's subject")):
+        if role not in columns:
+            raise table.lacks(role, purpose)
+    return Sheet(table, columns)
+
+
+def _fits(table: Table, roles: Roles, options: DataOptions, clip_name: str) -> bool:
+    mapped = {role: header for role, header in options.columns.items() if table.has(header)}
+    found = table.assign(roles, mapped)
+    answered = any(map(table.has, manifest.PREDICTION_HEADERS))
+    if answered or "path" not in found or found.keys().isdisjoint(("gold", "onset")):
+        return False
+    return 2 * table.text(found["path"]).str.contains(f"(?i)^{clip_name}$").sum() > len(table)
+
+
+def find_sheets(
+    place: Path, options: DataOptions, clip_name: str, roles: Roles = ROLES
+) -> list[Sheet]:
+    """The file `place`, or the sheets up to two folders down whose clips match `clip_name`."""
+    if place.is_file():
+        return [_sheet(_table(place, roles, options), roles, options)]
+    files = [
+        folder / name
+        for folder, names in tree(place, _SEARCH_DEPTH)
+        for name in sorted(names)
+        if name.lower().endswith(_SUFFIXES)
+    ]
+    second = options.metadata and Path(options.metadata).resolve()
+    tables, errors = [], []
+    for file in files:
+        if file.is_file() and file.stat().st_size < _LARGEST_BYTES and file.resolve() != second:
+            try:
+                tables.append(_table(file, roles, options))
+            except InputError as error:
+                errors.append(error)
+    tables = [table for table in tables if _fits(table, roles, options, clip_name)]
+    if errors and not tables:
+        raise DataNotFoundError(f"{place} holds no sheet of clips that can be read. {errors[0]}")
+    marked = [table for table in tables if any(map(table.has, roles["onset"]))]
+    return [_sheet(table, roles, options) for table in marked or tables]
+
+
+def only(sheets: Sequence[Sheet]) -> Sheet | None:
+    if len(sheets) > 1:
+        raise InputError(
+            f"There are several sheets for the same clips: {some(s.table.path for s in sheets)}. "
+            "Point --data at one of them."
+        )
+    return sheets[0] if sheets else None
