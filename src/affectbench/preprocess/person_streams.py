@@ -65,6 +65,7 @@ def streams_of(
         raise SampleError("unreadable", "no frames")
     middle, pose = (tried := kept.middle_first())[0]
     image = inside(middle, box) if box else middle
+    in_middle: Box | None
     if face_box:
         face, in_middle = boxed_face(middle, face_box), face_box
     else:
