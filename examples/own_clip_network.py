@@ -16,12 +16,12 @@ class ChangeSinceOnset(nn.Module):
 
 
 class SmallClipNet(ClipClassifier):
-    input = ImageSpec((32, 32), "gray")
+    input = ImageSpec((32, 32), "gray", std=(0.02,))  # The changes are slight.
     recipe = Recipe(epochs=20, batch_size=16, learning_rate=0.003)
 
     def build(self, classes):
         layers = [ChangeSinceOnset()]
         for before, after in ((1, 8), (8, 16)):
-            layers += [nn.Conv3d(before, after, 3, 2, 1), nn.BatchNorm3d(after), nn.ReLU()]
+            layers += [nn.Conv3d(before, after, 3, 2, 1), nn.GroupNorm(4, after), nn.ReLU()]
         layers += [nn.AdaptiveAvgPool3d((1, 8, 8)), nn.Flatten()]
         return nn.Sequential(*layers, nn.Linear(16 * 8 * 8, classes))

@@ -48,7 +48,8 @@ class ClipClassifier(TorchClassifier):
             raise InputError("--set views and precision=int8 are for images, not for clips.")
         self._size = size
         self._start = None if weights is None else Path(str(weights)).expanduser()
-        self.files = [self._start] if self._start else self.files
+        if self._start:
+            self.files = [*(self.files or ()), self._start]
         self._resize()
 
     def _resize(self) -> None:
@@ -87,7 +88,7 @@ class ClipClassifier(TorchClassifier):
 
     def load(self, folder: Path) -> None:
         if self._start:  # A trained model moves without the file that it started from.
-            self._start, self.files = None, ()
+            self._start, self.files = None, type(self).files
         super().load(folder)
         self._resize()
 
