@@ -77,7 +77,7 @@ def _add_boxes(
     for row, (key, box) in enumerate(zip(keys, boxes, strict=True)):
         # A listed image that is absent stays, and counts as unreadable.
         name = ids.get(key) or f"{split}/{key[1]}/{key[2]}"
-        lost = Record(name, Target(key[1]), {"image": ImageFile(file.parent / name)})
+        lost = Record(name, Target(key[1]), {"image": ImageFile(file.parent / name)}, split)
         record = records.get(name, lost)
         if LISTED_IN in record.metadata:
             raise table.error(row, f"{name} is listed twice. Keep one line, in one list.")

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 
 from affectbench.core.emotions import canonical, is_emotion
@@ -61,7 +62,7 @@ def _settings(file: Path | None) -> tuple[re.Pattern[str], dict[str, str]]:
 def _read_named(place: Path, options: DataOptions) -> Contents | None:
     videos = {name: file for name, file in walk(place) if file.suffix.lower() in VIDEO_SUFFIXES}
     settings = child(place, SETTINGS)
-    if not settings and _lies_deeper(place, list(videos)):
+    if not settings and _lies_deeper(place, videos):
         return None
     pattern, codes = _settings(settings)
     matches = {name: m for name, file in videos.items() if (m := pattern.search(file.stem))}
@@ -90,10 +91,9 @@ def _read_named(place: Path, options: DataOptions) -> Contents | None:
     return Contents(records, notices)
 
 
-def _lies_deeper(place: Path, videos: list[str]) -> bool:
+def _lies_deeper(place: Path, videos: Iterable[str]) -> bool:
     """In a wrapper folder, which may hold settings or a manifest, or in class folders."""
-    folders = {name.partition("/")[0] if "/" in name else "" for name in videos}
-    wrapped = len(folders) == 1 and folders != {""}
+    wrapped = len(subfolders(place)) == 1 and all("/" in name for name in videos)
     names = [folder.name for top in (place, *subfolders(place)) for folder in subfolders(top)]
     return wrapped or any(is_emotion(name) or canonical(name) in CODES.values() for name in names)
 

@@ -6,12 +6,17 @@ from pathlib import Path
 
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError
+from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Target
 from affectbench.datasets.documented import below_class, documented_layouts
 from affectbench.datasets.reader import Reader
 
 CLASSES = ("anger", "happiness", "neutral", "sadness")
+_GUESSED = Notice(
+    "groups-as-videos",
+    "The manifest's groups were taken as the videos. If they are people, add a 'video' column.",
+)
 
 
 def _video_folder(record: Record) -> str | None:
@@ -46,7 +51,10 @@ class _ByVideo(Reader):
             replace(r, group=video, target=Target(resolve(r.target.label or "", CLASSES)))
             for r, video in zip(dataset.records, _videos(dataset), strict=True)
         ]
-        return replace(dataset, records=records)
+        guessed = dataset.packaging == "manifest" and any(
+            r.group not in (None, r.path, r.metadata.get("video")) for r in records
+        )
+        return replace(dataset, records=records, notices=dataset.notices + (_GUESSED,) * guessed)
 
 
 READER = _ByVideo(

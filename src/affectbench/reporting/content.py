@@ -6,9 +6,10 @@ from importlib.metadata import version
 from affectbench.core.errors import counted
 from affectbench.reporting import summary
 from affectbench.reporting.details import run_section
-from affectbench.reporting.document import Document, Paragraph
+from affectbench.reporting.document import Document, Paragraph, Section
 from affectbench.reporting.faces import FaceFinder
 from affectbench.reporting.methods import methods_paragraph
+from affectbench.reporting.overlap import overlap_tables
 from affectbench.reporting.standings import Standing
 
 
@@ -18,13 +19,17 @@ def compose(standings: Sequence[Standing], faces: FaceFinder | None) -> Document
     benchmarks = list(dict.fromkeys(entry.result.benchmark for entry in entries))
     who = " and ".join(models) if len(models) <= 2 else counted(len(models), "model")
     where = benchmarks[0] if len(benchmarks) == 1 else counted(len(benchmarks), "benchmark")
+    gaps = overlap_tables(entries)
     return Document(
         title=f"{who} on {where}",
         subtitle=f"Evaluation report, {counted(len(entries), 'run')}",
         overview=summary.overview(standings),
-        standings=[summary.standing_section(standing) for standing in standings],
+        standings=[
+            *([Section("Overlapping subjects", gaps)] if gaps else []),
+            *map(summary.standing_section, standings),
+        ],
         runs=[run_section(entry, faces.sections(entry) if faces else []) for entry in entries],
-        published=[table for standing in standings for table in summary.published(standing)],
+        published=[*gaps, *(table for s in standings for table in summary.published(s))],
         verdicts=[
             Paragraph(f"On {standing.title}: {verdict.text}", marks=verdict.marks)
             for standing in standings

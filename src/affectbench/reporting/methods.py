@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from affectbench.core import registry
 from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Paragraph
@@ -55,7 +54,7 @@ def _with_interval(score: Estimate) -> str:
 
 def _score(entry: Entry) -> Iterator[str]:
     result, score = entry.result, entry.score
-    definition = registry.load("metrics", entry.headline).definition
+    [definition] = [m.definition for m in entry.joined.metrics if m.key == entry.headline]
     if result.folds:
         how = _AGGREGATIONS[result.choices["aggregation"]]
         definition += f"; {how} {len(result.folds)} folds"

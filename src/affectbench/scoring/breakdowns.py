@@ -27,7 +27,8 @@ def per_class(joined: JoinedRun, confusion: Indices) -> dict[str, ClassFigures]:
     precisions = np.full(len(confusion), np.nan)
     if all(outcomes.scores is not None for outcomes in seeds):
         one_unit = np.zeros(joined.samples.height, np.int64)
-        precisions = np.mean([per_class_average_precision(o, one_unit, 1)[:, -1] for o in seeds], 0)
+        by_seed = [per_class_average_precision(o, one_unit, 1, joined.ap_form) for o in seeds]
+        precisions = np.mean(by_seed, axis=0)[:, -1]
     counts = (confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:-1])
     return dict(zip(seeds[0].classes, map(_figures, *counts, precisions), strict=True))
 

@@ -30,6 +30,7 @@ def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
         _failures,
         *ANSWER_CHECKS,
         _decisions,
+        _without_scores,
         _single_group,
     )
     return [notice for check in checks for notice in check(joined, result)]
@@ -44,6 +45,9 @@ def _marks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         yield Notice("partial", message)
     if result.oracle:
         yield Notice("oracle", "Oracle result: the epoch or setting was chosen on the test set.")
+    if result.overlap and all(notice.code != "overlap" for notice in joined.run.record.notices):
+        message = "Subjects overlap: the score does not show how a model does on new people."
+        yield Notice("overlap", message)
     if result.synthetic:
         yield Notice("synthetic", "The data is synthetic: this is no benchmark result.", "note")
 
@@ -181,6 +185,19 @@ def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             "prediction-against-scores",
             f"In {counted(overruled, 'row')} the prediction is not the class with the top score. "
             "The prediction counts; check the order of the score columns.",
+        )
+
+
+def _without_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    ranked = result.classes and "map" in joined.run.record.protocol.metrics
+    if ranked and any(outcomes.scores is None for outcomes in joined.outcomes):
+        some_have = joined.run.predictions["scores"].is_not_null().any()
+        yield Notice(
+            "no-map",
+            "There is no mAP: it ranks the samples by each class's score, and "
+            f"{'some of ' if some_have else ''}these predictions only name a class. Give a score "
+            "for every class to get it.",
+            "note",
         )
 
 

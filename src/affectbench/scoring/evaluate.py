@@ -9,7 +9,7 @@ import polars as pl
 
 from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
-from affectbench.core.options import SELECTION_RULES
+from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
 from affectbench.metrics.classification import confusion
 from affectbench.scoring import beside, breakdowns, clips
@@ -55,7 +55,8 @@ def evaluate(joined: JoinedRun) -> Result:
         total_samples=record.protocol.samples,
         partial=joined.samples.height < record.protocol.samples,
         oracle=record.model.selection == "oracle",
-        synthetic=record.data.synthetic,
+        overlap=record.protocol.overlap,
+        synthetic=record.synthetic,
         headline=record.protocol.headline,
         metrics=metrics,
         correct=int(np.trace(matrix))
@@ -118,7 +119,7 @@ def choices(joined: JoinedRun) -> dict[str, str]:
         "output": first.output,
     }
     if any(metric.key == "map" for metric in joined.metrics):
-        named["average_precision"] = "step sum"
+        named["average_precision"] = AP_FORMS[joined.ap_form]
     if record.protocol.action_units:
         named["action_units"] = ", ".join(map(str, record.protocol.action_units))
     if joined.parses_text:
@@ -155,7 +156,7 @@ def _failed_samples(joined: JoinedRun) -> list[FailedSample]:
 
 def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     protocol = joined.run.record.protocol
-    reasons = [f"this result is {mark}" for mark in result.marks]
+    reasons = [f"this result is {mark}" for mark in result.marks if mark != "overlap"]
     codes = {notice.code for notice in (*result.warnings, *result.notes)}
     reasons += [reason for code, reason in _GOLD_IN_DOUBT.items() if code in codes]
     if result.folds and joined.aggregation != protocol.aggregation:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.datasets.gold import GOLD_COLUMNS
+from affectbench.metrics.average_precision import MeanAveragePrecision
 from affectbench.metrics.base import Indices, Metric, Outcomes
 from affectbench.metrics.intervals import Design, Estimate, estimate
 from affectbench.scoring.answers import decide_answers
@@ -37,6 +38,10 @@ class JoinedRun:
         return self.run.record.scoring.aggregation or self.run.record.protocol.aggregation
 
     @property
+    def ap_form(self) -> str:
+        return self.run.record.scoring.ap or "step"
+
+    @property
     def parses_text(self) -> bool:
         protocol = self.run.record.protocol
         return self.decisions[0].output == "text" and bool(
@@ -46,7 +51,11 @@ class JoinedRun:
     @cached_property
     def metrics(self) -> list[Metric]:
         declared = [registry.load("metrics", key) for key in self.run.record.protocol.metrics]
-        return [metric for metric in declared if all(map(metric.applies, self.outcomes))]
+        return [
+            metric.in_form(self.ap_form) if isinstance(metric, MeanAveragePrecision) else metric
+            for metric in declared
+            if all(map(metric.applies, self.outcomes))
+        ]
 
     @cached_property
     def unit(self) -> str:

@@ -105,6 +105,7 @@ class Result:
     total_samples: int
     partial: bool = False
     oracle: bool = False
+    overlap: bool = False
     synthetic: bool = False
     headline: str | None = None
     metrics: dict[str, Estimate] = field(default_factory=dict)
@@ -144,7 +145,8 @@ class Result:
     @property
     def marks(self) -> list[str]:
         """The words that must stand beside this score wherever it is shown."""
-        return [mark for mark in ("partial", "oracle", "synthetic") if getattr(self, mark)]
+        marks = ("partial", "oracle", "overlap", "synthetic")
+        return [mark for mark in marks if getattr(self, mark)]
 
     @property
     def repeats(self) -> str:

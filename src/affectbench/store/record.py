@@ -8,6 +8,8 @@ from affectbench.core.options import ScoringOptions
 from affectbench.core.published import Published
 
 FORMAT = 1
+# A benchmark whose id ends so has the same subjects in training and test, and its scores say so.
+OVERLAP_ENDING = "-overlap"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,15 @@ class ProtocolRecord:
     limit: int | None = None
     action_units: tuple[int, ...] = ()
     rouge: str | None = None
+
+    @property
+    def id(self) -> str:
+        """The benchmark without its variant and version."""
+        return self.benchmark.partition("@")[0].partition(":")[0]
+
+    @property
+    def overlap(self) -> bool:
+        return self.id.endswith(OVERLAP_ENDING)
 
 
 @dataclass(frozen=True)
@@ -93,3 +104,8 @@ class RunRecord:
     versions: dict[str, str] = field(default_factory=dict)
     status: str = "complete"
     format: int = FORMAT
+
+    @property
+    def synthetic(self) -> bool:
+        """We drew the data, or its reader found that a program made it."""
+        return self.data.synthetic or any(n.code == "synthetic-data" for n in self.notices)
