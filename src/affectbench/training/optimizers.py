@@ -51,7 +51,13 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
 
 
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    return optimizers_of(network.parameters(), recipe)
+
+
+def optimizers_of(
+    parameters: Iterable[nn.Parameter], recipe: Recipe
+) -> list[torch.optim.Optimizer]:
+    weights = [weight for weight in parameters if weight.requires_grad]
     rate, momentum, decay = recipe.learning_rate, recipe.momentum, recipe.weight_decay
     if recipe.optimizer == "sgd":
         return [torch.optim.SGD(weights, rate, momentum, weight_decay=decay, fused=True)]

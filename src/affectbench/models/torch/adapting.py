@@ -1,0 +1,107 @@
+"""The ten methods of the CD-FER benchmark, and source-only training as their floor."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from torch import nn
+
+from affectbench.models.torch.cross_domain import CrossDomainModel
+from affectbench.networks.cross_domain.graphs import GraphAdapter
+from affectbench.networks.cross_domain.heads import (
+    DomainNorms,
+    FusionHeads,
+    Heads,
+    SharedNorm,
+    TwinHeads,
+)
+from affectbench.training.adaptation.agra import AgraRecipe, AgraSourceStage, AgraStage
+from affectbench.training.adaptation.cada import AdversarialRecipe, CadaStage
+from affectbench.training.adaptation.detn import DetnRecipe, DetnStage
+from affectbench.training.adaptation.dfa import DfaStage
+from affectbench.training.adaptation.ecan import EcanRecipe, EcanStage
+from affectbench.training.adaptation.feed import FaceFeed
+from affectbench.training.adaptation.ftdnn import LevelFeed
+from affectbench.training.adaptation.icid import IcidStage
+from affectbench.training.adaptation.kernel import KernelRecipe
+from affectbench.training.adaptation.lpl import LplStage
+from affectbench.training.adaptation.safn import SafnRecipe, SafnStage
+from affectbench.training.adaptation.swd import SwdStage
+
+
+class SourceOnly(CrossDomainModel):
+    """The floor: it never sees the target."""
+
+
+class Ftdnn(CrossDomainModel):
+    def __init__(self, device: str = "auto", **settings: Any) -> None:
+        super().__init__(device, **settings)
+        color: Any = "gray" if self._spec.channels == 1 else "gray3"
+        self.input = replace(self._spec, color=color, mean=(0.5,), std=(0.5,))
+
+    @property
+    def feed(self) -> FaceFeed:
+        return LevelFeed(self._spec)
+
+
+class Icid(CrossDomainModel):
+    method = IcidStage
+
+    def heads(self, width: int, classes: int) -> nn.Module:
+        return FusionHeads(width, classes)
+
+
+class Lpl(CrossDomainModel):
+    method = LplStage
+
+
+class Dfa(CrossDomainModel):
+    method, recipe = DfaStage, KernelRecipe()
+
+
+class Detn(CrossDomainModel):
+    method, recipe = DetnStage, DetnRecipe()
+    with_small: ClassVar[dict[str, Any]] = {"relabel_epochs": 1}
+
+
+class Ecan(Detn):
+    method, recipe = EcanStage, EcanRecipe()
+
+
+class Safn(CrossDomainModel):
+    method, recipe = SafnStage, SafnRecipe()
+
+    def heads(self, width: int, classes: int) -> nn.Module:
+        return Heads(width, classes, SharedNorm(width))
+
+
+class Swd(CrossDomainModel):
+    method = SwdStage
+
+    def heads(self, width: int, classes: int) -> nn.Module:
+        return TwinHeads(width, classes)
+
+
+class Cada(CrossDomainModel):
+    method, recipe = CadaStage, AdversarialRecipe()
+    with_small: ClassVar[dict[str, Any]] = {"reversal_steps": 1000}
+
+    def heads(self, width: int, classes: int) -> nn.Module:
+        return Heads(width, classes, DomainNorms(width))
+
+
+class Agra(Cada):
+    first, method = AgraSourceStage, AgraStage
+    recipe: AgraRecipe = AgraRecipe()
+    with_small: ClassVar[dict[str, Any]] = Cada.with_small | {"recluster_epochs": 3}
+
+    def heads(self, width: int, classes: int) -> nn.Module:
+        recipe = self.recipe
+        graphs = GraphAdapter(
+            width,
+            recipe.clusters or classes,
+            intra=recipe.intra_graph,
+            inter=recipe.inter_graph,
+            start=recipe.adjacency,
+            trains=recipe.train_adjacency,
+        )
+        return Heads(width, classes, graphs)

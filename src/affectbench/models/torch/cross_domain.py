@@ -1,0 +1,159 @@
+"""What all cross-domain methods share as models: features, first weights and stages."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, cast
+
+import torch
+from torch import nn
+
+from affectbench.core.errors import InputError
+from affectbench.core.fitting import FitContext
+from affectbench.core.samples import Sample
+from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.models.torch.first_weights import (
+    Origin,
+    first_files,
+    give_first_weights,
+    origin_of,
+    start_model,
+)
+from affectbench.networks.cross_domain.backbones import backbone_input, make_backbone
+from affectbench.networks.cross_domain.features import FaceFeatures
+from affectbench.networks.cross_domain.heads import CrossDomainNetwork, Heads
+from affectbench.training.adaptation.feed import FaceFeed
+from affectbench.training.adaptation.recipe import AdaptationRecipe
+from affectbench.training.adaptation.stages import SourceStage
+from affectbench.training.stage import Stage
+
+# The paper's recipe is for pretrained backbones. The small one trains from scratch.
+_SMALL = {"optimizer": "adamw", "schedule": "cosine", "batch_size": 56, "new_layer_factor": 1.0}
+_SMALL_FIRST = {"epochs": 20, "learning_rate": 3e-3, "weight_decay": 0.05}
+_SMALL_FURTHER = _SMALL_FIRST | {"epochs": 4, "learning_rate": 1e-3}
+_MOBILENET_FIRST = {"learning_rate": 1e-3}
+
+
+class CrossDomainModel(TorchClassifier):
+    """Subclass it with a `method`, the stage that follows any `source_epochs` of `first`.
+
+    `with_small` holds the settings whose defaults differ under the small backbone.
+    """
+
+    recipe: AdaptationRecipe = AdaptationRecipe()
+    first: type[SourceStage] = SourceStage
+    method: type[SourceStage] = SourceStage
+    with_small: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, device: str = "auto", **settings: Any) -> None:
+        declared = self.recipe.model_dump(exclude_unset=True)
+        defaults = self._defaults(self.recipe.changed(settings))
+        super().__init__(device, **(defaults | declared | settings))
+        spec, size = backbone_input(self.recipe.backbone), self.recipe.size
+        self.input = replace(spec, size=(size, size)) if size else spec
+        self._origin: Origin | None = None
+        self._restored = False
+
+    def _defaults(self, asked: AdaptationRecipe) -> dict[str, Any]:
+        """Those that depend on the backbone, and on whether the method's stage comes first."""
+        small = asked.backbone == "small"
+        first = (
+            _SMALL_FIRST if small else _MOBILENET_FIRST if asked.backbone == "mobilenet-v2" else {}
+        )
+        defaults: dict[str, Any] = {f"source_{key}": value for key, value in first.items()}
+        if asked.start or not asked.source_epochs:
+            defaults["source_epochs"] = 0
+        if not (asked.start or asked.source_epochs):
+            defaults |= first
+        elif small:
+            defaults |= _SMALL_FURTHER
+        return defaults | _SMALL | dict(self.with_small) if small else defaults
+
+    def heads(self, width: int, classes: int) -> nn.Module:
+        """Maps features, and which of them are the source's, to `Outputs`."""
+        return Heads(width, classes)
+
+    def build(self, classes: int) -> CrossDomainNetwork:
+        features = FaceFeatures(make_backbone(self.recipe.backbone), local=self.recipe.local)
+        return CrossDomainNetwork(features, self.heads(features.width, classes))
+
+    def stages(self, train: Sequence[Sample], adapt: Sequence[Sample]) -> list[Callable[[], Stage]]:
+        network = cast(CrossDomainNetwork, self._network)
+        planned = [(self.method, self.recipe)]
+        if self.recipe.source_epochs:
+            planned.insert(0, (self.first, self.recipe.for_source_stage()))
+        return [
+            partial(stage, network, train, adapt, self.classes, self.feed, recipe)
+            for stage, recipe in planned
+        ]
+
+    @property
+    def feed(self) -> FaceFeed:
+        return FaceFeed(self._spec, self.recipe.local)
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return ("image", "landmarks") if self.feed.reads_landmarks else ("image",)
+
+    @property
+    def adapts(self) -> bool:
+        return self.first.reads_target or self.method.reads_target
+
+    @property
+    def origin(self) -> Origin:
+        self._origin = self._origin or origin_of(self.recipe, adapts=self.adapts)
+        return self._origin
+
+    @property
+    def files(self) -> Sequence[Path]:  # type: ignore[override]
+        return [] if self._restored else first_files(self.recipe)
+
+    @property
+    def trained_on(self) -> Sequence[str]:
+        start = None if self._restored else self.recipe.start
+        return start_model(start).trained_on if start else ()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.recipe.model_dump(mode="json")
+
+    @property
+    def choices(self) -> dict[str, str]:
+        origin = self.origin
+        named = {
+            "backbone": f"{origin.backbone}, {origin.weights}",
+            "features": "holistic and five local" if origin.local else "holistic alone",
+        }
+        return super().choices | named | ({"start": origin.start} if origin.start else {})
+
+    def _use_for(self, classes: Sequence[str]) -> None:
+        if self.network is None:
+            super()._use_for(classes)
+        elif self.classes != tuple(classes):
+            raise InputError(
+                f"This model trains on only with its own classes ({', '.join(self.classes)}). "
+                "Train the method anew on this benchmark."
+            )
+
+    def fit(
+        self,
+        train: Sequence[Sample],
+        validation: Sequence[Sample],
+        adapt: Sequence[Sample],
+        context: FitContext,
+    ) -> None:
+        if self.network is None:
+            torch.manual_seed(context.seed)
+            network = self.build(len(context.classes))
+            give_first_weights(network, self.recipe, context.classes)
+            self.use(network, context.classes)
+        super().fit(train, validation, adapt, context)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        self.origin.save(folder)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self._origin, self._restored = Origin.load(folder), True

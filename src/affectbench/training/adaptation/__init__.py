@@ -1,0 +1,1 @@
+"""Unsupervised domain adaptation: a feed, two base stages, and a file per method."""

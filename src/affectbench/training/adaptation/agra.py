@@ -1,0 +1,56 @@
+"""AGRA: CADA's adversary on features that have passed graphs within and across the domains."""
+
+from typing import Any, Literal, cast
+
+import torch
+from pydantic import PositiveInt
+
+from affectbench.networks.cross_domain.graphs import GraphAdapter, Start
+from affectbench.training.adaptation.cada import AdversarialRecipe, CadaStage
+from affectbench.training.adaptation.stages import SourceStage
+from affectbench.training.feeds import Arrays
+
+
+class AgraRecipe(AdversarialRecipe):
+    intra_graph: bool = True
+    inter_graph: bool = True
+    adjacency: Start = "prior"
+    train_adjacency: bool = True
+    clusters: PositiveInt | None = None  # As many as there are classes.
+    statistics: Literal["both", "average", "recluster", "frozen"] = "both"
+    recluster_epochs: PositiveInt = 10
+
+
+class AgraSourceStage(SourceStage):
+    """The first stage trains on the source alone, but the target already gives its centres."""
+
+    reads_target = True
+    recipe: AgraRecipe
+
+    @property
+    def graph(self) -> GraphAdapter:
+        return cast(GraphAdapter, self.network.heads.adapter)
+
+    def begin_epoch(self, epoch: int) -> None:
+        super().begin_epoch(epoch)
+        due = (epoch + 1) % self.recipe.recluster_epochs == 0
+        if epoch == 0 or (due and self.recipe.statistics in ("both", "recluster")):
+            source, target = (
+                torch.cat([part.features for part in self.survey(bank, augment=True)])
+                for bank in (self.bank, self.target)
+            )
+            self.graph.source.cluster(source)
+            self.graph.target.cluster(target)
+            # No target image passes its norm in the first stage, but its centres do.
+            self.graph.norms.measure(source, target)
+
+    def outputs(self, arrays: Arrays) -> Any:
+        outputs, source = super().outputs(arrays), arrays["source"]
+        if self.recipe.statistics in ("both", "average"):
+            self.graph.source.follow(outputs.features[source])
+            self.graph.target.follow(outputs.features[~source])
+        return outputs
+
+
+class AgraStage(AgraSourceStage, CadaStage):
+    recipe: AgraRecipe

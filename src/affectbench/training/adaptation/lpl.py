@@ -1,0 +1,19 @@
+"""LPL: each source feature is drawn to the mean of its class."""
+
+import torch
+from torch.nn import functional
+
+from affectbench.networks.cross_domain.heads import Outputs
+from affectbench.training.adaptation.stages import SourceStage
+
+
+class LplStage(SourceStage):
+    name = "lpl"
+
+    def begin_epoch(self, epoch: int) -> None:
+        features = torch.cat([part.features for part in self.survey(self.bank)]).cpu()
+        members = functional.one_hot(self.labels, self.classes).T.float()
+        self.memory["means"] = members @ features / members.sum(1, keepdim=True).clamp(min=1)
+
+    def source_term(self, source: Outputs, labels: torch.Tensor) -> torch.Tensor:
+        return functional.mse_loss(source.features, self.memory["means"].to(self.device)[labels])
