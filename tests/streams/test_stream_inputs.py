@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from clips import flat, write_clip
+from command_line import cli_json
 from PIL import Image
 from skimage.data import astronaut
 
@@ -218,3 +219,23 @@ def test_crops_and_skeletons_are_their_own_streams(photo):
     assert set(found) == {"gait", "pose"}
     assert found["pose"][1, 2].tolist() == found["gait"][1, 6:9].tolist()
     assert not tally(prepared({"gait": Gait()}))
+
+
+class SeesFaces:
+    classes, inputs = ("happy", "sad"), ("face",)
+
+    def predict(self, samples):
+        return ["sad" if sample.face is None else "happy" for sample in samples]
+
+
+@pytest.mark.usefixtures("mediapipe_models", "photo")
+def test_a_run_keeps_every_sample_and_tallies_only_the_streams_that_were_read(tmp_path):
+    Image.fromarray(flat(90)).save(tmp_path / "wall.png")
+    (tmp_path / "cut.mp4").write_bytes(b"cut")
+    rows = "path,label,subject\nphoto.png,happy,a\nwall.png,sad,b\ncut.mp4,sad,c\n"
+    (tmp_path / "people.csv").write_text(rows)
+    options = ("--data", tmp_path / "people.csv", "--out", tmp_path / "run")
+    result = cli_json("run", "emersk/fabo", "--model", f"{__file__}:SeesFaces", *options)
+    assert result["metrics"]["accuracy"]["value"] == pytest.approx(2 / 3)
+    assert result["failures"]["unreadable"] == 1
+    assert result["fallbacks"] == {"no_face_stream": 1}
