@@ -102,9 +102,9 @@ def read_votes(folder: Path) -> dict[int, Counter[str]]:
     votes: dict[int, Counter[str]] = defaultdict(Counter)
     for file in (file for file in files_in(folder) if file.suffix.lower() == ".csv"):
         table = read_table(file)
-        if len(table.headers) < 2:
-            raise InputError(f"{file} has one column, not a gait and its emotion. Restore it.")
-        gait, answer, *_ = table.headers
+        gait, answer, *_ = (*table.headers, None)
+        if not gait or not answer or table.text(answer).is_null().all():
+            raise InputError(f"{file} has no emotions in its second column. Restore it.")
         numbers = table.convert(table.filled(gait), gait_number)
         for number, name in zip(numbers, table.convert(table.text(answer), emotion), strict=True):
             votes[int(number)].update([name] if name else [])

@@ -1,0 +1,63 @@
+"""All seven benchmarks on look-alikes, in which a real person stands in every picture."""
+
+import emersk_look_alikes as alike
+import pytest
+from command_line import cli_json
+from look_alikes import FOLDERS, NATIVE
+from PIL import Image
+from skimage.data import astronaut
+
+import affectbench
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mediapipe_models")]
+
+STILL, MOVING = ("face", "pose", "context"), alike.STREAMS
+# Each benchmark's test samples, and what a model gets of each.
+EXPECTED = {
+    "caer-s": (21, STILL),
+    "ewalk": (18, ("pose", "gait")),
+    "fabo": (12, MOVING),
+    "fer2013": (7, ("face",)),
+    "gemep-loso": (9, MOVING),
+    "gemep-overlap": (9, MOVING),
+    "groupwalk": (8, (*MOVING, "pairs", "place", "time")),
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, person = tmp_path_factory.mktemp("emersk"), astronaut()[::2, ::2]
+    alike.write_caer_s(root / "caer-s", person, box=alike.FACE_BOX)
+    alike.write_gaits(root / "ewalk")
+    alike.write_fabo(root / "fabo", person)
+    alike.write_gemep(root / "gemep", person)
+    alike.write_groupwalk(root / "groupwalk", person)
+    parts = (("train", "Training"), ("test", "PublicTest"), ("test", "PrivateTest"))
+    for number, (label, name) in enumerate(zip(NATIVE, FOLDERS, strict=True)):
+        for split, usage in parts:
+            (folder := root / "fer2013" / split / name).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(alike.picture(label)).save(folder / f"{usage}_{number}.jpg")
+    return root
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_model_gets_every_stream_that_the_data_has(name, data, tmp_path):
+    got, (samples, streams) = [], EXPECTED[name]
+    result = affectbench.run(f"emersk/{name}", alike.EveryStream(got), data, tmp_path)
+    assert (result.correct, result.samples, result.metrics["map"].value) == (samples, samples, 1)
+    assert set(got) == {streams}
+
+
+def test_the_fusion_model_trains_on_the_whole_suite(data, tmp_path):
+    flags = ("--model", "emersk", "--set", "epochs=1", "--set", "optimizer=adamw")
+    result = cli_json("run", "emersk", *flags, "--data", data, "--out", tmp_path)
+    parts = {
+        part["benchmark"][7:].partition("@")[0].partition(":")[0]: part for part in result["parts"]
+    }
+    assert {name: part["samples"] for name, part in parts.items()} == {
+        name: samples for name, (samples, _) in EXPECTED.items()
+    }
+    for name, part in parts.items():
+        assert not any(part["failures"].values()), name
+        assert {"accuracy", "map"} <= part["metrics"].keys()
+        assert part["overlap"] == (name == "gemep-overlap")
