@@ -45,6 +45,7 @@ class BenchmarkInfo:
     published: tuple[Published, ...]
     departures: tuple[str, ...]
     datasets: list[DatasetInfo]
+    parts: tuple[str, ...]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -77,6 +78,7 @@ def show(benchmark: str | Benchmark) -> BenchmarkInfo:
         published=found.published,
         departures=found.departures,
         datasets=[_dataset_info(name) for name in found.datasets],
+        parts=found.parts,
     )
 
 

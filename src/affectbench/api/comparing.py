@@ -3,11 +3,52 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from affectbench.api.part_runs import folders_by_benchmark
+from affectbench.api.suites import suite_result
+from affectbench.benchmarks.catalog import mean_over
+from affectbench.core.errors import InputError, some
 from affectbench.scoring.compare import Comparison, compare_runs
+from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
+from affectbench.scoring.means import compare_means
 from affectbench.store.run_folder import RunFolder
 
 
 def compare(runs: Sequence[str | Path]) -> Comparison:
-    """The paired difference of every two runs, with its interval and p-value."""
-    return compare_runs([join_run(RunFolder(Path(run)).read()) for run in runs])
+    """The paired difference of every two runs, with its interval and p-value.
+
+    Folders that hold the runs of a mean over targets are compared on each target and on the mean.
+    """
+    folders = [RunFolder(Path(run)) for run in runs]
+    if len(folders) > 1 and not all(folder.holds_run() for folder in folders):
+        return _compare_means([folder.path for folder in folders])
+    return compare_runs([join_run(folder.read()) for folder in folders])
+
+
+def _compare_means(paths: Sequence[Path]) -> Comparison:
+    held = [folders_by_benchmark(path) for path in paths]
+    means = []
+    for path, folders in zip(paths, held, strict=True):
+        found = [mean_over(benchmark) for benchmark in folders]
+        if not found[0] or any(other is not found[0] for other in found):
+            raise InputError(
+                f"{path} holds runs of {some(folders)}, which make no single mean. Name run "
+                "folders of one benchmark."
+            )
+        means.append(found[0])
+    for path, mean, folders in zip(paths, means, held, strict=True):
+        if mean is not means[0]:
+            difference = f"source ({means[0].id}; {mean.id})"
+        elif lone := folders.keys() ^ held[0].keys():
+            difference = f"targets (in only one of them: {some(sorted(lone))})"
+        else:
+            continue
+        raise InputError(
+            f"{paths[0]} and {path} can't be compared: they differ in {difference}. Run both with "
+            "the same benchmark and data."
+        )
+    name, parts = means[0].full_name, means[0].parts
+    methods = [[join_run(folders[p].read()) for p in parts if p in folders] for folders in held]
+    for runs in methods:
+        suite_result(name, [evaluate(run) for run in runs], [])  # Refuses unlike parts.
+    return compare_means(name, methods, [part for part in parts if part not in held[0]])

@@ -15,6 +15,7 @@ from affectbench.reporting.markdown import write_markdown
 from affectbench.reporting.page import write_page
 from affectbench.reporting.spreadsheet import write_spreadsheet
 from affectbench.reporting.standings import Entry, read_entries, standings
+from affectbench.reporting.summary import with_target_tables
 from affectbench.scoring.result import Result
 from affectbench.store.files import replacing
 
@@ -62,11 +63,12 @@ def report(runs: str | Path | Sequence[str | Path], out: str | Path, faces: bool
     entries = read_entries([runs] if isinstance(runs, str | Path) else runs)
     _refuse_to_replace_inputs(entries, path)
     finder = FaceFinder() if faces else None
+    ranked = standings(entries)
     with replacing(path) as scratch:
         if suffix == ".csv":
-            write_spreadsheet(standings(entries), scratch)
+            write_spreadsheet(ranked, scratch)
         else:
-            _WRITERS[suffix](compose(standings(entries), finder), scratch)
+            _WRITERS[suffix](with_target_tables(compose(ranked, finder), ranked), scratch)
     return Report(path, [entry.result for entry in entries], finder.warnings if finder else [])
 
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
-from affectbench.benchmarks.catalog import suite_members
+from affectbench.benchmarks.catalog import find_mean, id_of, suite_members
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
+from affectbench.scoring.means import mean_result
 from affectbench.scoring.result import Result
 
 T = TypeVar("T")
@@ -24,13 +26,19 @@ def for_each_member(suite: str, work: Callable[[str], T]) -> tuple[list[T], list
             results.append(work(member))
         except DataNotFoundError as error:
             errors.append(f"{member}: {error}")
-            notes.append(Notice("data-absent", f"Left out {member}: its data is absent.", "note"))
+            # A mean changes with what is left out, so it says why.
+            why = str(error).split(". ")[0] if find_mean(suite) else "its data is absent"
+            notes.append(Notice("data-absent", f"Left out {member}: {why.rstrip('.')}.", "note"))
     if not results:
         raise DataNotFoundError("\n".join([f"No benchmark of {suite} has its data.", *errors]))
     return results, notes
 
 
 def suite_result(suite: str, parts: list[Result], notes: list[Notice]) -> Result:
+    if mean := find_mean(suite):
+        present = {id_of(part.benchmark) for part in parts}
+        absent = [part for part in mean.parts if part not in present]
+        return replace(mean_result(mean.full_name, parts, absent, mean.published), notes=notes)
     return Result(
         benchmark=suite,
         model=parts[0].model,

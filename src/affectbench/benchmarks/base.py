@@ -57,7 +57,8 @@ class Benchmark:
     costly to make, and go only to a model that lists them in its `inputs`.
 
     The first of `datasets` holds the test samples. Those in `training_only` are read only for a
-    model that trains.
+    model that trains. A benchmark with `parts` has no samples of its own: its score is the
+    unweighted mean of theirs.
     """
 
     id: str
@@ -85,6 +86,10 @@ class Benchmark:
     paper: str | None = None
     published: tuple[Published, ...] = ()
     departures: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.full_name
 
     @property
     def asked(self) -> Asked:

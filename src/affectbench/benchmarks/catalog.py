@@ -19,11 +19,32 @@ def declarations(benchmark_id: str) -> tuple[Benchmark, ...]:
     return declared if isinstance(declared, tuple) else (declared,)
 
 
+def _in_suite(suite: str) -> list[str]:
+    return [known for known in benchmark_ids() if known.startswith(f"{suite.lower()}/")]
+
+
 def suite_members(name: str | Benchmark) -> list[str]:
-    """The benchmarks that a suite's name stands for; none if it is no suite."""
-    if isinstance(name, Benchmark):
-        return []
-    return [known for known in benchmark_ids() if known.startswith(f"{name.lower()}/")]
+    """The benchmarks that a suite's or a mean's name stands for, each once; else none."""
+    if isinstance(name, str) and "/" not in name:
+        return [known for known in _in_suite(name) if not declarations(known)[0].parts]
+    return list(find_benchmark(name).parts)
+
+
+def find_mean(name: str | Benchmark) -> Benchmark | None:
+    """The benchmark of this name, if it is a mean over others."""
+    if isinstance(name, str) and "/" not in name:
+        return None
+    return found if (found := find_benchmark(name)).parts else None
+
+
+def id_of(full_name: str) -> str:
+    return re.split("[:@]", full_name)[0]
+
+
+def mean_over(full_name: str) -> Benchmark | None:
+    """The mean of its suite that this benchmark is a part of."""
+    suite = map(find_benchmark, _in_suite(full_name.partition("/")[0]))
+    return next((found for found in suite if id_of(full_name) in found.parts), None)
 
 
 def find_benchmark(name: str | Benchmark) -> Benchmark:
@@ -31,9 +52,7 @@ def find_benchmark(name: str | Benchmark) -> Benchmark:
         return name
     parsed = _NAME.fullmatch(name.strip().lower())
     if parsed is None or parsed["id"] not in benchmark_ids():
-        alike = suite_members(name) or [
-            i for i in benchmark_ids() if i.endswith(f"/{name.lower()}")
-        ]
+        alike = _in_suite(name) or [i for i in benchmark_ids() if i.endswith(f"/{name.lower()}")]
         hint = f" Choose one of: {', '.join(alike)}." if alike else ""
         raise InputError(
             f"'{name}' is not a benchmark.{hint or did_you_mean(name, benchmark_ids())} "

@@ -17,6 +17,12 @@ from affectbench.preprocess.face_regions import with_face_regions
 
 INPUT = ImageSpec((112, 112), "rgb", mean=IMAGENET_MEAN, std=IMAGENET_STD)
 NO_SOURCE = "not read, as nothing trains here"
+SOURCE_UNCHECKED = Notice(
+    "source-unchecked",
+    "Nothing was trained here. The score is cross-domain only if the model has seen no label of "
+    "the target, from any of its splits.",
+    "note",
+)
 
 
 def as_source(dataset: Dataset) -> Dataset:
@@ -77,13 +83,14 @@ def _arrange(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
         )
     target, *sources = datasets
     fold, scored, notices = _target_fold(target)
-    trained, seen = NO_SOURCE, set()
+    trained, seen = NO_SOURCE, set[str]()
     for source in sources:
         fold, trained = with_source(fold, source)
         _refuse_unrelated(fold, source, target)
         seen = {f"{_name(source)}:{r.split or 'train'}" for r in (*fold.train, *fold.validation)}
     tested = f"{_name(target)}:{fold.test[0].split or 'train'}", f"{_name(target)}:test"
     split = cross_domain_split(trained, scored)
+    notices += [] if sources else [SOURCE_UNCHECKED]
     return Arrangement([fold], split, notices, tuple(sorted(seen)), tuple(dict.fromkeys(tested)))
 
 

@@ -89,6 +89,10 @@ def protocol_of(
 
 
 def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, trains: bool) -> Task:
+    if benchmark.parts:
+        raise InputError(
+            f"{benchmark.id} is a mean over benchmarks. Name one: {', '.join(benchmark.parts)}."
+        )
     if not benchmark.takes_own_data and (options.scheme or options.split_seed):
         raise InputError(
             f"{benchmark.id} has a fixed split. To split the data anew, use a custom/ benchmark."

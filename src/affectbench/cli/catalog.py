@@ -37,9 +37,9 @@ def show(benchmark: flags.Benchmark, json: flags.Json = False) -> str:
       affectbench show gimefive/fer2013
     """
     from affectbench.api import catalog
-    from affectbench.benchmarks.catalog import suite_members
+    from affectbench.benchmarks.catalog import find_mean, suite_members
 
-    members = suite_members(benchmark)
+    members = [] if find_mean(benchmark) else suite_members(benchmark)
     found = [catalog.show(name) for name in members or [benchmark]]
     if json:
         return as_json([info.to_json() for info in found] if members else found[0].to_json())
@@ -56,6 +56,7 @@ def _describe(info: "BenchmarkInfo") -> str:
     facts = [
         ("Paper", info.paper or ""),
         ("Variants", ", ".join(info.variants)),
+        ("Parts", ", ".join(info.parts)),
         ("Classes", _listed(info.classes)),
         ("Action units", _listed(info.action_units)),
         ("Split", info.split),

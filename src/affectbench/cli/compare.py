@@ -8,7 +8,9 @@ from affectbench.cli.exits import as_json
 
 
 def compare(
-    runs: Annotated[list[Path], Argument(help="Two or more run folders.")],
+    runs: Annotated[
+        list[Path], Argument(help="Two or more run folders, or folders of a mean's runs.")
+    ],
     json: flags.Json = False,
 ) -> str:
     """Test whether one model is better than another on the same samples.

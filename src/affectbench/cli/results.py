@@ -23,7 +23,9 @@ def _marked(title: str, marks: list[str]) -> str:
 
 def describe_result(result: Result) -> str:
     if result.parts:
-        return "\n\n".join([*map(describe_result, result.parts), *notice_lines(result.notes)])
+        mean = ["\n".join(_mean_table(result))] if result.metrics else []
+        notices = notice_lines([*result.warnings, *result.notes])
+        return "\n\n".join([*map(describe_result, result.parts), *mean, *notices])
     size = counted(result.samples, "sample")
     if result.correct is not None:
         size = f"{result.correct:,} of {result.samples:,} correct"
@@ -36,6 +38,26 @@ def describe_result(result: Result) -> str:
         notice_lines([*result.warnings, *result.notes]),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _mean_table(result: Result) -> list[str]:
+    [key] = result.metrics
+    named = [*((part.benchmark, part) for part in result.parts), ("Unweighted mean", result)]
+    rows = [
+        (name, f"{r.samples:,}", _cell(r.metrics, key), ", ".join(r.marks)) for name, r in named
+    ]
+    spread = result.metrics[key].seed_sd
+    facts = [
+        ("Seeds", "" if spread is None else f"SD {shown(key, spread, 2)} over {result.repeats}"),
+        ("Published", _published(result)),
+    ]
+    return [
+        _marked(f"{result.model} on {result.benchmark}", result.marks),
+        "",
+        *columns([("%", "Samples", metric_label(key), ""), *rows], "<>><"),
+        "",
+        *labelled(facts),
+    ]
 
 
 def _cell(estimates: dict[str, Estimate], key: str) -> str:
@@ -80,18 +102,22 @@ def _slice_table(result: Result, column: str, parts: list[Subset]) -> list[str]:
     return columns([header, *rows], "<>" + ">" * len(keys) + "<")
 
 
-def _facts(result: Result) -> list[tuple[str, str]]:
-    choices = dict(result.choices)
-    split = choices.pop("split")
+def _published(result: Result) -> str:
     best = result.published[:_PUBLISHED_SHOWN]
     figures = ", ".join(f"{figure.method} {shown(figure.metric, figure.value)}" for figure in best)
     reason = next((figure.reason for figure in best if figure.reason), None)
     standing = f"context only: {reason}" if reason else "comparable"
+    return f"{figures} ({standing})" if best else ""
+
+
+def _facts(result: Result) -> list[tuple[str, str]]:
+    choices = dict(result.choices)
+    split = choices.pop("split")
     return [
         ("Split", split),
         ("Intervals", interval_basis(result)),
         ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
-        ("Published", f"{figures} ({standing})" if best else ""),
+        ("Published", _published(result)),
         (
             "Tokens",
             ", ".join(f"{n:,} {kind.partition('_')[0]}" for kind, n in result.usage.items()),
@@ -101,8 +127,14 @@ def _facts(result: Result) -> list[tuple[str, str]]:
 
 
 def describe_comparison(comparison: Comparison) -> str:
+    return "\n\n".join(map(_one_comparison, (*comparison.parts, comparison)))
+
+
+def _one_comparison(comparison: Comparison) -> str:
     title = f"{comparison.benchmark}: {counted(comparison.samples, 'sample')}"
-    if comparison.unit != "sample":
+    if comparison.parts:
+        title += f", the unweighted mean of {counted(len(comparison.parts), 'target')}"
+    elif comparison.unit != "sample":
         title += f" in {counted(comparison.units, comparison.unit)}"
     lines = [_marked(title, comparison.marks)]
     for pair in comparison.pairs:

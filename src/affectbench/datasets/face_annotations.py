@@ -2,16 +2,21 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from affectbench.core.errors import InputError
-from affectbench.core.records import Source
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.records import Record, Source
 from affectbench.media.annotations import FivePoints, Scene
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageFile
+from affectbench.tables.table import Table
 
 _SEPARATORS = re.compile(r"[\s,;()\[\]\ufeff]+")
+# CK+'s frames are 640 px wide and SFEW's 720; their face crops are far smaller.
+_NARROWEST_FRAME = 600
 
 
 def _numbers(text: str) -> list[float]:
@@ -44,6 +49,10 @@ def _text(file: Path) -> str:
     return file.read_text("utf-8", errors="replace") if file.is_file() else ""
 
 
+def numbers_in(file: Path) -> list[float]:
+    return _numbers(_text(file))
+
+
 def box_in(file: Path) -> Box | None:
     """None where the file is absent or empty."""
     if not (text := _text(file).strip()):
@@ -65,3 +74,34 @@ def face_in(photo: Path, box: Box | None, points: FivePoints | None = None) -> d
     """A record's inputs, for a face in a whole photo."""
     image: Source = Cropped(ImageFile(photo), box) if box else Scene(ImageFile(photo))
     return {"image": image, "landmarks": points} if points else {"image": image}
+
+
+def frames_as_scenes(records: list[Record]) -> list[Record]:
+    """Class folders hold whole frames in some copies, and face crops in others."""
+    for record in records:
+        with suppress(SampleError):
+            if record.inputs["image"].load().shape[1] < _NARROWEST_FRAME:
+                break
+            return [
+                replace(r, inputs={**r.inputs, "image": Scene(r.inputs["image"])}) for r in records
+            ]
+    return records
+
+
+def refuse_absent_images(table: Table, files: Iterable[Path], folder: Path) -> None:
+    if not any(file.is_file() for file in files):
+        raise InputError(f"None of the images that {table.path} lists is in {folder}. Unpack them.")
+
+
+def listed_boxes(table: Table) -> list[Box]:
+    """A box that encloses nothing stays, and counts as a missed face."""
+    edges = ("left", "top", "right", "bottom")
+    for edge in edges:
+        table.filled(edge)
+    rows = zip(*(table.numbers(edge) for edge in edges), strict=True)
+    boxes = [(int(left), int(top), int(right), int(bottom)) for left, top, right, bottom in rows]
+    empty = [index for index, box in enumerate(boxes) if not as_box(box)]
+    if 2 * len(empty) > len(boxes):
+        order = ", ".join(name for name in table.headers if name in edges)
+        raise table.error(empty[0], f"like most, this box is not {order} in pixels. Correct them.")
+    return boxes

@@ -1,13 +1,17 @@
 """RAF-DB's basic subset: the official release, Kaggle's copy, and two papers' own."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN
 from affectbench.core.errors import InputError
+from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines, gimefive_layout
+from affectbench.datasets.face_annotations import box_in, face_in, points_in
 from affectbench.datasets.folders import child, files_in, read_class_folders, split_folders, walk
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
@@ -35,32 +39,56 @@ def _below(place: Path, *names: str) -> Path:
     return place
 
 
-def _read_official(place: Path, options: DataOptions) -> Contents | None:
-    labels = _below(place, "EmoLabel")
-    file = child(labels, "list_patition_label.txt", "list_partition_label.txt")
-    if file is None:
-        return None
-    aligned = _below(place, "Image", "aligned")
-    images = {path.name: path for _, path in walk(aligned)}
-    if not images:
-        raise InputError(f"{aligned} holds no images. Unpack Image/aligned.zip there.")
-    attributes = {path.name: path for path in files_in(_below(place, "Annotation", "manual"))}
+def _label_file(place: Path) -> Path | None:
+    return child(_below(place, "EmoLabel"), "list_patition_label.txt", "list_partition_label.txt")
+
+
+def _labelled(file: Path) -> Iterator[tuple[str, Record]]:
+    """Each image's stem, and its record without inputs."""
     table = read_table(file, names=("file", "code"))
     names = table.filled("file")
     table.refuse_repeats(names, "file", "Keep one row per image.")
-    records = []
     for index, (name, label) in enumerate(
         zip(names, gold_labels(table, "code", _CODES), strict=True)
     ):
         if not (named := _NAME.fullmatch(name)):
             raise table.error(index, f"'{name}' is not named like train_00001.jpg. Correct it.")
         stem = name.rpartition(".")[0].removesuffix("_aligned")
+        yield stem, Record(name, Target(label), {}, named[1])
+
+
+def _read_official(place: Path, options: DataOptions) -> Contents | None:
+    if not (file := _label_file(place)):
+        return None
+    aligned = _below(place, "Image", "aligned")
+    images = {path.name: path for _, path in walk(aligned)}
+    if not images:
+        raise InputError(f"{aligned} holds no images. Unpack Image/aligned.zip there.")
+    attributes = {path.name: path for path in files_in(_below(place, "Annotation", "manual"))}
+    records = []
+    for stem, record in _labelled(file):
         image = images.get(f"{stem}_aligned.jpg", aligned / f"{stem}_aligned.jpg")
         metadata = _attributes(attributes.get(f"{stem}_manu_attri.txt"))
         inputs = {"image": ImageFile(image)}
-        records.append(
-            Record(name, Target(label), inputs, named[1], path=image.name, metadata=metadata)
-        )
+        records.append(replace(record, inputs=inputs, path=image.name, metadata=metadata))
+    return Contents(records)
+
+
+def _read_original(place: Path, options: DataOptions) -> Contents | None:
+    file, original = _label_file(place), _below(place, "Image", "original")
+    if not (file and next(walk(original), None)):
+        return None
+    folders = original, *(_below(place, "Annotation", name) for name in ("boundingbox", "manual"))
+    files = {path.name: path for folder in folders for _, path in walk(folder)}
+
+    def named(name: str) -> Path:
+        return files.get(name, original / name)
+
+    records = []
+    for stem, record in _labelled(file):
+        box = box_in(named(f"{stem}_boundingbox.txt"))
+        points = points_in(named(f"{stem}_manu_attri.txt"), more=True)
+        records.append(replace(record, inputs=face_in(named(f"{stem}.jpg"), box, points)))
     return Contents(records)
 
 
@@ -102,5 +130,31 @@ READER = Reader(
         ),
         Layout("Kaggle class folders", "{train,test}/<code 1 to 7>/*.jpg", _read_folders),
         facial_r1_lines.layout("raf-db"),
+    ),
+)
+
+
+def _instead_of_original(layout: Layout) -> Layout:
+    message = (
+        "This copy of RAF-DB has aligned faces only. The protocol crops the original photos "
+        "(Image/original/), so these faces are tighter and upright."
+    )
+
+    def read(place: Path, options: DataOptions) -> Contents | None:
+        found = layout.read(place, options)
+        return found and Contents(found.records, [*found.notices, Notice("aligned-only", message)])
+
+    return replace(layout, read=read)
+
+
+ORIGINAL_READER = replace(
+    READER,
+    layouts=(
+        Layout(
+            "official release, original photos",
+            "EmoLabel/, Image/original/ and Annotation/{boundingbox,manual}/",
+            _read_original,
+        ),
+        *map(_instead_of_original, READER.layouts),
     ),
 )

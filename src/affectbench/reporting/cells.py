@@ -9,6 +9,7 @@ from affectbench.reporting.standings import Entry
 from affectbench.scoring.wording import bounds, coverage_marks, percent, shown
 
 ABSENT = Cell("–")
+NOT_CHECKED = "not checked for leaks"
 
 
 def texts(*values: str) -> list[Cell]:
@@ -37,7 +38,7 @@ def headline_cell(entry: Entry, *, strong: bool) -> Cell:
         remarks.append("every test image leaked")
     elif entry.record.leaks is None:
         # Beside a run that shows its leaks, silence would read as none.
-        remarks.append("not checked for leaks")
+        remarks.append(NOT_CHECKED)
     return Cell(
         percent(score.value), bounds(entry.headline, score.interval), result.marks, remarks, strong
     )

@@ -19,7 +19,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """`alignment` has a `<` or `>` for each column. The first column names the rows."""
+    """`alignment` has a `<` or `>` for each column. The first column names the rows.
+
+    A `whole` table is never set in parts, however wide.
+    """
 
     caption: str
     header: Sequence[str]
@@ -27,6 +30,7 @@ class Table:
     alignment: str
     notes: Sequence[str] = ()
     marks: Sequence[str] = ()
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ class Document:
 
     title: str
     subtitle: str
-    overview: Table
+    overview: Table | None
     standings: Sequence[Section]
     runs: Sequence[Section]
     published: Sequence[Table]
@@ -175,7 +179,7 @@ class Document:
     @property
     def opening(self) -> list[Table]:
         """With one column, the overview would only repeat the ranking that follows it."""
-        return [self.overview] if len(self.standings) > 1 else []
+        return [self.overview] if self.overview and len(self.overview.header) > 2 else []
 
 
 def marked(text: str, marks: Sequence[str]) -> str:

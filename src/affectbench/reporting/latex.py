@@ -3,6 +3,8 @@ r"""Tables and paragraphs for a paper to `\input`. They need only the booktabs p
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from affectbench.reporting.document import Cell, Document, Table, marked
@@ -69,7 +71,9 @@ def _stacked(lines: Sequence[str], side: str) -> str:
     )
 
 
-def _cell(cell: Cell, side: str) -> str:
+def _cell(cell: Cell, side: str, *, narrow: bool) -> str:
+    if narrow and cell.interval:
+        cell = replace(cell, interval="", remarks=[cell.interval, *cell.remarks])
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.strong else escape(cell.text)
     small = [*([", ".join(cell.marks)] if cell.marks else []), *cell.remarks]
     lines = [f"{text} {escape(cell.interval)}".strip()]
@@ -78,13 +82,14 @@ def _cell(cell: Cell, side: str) -> str:
 
 def _tabular(table: Table, columns: Sequence[int]) -> Iterator[str]:
     sides = ["l" if table.alignment[column] == "<" else "r" for column in columns]
+    cell = partial(_cell, narrow=table.whole)
     yield r"\affectbenchfit{%"
     yield rf"\begin{{tabular}}{{@{{}}{''.join(sides)}@{{}}}}"
     yield r"\toprule"
     yield " & ".join(escape(table.header[column]) for column in columns) + r" \\"
     yield r"\midrule"
     for row in table.rows:
-        yield " & ".join(map(_cell, (row[column] for column in columns), sides)) + r" \\"
+        yield " & ".join(map(cell, (row[column] for column in columns), sides)) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}}\par\medskip"
 
@@ -97,6 +102,8 @@ def _width(table: Table, column: int) -> int:
 
 
 def _parts(table: Table) -> list[list[int]]:
+    if table.whole:
+        return [list(range(len(table.header)))]
     parts = [[0, 1]]
     for column in range(2, len(table.header)):
         if sum(_width(table, c) for c in (*parts[-1], column)) > _LETTERS_PER_LINE:
@@ -119,7 +126,7 @@ def _table(table: Table) -> str:
 def write_latex(document: Document, path: Path) -> None:
     parts = [
         _PREAMBLE,
-        *map(_table, [document.overview, *document.published]),
+        *map(_table, filter(None, [document.overview, *document.published])),
         *(escape(marked(p.text, p.marks)) for p in (*document.methods, *document.verdicts)),
     ]
     path.write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -1,11 +1,14 @@
 """Every estimate as a CSV row, unrounded, for further analysis."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from affectbench.metrics.intervals import Estimate
+from affectbench.reporting.boards import Board, boards
 from affectbench.reporting.standings import Entry, Standing
-from affectbench.scoring.result import Subset
+from affectbench.scoring.means import METRIC
+from affectbench.scoring.result import Result, Subset
 from affectbench.scoring.wording import coverage_marks
 from affectbench.tables.writing import write_csv
 
@@ -18,12 +21,9 @@ Row = dict[str, object]
 
 
 def write_spreadsheet(standings: Sequence[Standing], path: Path) -> None:
-    rows = (
-        row
-        for standing in standings
-        for entry in standing.entries
-        for row in _rows(entry, standing)
-    )
+    means = (row for board in boards(standings) for row in _mean_rows(board))
+    runs = (row for s in standings for entry in s.entries for row in _rows(entry, s))
+    rows = chain(means, runs)
     write_csv(path, COLUMNS, ([row.get(column) for column in COLUMNS] for row in rows))
 
 
@@ -45,6 +45,32 @@ def _rows(entry: Entry, standing: Standing) -> Iterator[Row]:
     for column, parts in result.slices.items():
         for part in parts:
             yield from _subset(run | {"kind": "slice", "by": column, "slice": part.name}, part)
+    yield from _published(place, result)
+
+
+def _mean_rows(board: Board) -> Iterator[Row]:
+    """The board's table, a cell a row. `slice` names the column."""
+    place: Row = {"benchmark": board.mean.full_name}
+    for method in board.methods:
+        parts = [("target", entry.result) for entry in method.entries]
+        for kind, result in (*parts, ("mean", method.result)):
+            ranked = kind == "target" or method in board.ranked
+            row = place | {
+                "model": method.name,
+                "ranked_in": board.title if ranked else None,
+                "marks": " ".join(result.marks),
+                "kind": kind,
+                "slice": result.benchmark if kind == "target" else None,
+                "samples": result.samples,
+                "seeds": len(result.seeds),
+                "warnings": " ".join(notice.code for notice in result.warnings),
+                "run": result.run,
+            }
+            yield from _estimates(row, {METRIC: result.metrics[METRIC]})
+    yield from _published(place, board.methods[0].result)
+
+
+def _published(place: Row, result: Result) -> Iterator[Row]:
     for figure in result.published:
         yield place | {
             "model": figure.method,

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.catalog import mean_over
 from affectbench.core import registry
 from affectbench.core.errors import InputError
 from affectbench.metrics.intervals import Estimate
 from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
 from affectbench.scoring.evaluate import evaluate
+from affectbench.scoring.fairness import is_cross_domain
 from affectbench.scoring.joined import JoinedRun, join_run
 from affectbench.scoring.result import Result
 from affectbench.store.record import RunRecord
@@ -39,6 +42,11 @@ class Entry:
     def score(self) -> Estimate:
         return self.result.metrics[self.headline]
 
+    @cached_property
+    def mean(self) -> Benchmark | None:
+        """The mean over targets that this run's benchmark is a part of."""
+        return mean_over(self.result.benchmark) if is_cross_domain(self.record) else None
+
 
 @dataclass(frozen=True, eq=False)
 class Standing:
@@ -59,9 +67,12 @@ class Standing:
     @property
     def winner(self) -> Entry | None:
         """The first run, if the paired test puts it above each of the others."""
-        pairs = self.comparison.pairs[: len(self.entries) - 1] if self.comparison else []
-        clear = pairs and all(pair.better == pair.first for pair in pairs)
-        return self.entries[0] if clear else None
+        return self.entries[0] if first_wins(self.comparison, len(self.entries)) else None
+
+
+def first_wins(comparison: Comparison | None, runs: int) -> bool:
+    pairs = comparison.pairs[: runs - 1] if comparison else []
+    return bool(pairs) and all(pair.better == pair.first for pair in pairs)
 
 
 def read_entries(runs: Sequence[str | Path]) -> list[Entry]:

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from affectbench.core.errors import counted
 from affectbench.core.notices import Notice
+from affectbench.reporting import target_tables
+from affectbench.reporting.boards import boards
 from affectbench.reporting.cells import ABSENT, estimate_cells, headline_cell, metric_keys, texts
 from affectbench.reporting.document import (
     Block,
     Cell,
+    Document,
     Notices,
     Paragraph,
     RankedScore,
@@ -23,8 +26,31 @@ from affectbench.scoring.wording import bounds, interval_basis, metric_label, sh
 _MOST_OPENING_VERDICTS = 3
 
 
-def overview(standings: Sequence[Standing]) -> Table:
+def with_target_tables(document: Document, standings: Sequence[Standing]) -> Document:
+    """The runs that make up a mean open the report in their paper's layout."""
+    sections, tables, answers = [], [], []
+    for board in boards(standings):
+        own, beside = target_tables.scores(board), target_tables.published(board)
+        blocks: list[Block] = [own, beside, target_tables.ranking(board)]
+        if comparison := board.comparison:
+            first = _against_the_first(comparison, len(board.ranked))
+            blocks = [*first[:_MOST_OPENING_VERDICTS], *blocks, _differences(comparison, set())]
+            answers += [replace(p, text=f"On {board.title}: {p.text}", style="body") for p in first]
+        sections.append(Section(board.title, blocks))
+        tables += [own] if beside in tables else [own, beside]
+    return replace(
+        document,
+        standings=[*sections, *document.standings],
+        published=[*tables, *document.published],
+        verdicts=[*answers, *document.verdicts],
+    )
+
+
+def overview(standings: Sequence[Standing]) -> Table | None:
     """Models by benchmarks. Rows keep the order of the runs: only a column is a ranking."""
+    standings = [standing for standing in standings if not standing.entries[0].mean]
+    if not standings:
+        return None
     entries = sorted((e for s in standings for e in s.entries), key=lambda entry: entry.number)
     columns = [
         {entry.name: headline_cell(entry, strong=entry is s.winner) for entry in s.entries}
@@ -78,10 +104,12 @@ def standing_section(standing: Standing) -> Section:
 
 def verdicts(standing: Standing) -> list[Paragraph]:
     """The first run against each of the others."""
-    if not (comparison := standing.comparison):
-        return []
-    pairs = comparison.pairs[: len(standing.entries) - 1]
-    return [Paragraph(pair.verdict, "answer", comparison.marks) for pair in pairs]
+    comparison = standing.comparison
+    return _against_the_first(comparison, len(standing.entries)) if comparison else []
+
+
+def _against_the_first(comparison: Comparison, runs: int) -> list[Paragraph]:
+    return [Paragraph(p.verdict, "answer", comparison.marks) for p in comparison.pairs[: runs - 1]]
 
 
 def _warnings(standing: Standing) -> Iterator[Notice]:
@@ -139,7 +167,7 @@ def published(standing: Standing) -> list[Table]:
             )
             if not figure.comparable:
                 why.setdefault(figure.reason or "", []).append(entry.name)
-    if not reasons:
+    if not reasons or standing.entries[0].mean:  # A mean's parts share its table.
         return []
     footnotes: dict[str, int] = {}
     rows = []

@@ -1,7 +1,7 @@
 """Paired comparison of runs on the same samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -15,6 +15,7 @@ from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
 from affectbench.scoring.answers import DEFAULT_PARSER
 from affectbench.scoring.evaluate import choices, extra_classes
+from affectbench.scoring.fairness import unfair
 from affectbench.scoring.joined import JoinedRun
 
 
@@ -42,7 +43,10 @@ class Pair:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`marks` holds the words, such as `partial`, that must stand beside these figures."""
+    """`marks` holds the words, such as `partial`, that must stand beside these figures.
+
+    A comparison of means over targets holds each target's as `parts`.
+    """
 
     benchmark: str
     samples: int
@@ -53,6 +57,7 @@ class Comparison:
     marks: list[str]
     pairs: list[Pair]
     notes: list[Notice]
+    parts: list["Comparison"] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -70,6 +75,9 @@ def distinct_names(runs: Sequence[JoinedRun]) -> list[str]:
 def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
     """Why the two runs' scores don't measure the same thing."""
     a, b = first.run.record, second.run.record
+    if a.protocol.benchmark == b.protocol.benchmark and (reasons := list(unfair(a, b))):
+        yield from reasons
+        return
     settings = {
         "benchmark": (a.protocol.benchmark, b.protocol.benchmark),
         "classes": (", ".join(a.protocol.classes), ", ".join(b.protocol.classes)),
@@ -80,6 +88,7 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
         some(a.protocol.action_units, 40),
         some(b.protocol.action_units, 40),
     )
+    settings["average precision"] = (first.ap_form, second.ap_form)
     settings["ROUGE-L"] = (
         str(a.scoring.rouge or a.protocol.rouge),
         str(b.scoring.rouge or b.protocol.rouge),
@@ -156,7 +165,8 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
     marks = {
         "partial": reference.samples.height < record.protocol.samples,
         "oracle": record.model.selection == "oracle",
-        "synthetic": any(run.run.record.data.synthetic for run in runs),
+        "overlap": record.protocol.overlap,
+        "synthetic": any(run.run.record.synthetic for run in runs),
     }
     return Comparison(
         benchmark=record.protocol.benchmark,

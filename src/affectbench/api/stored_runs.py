@@ -1,0 +1,180 @@
+"""What `score` starts from: a run folder or a predictions file, as a stored run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from affectbench.api.records import data_record
+from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.task import (
+    DataPaths,
+    Task,
+    count_notices,
+    load_task,
+    protocol_of,
+    refuse_nothing_to_score,
+)
+from affectbench.core.errors import DataNotFoundError, InputError
+from affectbench.core.hashing import digest_file
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.core.records import Record, Target
+from affectbench.datasets.gold import GOLD_COLUMNS, units_in
+from affectbench.datasets.metadata import join_metadata
+from affectbench.scoring.matching import (
+    Matched,
+    match_data,
+    match_own_gold,
+    refuse_missing,
+    sample_table,
+    with_metadata,
+)
+from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
+from affectbench.store.run_folder import RunFolder, StoredRun
+from affectbench.tables.table import AbsentColumnError
+
+_SPLIT_OF_FILE = "as in the predictions file"
+
+
+def from_folder(
+    benchmark: Benchmark,
+    folder: RunFolder,
+    data: DataPaths,
+    reading: DataOptions,
+    scoring: ScoringOptions,
+    command: tuple[str, ...],
+) -> StoredRun:
+    run = folder.read()
+    record = run.record
+    if record.protocol.benchmark.rpartition("@")[0] != benchmark.full_name.rpartition("@")[0]:
+        raise InputError(
+            f"{folder.path} is a run of {record.protocol.benchmark}, not of {benchmark.id}. "
+            "Name that benchmark, or run the model on this one."
+        )
+    if data is not None:
+        task = load_task(benchmark, data, reading, trains=False)
+        truth = sample_table(task.folds)
+        shared = [name for name in ("id", *GOLD_COLUMNS) if name in truth and name in run.samples]
+        if run.samples.join(truth, on=shared, how="anti", nulls_equal=True).height:
+            raise InputError(
+                f"The samples or labels at --data are not those of {folder.path}. Drop --data: a "
+                "run folder holds its own gold."
+            )
+    elif reading.scheme or reading.classes:
+        raise InputError(
+            f"{folder.path} is a run folder, whose split and class names are fixed. Drop --split, "
+            "--folds, --test-share and --classes, or run again with them."
+        )
+    samples, notices = _join_metadata(run.samples, reading)
+    options = scoring.over(record.scoring)
+    unchanged = options == record.scoring and not reading.metadata
+    record = replace(
+        record,
+        scoring=options,
+        notices=(*record.notices, *notices),
+        command=record.command if unchanged else command,
+    )
+    return replace(run, record=record, samples=samples)
+
+
+def _join_metadata(
+    samples: pl.DataFrame, reading: DataOptions
+) -> tuple[pl.DataFrame, list[Notice]]:
+    if not reading.metadata:
+        return samples, []
+    rows = samples.select("id", "group").iter_rows()
+    records = [Record(sample_id, Target(), {}, group=group) for sample_id, group in rows]
+    records, notices = join_metadata(records, Path(reading.metadata), reading)
+    return with_metadata(samples, records), notices
+
+
+def from_file(
+    benchmark: Benchmark,
+    file: PredictionsFile,
+    data: DataPaths,
+    reading: DataOptions,
+    scoring: ScoringOptions,
+    command: tuple[str, ...],
+    task: Task | None = None,
+) -> StoredRun:
+    """`task` spares reading the data again."""
+    path = file.table.path
+    if data is None and file.asked.has_gold(file.columns):
+        matched, protocol, source = _against_own_gold(benchmark, file, reading)
+    else:
+        matched, protocol, source = _against_data(benchmark, file, data, reading, task)
+    if not scoring.partial:
+        refuse_missing(matched)
+    predictions, model_classes = matched.file.read(matched.ids, matched.classes)
+    seeds = tuple(predictions["seed"].unique().sort())
+    model = ModelRecord(path.stem, model_classes, seeds=seeds)
+    digests = {"predictions": digest_file(path)}
+    record = RunRecord(protocol, source, model, scoring, command, digests, tuple(matched.notices))
+    return StoredRun(record, matched.samples, predictions)
+
+
+def _against_data(
+    benchmark: Benchmark,
+    file: PredictionsFile,
+    data: DataPaths,
+    reading: DataOptions,
+    task: Task | None,
+) -> tuple[Matched, ProtocolRecord, DataRecord]:
+    try:
+        task = task or task_for(benchmark, file, data, reading)
+    except DataNotFoundError:
+        if data is None:
+            raise file.table.lacks(
+                "reference" if file.asked.text else "gold", "and no --data is given to take it from"
+            ) from None
+        raise
+    records = task.datasets[0].records
+    fixed = (
+        not benchmark.takes_own_data or reading.scheme or any(r.split or r.fold for r in records)
+    )
+    matched = match_data(file, task.folds, records, task.classes, free_folds=not fixed)
+    if "group" in reading.columns and matched.samples["group"].is_null().all():
+        file.table.assign({"group": ()}, reading.columns)  # Refuses a header that no table has.
+    if matched.own_folds:
+        task = replace(task, split=_SPLIT_OF_FILE)
+    notices = [*task.notices, *matched.notices]
+    return replace(matched, notices=notices), task.protocol(), data_record(task)
+
+
+def task_for(
+    benchmark: Benchmark, file: PredictionsFile, data: DataPaths, reading: DataOptions
+) -> Task:
+    """`--column` serves both tables: a header that the predictions have may be theirs alone."""
+    try:
+        trains = "fold" in file.columns and not benchmark.training_only
+        return load_task(benchmark, data, reading, trains=trains)
+    except AbsentColumnError as error:
+        if error.role not in file.columns or not file.table.has(reading.columns[error.role]):
+            raise
+        others = {role: header for role, header in reading.columns.items() if role != error.role}
+        return task_for(benchmark, file, data, replace(reading, columns=others))
+
+
+def _against_own_gold(
+    benchmark: Benchmark, file: PredictionsFile, reading: DataOptions
+) -> tuple[Matched, ProtocolRecord, DataRecord]:
+    if reading.scheme:
+        raise InputError("--split needs --data. Without it, the file's own 'fold' column counts.")
+    matched = match_own_gold(file, benchmark.classes)
+    samples, notices = _join_metadata(matched.samples, reading)
+    message = "The gold is the file's own, and was not checked against the data set."
+    notices.append(
+        Notice("gold-unchecked", message, "note" if benchmark.takes_own_data else "warning")
+    )
+    official = benchmark.counts.get("test", {})
+    notices += count_notices("test", dict(samples["gold"].value_counts().iter_rows()), official)
+    units = units_in(samples) if benchmark.action_units is None else benchmark.action_units
+    units = units if "aus" in samples.columns else ()
+    refuse_nothing_to_score(benchmark, units, file.table.path)
+    total = max(samples.height, sum(official.values()))
+    protocol = protocol_of(benchmark, matched.classes, units, total)
+    if benchmark.takes_own_data:
+        protocol = replace(protocol, split=_SPLIT_OF_FILE)
+    return replace(matched, samples=samples, notices=notices), protocol, DataRecord()

@@ -1,0 +1,120 @@
+"""Methods by targets: the runs of a mean, in sets that share source, backbone and selection."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from affectbench.benchmarks.base import Benchmark
+from affectbench.reporting.standings import Entry, Standing
+from affectbench.scoring.compare import Comparison
+from affectbench.scoring.fairness import conditions, unfair
+from affectbench.scoring.means import METRIC, mean_result, method_of, paired_means
+from affectbench.scoring.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """One model's runs in the order of the targets, and their mean."""
+
+    name: str
+    entries: list[Entry]
+    result: Result
+
+    @property
+    def targets(self) -> list[str]:
+        return _targets(self.entries)
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """On each target, every two of its methods are comparable. The ranked ones come first."""
+
+    title: str
+    mean: Benchmark
+    methods: list[Method]
+    winners: set[Entry | None]
+
+    @property
+    def ranked(self) -> list[Method]:
+        """Means over different targets are no ranking."""
+        return [method for method in self.methods if method.targets == self.methods[0].targets]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        runs = [[entry.joined for entry in method.entries] for method in self.ranked]
+        absent = [part for part in self.mean.parts if part not in self.methods[0].targets]
+        return paired_means(self.mean.full_name, runs, absent) if len(runs) > 1 else None
+
+
+def boards(standings: Sequence[Standing]) -> list[Board]:
+    homes = {entry: standing for standing in standings for entry in standing.entries if entry.mean}
+    sets: list[list[list[Entry]]] = []
+    for runs in _runs_of_each_method(sorted(homes, key=lambda entry: entry.number)):
+        fitting = (found for found in sets if all(_fair(runs, other, homes) for other in found))
+        if home := next(fitting, None):
+            home.append(runs)
+        else:
+            sets.append([runs])
+    winners = {standing.winner for standing in set(homes.values())}
+    found = [_board(methods, winners) for methods in sets]
+    titles, seen = Counter(board.title for board in found), Counter[str]()
+    for index, board in enumerate(found):
+        seen[board.title] += 1
+        if titles[board.title] > 1:
+            found[index] = replace(board, title=f"{board.title}, set {seen[board.title]}")
+    return found
+
+
+def _targets(entries: Sequence[Entry]) -> list[str]:
+    return [entry.record.protocol.id for entry in entries]
+
+
+def _grouped(entries: Sequence[Entry], key: Callable[[Entry], Hashable]) -> list[list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[key(entry)].append(entry)
+    return list(groups.values())
+
+
+def _runs_of_each_method(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    """Where a method met a target twice, its folders say which runs belong together."""
+
+    def repeats(runs: list[Entry]) -> bool:
+        return len(set(_targets(runs))) < len(runs)
+
+    for alike in _grouped(entries, lambda entry: (str(entry.mean), method_of(entry.result))):
+        by_folder = _grouped(alike, lambda entry: entry.folder.path.resolve().parent)
+        for runs in by_folder if repeats(alike) else [alike]:
+            yield from [[entry] for entry in runs] if repeats(runs) else [runs]
+
+
+def _fair(these: list[Entry], those: list[Entry], homes: dict[Entry, Standing]) -> bool:
+    if these[0].mean is not those[0].mean or any(unfair(these[0].record, those[0].record)):
+        return False
+    shared = ((a, b) for a in these for b in those if a.result.benchmark == b.result.benchmark)
+    return all(homes[a] is homes[b] for a, b in shared)
+
+
+def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> Board:
+    first = runs[0][0]
+    mean = first.mean
+    assert mean is not None
+    names = Counter(entries[0].result.model for entries in runs)
+    methods = []
+    for entries in runs:
+        entries.sort(key=lambda entry: mean.parts.index(entry.record.protocol.id))
+        absent = [part for part in mean.parts if part not in _targets(entries)]
+        result = mean_result(mean.full_name, [e.result for e in entries], absent, mean.published)
+        parents = {entry.folder.path.parent for entry in entries}
+        together = len(entries) > 1 and len(parents) == 1
+        place = parents.pop() if together else entries[0].folder.path
+        name = result.model if names[result.model] == 1 else f"{result.model} ({place})"
+        methods.append(Method(name, entries, result))
+    fullest = max(methods, key=lambda method: len(method.entries)).targets
+    ranked = [method for method in methods if method.targets == fullest]
+    ranked.sort(key=lambda method: -method.result.metrics[METRIC].value)
+    shared = conditions(first.record)
+    how = "backbone {backbone}, selection rule {selection rule}".format_map(shared)
+    title = f"{mean.full_name}, {how if first.record.model.trained_here else 'ready models'}"
+    return Board(title, mean, [*ranked, *(m for m in methods if m not in ranked)], winners)
