@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from affectbench.api.catalog import show as show
     from affectbench.api.comparing import compare as compare
     from affectbench.api.converting import convert as convert
+    from affectbench.api.cropping import crops as crops
     from affectbench.api.demo import demo as demo
     from affectbench.api.exporting import export as export
+    from affectbench.api.fetching import fetch as fetch
     from affectbench.api.predicting import predict as predict
     from affectbench.api.reporting import report as report
     from affectbench.api.running import dry_run as dry_run
     from affectbench.api.running import run as run
     from affectbench.api.scoring import score as score
+    from affectbench.api.submitting import submit as submit
     from affectbench.core.answers import Answer as Answer
     from affectbench.core.errors import AffectbenchError as AffectbenchError
     from affectbench.core.errors import IncompleteError as IncompleteError
@@ -44,6 +47,9 @@ _HOMES = {
     "dry_run": "api.running",
     "run": "api.running",
     "score": "api.scoring",
+    "crops": "api.cropping",
+    "submit": "api.submitting",
+    "fetch": "api.fetching",
     "AffectbenchError": "core.errors",
     "IncompleteError": "core.errors",
     "InputError": "core.errors",

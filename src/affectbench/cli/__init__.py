@@ -11,12 +11,15 @@ from affectbench.cli import (
     catalog,
     compare,
     convert,
+    crops,
     demo,
     export,
+    fetch,
     predict,
     report,
     run,
     score,
+    submit,
 )
 from affectbench.cli.exits import with_clean_exit
 
@@ -39,6 +42,9 @@ _VERBS: dict[str, Callable[..., str]] = {
     "report": report.report,
     "predict": predict.predict,
     "convert": convert.convert,
+    "crops": crops.crops,
+    "submit": submit.submit,
+    "fetch": fetch.fetch,
 }
 for _name, _verb in _VERBS.items():
     app.command(_name)(with_clean_exit(_verb))

@@ -147,7 +147,9 @@ def _own_ids(sheet: Sheet, subjects: Sequence[str]) -> list[str]:
 
 
 def _read_own(place: Path, options: DataOptions) -> Contents | None:
-    if not (sheet := only(find_sheets(place, options, ".+", _OWN_ROLES))):
+    sheets = find_sheets(place, options, ".+", _OWN_ROLES)
+    named = [one for one in sheets if one.table.path.stem.lower() in ("manifest", "index")]
+    if not (sheet := only(named or sheets)):
         return None
     table, columns = sheet.table, sheet.columns
     subjects, gold = identifiers(table, columns["group"]).to_list(), labels(sheet, options, None)
@@ -155,11 +157,11 @@ def _read_own(place: Path, options: DataOptions) -> Contents | None:
     splits: list[str | None] = [None] * len(table)
     folds = splits
     if "split" in columns:
-        named = table.filled(columns["split"])
-        splits = [SPLIT_NAMES.get(cell.lower()) for cell in named]
+        cells = table.filled(columns["split"])
+        splits = [SPLIT_NAMES.get(cell.lower()) for cell in cells]
         table.refuse(
             pl.Series([split is None for split in splits]),
-            lambda row: f"'{named[row]}' is no split. Write train, validation or test.",
+            lambda row: f"'{cells[row]}' is no split. Write train, validation or test.",
         )
     elif "fold" in columns:
         folds = identifiers(table, columns["fold"]).to_list()

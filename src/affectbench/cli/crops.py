@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from affectbench.cli import flags
+from affectbench.cli.exits import as_json
+from affectbench.cli.text import labelled
+
+
+def crops(
+    benchmark: flags.Benchmark,
+    out: Annotated[Path, Option(help="The .png file to write.")],
+    data: flags.Data = None,
+    count: Annotated[int | None, Option(help="Default: 12 clips, or 60 stills.")] = None,
+    seed: Annotated[int, Option(help="Another seed draws other samples.")] = 0,
+    ids: Annotated[
+        list[str] | None, Option("--id", metavar="ID", help="Show this sample. Repeatable.")
+    ] = None,
+    column: flags.Column = None,
+    classes: flags.Classes = None,
+    metadata: flags.Metadata = None,
+    detect: flags.Detect = None,
+    sampling: flags.Sampling = None,
+    json: flags.Json = False,
+) -> str:
+    """Draw a contact sheet of what models will see, to check the crops.
+
+    \b
+    Example:
+      affectbench crops dfme/10fold --data dfme --out sheet.png
+    """
+    from affectbench.api import cropping
+
+    paths, options = flags.data_paths(data), flags.data_options(locals())
+    done = cropping.crops(
+        benchmark, paths, out, count=count, seed=seed, ids=ids or (), data_options=options
+    )
+    if json:
+        return as_json(done.to_json())
+    marked = [(one.id, one.detail or ", ".join(one.fallbacks)) for one in done.shown]
+    return "\n".join(
+        [
+            f"Wrote {len(done.shown):,} of {done.samples:,} samples to {done.file}. It shows "
+            "people: mind the data's licence before you share it.",
+            *labelled([("Packaging", done.packaging), *marked]),
+        ]
+    )
