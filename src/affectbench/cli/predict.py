@@ -18,12 +18,20 @@ def predict(
     sources: Annotated[list[str], Argument(help="Images, videos, folders or camera:0.")],
     model: Annotated[str, Option(help="A trained model, as for `run`.")],
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("predictions"),
-    explain: Annotated[bool, Option("--explain", help="Blend in Grad-CAM.")] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Blend in Grad-CAM, or have emersk give its reasons.")
+    ] = False,
     detect: Annotated[
-        str, Option(metavar="viola-jones|none", help="With none, each picture is one face.")
-    ] = "viola-jones",
+        str | None,
+        Option(
+            metavar="viola-jones|mediapipe|none",
+            help="With none, each picture is one face. Default: viola-jones; for emersk mediapipe.",
+        ),
+    ] = None,
     annotate: Annotated[bool, Option(help="Write annotated pictures and timelines.")] = True,
     seconds: Annotated[float | None, Option(help="Stop a video or camera after this long.")] = None,
+    place: Annotated[str | None, Option(help="For emersk's explanations: the place.")] = None,
+    time: Annotated[str | None, Option(help="And the time, as in 18:30 or evening.")] = None,
     set_: flags.Set = None,
     json: flags.Json = False,
 ) -> str:
@@ -43,6 +51,8 @@ def predict(
         detect=detect,
         annotate=annotate,
         seconds=seconds,
+        place=place,
+        time=time,
         settings=flags.settings(set_),
     )
     return as_json(done.to_json()) if json else _describe(done)
@@ -51,12 +61,14 @@ def predict(
 def _describe(done: "Predictions") -> str:
     frames = sum(source.frames for source in done.sources)
     missed = sum(source.frames_without_face for source in done.sources)
-    table = _by_face(done) if frames <= min(len(done.sources), _MOST_ROWS) else _by_source(done)
+    few = frames <= min(len(done.sources), _MOST_ROWS)
+    table = _by_clip(done) if done.per_clip else _by_face(done) if few else _by_source(done)
     hint = " For pictures that are face crops, use --detect none." if 2 * missed > frames else ""
     facts = [
         ("Read", f"{counted(frames, 'picture')}, {missed:,} without a face.{hint}"),
         ("Unreadable", some(source.error for source in done.sources if source.error)),
         ("Table", str(done.table)),
+        ("Explanations", str(done.records or "")),
         ("Pictures", some((file for source in done.sources for file in source.files), 2)),
     ]
     return "\n".join([*table, "", *labelled(facts)])
@@ -72,6 +84,16 @@ def _by_face(done: "Predictions") -> list[str]:
         for row in done.rows()
     ]
     return columns([("Source", "Prediction", *done.classes), *rows], "<<" + ">" * len(done.classes))
+
+
+def _by_clip(done: "Predictions") -> list[str]:
+    rows, lines = done.rows(), []
+    for row in rows[:_MOST_ROWS]:
+        since = f", from {row['seconds']:.0f} s" if row["seconds"] else ""
+        answer = row["prediction"] or row["failure"].replace("_", " ")
+        lines.append(f"{row['source']}{since}: {answer}")
+        lines += labelled([("", row.get("explanation") or "")])
+    return [*lines, f"and {len(rows) - _MOST_ROWS:,} more"] if len(rows) > _MOST_ROWS else lines
 
 
 def _by_source(done: "Predictions") -> list[str]:

@@ -13,7 +13,7 @@ from affectbench.core.emotions import as_code
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import ImageSpec
-from affectbench.models.model_file import TRAINED, ModelFile, read_model_file
+from affectbench.models.model_file import TRAINED, JoinedFile, ModelFile, read_model_file
 from affectbench.models.user_code import construct, import_from_file, reporting, source_digests
 
 _SETTINGS_NEED_A_CLASS = "Settings go to a model's constructor. Pass the class, not an object."
@@ -180,6 +180,11 @@ def _from_file(
 ) -> LoadedModel:
     described = read_model_file(file)
     name = described.name or file.stem
+    if isinstance(described, JoinedFile):
+        from affectbench.models.torch.joined_streams import JoinedStreams
+
+        join = partial(JoinedStreams, file, described.parts)
+        return _from_code(join, name, str(file.resolve()), {**described.settings, **settings})
     if described.kind != TRAINED:
         if not (described.input or default_input):
             raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")

@@ -31,19 +31,42 @@ class ModelFile(BaseModel):
     settings: dict[str, Any] = {}
 
 
-def read_model_file(file: Path) -> ModelFile:
+class JoinedFile(BaseModel):
+    """`parts` are the model files of streams that were trained apart."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["joined"]
+    parts: tuple[Path, ...] = Field(min_length=2)
+    name: str | None = None
+    settings: dict[str, Any] = {}
+
+
+_KEYS = {
+    ModelFile: (
+        "A model file has kind, path, and classes in the order of the model's outputs; "
+        "docs/models.md lists the other keys."
+    ),
+    JoinedFile: "A joined model has kind, parts, and optionally name and [settings].",
+}
+
+
+def read_model_file(file: Path) -> ModelFile | JoinedFile:
     if not file.is_file():
         raise InputError(f"The model file {file} does not exist. Check the path.")
     try:
-        described = ModelFile.model_validate(tomllib.loads(read_text(file)))
+        content = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}. Repair that line.") from None
+    form = JoinedFile if content.get("kind") == "joined" else ModelFile
+    try:
+        described = form.model_validate(content)
     except ValidationError as error:
         problems = [f"'{'.'.join(map(str, e['loc']))}': {e['msg']}" for e in error.errors()]
-        raise InputError(
-            f"{file}: {'; '.join(problems)}. A model file has kind, path, and classes in the order "
-            "of the model's outputs; docs/models.md lists the other keys."
-        ) from None
+        raise InputError(f"{file}: {'; '.join(problems)}. {_KEYS[form]}") from None
+    if isinstance(described, JoinedFile):
+        parts = tuple(file.parent / part.expanduser() for part in described.parts)
+        return described.model_copy(update={"parts": parts})
     path = file.parent / described.path.expanduser()
     if not path.exists():
         raise InputError(f"{file}: {path} does not exist. 'path' starts at the file's own folder.")

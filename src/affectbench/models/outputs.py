@@ -1,13 +1,15 @@
 """From whatever `predict` returned to predictions that name their classes."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from affectbench.core.emotions import as_code, resolve
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.explanations import Explanation
 from affectbench.store.journal import Prediction
 
 
@@ -56,6 +58,10 @@ class OutputReader:
         ]
 
     def _one(self, answer: Any, sample_id: str) -> Prediction:
+        if isinstance(answer, SampleError):
+            return Prediction(failure=answer.kind, detail=str(answer))
+        if isinstance(answer, Explanation):
+            return replace(self._one(answer.scores, sample_id), explanation=answer.to_text())
         if answer is None or (isinstance(answer, str) and not answer.strip()):
             return Prediction(failure="unparsed")
         if isinstance(answer, Integral) and 0 <= int(answer) < len(self._own):

@@ -21,6 +21,7 @@ from affectbench.reporting.document import (
 )
 from affectbench.reporting.methods import methods_paragraph
 from affectbench.reporting.standings import Entry
+from affectbench.reporting.streams import stream_blocks
 from affectbench.scoring.breakdowns import SMALL_BELOW_GROUPS, SMALL_BELOW_SAMPLES
 from affectbench.scoring.decisions import FAILURES
 from affectbench.scoring.result import Result
@@ -36,6 +37,7 @@ def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
     parts: dict[str, list[Block]] = {
         "Classes": [_confusion(result), _per_class(result)] if result.classes else [],
         "Action units": [_per_class(result, "Unit")] if result.per_au else [],
+        **stream_blocks(entry),
         "Failures": list(_failures(result)),
         "Slices": list(_slices(entry)),
         "Folds": list(_folds(entry)),

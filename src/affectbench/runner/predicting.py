@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
+from affectbench.core.explanations import Explanation
 from affectbench.core.parallel import batches, map_ahead, map_unordered
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
+from affectbench.explain.sentences import with_caveats
 from affectbench.models.outputs import OutputReader, declared_classes
 from affectbench.models.unit_outputs import TextReader, UnitReader
 from affectbench.models.user_code import reporting
@@ -43,6 +45,7 @@ def predict_records(
 ) -> Iterator[Answered]:
     """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself."""
     reader, one_at_a_time, small = output_reader(plan, model), threading.Lock(), False
+    by_id = {record.id: record for record in records}
 
     def load(batch: Sequence[Record]) -> _Loaded:
         nonlocal small
@@ -65,7 +68,10 @@ def predict_records(
             return failed
         remedy = f"{RESUME_HINT} while the model's own file is unchanged."
         with reporting(plan.model.name, IncompleteError, remedy):
-            predictions = reader.read(model.predict(list(samples.values())), list(samples))
+            output = model.predict(list(samples.values()))
+            if getattr(model, "explains", False):
+                output = [_cautioned(one, by_id[i]) for one, i in zip(output, samples, strict=True)]
+            predictions = reader.read(output, list(samples))
         return [*zip(samples, predictions, strict=True), *failed]
 
     work = batches(records, plan.batch_size)
@@ -76,6 +82,12 @@ def predict_records(
     else:
         with closing(map_ahead(load, work, plan.workers)) as loaded:
             yield from (outages.guard(answer, batch) for batch in loaded)
+
+
+def _cautioned(answer: Any, record: Record) -> Any:
+    if not isinstance(answer, Explanation):
+        return answer
+    return with_caveats(answer, lambda name: getattr(record.inputs[name], "fallbacks", tuple)())
 
 
 class Outages:
@@ -123,6 +135,9 @@ def _same(fresh: Prediction, stored: dict[str, Any]) -> bool:
     if any(
         getattr(fresh, name) != stored[name] for name in ("label", "units", "answer", "failure")
     ):
+        return False
+    texts = (fresh.explanation, stored["explanation"])
+    if len({text and Explanation.from_text(text).scene for text in texts}) > 1:
         return False
     if fresh.scores is None or stored["scores"] is None:
         return fresh.scores is stored["scores"]

@@ -24,6 +24,7 @@ PREDICTION_SCHEMA = pl.Schema(
         "completion_tokens": pl.Int64(),
         "ending": pl.String(),
         "served_by": pl.String(),
+        "explanation": pl.String(),
     }
 )
 
@@ -42,6 +43,7 @@ class Prediction:
     completion_tokens: int | None = None
     ending: str | None = None
     served_by: str | None = None
+    explanation: str | None = None  # An Explanation, as JSON.
 
 
 def _rows(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> Iterator[dict[str, Any]]:

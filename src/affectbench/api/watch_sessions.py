@@ -1,0 +1,181 @@
+"""What `predict` writes for one source: its rows, and its annotated pictures."""
+
+import json
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import TextIO
+
+from affectbench.core.errors import SampleError
+from affectbench.core.progress import progress
+from affectbench.core.samples import Pixels
+from affectbench.datasets.pictures import Pictures
+from affectbench.media.drawing import Canvas
+from affectbench.media.images import encode_png
+from affectbench.media.video import Frame, expected_frames, video_writer
+from affectbench.reporting.timeline import Timeline
+from affectbench.runner.watching import Face, Verdict, Watcher
+from affectbench.runner.watching_clips import Clip, ClipWatcher
+
+PLACE = ("source", "frame", "seconds", "face", "left", "top", "right", "bottom")
+_FRAMES_PER_BATCH = 8
+
+
+@dataclass
+class SourceSummary:
+    """`answers` counts each class over all faces or clips. `files` are the pictures written."""
+
+    source: str
+    frames: int = 0
+    frames_without_face: int = 0
+    answers: dict[str, int] = field(default_factory=dict)
+    error: str | None = None
+    files: list[Path] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Output:
+    """`folder` is None when no pictures are wanted. `width` is the table's number of columns."""
+
+    classes: Sequence[str]
+    write_row: Callable[[Iterable[object]], None]
+    width: int
+    folder: Path | None
+    seconds: float | None
+
+    def write(
+        self, place: Sequence[object], verdict: Verdict, failure: str | None, *more: object
+    ) -> None:
+        scores = [verdict.scores.get(name) for name in self.classes]
+        rounded = [None if score is None else round(score, 6) for score in scores]
+        row = [*place, *[None] * (len(PLACE) - len(place)), verdict.label, *rounded, failure, *more]
+        self.write_row([*row, *[None] * self.width][: self.width])
+
+    def frames(self, pictures: Pictures, summary: SourceSummary) -> Generator[Frame, None, None]:
+        """Ends quietly where the source breaks off, so that the frames before are finished."""
+        last = math.inf if self.seconds is None else self.seconds
+        with ExitStack() as stack:
+            try:
+                advance = None
+                if pictures.moves:
+                    total = expected_frames(pictures.file) if pictures.file else None
+                    advance = stack.enter_context(progress(pictures.name, total))
+                for frame in takewhile(lambda frame: frame.seconds < last, pictures.frames()):
+                    yield frame
+                    if advance:
+                        advance(1)
+            except SampleError as error:
+                summary.error = str(error)
+            except KeyboardInterrupt:
+                if pictures.file:
+                    raise
+
+    def display(
+        self, pictures: Pictures, summary: SourceSummary, stack: ExitStack
+    ) -> Callable[[Frame], object] | None:
+        if self.folder is None:
+            return None
+        file = self.folder / f"{pictures.stem}.annotated.{'mp4' if pictures.moves else 'png'}"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        summary.files.append(file)
+        if pictures.moves:
+            return stack.enter_context(video_writer(file))
+        return lambda frame: file.write_bytes(encode_png(frame.pixels))
+
+    def finish(self, summary: SourceSummary) -> SourceSummary:
+        if summary.error:
+            self.write([summary.source], Verdict(), "unreadable")
+        return summary if summary.frames else replace(summary, files=[])
+
+
+def _count(summary: SourceSummary, verdict: Verdict) -> None:
+    if verdict.label:
+        summary.answers[verdict.label] = summary.answers.get(verdict.label, 0) + 1
+
+
+def watch_faces(watcher: Watcher, output: Output, pictures: Pictures) -> SourceSummary:
+    summary, timeline = SourceSummary(pictures.name), Timeline(watcher.classes)
+    live = pictures.file is None
+    with ExitStack() as stack:
+        if live:
+            stack.enter_context(suppress(KeyboardInterrupt))  # The way to stop a camera.
+        show = output.display(pictures, summary, stack)
+        frames = stack.enter_context(closing(output.frames(pictures, summary)))
+        for frame, faces in watcher.watch(frames, pictures.name, 1 if live else _FRAMES_PER_BATCH):
+            summary.frames += 1
+            place = (summary.source, frame.index, round(frame.seconds, 3))
+            if not faces:
+                summary.frames_without_face += 1
+                output.write(place, Verdict(), "no_face")
+            for number, face in enumerate(faces):
+                failure = None if face.verdict.label else "unparsed"
+                output.write((*place, number, *face.box), face.verdict, failure)
+                _count(summary, face.verdict)
+            timeline.add(frame.seconds, _largest_scores(faces))
+            if show:
+                show(replace(frame, pixels=_annotated(frame, faces)))
+    if output.folder and pictures.moves and summary.frames:
+        summary.files.append(output.folder / f"{pictures.stem}.timeline.png")
+        timeline.save(summary.files[-1], pictures.name)
+    return output.finish(summary)
+
+
+def _largest_scores(faces: Sequence[Face]) -> Mapping[str, float] | None:
+    if not faces:
+        return None
+    largest = max(faces, key=lambda face: face.box[2] - face.box[0]).verdict
+    return largest.scores or {largest.label or "": 1.0}
+
+
+def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
+    canvas = Canvas(frame.pixels)
+    for face in faces:
+        if face.heat is not None:
+            canvas.heat(face.box, face.heat)
+    for face in faces:
+        canvas.face(face.box, face.verdict.label or "no answer", face.verdict.scores)
+    if not faces:
+        canvas.note("no face found")
+    return canvas.pixels
+
+
+def watch_clips(
+    watcher: ClipWatcher, records: TextIO | None, output: Output, pictures: Pictures
+) -> SourceSummary:
+    """`records` takes the explanations, a line of JSON each."""
+    summary, clips = SourceSummary(pictures.name), []
+    with ExitStack() as stack:
+        if pictures.file is None:
+            stack.enter_context(suppress(KeyboardInterrupt))
+        frames = stack.enter_context(closing(output.frames(pictures, summary)))
+        for clip in watcher.watch(frames, pictures.name):
+            summary.frames += clip.frames
+            summary.frames_without_face += 0 if clip.has_face else clip.frames
+            _count(summary, clip.verdict)
+            place, found = (summary.source, clip.first, round(clip.seconds, 3)), clip.explanation
+            output.write(place, clip.verdict, clip.failure, clip.frames, found and found.sentence)
+            if records and found:
+                where = dict(zip(PLACE, place, strict=False)) | {"frames": clip.frames}
+                print(json.dumps(where | json.loads(found.to_text())), file=records)
+            clips.append(replace(clip, explanation=None))
+    if pictures.file and clips:
+        _caption(output, pictures, summary, clips)
+    return output.finish(summary)
+
+
+def _caption(
+    output: Output, pictures: Pictures, summary: SourceSummary, clips: Sequence[Clip]
+) -> None:
+    """In a second pass: a clip's answer comes after its frames, which are too large to keep."""
+    starts = [clip.first for clip in clips]
+    with ExitStack() as stack:
+        if show := output.display(pictures, summary, stack):
+            for frame in islice(pictures.frames(), summary.frames):
+                verdict = clips[bisect_right(starts, frame.index) - 1].verdict
+                canvas, (height, width) = Canvas(frame.pixels), frame.pixels.shape[:2]
+                canvas.face((0, 0, width, height), verdict.label or "no answer", verdict.scores)
+                show(replace(frame, pixels=canvas.pixels))

@@ -1,0 +1,86 @@
+"""Why a model of several streams gave its answer. docs/fusion.md describes the fields."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+# Each stream, and the sample's input that it reads.
+STREAM_INPUTS = {"face": "face", "posture": "pose", "gait": "gait", "context": "context"}
+Scores = dict[str, float]
+
+
+def top_class(scores: Scores) -> str:
+    """Of tied classes the first, as in scoring."""
+    return max(scores, key=scores.__getitem__)
+
+
+@dataclass(frozen=True)
+class StreamEvidence:
+    """Probabilities from this stream alone, and from all the others if there are any."""
+
+    alone: Scores
+    without: Scores | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Each `_by` is the model that named it, or None where the user did."""
+
+    place: str | None = None
+    place_by: str | None = None
+    pairs: tuple[str, ...] = ()
+    pairs_by: str | None = None
+    time: str | None = None
+
+
+@dataclass(frozen=True)
+class Usual:
+    """The labels of the training samples from this place and time. None stands for any."""
+
+    counts: dict[str, int]
+    place: str | None = None
+    time: str | None = None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`left_out` says of each unused stream whether it is `untrained`, `unchosen` or `missing`.
+
+    `joined` streams were trained apart, and no fusion was learned for them. `caveats` say what
+    was guessed in making the streams.
+    """
+
+    label: str
+    scores: Scores
+    streams: dict[str, StreamEvidence]
+    left_out: dict[str, str] = field(default_factory=dict)
+    joined: bool = False
+    scene: Scene = Scene()
+    usual: Usual | None = None
+    caveats: tuple[str, ...] = ()
+    sentence: str = ""
+
+    def to_text(self) -> str:
+        """JSON without what is unknown."""
+        known = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if _known(v)})
+        return json.dumps(known)
+
+    @staticmethod
+    def from_text(text: str) -> "Explanation":
+        """Raises ValueError where it is damaged."""
+        return _reader().validate_json(text)
+
+
+def _known(value: object) -> bool:
+    return value not in (None, (), {})
+
+
+@cache
+def _reader() -> "TypeAdapter[Explanation]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Explanation)

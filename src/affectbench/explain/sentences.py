@@ -1,0 +1,100 @@
+"""An explanation in plain words. It says nothing that its record doesn't hold."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from affectbench.core.errors import counted
+from affectbench.core.explanations import (
+    STREAM_INPUTS,
+    Explanation,
+    Scene,
+    Scores,
+    Usual,
+    top_class,
+)
+from affectbench.core.records import Fallback
+
+_REASONS = {
+    "untrained": "no trained weights",
+    "unchosen": "not chosen",
+    "missing": "not in this sample",
+}
+
+
+def with_sentence(found: Explanation) -> Explanation:
+    parts = [*_streams(found), *_left_out(found), *_scene(found.scene)]
+    if found.usual:
+        parts.append(_usual(found.label, found.usual))
+    if found.caveats:
+        parts.append(f"Caution: {'; '.join(found.caveats)}.")
+    return replace(found, sentence=" ".join(parts))
+
+
+def with_caveats(found: Explanation, of_input: Callable[[str], Iterable[Fallback]]) -> Explanation:
+    """A model sees its inputs, but not what was guessed in making them."""
+    cases = (case for stream in found.streams for case in of_input(STREAM_INPUTS[stream]))
+    caveats = tuple(dict.fromkeys(case.meaning for case in cases))
+    return with_sentence(replace(found, caveats=caveats)) if caveats else found
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _verdict(scores: Scores) -> str:
+    label = top_class(scores)
+    return f"{label} ({scores[label]:.0%})"
+
+
+def _streams(found: Explanation) -> Iterator[str]:
+    yield f"The answer is {_verdict(found.scores)}, from {_listed(list(found.streams))}."
+    if found.joined:
+        yield (
+            "The model joins streams that were trained apart, by adding their probabilities for "
+            f"the classes they share ({', '.join(found.scores)})."
+        )
+    for name, stream in found.streams.items():
+        said = f"The {name} alone says {_verdict(stream.alone)}"
+        if stream.without is None:
+            # A lone stream's answer was given above, unless it has classes of its own.
+            yield from [f"{said}."] if stream.alone.keys() != found.scores.keys() else []
+        elif top_class(stream.without) == found.label:
+            yield f"{said}; without it the answer stays {_verdict(stream.without)}."
+        else:
+            yield f"{said}; without it the answer changes to {_verdict(stream.without)}."
+
+
+def _left_out(found: Explanation) -> Iterator[str]:
+    groups = [
+        f"{_listed(names)} ({wording})"
+        for reason, wording in _REASONS.items()
+        if (names := [name for name, why in found.left_out.items() if why == reason])
+    ]
+    if groups:
+        yield f"Left out: {'; '.join(groups)}."
+
+
+def _scene(scene: Scene) -> Iterator[str]:
+    def by(model: str | None) -> str:
+        return f", according to {model}" if model else ""
+
+    if scene.place:
+        yield f"The place is {scene.place}{by(scene.place_by)}."
+    if scene.time:
+        yield f"The time is {scene.time}."
+    if scene.pairs:
+        yield f"The scene shows {_listed(scene.pairs)}{by(scene.pairs_by)}."
+
+
+def _usual(label: str, usual: Usual) -> str:
+    total, most = sum(usual.counts.values()), max(usual.counts.values())
+    commonest = [name for name, count in usual.counts.items() if count == most]
+    where = _listed([word for word in ("place", "time") if getattr(usual, word)])
+    own = usual.counts.get(label, 0)
+    opening = f"Of {counted(total, 'training sample')} from this {where}, {own:,} had {label}"
+    if commonest == [label]:
+        return f"{opening}, the usual emotion there."
+    if label in commonest:
+        return f"{opening}, as many as had {_listed([n for n in commonest if n != label])}."
+    each = " each" if len(commonest) > 1 else ""
+    return f"{opening}; more usual there: {_listed(commonest)} ({most:,}{each})."

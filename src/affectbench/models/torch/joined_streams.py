@@ -1,0 +1,109 @@
+"""Streams that were trained in separate runs, as one model. No fusion is learned for them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.explanations import (
+    STREAM_INPUTS,
+    Explanation,
+    Scores,
+    StreamEvidence,
+    top_class,
+)
+from affectbench.core.samples import Sample
+from affectbench.models.loading import LoadedModel, load_model
+from affectbench.models.model_file import JoinedFile, read_model_file
+from affectbench.models.torch.emersk import Emersk, chosen_streams, in_scene
+from affectbench.models.torch.scenes import SCENE_SETTINGS, Scenes
+from affectbench.models.torch.stream_classifier import no_stream
+
+RULE = "trained apart; probabilities added over the shared classes and rescaled"
+
+
+def _part(file: Path, joined: Path, device: str) -> LoadedModel:
+    described = read_model_file(file)
+    if isinstance(described, JoinedFile) or described.model != "emersk":
+        raise InputError(
+            f"{joined}: {file} is no trained emersk model. List the model.toml files that its "
+            "runs wrote under jobs/fit-*/model/."
+        )
+    # The scene is the joined model's to name, so a part's own namer isn't even loaded.
+    return load_model(file, {"device": device} | dict.fromkeys(SCENE_SETTINGS), None)
+
+
+class JoinedStreams:
+    output = "probabilities"
+    explains = True
+
+    def __init__(
+        self,
+        file: Path,
+        parts: Sequence[Path],
+        /,
+        streams: str | Sequence[str] | None = None,
+        device: str = "auto",
+        place_model: str | None = None,
+        place_settings: Any = None,
+        pairs_model: str | None = None,
+        pairs_settings: Any = None,
+    ) -> None:
+        given = (place_model, place_settings, pairs_model, pairs_settings)
+        loaded = [_part(part, file, device) for part in parts]
+        self._parts: list[Emersk] = [part.instance for part in loaded]
+        named = [name for part in self._parts for name in part.used]
+        if twice := [name for name in named if named.count(name) > 1]:
+            raise InputError(f"{file}: two parts have a {twice[0]} stream. Keep one of them.")
+        first, *others = (part.classes for part in self._parts)
+        self.classes = tuple(name for name in first if all(name in other for other in others))
+        if len(self.classes) < 2:
+            listed = "; ".join(", ".join(part.classes) for part in self._parts)
+            raise InputError(f"{file}: the parts share fewer than two classes ({listed}).")
+        chosen = STREAM_INPUTS if streams is None else chosen_streams(streams)
+        for part in self._parts:
+            part.chosen = tuple(name for name in part.chosen if name in chosen)
+        self._used = [name for name in chosen if name in named]
+        if not self._used:
+            raise InputError(f"{file} has only {', '.join(named)}. Change --set streams.")
+        self._scenes = Scenes(dict(zip(SCENE_SETTINGS, given, strict=True)))
+        self._situations = [usual for part in self._parts for usual in part.situations]
+        self.inputs = [*(STREAM_INPUTS[name] for name in self._used), *self._scenes.inputs]
+        self.trained_on = tuple(dict.fromkeys(seen for part in loaded for seen in part.trained_on))
+        self.version = [part.identity() for part in loaded], self._scenes.identity
+        self.files = () if self._scenes.weights_are_known else None
+        self.destination = self._scenes.destination
+        self.settings = {"streams": ",".join(self._used)}
+        inputs = "; ".join(part.choices["input"] for part in self._parts if part.used)
+        joining = f"{' + '.join(part.name for part in loaded)}: {RULE}"
+        self.choices = {"input": inputs, "joined": joining} | self._scenes.choices
+
+    def predict(self, samples: Sequence[Sample]) -> list[Explanation | SampleError]:
+        by_part = [part.weigh(samples) for part in self._parts]
+        return [
+            in_scene(self._join([*filter(None, found)]), sample, self._scenes, self._situations)
+            if any(found)
+            else no_stream(self._used)
+            for sample, *found in zip(samples, *by_part, strict=True)
+        ]
+
+    def _join(self, parts: Sequence[Explanation]) -> Explanation:
+        streams = {}
+        for part in parts:
+            others = [other.scores for other in parts if other is not part]
+            for name, own in part.streams.items():
+                rest = [*others, own.without] if own.without else others
+                streams[name] = StreamEvidence(own.alone, self._added(rest) if rest else None)
+        left_out = {name: self._why_not(name) for name in STREAM_INPUTS if name not in streams}
+        scores = self._added([part.scores for part in parts])
+        return Explanation(top_class(scores), scores, streams, left_out, joined=True)
+
+    def _why_not(self, stream: str) -> str:
+        reasons = {part.why_not(stream) for part in self._parts}
+        return next(why for why in ("missing", "unchosen", "untrained") if why in reasons)
+
+    def _added(self, parts: Sequence[Scores]) -> Scores:
+        """A part that favours a class which the others lack has little left to add."""
+        sums = {name: sum(scores[name] for scores in parts) + 1e-30 for name in self.classes}
+        total = sum(sums.values())
+        return {name: value / total for name, value in sums.items()}

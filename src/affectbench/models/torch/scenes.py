@@ -1,0 +1,153 @@
+"""A sample's place, time and adjective-noun pairs: as the user gave them, or as a model sees."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from affectbench.core.answers import Text
+from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.explanations import Scene
+from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.records import Record, Target
+from affectbench.core.samples import Pixels, Sample
+from affectbench.explain.situations import tidy, time_slot
+from affectbench.models.in_memory import InMemory
+from affectbench.models.loading import load_model
+from affectbench.models.outputs import OutputReader, declared_classes
+from affectbench.models.torch.hub import TimmClassifier, TransformersClassifier
+from affectbench.models.unit_outputs import TextReader
+from affectbench.models.user_code import reporting
+from affectbench.store.cache import cached
+
+SCENE_SETTINGS = ("place_model", "place_settings", "pairs_model", "pairs_settings")
+QUESTIONS = {
+    "place": "What type of place is this? Answer with one or two words.",
+    "pairs": (
+        "Name three things in this picture, each as one adjective followed by one noun. "
+        "Separate them with commas."
+    ),
+}
+_MOST_PAIRS, _MOST_PLACE_WORDS = 3, 4
+_LEAD = re.compile(r"^(?:[\d\W_]+|(?:this is|it is|it's|and|an?|the)\s+)*", re.IGNORECASE)
+_NO_ANSWER = {"unknown", "none", "no", "not sure", "sorry", "i don't know"}
+# Answers of models whose weights we can't see, which therefore must not outlive the process.
+_REMEMBERED: dict[str, list[str]] = {}
+
+
+def phrases(text: str) -> list[str]:
+    """A free reply's items, without numbering, articles and punctuation."""
+    pieces = (_LEAD.sub("", piece).strip(" \"'*!") for piece in re.split(r"[,;.\n]", text[:1000]))
+    return [found.casefold() for piece in pieces if (found := tidy(piece))]
+
+
+def read_reply(asked: str, text: str) -> list[str]:
+    """Nothing where the reply doesn't have the form that was asked for."""
+    found = phrases(text)
+    if not found or found[0] in _NO_ANSWER:
+        return []
+    if asked == "place":
+        return found[:1] if len(found[0].split()) <= _MOST_PLACE_WORDS else []
+    return list(dict.fromkeys(pair for pair in found if len(pair.split()) == 2))[:_MOST_PAIRS]
+
+
+class _Namer:
+    """An image classifier whose classes are places or pairs, or a vision-language model."""
+
+    def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
+        self.model = model = load_model(name, settings, None)
+        if model.trains_by_default or "image" not in model.attribute("inputs", ["image"]):
+            raise InputError(f"{name} can't name a scene: that takes a trained model of images.")
+        self._writes = model.attribute("output") == "text"
+        classes = () if self._writes else declared_classes(model.instance, name, ())
+        self._reader = (TextReader if self._writes else OutputReader)(name, classes, classes)
+        self._names = _named(model.instance, classes, name)
+        self.identity = fingerprint(model.identity(), QUESTIONS)
+
+    def name(self, asked: str, picture: Pixels) -> list[str]:
+        """Each picture is shown once, whatever the number of folds and seeds."""
+        key = fingerprint(self.identity, asked, picture.shape, digest_bytes(picture.tobytes()))
+        if self.model.weights_are_known:
+            return cached("scenes", key, lambda: self._ask(asked, picture))
+        if key not in _REMEMBERED:
+            _REMEMBERED[key] = self._ask(asked, picture)
+        return _REMEMBERED[key]
+
+    def _ask(self, asked: str, picture: Pixels) -> list[str]:
+        inputs = {"image": InMemory(picture), "question": Text(QUESTIONS[asked])}
+        with reporting(self.model.name, IncompleteError, f"Check --set {asked}_model."):
+            output = self.model.instance.predict([Sample(Record(asked, Target(), inputs))])
+        [answer] = self._reader.read(output, ["a scene"])
+        if self._writes:
+            return [] if answer.ending == "refused" else read_reply(asked, answer.answer or "")
+        if answer.scores is None:
+            return [answer.label] if answer.label else []
+        ranked = sorted(zip(answer.scores, self._names, strict=True), key=lambda pair: -pair[0])
+        return [name for _, name in ranked[: 1 if asked == "place" else _MOST_PAIRS]]
+
+
+def _named(model: Any, classes: tuple[str, ...], name: str) -> list[str]:
+    """The adapters number ImageNet's classes, as two of them share a name. Here that's no harm."""
+    names = list(classes)
+    if classes[:1] == ("output 0",):
+        if isinstance(model, TransformersClassifier):
+            network: Any = model.network
+            names = [label for _, label in sorted(network.classifier.config.id2label.items())]
+        elif isinstance(model, TimmClassifier) and (known := _imagenet_names(model.network)):
+            names = known
+        else:
+            raise InputError(
+                f"{name} has no names for its outputs. List them as `classes` in "
+                "--set place_settings or pairs_settings."
+            )
+    return [label.partition(",")[0].replace("_", " ") for label in names]
+
+
+def _imagenet_names(network: Any) -> list[str]:
+    from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
+
+    # timm goes by the number of classes alone, so the weights' own tag must agree.
+    tag, subset = network.pretrained_cfg.get("tag") or "", infer_imagenet_subset(network)
+    if not subset or not re.search(r"in\d+k", tag):
+        return []
+    info = ImageNetInfo(subset)
+    return [info.index_to_description(index) for index in range(info.num_classes())]
+
+
+class Scenes:
+    """From a model's SCENE_SETTINGS. What a sample's metadata says is never asked."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._namers: dict[str, _Namer] = {}
+        loaded: dict[str, _Namer] = {}
+        for asked in QUESTIONS:
+            name, own = settings.get(f"{asked}_model"), settings.get(f"{asked}_settings") or {}
+            if not isinstance(own, Mapping):
+                raise InputError(
+                    f"--set {asked}_settings takes a JSON object, as in '{{\"max_tokens\": 20}}'."
+                )
+            if name:
+                key = fingerprint(name, own)
+                self._namers[asked] = loaded[key] = loaded.get(key) or _Namer(str(name), own)
+        models = {asked: namer.model for asked, namer in self._namers.items()}
+        self.inputs = ["context"] if models else []
+        self.identity = {asked: namer.identity for asked, namer in self._namers.items()}
+        self.choices = {f"{asked}_model": model.name for asked, model in models.items()}
+        self.weights_are_known = all(model.weights_are_known for model in models.values())
+        places = (model.attribute("destination", "this machine") for model in models.values())
+        self.destination = ", ".join(dict.fromkeys(["this machine", *places]))
+
+    def of(self, sample: Sample, *, with_pairs: bool = True) -> Scene:
+        given = sample.metadata
+        place, place_by = tidy(given.get("place")), None
+        pairs = [pair for text in re.split("[,;|]", given.get("pairs", "")) if (pair := tidy(text))]
+        pairs_by = None
+        if not place and (named := self._ask("place", sample)):
+            place, place_by = named[0], self.choices["place_model"]
+        if with_pairs and not pairs and (pairs := self._ask("pairs", sample)):
+            pairs_by = self.choices["pairs_model"]
+        return Scene(place, place_by, tuple(pairs), pairs_by, time_slot(given.get("time")))
+
+    def _ask(self, asked: str, sample: Sample) -> list[str]:
+        """The context is the whole frame, where `image` may be only the person's box."""
+        picture = sample.context if asked in self._namers else None
+        return [] if picture is None else self._namers[asked].name(asked, picture)

@@ -1,0 +1,40 @@
+"""The baselines of the EMERSK suite. docs/fusion.md lists how they depart from their papers."""
+
+from types import MappingProxyType
+
+from torch import nn
+
+from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.models.torch.stream_classifier import StreamClassifier, StreamRecipe
+from affectbench.networks.stream_baselines import CaerNetwork, StepNetwork
+
+
+class Step(StreamClassifier):
+    chosen = ("gait",)
+    recipe = StreamRecipe(
+        epochs=50,
+        batch_size=8,
+        optimizer="adamw",
+        learning_rate=0.001,
+        weight_decay=1e-4,
+        gait_frames=75,
+    )
+
+    def build(self, classes: int) -> nn.Module:
+        return StepNetwork(classes)
+
+
+class CaerNetS(StreamClassifier):
+    chosen = ("face", "context")
+    pictures = MappingProxyType(
+        {
+            "face": ImageSpec((96, 96), mean=IMAGENET_MEAN, std=IMAGENET_STD),
+            "context": ImageSpec((112, 112), mean=IMAGENET_MEAN, std=IMAGENET_STD),
+        }
+    )
+    recipe = StreamRecipe(
+        epochs=40, batch_size=128, optimizer="sgd", learning_rate=0.01, weight_decay=1e-4
+    )
+
+    def build(self, classes: int) -> nn.Module:
+        return CaerNetwork(self.trained, classes)

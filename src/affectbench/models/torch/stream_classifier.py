@@ -1,0 +1,134 @@
+"""What networks on face, posture, gait and context share: any of these may be missing."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import PositiveInt
+from safetensors.torch import save
+from torch import nn
+
+from affectbench.core.errors import InputError, SampleError, counted
+from affectbench.core.explanations import STREAM_INPUTS
+from affectbench.core.fitting import FitContext
+from affectbench.core.image_spec import ImageSpec
+from affectbench.core.parallel import batches
+from affectbench.core.progress import say
+from affectbench.core.samples import Sample
+from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.networks.streams import Scaling
+from affectbench.networks.weights import load_weights, portable, read_weights
+from affectbench.training.recipe import Recipe
+from affectbench.training.stream_batches import POSTURE_FRAMES, StreamFeed, stream_input
+
+_WEIGHTS, _DESCRIPTION = "weights.safetensors", "network.json"
+
+
+class StreamRecipe(Recipe):
+    gait_frames: PositiveInt = 240
+
+
+def no_stream(streams: Sequence[str]) -> SampleError:
+    """An answer that counts as wrong, and is tallied."""
+    return SampleError("no_stream", f"it has none of the model's streams ({', '.join(streams)})")
+
+
+class StreamClassifier(TorchClassifier):
+    """`build` makes a network for `trained`: the `chosen` streams that some training sample had.
+
+    The network keeps a module for each in `streams`, with a `scaling` if it takes features.
+    """
+
+    recipe: StreamRecipe = StreamRecipe()
+    chosen: tuple[str, ...] = tuple(STREAM_INPUTS)
+    trained: tuple[str, ...] = ()
+    pictures: Mapping[str, ImageSpec] = {}
+    adapts = False
+    takes_benchmark_input = False
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        if self.recipe.views > 1 or self.recipe.precision == "int8":
+            self._need_images("--set views or precision=int8")
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        return tuple(name for name in self.chosen if name in self.trained or not self.trained)
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return [STREAM_INPUTS[name] for name in self.used]
+
+    @property
+    def feed(self) -> StreamFeed:
+        return StreamFeed(self.trained, self.used, self.pictures, self.recipe.gait_frames)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        forms = {name: spec.describe() for name, spec in self.pictures.items()} | {
+            "posture": f"{POSTURE_FRAMES} evenly spaced frames",
+            "gait": f"the middle {self.recipe.gait_frames} frames, and features of all",
+        }
+        described = "; ".join(f"{name}: {forms[name]}" for name in self.used)
+        return {"input": described, "precision": self.recipe.precision}
+
+    def has_stream(self, sample: Sample) -> bool:
+        return any(stream_input(sample, name) is not None for name in self.used)
+
+    def fit(
+        self,
+        train: Sequence[Sample],
+        validation: Sequence[Sample],
+        adapt: Sequence[Sample],
+        context: FitContext,
+    ) -> None:
+        usable = [sample for sample in train if self.has_stream(sample)]
+        if len(usable) < 2:
+            raise InputError(
+                f"Of {counted(len(train), 'training sample')}, {len(usable)} can be read by the "
+                f"model's streams ({', '.join(self.used)}). Choose other streams or other data."
+            )
+        if len(usable) < len(train):
+            say(f"{counted(len(train) - len(usable), 'training sample')} had no usable stream.")
+        self.trained = tuple(
+            name for name in self.used if any(stream_input(s, name) is not None for s in usable)
+        )
+        torch.manual_seed(context.seed)
+        before, network = self.network, self.build(len(context.classes))
+        for name in self.trained:
+            module = network.get_submodule(f"streams.{name}")
+            if before is not None:  # Fine-tuning keeps the streams, and learns the heads anew.
+                module.load_state_dict(before.get_submodule(f"streams.{name}").state_dict())
+            elif isinstance(scaling := getattr(module, "scaling", None), Scaling):
+                scaling.fit(self._features(usable, name))
+        self.use(network, context.classes)
+        super().fit(usable, validation, adapt, context)
+
+    def _features(self, samples: Sequence[Sample], stream: str) -> torch.Tensor:
+        parts = (self.feed.arrays(chunk, stream) for chunk in batches(samples, 256))
+        return torch.cat([torch.from_numpy(part["features"][part["present"]]) for part in parts])
+
+    def _use_for(self, classes: Sequence[str]) -> None:
+        """`fit` and `load` have built the network, as its shape depends on the streams."""
+
+    def _predict_with(self, network: nn.Module, precision: str, samples: Sequence[Sample]) -> Any:
+        rows = zip(samples, super()._predict_with(network, precision, samples), strict=True)
+        return [row if self.has_stream(sample) else no_stream(self.used) for sample, row in rows]
+
+    def save(self, folder: Path) -> None:
+        (folder / _WEIGHTS).write_bytes(save(portable(self._network.state_dict())))
+        description = {"classes": self.classes, "streams": self.trained}
+        (folder / _DESCRIPTION).write_text(json.dumps(description, indent=2))
+
+    def load(self, folder: Path) -> None:
+        description = json.loads((folder / _DESCRIPTION).read_text())
+        self.trained, classes = tuple(description["streams"]), description["classes"]
+        if not self.used:
+            raise InputError(
+                f"{folder} has trained weights for {', '.join(self.trained)}, and none for "
+                f"{', '.join(self.chosen)}. Choose among those with --set streams."
+            )
+        self.use(self.build(len(classes)), classes)
+        load_weights(self._network, read_weights(folder / _WEIGHTS), str(folder / _WEIGHTS))

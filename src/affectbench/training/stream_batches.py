@@ -1,0 +1,96 @@
+"""Faces, skeletons and backgrounds as tensors, any of which a sample may lack."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from affectbench.core.explanations import STREAM_INPUTS
+from affectbench.core.image_spec import ImageSpec
+from affectbench.core.samples import Sample
+from affectbench.networks.streams import Stream
+from affectbench.preprocess.gait_features import (
+    FEATURES,
+    PARENTS,
+    POSTURE_FEATURES,
+    affective_features,
+    centred,
+)
+from affectbench.preprocess.images import resized_batch
+from affectbench.training.augmentation import augmented
+from affectbench.training.feeds import Arrays, Feed
+from affectbench.training.image_batches import standardised, to_unit_range
+from affectbench.training.recipe import Recipe
+
+POSTURE_FRAMES = 16
+
+
+def stream_input(sample: Sample, stream: str) -> Any:
+    """None where the sample lacks it. A skeleton without frames is none."""
+    value = sample.input(STREAM_INPUTS[stream])
+    return None if value is None or not len(value) else value
+
+
+@dataclass(frozen=True)
+class StreamFeed(Feed):
+    """`streams` are the network's. Those that are not `used` are missing from every sample."""
+
+    streams: Sequence[str]
+    used: Sequence[str]
+    pictures: Mapping[str, ImageSpec]
+    gait_frames: int
+
+    def stacked(self, samples: Sequence[Sample]) -> Arrays:
+        return {
+            f"{stream}.{name}": torch.from_numpy(array)
+            for stream in self.streams
+            for name, array in self.arrays(samples, stream).items()
+        }
+
+    def arrays(self, samples: Sequence[Sample], stream: str) -> dict[str, Any]:
+        """One stream, with rows of zeros for the samples that lack it."""
+        given = [stream_input(s, stream) if stream in self.used else None for s in samples]
+        present = np.array([value is not None for value in given])
+        if spec := self.pictures.get(stream):
+            channels = 1 if spec.color.startswith("gray") else 3
+            values = np.zeros((len(given), *spec.size, channels), np.uint8)
+            if present.any():
+                values[present] = resized_batch((v for v in given if v is not None), spec)
+            return {"present": present, "values": values}
+        return {"present": present} | self._skeletons(given, moving=stream == "gait")
+
+    def _skeletons(self, given: Sequence[Any], *, moving: bool) -> dict[str, Any]:
+        frames, count = (
+            (self.gait_frames, FEATURES) if moving else (POSTURE_FRAMES, POSTURE_FEATURES)
+        )
+        values = np.zeros((len(given), frames, len(PARENTS), 3), np.float32)
+        features = np.zeros((len(given), count), np.float32)
+        length = np.zeros(len(given), np.int64)
+        for row, skeletons in enumerate(given):
+            if skeletons is None:
+                continue
+            joints = skeletons.reshape(-1, len(PARENTS), 3)
+            if moving:
+                kept = joints[max(0, len(joints) - frames) // 2 :][:frames]
+            else:
+                kept = joints[(np.arange(frames) * 2 + 1) * len(joints) // (2 * frames)]
+            values[row, : len(kept)], length[row] = centred(kept), len(kept)
+            features[row] = affective_features(joints)[:count]
+        return {"values": values, "features": features, "length": length}
+
+    def network_input(
+        self, batch: Arrays, device: torch.device, recipe: Recipe | None
+    ) -> dict[str, Stream]:
+        fed: dict[str, Stream] = {stream: {} for stream in self.streams}
+        for key, tensor in batch.items():
+            stream, name = key.split(".")
+            rows = tensor if name == "present" else tensor[batch[f"{stream}.present"]]
+            fed[stream][name] = rows.to(device)
+        for stream, own in fed.items():
+            if stream in self.pictures and len(own["values"]):
+                images = to_unit_range(own["values"], device)
+                images = augmented(images, recipe) if recipe else images
+                own["values"] = standardised(images, self.pictures[stream])
+        return fed
