@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from affectbench.benchmarks import emersk_published as published
-from affectbench.benchmarks.base import ALL, Benchmark
+from affectbench.benchmarks.base import ALL, CLASS_METRICS, Benchmark
 from affectbench.benchmarks.emersk_published import PAPER
 from affectbench.benchmarks.emersk_splits import (
     GroupFolds,
@@ -20,6 +20,7 @@ from affectbench.datasets import caer_s, gait_labels, groupwalk
 from affectbench.preprocess.streams import with_streams
 
 SITUATION = ("place", "time", "pairs")
+METRICS = tuple(dict.fromkeys(("accuracy", "map", *CLASS_METRICS)))
 _OUR_LAYOUT = "The release's own layout is unknown to us: a manifest or class folders are read."
 _CLASSES_OF_COPY = "The paper's classes are unknown. Those of your copy are used, and listed."
 _OUR_SPLIT = "The paper's split is unknown. The folds are ours."
@@ -38,6 +39,7 @@ _streams = partial(
     _FixedSplit,
     prepare=with_streams,
     visible_metadata=SITUATION,
+    metrics=METRICS,
     input=ImageSpec((96, 96), mean=IMAGENET_MEAN, std=IMAGENET_STD),
     paper=PAPER,
 )
@@ -59,6 +61,7 @@ FER2013 = contest_benchmark(
     prepare=with_streams,
     on_request=("face",),
     visible_metadata=SITUATION,
+    metrics=METRICS,
     paper=PAPER,
     departures=(
         "The paper's 32,298 images are the training split and one test part. PrivateTest is "

@@ -189,8 +189,10 @@ def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
 
 
 def _without_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    ranked = result.classes and "map" in joined.run.record.protocol.metrics
-    if ranked and any(outcomes.scores is None for outcomes in joined.outcomes):
+    record = joined.run.record
+    # A benchmark lists its paper's metrics first. Elsewhere mAP is an extra that nobody misses.
+    wanted = "map" in record.protocol.metrics[: None if record.scoring.ap else 2]
+    if wanted and result.classes and any(outcomes.scores is None for outcomes in joined.outcomes):
         some_have = joined.run.predictions["scores"].is_not_null().any()
         yield Notice(
             "no-map",
