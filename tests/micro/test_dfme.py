@@ -70,6 +70,12 @@ def test_the_challenge_release(challenge):
     assert set(frame_numbers(record)) == {109, 110, 111, 112}
 
 
+def test_class_ids_alone_are_alphabetical(tmp_path):
+    rows = [(*row[:5], row[6]) for row in challenge_rows(CLASSES, 1)]
+    write_sheet(tmp_path / "test_A.xlsx", (*CHALLENGE_HEADERS[:5], "EmotionId"), rows)
+    assert tuple(r.target.label for r in task_of("dfme/test-a", tmp_path).test) == CLASSES[::-1]
+
+
 def test_always_disgust_on_test_a(tmp_path):
     counts = dict(zip(CLASSES, (39, 34, 129, 62, 63, 46, 101), strict=True))
     rows = challenge_rows(list(Counter(counts).elements()), 1, 12)

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from itertools import chain, product
 
 import pytest
 from command_line import cli_json, codes
@@ -139,26 +140,28 @@ def published_rows(real_data, name):
         return list(csv.DictReader(stream))
 
 
+@pytest.mark.parametrize("with_data", [False, True])
 @pytest.mark.parametrize("log", ["ststnet", "ststnet_pytorch"])
-def test_predictions_rebuilt_from_real_logs_give_their_figures(composite, real_data, tmp_path, log):
+def test_real_logs_give_their_figures(composite, real_data, tmp_path, log, with_data):
     root, ids = composite
     rows = published_rows(real_data, "megc2019-confusions.csv")
     logged, said = {row["subset"]: row for row in rows if row["log"] == log}, []
     for source, names in ids.items():
-        matrix = json.loads(logged[source]["confusion_rows_gold"])
-        answers = [THREE[n] for row in matrix for n, count in enumerate(row) for _ in range(count)]
-        said += zip(names, answers, strict=True)
-    write_csv(file := tmp_path / "said.csv", ("id", "prediction"), said)
-    result = cli_json("score", "micro/megc2019", file, "--data", root, "--by", "source")
+        counts = chain(*json.loads(logged[source]["confusion_rows_gold"]))
+        pairs = Counter(dict(zip(product(THREE, THREE), counts, strict=True))).elements()
+        said += [(name, source, *pair) for name, pair in zip(names, pairs, strict=True)]
+    write_csv(file := tmp_path / "said.csv", ("id", "source", "gold", "prediction"), said)
+    data = ("--data", root) if with_data else ()
+    result = cli_json("score", "micro/megc2019", file, *data, "--by", "source")
     parts = {"full": result} | {part["name"]: part for part in result["slices"]["source"]}
     assert parts.keys() == logged.keys()
     for name, part in parts.items():
         found = [part["metrics"][key]["value"] for key in ("uf1", "uar", "accuracy")]
         expected = [float(logged[name][key]) for key in ("uf1", "uar", "acc")]
         assert found == pytest.approx(expected, abs=1e-6)
-    assert "count-differs" not in codes(result)
+    assert not {"count-differs", "gold-differs"} & codes(result)
     standing = {(f["method"], f["metric"]): f["comparable"] for f in result["published"]}
-    assert (standing["STSTNet", "uf1"], standing["STSTNet", "uar"]) == (True, False)
+    assert (standing["STSTNet", "uf1"], standing["STSTNet", "uar"]) == (with_data, False)
 
 
 @pytest.mark.parametrize(
@@ -204,3 +207,11 @@ def test_an_own_sheet_with_paths_and_a_split(tmp_path):
     task = task_of("custom/micro", tmp_path / "clips.csv", detect="none")
     assert [mark_of(r) for r in (*task.folds[0].train, *task.test)] == [1, 2]
     assert "clips-taken-whole" in {notice.code for notice in task.notices}
+
+
+def test_one_folder_for_two_subjects_is_warned_of(tmp_path):
+    write_csv(
+        tmp_path / "clips.csv", ("subject", "clip", "label"), [(n, "a", "fear") for n in (1, 2)]
+    )
+    write_frames(tmp_path / "person1/a", range(3))
+    assert "frames-shared" in {notice.code for notice in task_of("custom/micro", tmp_path).notices}

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.benchmarks.base import ALL, Arrangement, Benchmark, add_counts
-from affectbench.core.errors import DataNotFoundError, InputError
+from affectbench.core.errors import DataNotFoundError, InputError, some
 from affectbench.core.folds import Fold, assigned_folds, balanced_assignment
 from affectbench.core.hashing import fingerprint
 from affectbench.core.options import DataOptions
@@ -58,8 +58,9 @@ class _TenFolds:
         folds = assigned_folds(records, assignment)
         if len(folds) != FOLDS:
             raise InputError(
-                f"{options.fold_file or place} gives {len(folds)} folds of subjects, and the "
-                f"protocol has {FOLDS}. For another number, use custom/micro."
+                f"{options.fold_file or place} gives {len(folds)} folds of subjects "
+                f"({some((fold.name for fold in folds), 12)}), and the protocol has {FOLDS}. For "
+                "another number, use custom/micro."
             )
         # As the run's `split` fingerprint is made, so that the two can be held side by side.
         digest = fingerprint([sorted(record.id for record in fold.test) for fold in folds])

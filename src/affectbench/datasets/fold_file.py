@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from affectbench.core.emotions import as_code
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.ids import IdIndex
 from affectbench.core.options import DataOptions
@@ -29,7 +30,8 @@ def read_fold_file(file: Path, records: Sequence[Record], options: DataOptions) 
         subjects = [owners[ids[0]] if len(ids) == 1 else None for ids in found]
     else:
         raise table.lacks("group", "with the subjects")
-    folds = identifiers(table, columns["fold"]).str.strip_suffix(".0").to_list()
+    cells = identifiers(table, columns["fold"])
+    folds = [cell if (number := as_code(cell)) is None else str(number) for cell in cells]
     first_rows: dict[str, int] = {}
     for row, subject in enumerate(subjects):
         if (

@@ -1,5 +1,6 @@
 """A sheet with a row per micro-expression: its subject, clip, emotion, onset, apex and offset."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,13 @@ from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Target
-from affectbench.datasets.clip_files import find_clips, match_clips, one_copy, subject_key
+from affectbench.datasets.clip_files import (
+    ClipFiles,
+    find_clips,
+    match_clips,
+    one_copy,
+    subject_key,
+)
 from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.frames import whole_numbers
@@ -42,8 +49,9 @@ class Release:
         return self.subject.format(int(key)) if key.isdecimal() else subject
 
     def read(self, place: Path, options: DataOptions) -> Contents | None:
-        sheet = only(find_sheets(place, options, self.clip_name))
-        return sheet and self.contents(sheet, place, options, labels(sheet, options, self.classes))
+        if not (sheet := only(find_sheets(place, options, self.clip_name))):
+            return None
+        return self.contents(sheet, place, options, labels(sheet, options, self.classes))
 
     def contents(
         self, sheet: Sheet, place: Path, options: DataOptions, gold: Sequence[str | None]
@@ -109,7 +117,17 @@ def _contents(
             Record(ids[row], Target(gold[row]), inputs, group=subjects[row], metadata=metadata)
         )
     absent = [name for name, found in zip(ids, files, strict=True) if not found]
-    return Contents(records, list(_notices(sheet, repairs, absent)))
+    return Contents(records, [*_notices(sheet, repairs, absent), *_shared(files, subjects)])
+
+
+def _shared(files: Sequence[ClipFiles | None], subjects: Sequence[str]) -> Iterator[Notice]:
+    owners = Counter(found for found, _ in set(zip(files, subjects, strict=True)) if found)
+    if shared := sorted(str(found.footage) for found, count in owners.items() if count > 1):
+        message = (
+            f"Rows of different subjects lead to the same frames: {some(shared, 3)}. Write each "
+            "clip's folders before its name in the sheet."
+        )
+        yield Notice("frames-shared", message)
 
 
 def _notices(sheet: Sheet, repairs: Sequence[str], absent: Sequence[str]) -> Iterator[Notice]:

@@ -37,13 +37,10 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
         folder = (files or found[name][0]).place
         if (label := canonical(folder.parent.name)) not in COUNTS:
             raise InputError(f"{folder.parent} is no class of SMIC ({', '.join(COUNTS)}). Move it.")
-        clip = (
-            MarkedClip(files.footage, aligned=files.aligned)
-            if files
-            else MarkedClip(NoFootage(name))
-        )
+        footage = files.footage if files else NoFootage(name)
+        inputs = {"clip": MarkedClip(footage, aligned=bool(files and files.aligned))}
         subject, unpadded = _padded(folder.parents[2].name), re.sub(r"^s0", "s", name)
-        records.append(Record(name, Target(label), {"clip": clip}, group=subject, path=unpadded))
+        records.append(Record(name, Target(label), inputs, group=subject, path=unpadded))
     return Contents(records) if records else None
 
 
