@@ -23,7 +23,7 @@ def runs(seven_sets, tmp_path_factory):
         ("weak", MEAN, "Method", *everything, *BLIND),
         ("good", MEAN, "Method", *everything),
         ("few", MEAN, "Method", *two, "--set", "blind=fear"),
-        ("resnet", MEAN, "Method", *two, "--set", "backbone=resnet18, random weights"),
+        ("resnet", MEAN, "Method", *two, "--set", "backbone=ir-18, random weights"),
         ("last", MEAN, "Method", *two, "--select", "last"),
         ("oracle", MEAN, "Method", *two, "--select", "oracle"),
         ("ready", MEAN, "ReadsTheMiddle", *two),
@@ -46,7 +46,7 @@ def tables_of(markdown):
 @pytest.mark.parametrize(
     ("other", "difference"),
     [
-        ("resnet", "backbone (small; resnet18"),
+        ("resnet", "backbone (small; ir-18"),
         ("last", "selection rule (validation; last)"),
         ("oracle", "selection rule (validation; oracle)"),
         ("ready", "source (RAF-DB, 21 training images"),
@@ -78,7 +78,7 @@ def test_the_report_has_a_table_per_source_backbone_and_selection_rule(runs, tmp
     ours = {caption.partition(":")[0]: rows for caption, rows in tables.items() if "@1" in caption}
     assert {caption: len(rows) for caption, rows in ours.items()} == {
         f"{MEAN}@1, backbone small, selection rule validation": 3,
-        f"{MEAN}@1, backbone resnet18, random weights, selection rule validation": 1,
+        f"{MEAN}@1, backbone ir-18, random weights, selection rule validation": 1,
         f"{MEAN}@1, backbone small, selection rule last": 1,
         f"{MEAN}@1, backbone small, selection rule oracle": 1,
         f"{MEAN}@1, ready models": 1,

@@ -68,6 +68,7 @@ def test_a_ready_model_needs_no_source_and_its_folder_scores_again(seven_sets, t
     assert accuracy(result) == pytest.approx((4 + 14 / 15) / 5)
     assert (result["benchmark"], result["partial"]) == (f"{MEAN}@1", False)
     assert cli_json("score", MEAN, tmp_path)["metrics"] == result["metrics"]
+    assert "count-differs" in notice(result, "targets-warn")
     assert "Unweighted mean" in cli("score", MEAN, tmp_path).stdout
 
 

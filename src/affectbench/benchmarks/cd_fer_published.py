@@ -15,6 +15,8 @@ TARGETS = {
     "expw": "ExpW",
 }
 SOURCES = {"raf-db": "RAF-DB", "afe": "AFE"}
+# From our names to the paper's, whose ResNets are face networks and not torchvision's.
+BACKBONES = {"ir-50": "ResNet-50", "ir-18": "ResNet-18", "mobilenet-v2": "MobileNet-v2"}
 SELECTED_ON_TARGET = ("DFA", "DETN", "ECAN", "CADA", "AGRA")
 
 TABLES = {

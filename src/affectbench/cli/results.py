@@ -23,9 +23,9 @@ def _marked(title: str, marks: list[str]) -> str:
 
 def describe_result(result: Result) -> str:
     if result.parts:
-        mean = ["\n".join(_mean_table(result))] if result.metrics else []
-        notices = notice_lines([*result.warnings, *result.notes])
-        return "\n\n".join([*map(describe_result, result.parts), *mean, *notices])
+        mean = ["\n".join(_mean_table(result)).rstrip()] if result.metrics else []
+        notices = "\n".join(notice_lines([*result.warnings, *result.notes]))
+        return "\n\n".join(filter(None, [*map(describe_result, result.parts), *mean, notices]))
     size = counted(result.samples, "sample")
     if result.correct is not None:
         size = f"{result.correct:,} of {result.samples:,} correct"
@@ -49,7 +49,7 @@ def _mean_table(result: Result) -> list[str]:
     spread = result.metrics[key].seed_sd
     facts = [
         ("Seeds", "" if spread is None else f"SD {shown(key, spread, 2)} over {result.repeats}"),
-        ("Published", _published(result)),
+        ("Published", "" if result.partial else _published(result)),
     ]
     return [
         _marked(f"{result.model} on {result.benchmark}", result.marks),

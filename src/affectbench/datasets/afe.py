@@ -35,7 +35,8 @@ _FIRST_FIELDS = ("path", "left", "top", "right", "bottom")
 
 def _open_list(file: Path) -> Table:
     """The label is the last field, after an unknown number of others."""
-    fields = len(re.findall(r"[^\s,;]+", read_text(file).strip().partition("\n")[0]))
+    first = next(iter(read_text(file).strip().splitlines()), "")
+    fields = len(re.findall(r"[^\s,;]+", first))
     others = (f"field {number}" for number in range(len(_FIRST_FIELDS) + 1, fields))
     return read_table(file, names=(*_FIRST_FIELDS, *others, "label"))
 

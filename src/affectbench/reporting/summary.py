@@ -28,16 +28,18 @@ _MOST_OPENING_VERDICTS = 3
 
 def with_target_tables(document: Document, standings: Sequence[Standing]) -> Document:
     """The runs that make up a mean open the report in their paper's layout."""
-    sections, tables, answers = [], [], []
+    sections, answers = [], []
+    tables: list[Table] = []
     for board in boards(standings):
-        own, beside = target_tables.scores(board), target_tables.published(board)
-        blocks: list[Block] = [own, beside, target_tables.ranking(board)]
+        pair = target_tables.scores(board), target_tables.published(board)
+        new = [table for table in pair if table not in tables]
+        blocks: list[Block] = [*new, target_tables.ranking(board)]
         if comparison := board.comparison:
             first = _against_the_first(comparison, len(board.ranked))
             blocks = [*first[:_MOST_OPENING_VERDICTS], *blocks, _differences(comparison, set())]
             answers += [replace(p, text=f"On {board.title}: {p.text}", style="body") for p in first]
         sections.append(Section(board.title, blocks))
-        tables += [own] if beside in tables else [own, beside]
+        tables += new
     return replace(
         document,
         standings=[*sections, *document.standings],

@@ -1,6 +1,5 @@
 """CD-FER's table layout: methods by five targets and their mean, ours and the published one."""
 
-import re
 from dataclasses import replace
 
 from affectbench.benchmarks import cd_fer_published as paper
@@ -62,16 +61,11 @@ def ranking(board: Board) -> Ranking:
     )
 
 
-def _letters(backbone: str) -> str:
-    return re.sub(r"[\W_]", "", backbone.partition(",")[0].lower())
-
-
 def published(board: Board) -> Table:
-    """For the board's backbone, else for the paper's first."""
+    """For the board's backbone, else for the paper's largest."""
     source = board.mean.id.partition("/")[2]
-    backbones = [backbone for name, backbone in paper.TABLES if name == source]
-    own = _letters(conditions(board.methods[0].entries[0].record)["backbone"])
-    backbone = next((name for name in backbones if _letters(name) == own), backbones[0])
+    own = conditions(board.methods[0].entries[0].record)["backbone"].partition(",")[0]
+    backbone = paper.BACKBONES.get(own, paper.BACKBONES["ir-50"])
     rows = [
         texts(method + "*" * (method in paper.SELECTED_ON_TARGET), *(f"{v:.2f}" for v in values))
         for method, values in paper.TABLES[source, backbone].items()

@@ -17,7 +17,7 @@ def conditions(record: RunRecord) -> dict[str, str]:
     trained = model.trained_here
     return {
         "source": (source_of(record.protocol.split) or "none") if trained else NOT_TRAINED,
-        "backbone": model.choices.get("backbone", "none named"),
+        "backbone": model.choices.get("backbone", "unnamed"),
         "selection rule": (model.selection or "last") if trained else "none",
     }
 

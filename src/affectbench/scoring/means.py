@@ -72,7 +72,7 @@ def mean_result(
         seeds=first.seeds,
         failures=dict(sum((Counter(part.failures) for part in parts), Counter())),
         fallbacks=dict(sum((Counter(part.fallbacks) for part in parts), Counter())),
-        warnings=partial_mean(len(parts), absent),
+        warnings=[*partial_mean(len(parts), absent), *_inherited(parts)],
         choices={"aggregation": "the unweighted mean over targets"}
         | {key: first.choices[key] for key in _SHARED_CHOICES if key in first.choices},
         published=[
@@ -81,6 +81,12 @@ def mean_result(
         ],
         parts=list(parts),
     )
+
+
+def _inherited(parts: Sequence[Result]) -> list[Notice]:
+    codes = dict.fromkeys(notice.code for part in parts for notice in part.warnings)
+    message = f"The targets' own warnings hold for the mean too: {', '.join(codes)}."
+    return [Notice("targets-warn", message)] if codes else []
 
 
 def partial_mean(present: int, absent: Sequence[str]) -> list[Notice]:
