@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from affectbench.api.running import dry_run as dry_run
     from affectbench.api.running import run as run
     from affectbench.api.scoring import score as score
+    from affectbench.api.status import status as status
+    from affectbench.api.studying import dry_study as dry_study
+    from affectbench.api.studying import study as study
     from affectbench.api.submitting import submit as submit
     from affectbench.core.answers import Answer as Answer
     from affectbench.core.errors import AffectbenchError as AffectbenchError
     from affectbench.core.errors import IncompleteError as IncompleteError
     from affectbench.core.errors import InputError as InputError
+    from affectbench.core.executing import ExecutorOptions as ExecutorOptions
     from affectbench.core.fitting import FitContext as FitContext
     from affectbench.core.image_spec import ImageSpec as ImageSpec
     from affectbench.core.options import DataOptions as DataOptions
@@ -50,6 +54,10 @@ _HOMES = {
     "crops": "api.cropping",
     "submit": "api.submitting",
     "fetch": "api.fetching",
+    "status": "api.status",
+    "study": "api.studying",
+    "dry_study": "api.studying",
+    "ExecutorOptions": "core.executing",
     "AffectbenchError": "core.errors",
     "IncompleteError": "core.errors",
     "InputError": "core.errors",

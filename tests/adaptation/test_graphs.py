@@ -49,10 +49,8 @@ def random_graphs(**options):
     torch.manual_seed(0)
     graphs = GraphAdapter(384, 3, **options)
     for name, tensor in graphs.state_dict().items():
-        if (
-            name.endswith(("centres", "bias", "_mean", "_var"))
-            or ("norms" in name
-            and "weight" in name)
+        if name.endswith(("centres", "bias", "_mean", "_var")) or (
+            "norms" in name and "weight" in name
         ):
             tensor.uniform_(0.2, 1)
     return graphs

@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from command_line import cli
 from PIL import Image
 from skimage.data import astronaut
 
 from affectbench.core.errors import InputError, SampleError
 from affectbench.preprocess.landmarks import find_faces, largest_face
 from affectbench.store import mediapipe
-from command_line import cli
 
 FIVE_POINTS = np.array(
     [(204.2, 102.3), (247.1, 104.4), (224.1, 131.2), (201.8, 139.5), (245.9, 142.2)]

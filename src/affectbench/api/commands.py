@@ -8,7 +8,7 @@ from typing import Any
 
 from affectbench.benchmarks.task import ANY_DATASET, DataPaths
 
-_REPEATED_FLAGS = {"columns": "--column", "settings": "--set"}
+_REPEATED_FLAGS = {"columns": "--column", "settings": "--set", "tune": "--tune"}
 
 
 def command_line(
@@ -37,7 +37,7 @@ def _flag(name: str, value: Any) -> Iterator[str]:
         yield flag if value else f"--no-{flag[2:]}"
     elif name in _REPEATED_FLAGS:
         for key, entry in value.items():
-            text = _setting_text(entry) if name == "settings" else entry
+            text = _setting_text(entry) if name != "columns" else entry
             yield from (_REPEATED_FLAGS[name], f"{key}={text}")
     elif name == "by":
         for column in value:

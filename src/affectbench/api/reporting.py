@@ -47,6 +47,13 @@ _WRITERS: dict[str, Callable[[Document, Path], None]] = {
 _SUFFIXES = (*_WRITERS, ".csv")
 
 
+def check_report_name(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES or path.is_dir():
+        raise InputError(
+            f"The report {path} must be a file that ends in one of: {', '.join(_SUFFIXES)}."
+        )
+
+
 def report(runs: str | Path | Sequence[str | Path], out: str | Path, faces: bool = False) -> Report:
     """Write runs up as .html, .md, .tex, .csv or .pdf, by the ending of `out`.
 
@@ -54,10 +61,7 @@ def report(runs: str | Path | Sequence[str | Path], out: str | Path, faces: bool
     """
     path = Path(out)
     suffix = path.suffix.lower()
-    if suffix not in _SUFFIXES or path.is_dir():
-        raise InputError(
-            f"--out {path} must be a file that ends in one of: {', '.join(_SUFFIXES)}."
-        )
+    check_report_name(path)
     if faces and suffix != ".html":
         raise InputError(f"Only an .html report shows faces. Drop --faces, or rename {path}.")
     entries = read_entries([runs] if isinstance(runs, str | Path) else runs)

@@ -19,6 +19,7 @@ from affectbench.cli import (
     report,
     run,
     score,
+    study,
     submit,
 )
 from affectbench.cli.exits import with_clean_exit
@@ -40,6 +41,8 @@ _VERBS: dict[str, Callable[..., str]] = {
     "audit": audit.audit,
     "compare": compare.compare,
     "report": report.report,
+    "study": study.study,
+    "status": study.status,
     "predict": predict.predict,
     "convert": convert.convert,
     "crops": crops.crops,

@@ -1,6 +1,5 @@
 """How a verb ends: its output on standard output, or one message and an exit status."""
 
-import errno
 import functools
 import io
 import json
@@ -12,8 +11,12 @@ from typing import Any, NoReturn
 
 import typer
 
-from affectbench.core.errors import AffectbenchError
+from affectbench.core.errors import AffectbenchError, describe_failure, is_full_disk
 from affectbench.core.progress import show_progress
+
+
+class Unfinished(str):
+    """Output that is printed as any other, and then ends the command with status 1."""
 
 
 def as_json(value: object) -> str:
@@ -49,12 +52,14 @@ def with_clean_exit(verb: Callable[..., str]) -> Callable[..., None]:
             _stop(str(error), error.exit_status)
         except KeyboardInterrupt:
             _stop("Interrupted. A run keeps its finished work: the same command resumes it.", 1)
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                _stop("The disk is full. Free some space: the same command resumes a run.", 1)
+        except (OSError, MemoryError) as error:
+            if isinstance(error, MemoryError) or is_full_disk(error):
+                _stop(describe_failure(error), 1)
             _stop(f"{error}. Check the path and its permissions.", 2)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
         print(output)
+        if isinstance(output, Unfinished):
+            raise typer.Exit(1)
 
     return command

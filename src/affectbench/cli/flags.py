@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from affectbench.core.errors import InputError
+from affectbench.core.executing import ExecutorOptions
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 
 Benchmark = Annotated[str, Argument(help="A name from `affectbench list`.")]
@@ -96,6 +97,20 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting of the model. Repeatable."),
 ]
+Tune = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=A,B", help="Choose among these values on validation data. Repeatable."),
+]
+Executor = Annotated[
+    str | None, Option(metavar="in-process|local|slurm", help="Where jobs run. Default: here.")
+]
+Processes = Annotated[int | None, Option(help="Jobs at a time, each in its own process.")]
+Devices = Annotated[str | None, Option(metavar="0,1", help="A GPU for each local process.")]
+Threads = Annotated[int | None, Option(help="Threads per job. Default: its share of the cores.")]
+Slurm = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="As in partition=gpu, gpus_per_node=1, time=240. Repeatable."),
+]
 
 _ROLE_SYNONYMS = {"subject": "group", "label": "gold"}
 
@@ -149,16 +164,31 @@ def judge_options(flags: dict[str, Any]) -> JudgeOptions | None:
     return options if options.model else None
 
 
-def settings(entries: list[str] | None) -> dict[str, Any]:
-    """Values are JSON where they parse as JSON, else text."""
+def executor_options(flags: dict[str, Any]) -> ExecutorOptions:
+    """From a verb's `locals()`."""
+    devices = [name.strip() for name in flags["devices"].split(",")] if flags["devices"] else []
+    slurm = settings(flags["slurm"], "--slurm")
+    return ExecutorOptions(flags["executor"], flags["processes"], devices, flags["threads"], slurm)
 
-    def value_of(text: str) -> Any:
-        try:
-            return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-        except ValueError:
-            return text
 
-    return {key.replace("-", "_"): value_of(text) for key, text in _pairs("--set", entries).items()}
+def _value_of(text: str) -> Any:
+    """JSON where it parses as JSON, else text."""
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def settings(entries: list[str] | None, flag: str = "--set") -> dict[str, Any]:
+    return {key.replace("-", "_"): _value_of(text) for key, text in _pairs(flag, entries).items()}
+
+
+def tuned(entries: list[str] | None) -> dict[str, list[Any]]:
+    """Values between commas, or a JSON list."""
+    return {
+        key: given if isinstance(given, list) else [_value_of(v) for v in str(given).split(",")]
+        for key, given in settings(entries, "--tune").items()
+    }
 
 
 def seeds(text: str) -> tuple[int, ...]:

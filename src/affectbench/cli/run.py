@@ -10,7 +10,7 @@ from affectbench.core.errors import InputError, counted
 from affectbench.core.options import ModelOptions
 
 if TYPE_CHECKING:
-    from affectbench.api.running import DryRun
+    from affectbench.api.run_call import DryRun
 
 
 def run(
@@ -20,8 +20,10 @@ def run(
     ],
     data: flags.Data = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: under runs/.")] = None,
+    name: Annotated[str | None, Option(help="The model's name in tables.")] = None,
     limit: flags.Limit = None,
     set_: flags.Set = None,
+    tune: flags.Tune = None,
     train: Annotated[
         bool | None, Option(help="Whether to train first. Default: if the model is untrained.")
     ] = None,
@@ -77,6 +79,11 @@ def run(
     detect: flags.Detect = None,
     sampling: flags.Sampling = None,
     fold_file: flags.FoldFile = None,
+    executor: flags.Executor = None,
+    processes: flags.Processes = None,
+    devices: flags.Devices = None,
+    threads: flags.Threads = None,
+    slurm: flags.Slurm = None,
     json: flags.Json = False,
 ) -> str:
     """Evaluate a model on a benchmark or suite. Run it again to resume.
@@ -91,10 +98,19 @@ def run(
     settings = flags.settings(set_) | _server_settings(base_url, extra_body)
     where = benchmark, model, flags.data_paths(data), out
     how: dict[str, Any] = {
+        "name": name,
         "limit": limit,
         "data_options": flags.data_options(locals()),
         "model_options": ModelOptions(
-            settings, train, flags.seeds(seeds), select, batch_size, workers, prompt, option_orders
+            settings,
+            train,
+            flags.seeds(seeds),
+            select,
+            batch_size,
+            workers,
+            prompt,
+            option_orders,
+            flags.tuned(tune),
         ),
         "judge": flags.judge_options(locals()),
     }
@@ -105,7 +121,13 @@ def run(
                 [p.to_json() for p in plans] if "/" not in benchmark else plans[0].to_json()
             )
         return "\n\n".join(map(_describe_plan, plans))
-    result = running.run(*where, **how, audit=audit, scoring=flags.scoring_options(locals()))
+    result = running.run(
+        *where,
+        **how,
+        audit=audit,
+        scoring=flags.scoring_options(locals()),
+        executor=flags.executor_options(locals()),
+    )
     return as_json(result.to_json()) if json else describe_result(result)
 
 

@@ -1,6 +1,7 @@
 """The errors that users meet, and helpers that word them."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Sequence
 
 
@@ -34,6 +35,18 @@ class SampleError(Exception):
     def __init__(self, kind: str, detail: str) -> None:
         super().__init__(detail)
         self.kind = kind
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def describe_failure(error: BaseException) -> str:
+    if is_full_disk(error):
+        return "The disk is full, or a quota is. Free some space: the same command resumes a run."
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Try a smaller --batch-size: the same command resumes a run."
+    return str(error) if isinstance(error, AffectbenchError) else f"{type(error).__name__}: {error}"
 
 
 def some(values: Iterable[object], most: int = 5) -> str:

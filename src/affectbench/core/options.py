@@ -81,11 +81,20 @@ class ModelOptions:
     workers: int | None = None
     prompt: str | Path | None = None
     option_orders: int | None = None
+    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_choice("--select", self.select, tuple(SELECTION_RULES))
         if not self.seeds or len(set(self.seeds)) < len(self.seeds) or min(self.seeds) < 0:
             raise InputError("--seeds takes different whole numbers from 0, as in 0,1,2.")
+        for key, values in self.tune.items():
+            if isinstance(values, str) or not isinstance(values, Sequence) or len(values) < 2:
+                raise InputError(f"--tune {key} needs two values or more, as in {key}=1,2.")
+            if key in (*self.settings, "validation_share") or self.select == "last":
+                raise InputError(
+                    f"{key} can't be tuned here. --tune goes without --select last, and takes "
+                    "neither a key of --set nor validation_share."
+                )
         if self.option_orders is not None and self.option_orders < 2:
             raise InputError("--option-orders must be 2 or more.")
         for flag, value in (("--batch-size", self.batch_size), ("--workers", self.workers)):

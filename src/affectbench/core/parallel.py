@@ -1,20 +1,42 @@
 """Ordered, bounded work on threads."""
 
 import os
+import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from threading import Event
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_limits: list[int] = []
 
 
 def usable_cores() -> int:
     """The cores that this process may use, which on a cluster is fewer than the node has."""
+    if _limits:
+        return _limits[-1]
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def limited_to(threads: int | None) -> Iterator[None]:
+    """Limit our own threads, and those of the numerical libraries that are loaded by now."""
+    with ExitStack() as stack:
+        if threads:
+            import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded first.
+            from threadpoolctl import threadpool_limits
+
+            if torch := sys.modules.get("torch"):
+                stack.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(threads)
+            stack.enter_context(threadpool_limits(threads))
+            _limits.append(threads)
+            stack.callback(_limits.pop)
+        yield
 
 
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -1,6 +1,7 @@
 """Bytes to upright RGB pixels. Every image in the harness passes through `decode_image`."""
 
 import io
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from affectbench.core.errors import SampleError
 from affectbench.core.hashing import digest_bytes
+from affectbench.core.limits import IMAGE_PIXELS
 from affectbench.core.samples import Pixels
 
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
 ) | {".pgm", ".ppm", ".pnm"}
 TRANSPARENCY_BACKGROUND = "white"
+# Pillow warns below our limit, which is the one that counts.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def decode_image(data: bytes, name: str) -> Pixels:
@@ -24,11 +28,17 @@ def decode_image(data: bytes, name: str) -> Pixels:
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False
     try:
         image = Image.open(io.BytesIO(data))
+        if image.width * image.height > IMAGE_PIXELS:
+            raise Image.DecompressionBombError
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image)
     except UnidentifiedImageError:
         raise SampleError("unreadable", f"{name}: not an image in a known format") from None
+    except Image.DecompressionBombError:
+        raise SampleError(
+            "unreadable", f"{name}: over the limit of {IMAGE_PIXELS:,} pixels"
+        ) from None
     except MemoryError:
         raise
     except Exception as error:  # On damaged files, Pillow's decoders raise errors of many types.

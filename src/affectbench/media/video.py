@@ -14,6 +14,7 @@ import numpy as np
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.extras import require
 from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
 from affectbench.core.samples import Pixels
 from affectbench.media.images import ImageFile
 
@@ -46,9 +47,20 @@ def _opened(path: Path) -> Iterator[Any]:
         ):
             if not video.streams.video:
                 raise SampleError("unreadable", f"{path}: no video stream")
+            stream = video.streams.video[0]
+            if stream.width * stream.height > IMAGE_PIXELS:
+                raise SampleError(
+                    "unreadable", f"{path}: over the limit of {IMAGE_PIXELS:,} pixels"
+                )
+            _refuse_too_long(path, stream.frames)
             yield video
     except (av.FFmpegError, OSError) as error:
         raise SampleError("unreadable", f"{path}: {error.strerror}") from None
+
+
+def _refuse_too_long(path: Path, frames: int) -> None:
+    if frames > CLIP_FRAMES:
+        raise SampleError("unreadable", f"{path}: over the limit of {CLIP_FRAMES:,} frames")
 
 
 def read_frames(path: Path) -> Generator[Frame, None, None]:
@@ -57,6 +69,7 @@ def read_frames(path: Path) -> Generator[Frame, None, None]:
         rate = float(video.streams.video[0].average_rate or _RATE_IF_UNKNOWN)
         start, index = None, -1
         for index, frame in enumerate(video.decode(video=0)):
+            _refuse_too_long(path, index + 1)
             shown_at = index / rate if frame.time is None else frame.time
             start = shown_at if start is None else start
             upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import AffectbenchError, InputError, did_you_mean
+from affectbench.core.errors import AffectbenchError, InputError, did_you_mean, is_full_disk
 from affectbench.core.hashing import digest_file, fingerprint
 
 
@@ -28,6 +28,8 @@ def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator
     except AffectbenchError:
         raise
     except (Exception, SystemExit) as error:
+        if is_full_disk(error):
+            raise
         theirs = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
         place = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
         raise kind(f"{doing} raised {type(error).__name__}{place}: {error}. {remedy}") from error

@@ -13,16 +13,19 @@ from affectbench.reporting.overlap import overlap_tables
 from affectbench.reporting.standings import Standing
 
 
-def compose(standings: Sequence[Standing], faces: FaceFinder | None) -> Document:
+def compose(
+    standings: Sequence[Standing], faces: FaceFinder | None, missing: Sequence[str] = ()
+) -> Document:
     entries = [entry for standing in standings for entry in standing.entries]
     models = list(dict.fromkeys(entry.result.model for entry in entries))
     benchmarks = list(dict.fromkeys(entry.result.benchmark for entry in entries))
     who = " and ".join(models) if len(models) <= 2 else counted(len(models), "model")
     where = benchmarks[0] if len(benchmarks) == 1 else counted(len(benchmarks), "benchmark")
+    left_out = f". Failed, and left out: {'; '.join(missing)}." if missing else ""
     gaps = overlap_tables(entries)
     return Document(
         title=f"{who} on {where}",
-        subtitle=f"Evaluation report, {counted(len(entries), 'run')}",
+        subtitle=f"Evaluation report, {counted(len(entries), 'run')}{left_out}",
         overview=summary.overview(standings),
         standings=[
             *([Section("Overlapping subjects", gaps)] if gaps else []),

@@ -43,8 +43,9 @@ def fingerprints(plan: Plan) -> dict[str, str]:
         record.id: (*row, record.group, *map(record.metadata.get, visible))
         for record, row in zip(used, gold, strict=True)
     }
+    models = [model.identity() for model in plan.candidates or [plan.model]]
     found = {
-        "model": fingerprint(plan.model.identity(), plan.prompt and plan.prompt.describe()),
+        "model": fingerprint(*models, plan.prompt and plan.prompt.describe()),
         "protocol": fingerprint(rules, task.options.split_seed, plan.validation_share),
         "data": fingerprint(inputs, labels, split),
     }

@@ -27,6 +27,7 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
+from affectbench.runner.calibration import calibrated
 from affectbench.runner.plan import FitJob, Plan, shuffled
 from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
 from affectbench.scoring.answers import decide_answers
@@ -124,6 +125,9 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
         "fold": fold.name,
         "train": len(train),
         "validation": len(validation),
+        "score": context.score(calibrated(plan, model, fold).predict)
+        if plan.options.tune
+        else None,
         "notices": [asdict(notice) for notice in notices],
     }
 

@@ -53,9 +53,12 @@ def will_train(model: LoadedModel, options: ModelOptions) -> bool:
 
 @dataclass(frozen=True)
 class Plan:
+    """`candidates` holds the model under each setting to tune; `model` is the first of them."""
+
     task: Task
     model: LoadedModel
     options: ModelOptions
+    candidates: Sequence[LoadedModel] = ()
 
     def __post_init__(self) -> None:
         if self.trains and not all(fold.train for fold in self.task.folds):
@@ -69,9 +72,9 @@ class Plan:
                 f"{self.model.name} reads {', '.join(asked)}, and {self.task.benchmark.id} gives "
                 f"{', '.join(given)}. Choose another model or benchmark."
             )
-        if self.options.select and not self.trains:
+        if (self.options.select or self.options.tune) and not self.trains:
             raise InputError(
-                f"--select is for training, and {self.model.name} does not train here."
+                f"--select and --tune are for training, and {self.model.name} does not train here."
             )
         if self.task.benchmark.rouge and not self.prompt:
             raise InputError(
@@ -171,8 +174,18 @@ class Plan:
                 jobs += [PredictJob(f"predict-{stem}-shard{n}", s, seed, fit) for n, s in shards]
         return jobs
 
+    def trials(self, fit: FitJob) -> list[tuple["Plan", FitJob]]:
+        """The fits among which tuning chooses, each with a plan of its own."""
+        return [
+            (replace(self, model=model, candidates=()), replace(fit, name=f"{fit.name}-setting{n}"))
+            for n, model in enumerate(self.candidates, 1)
+        ] or [(self, fit)]
+
     def model_record(self) -> ModelRecord:
-        choices = self.model.choices()
+        each = [model.choices() for model in self.candidates or [self.model]]
+        choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
+        if self.options.tune:
+            choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"
         if self.trains and self.model.attribute("takes_benchmark_input", False):
             choices["input"] = self.task.benchmark.input.describe()
         if self.prompt:
@@ -182,7 +195,7 @@ class Plan:
             classes=self.stored_classes,
             output=self.model.attribute("output"),
             trained_on=self.model.trained_on,
-            settings=self.model.settings,
+            settings=self.model.settings | dict(self.options.tune),
             choices=choices,
             trained_here=self.trains,
             selection=self.selection,

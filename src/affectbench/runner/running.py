@@ -1,26 +1,22 @@
 """Carrying out a plan in a run folder, doing only what is missing."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
 
 from affectbench.auditing.pixels import all_records
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
-from affectbench.core.progress import progress, say
-from affectbench.runner.calibration import calibrated
 from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.fingerprints import refuse_if_changed
-from affectbench.runner.fitting import fit_notices, fitted_model
-from affectbench.runner.plan import FitJob, Plan, PredictJob
-from affectbench.runner.predicting import Outages, predict_records, verify_stored
+from affectbench.runner.fitting import fit_notices
+from affectbench.runner.plan import Plan
 from affectbench.runner.sharing import adopt_fits
+from affectbench.runner.tuning import tuning_notices
+from affectbench.runner.worker import Worker
 from affectbench.scoring.matching import sample_table
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import IMPORTED_JOB, RunFolder
-
-ModelFor = Callable[[FitJob | None], Any]
 
 
 def stored_record(folder: RunFolder, wanted: RunRecord) -> RunRecord | None:
@@ -34,41 +30,53 @@ def stored_record(folder: RunFolder, wanted: RunRecord) -> RunRecord | None:
     return stored
 
 
-def carry_out(
-    plan: Plan, record: RunRecord, folder: RunFolder, earlier: Sequence[RunFolder] = ()
-) -> None:
-    """The caller holds the folder's lock, and has checked it with `stored_record`.
-
-    `earlier` are the runs that the same call has finished, whose fits may serve this one.
-    """
-    jobs, model_for = plan.jobs(), _one_model_at_a_time(plan, folder)
-    trains_anew = plan.trains and not plan.model.can_save
-    if folder.holds_run() and (trains_anew or not plan.model.weights_are_known):
-        _verify_reuse(plan, jobs, folder, model_for)
+def begin(worker: Worker, record: RunRecord) -> None:
+    """The caller holds the folder's lock, and has checked it with `stored_record`."""
+    plan, folder = worker.plan, worker.folder
+    if folder.holds_run():
+        worker.verify_reuse()
     folder.drop_scores()
     folder.write_record(replace(record, status="running"))
+    folder.write_samples(sample_table(plan.task.folds))
+    fits = dict.fromkeys(worker.fits, 0)
+    folder.board.announce(fits | {name: len(job.records) for name, job in worker.jobs.items()})
+
+
+@contextmanager
+def incomplete_if_stopped(folder: RunFolder) -> Iterator[None]:
     try:
-        folder.write_samples(sample_table(plan.task.folds))
-        adopt_fits(folder, earlier)
-        outages = Outages()
-        for job in jobs:
-            _predict_missing(plan, job, folder, model_for, outages)
-        outages.raise_any()
-    except BaseException:
-        with suppress(OSError):
-            folder.write_record(replace(record, status="incomplete"))
-        raise
+        yield
+    finally:
+        with suppress(OSError, InputError):
+            if (record := folder.read_record()).status == "running":
+                folder.write_record(replace(record, status="incomplete"))
+
+
+def carry_out(worker: Worker, earlier: Sequence[RunFolder]) -> None:
+    """Every job in turn. `earlier` are the runs of the same call, whose fits may serve this one."""
+    adopt_fits(worker.folder, earlier)
+    for name in worker.jobs:
+        worker.do(name)
+
+
+def finish(worker: Worker) -> None:
+    """Add what only the finished jobs can tell, and call the run complete."""
+    plan, folder, record = worker.plan, worker.folder, worker.folder.read_record()
     stood_in = find_fallbacks([plan.as_seen(tested) for tested in plan.task.test])
-    record = replace(record, fallbacks={found.kind: len(ids) for found, ids in stood_in.items()})
     notices: list[Notice] = [*record.notices, *fallback_notices(stood_in, "test")]
     if plan.trains:
         tested = {tested.id for tested in plan.task.test}
         folds = [f if plan.adapts else replace(f, adapt=()) for f in plan.task.folds]
         others = [plan.as_seen(r) for r in all_records(folds) if r.id not in tested]
         notices += fallback_notices(find_fallbacks(others), "training")
-    for job in jobs:
-        notices += fit_notices(folder.job_folder(job.fit.name)) if job.fit else []
-    folder.write_record(replace(record, notices=tuple(dict.fromkeys(notices)), status="complete"))
+    notices += [notice for name in worker.fits for notice in fit_notices(folder.job_folder(name))]
+    finished = replace(
+        record,
+        notices=tuple(dict.fromkeys([*notices, *tuning_notices(plan, folder)])),
+        fallbacks={found.kind: len(ids) for found, ids in stood_in.items()},
+        status="complete",
+    )
+    folder.write_record(finished)
 
 
 def count_missing(plan: Plan, folder: RunFolder) -> int:
@@ -76,49 +84,3 @@ def count_missing(plan: Plan, folder: RunFolder) -> int:
     stored = folder.read().predictions if folder.has_work() else None
     done = 0 if stored is None else int(stored["seed"].is_in(plan.seeds).sum())
     return sum(len(job.records) for job in plan.jobs()) - done
-
-
-def _one_model_at_a_time(plan: Plan, folder: RunFolder) -> ModelFor:
-    held: dict[str, Any] = {}
-
-    def model_for(fit: FitJob | None) -> Any:
-        if fit is None:
-            return calibrated(plan, plan.model.instance, None)
-        if fit.name not in held:
-            held.clear()
-            say(f"{plan.model.name}: fold {fit.fold.name}, seed {fit.seed}")
-            model = fitted_model(plan, fit, folder.job_folder(fit.name))
-            held[fit.name] = calibrated(plan, model, fit.fold)
-        return held[fit.name]
-
-    return model_for
-
-
-def _verify_reuse(
-    plan: Plan, jobs: list[PredictJob], folder: RunFolder, model_for: ModelFor
-) -> None:
-    """Any job that a new model would have to finish; for unseen weights also the first one."""
-    first = not plan.model.weights_are_known
-    for job in jobs:
-        stored = folder.journal(job.name).read()
-        if stored.height and (first or stored.height < len(job.records)):
-            verify_stored(plan, model_for(job.fit), job, stored, str(folder.path))
-            first = False
-
-
-def _predict_missing(
-    plan: Plan, job: PredictJob, folder: RunFolder, model_for: ModelFor, outages: Outages
-) -> None:
-    journal = folder.journal(job.name)
-    journal.drop_torn_line()
-    done = set(journal.read()["id"])
-    missing = [record for record in job.records if record.id not in done]
-    if not missing:
-        return
-    if done:
-        say(f"Resuming: {len(done):,} of {len(job.records):,} predictions are stored.")
-    model = model_for(job.fit)
-    with progress("Predicting", len(job.records), len(done)) as advance:
-        for answered in predict_records(plan, model, missing, job.seed, outages):
-            journal.append(job.seed, answered)
-            advance(len(answered))

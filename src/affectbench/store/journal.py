@@ -73,6 +73,9 @@ class Journal:
         data = self.path.read_bytes() if self.path.exists() else b""
         return data[: data.rfind(b"\n") + 1]
 
+    def count(self) -> int:
+        return sum(map(bool, self._whole_lines().split(b"\n")))
+
     def read(self) -> pl.DataFrame:
         data = self._whole_lines()
         if not data.strip():

@@ -2,15 +2,17 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
 import polars as pl
+from filelock import FileLock, Timeout
 
 from affectbench.core.errors import InputError
 from affectbench.store.files import read_json, replacing, write_json
+from affectbench.store.job_states import JobBoard
 from affectbench.store.journal import PREDICTION_SCHEMA, Journal
 from affectbench.store.record import FORMAT, RunRecord
 
@@ -47,9 +49,31 @@ def _package_versions() -> dict[str, str]:
     return {"python": sys.version.split()[0]} | {name: metadata.version(name) for name in used}
 
 
+@contextmanager
+def claimed(path: Path, marker: str) -> Iterator[None]:
+    """Make the folder and keep other processes out. Other people's files are never mixed in."""
+    foreign = path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir())
+    if path.is_file() or (foreign and not (path / marker).is_file()):
+        kind = marker.removesuffix(".json")
+        raise InputError(f"{path} exists and is not a {kind} folder. Choose another --out.")
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another process is writing to {path}. Wait for it, or choose another --out."
+        ) from None
+    with lock:
+        yield
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+
+    @property
+    def board(self) -> JobBoard:
+        return JobBoard(self.path)
 
     def holds_run(self) -> bool:
         return (self.path / "run.json").is_file()
@@ -65,25 +89,8 @@ class RunFolder:
         found = [RunFolder(file.parent) for file in sorted(self.path.glob("*/run.json"))]
         return found or [self]
 
-    @contextmanager
-    def claim(self) -> Iterator[None]:
-        """Make the folder and keep other processes out. Other people's files are never mixed in."""
-        from filelock import FileLock, Timeout
-
-        foreign = self.path.is_dir() and any(
-            not entry.name.startswith(".") for entry in self.path.iterdir()
-        )
-        if self.path.is_file() or (foreign and not self.holds_run()):
-            raise InputError(f"{self.path} exists and is not a run folder. Choose another --out.")
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"Another process is writing to {self.path}. Wait for it, or choose another --out."
-            ) from None
-        with lock:
-            yield
+    def claim(self) -> AbstractContextManager[None]:
+        return claimed(self.path, "run.json")
 
     def job_folder(self, name: str) -> Path:
         folder = self.path / "jobs" / name

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,12 +14,14 @@ from typing import Any
 
 import polars as pl
 
+from affectbench.core import limits
 from affectbench.core.errors import InputError
 
 # Left free, the detector reads short Western text in exotic code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _HEADER_SEARCH_ROWS = 50
 _ROWS_PER_CHUNK = 20_000
+_TOO_DEEP = f"nested over the limit of {limits.JSON_DEPTH} levels. Flatten it."
 
 # How much a row looks like the header: 0 if not at all.
 HeaderRating = Callable[[Sequence[str]], int]
@@ -31,9 +34,18 @@ class Grid:
     rows: Sequence[int]
 
 
+def _refuse_over(limit: int, unit: str, size: int, path: Path) -> None:
+    if size > limit:
+        raise InputError(
+            f"{path} is over the limit of {limit:,} {unit}. Check that it is the right file, and "
+            "remove the rows and columns that are not needed."
+        )
+
+
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
+    _refuse_over(limits.TABLE_BYTES, "bytes", path.stat().st_size, path)
     matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
     # Valid UTF-8 is no accident, though the detector may like "Sië" better as Chinese.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
@@ -49,6 +61,7 @@ def _find_header(top: Sequence[Sequence[str]], rate: HeaderRating) -> tuple[tupl
 
 
 def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(limits.CELL_CHARACTERS)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:
@@ -87,6 +100,7 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     chunks, numbers = [pl.DataFrame(schema=schema)], []
     while chunk := list(islice(rows, _ROWS_PER_CHUNK)):
+        _refuse_over(limits.TABLE_CELLS, "cells", width * (len(numbers) + len(chunk)), path)
         for number, row in chunk:
             numbers.append(number)
             if len(row) != width:
@@ -105,6 +119,10 @@ def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gri
     """The sheet whose header fits best."""
     import fastexcel
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        _refuse_over(limits.TABLE_BYTES, "bytes when unpacked", unpacked, path)
     try:
         book = fastexcel.read_excel(path)
         sheets = [
@@ -129,7 +147,10 @@ def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gri
 
 def parquet(path: Path) -> Grid:
     try:
-        frame = pl.read_parquet(path, glob=False)
+        lazy = pl.scan_parquet(path, glob=False)
+        cells = lazy.select(pl.len()).collect().item() * len(lazy.collect_schema())
+        _refuse_over(limits.TABLE_CELLS, "cells", cells, path)
+        frame = lazy.collect()
         frame = frame.unnest([name for name, kind in frame.schema.items() if kind == pl.Struct])
     except pl.exceptions.DuplicateError:
         raise InputError(f"{path} has two nested columns of one name. Remove one.") from None
@@ -156,8 +177,9 @@ def json_records(path: Path) -> Grid:
                 raise InputError(
                     f"{path}, row {error.lineno}: not valid JSON ({error.msg}). Repair that row."
                 ) from None
-            except ValueError as error:
-                raise InputError(f"{path}, in the object from row {line}: {error}") from None
+            except (ValueError, RecursionError) as error:
+                reason = _TOO_DEEP if isinstance(error, RecursionError) else error
+                raise InputError(f"{path}, in the object from row {line}: {reason}") from None
             values.append(value)
             numbers.append(line)
         line, position = line + text.count("\n", position, end), end
@@ -177,6 +199,7 @@ def json_records(path: Path) -> Grid:
             raise InputError(f"{path}, row {numbers[index]}: {error}") from None
         for name, cell in cells.items():
             if name not in columns:
+                _refuse_over(limits.TABLE_CELLS, "cells", (len(columns) + 1) * len(values), path)
                 columns[name] = [None] * len(values)
             columns[name][index] = cell
     return Grid(list(columns), pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), numbers)
@@ -212,11 +235,15 @@ def _entries(document: Any) -> list[Any]:
     ]
 
 
-def _flatten(entry: dict[str, Any], outer: frozenset[str] = frozenset()) -> Iterator[Any]:
+def _flatten(
+    entry: dict[str, Any], outer: frozenset[str] = frozenset(), depth: int = 1
+) -> Iterator[Any]:
     """Nested objects lend their keys, as in {"scores": {"anger": 0.1}}; outer keys win."""
+    if depth > limits.JSON_DEPTH:
+        raise ValueError(_TOO_DEEP)
     for name, value in entry.items():
         if isinstance(value, dict):
-            yield from _flatten(value, outer | entry.keys())
+            yield from _flatten(value, outer | entry.keys(), depth + 1)
         elif name not in outer:
             cell = ",".join(map(str, value)) if isinstance(value, list) else value
             yield name, None if cell is None else str(cell)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.errors import InputError
+from affectbench.core.limits import CELL_CHARACTERS
 from affectbench.tables import formats
 from affectbench.tables.table import Table, column_key
 
@@ -41,7 +42,16 @@ def read_table(
     table = _without_padding(_name_columns(path, grid))
     if not len(table):
         raise InputError(f"{path} has no rows of data. Check that it is the right file.")
+    _refuse_long_cells(table)
     return table
+
+
+def _refuse_long_cells(table: Table) -> None:
+    longest = pl.max_horizontal(pl.lit(0), pl.col(pl.String).str.len_chars())
+    for index in table.frame.select(longest > CELL_CHARACTERS).to_series().arg_true()[:1]:
+        raise table.error(
+            index, f"a cell is over the limit of {CELL_CHARACTERS:,} characters. Shorten it."
+        )
 
 
 def _name_columns(path: Path, grid: formats.Grid) -> Table:

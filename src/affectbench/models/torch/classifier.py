@@ -59,9 +59,10 @@ class TorchClassifier:
     def __init__(self, device: str = "auto", **settings: Any) -> None:
         self.device = find_device(device)
         self.recipe = self.recipe.changed(settings)
+        self.resolved: dict[str, str] = {}
         if self.recipe.training_precision == "auto":
-            fastest = fastest_training_precision(self.device)
-            self.recipe = self.recipe.changed({"training_precision": fastest})
+            self.resolved = {"training_precision": fastest_training_precision(self.device)}
+            self.recipe = self.recipe.changed(self.resolved)
         self.network: nn.Module | None = None
         self._engine: Any = None
 

@@ -1,0 +1,156 @@
+"""One model on one benchmark, as the user asked for it. Another process can repeat it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from affectbench.api.commands import command_line
+from affectbench.api.judging import judge_address, judge_flags, judged
+from affectbench.api.records import data_record
+from affectbench.api.suites import folder_name
+from affectbench.auditing.findings import check_run
+from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.task import DataPaths, load_task
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.models.loading import load_model
+from affectbench.runner import running
+from affectbench.runner.fingerprints import fingerprints
+from affectbench.runner.plan import Plan, will_train
+from affectbench.runner.tuning import combinations
+from affectbench.runner.worker import Worker
+from affectbench.scoring.breakdowns import slice_values
+from affectbench.scoring.evaluate import evaluate
+from affectbench.scoring.joined import join_run
+from affectbench.scoring.matching import sample_table
+from affectbench.scoring.result import Result
+from affectbench.store.job_states import DONE
+from affectbench.store.record import RunRecord
+from affectbench.store.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """What `run` would do. `requests` and `jobs` leave out what is stored already."""
+
+    benchmark: str
+    model: str
+    requests: int
+    destination: str
+    trains: bool
+    prompt: str | None
+    judge_requests: int = 0
+    judge_destination: str | None = None
+    out: str = ""
+    jobs: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class RunCall:
+    benchmark: str | Benchmark
+    model: Any
+    data: DataPaths
+    out: str | Path | None
+    limit: int | None
+    audit: bool
+    reading: DataOptions
+    running: ModelOptions
+    scoring: ScoringOptions
+    judge: JudgeOptions | None
+    name: str | None = None
+
+    def member(self, benchmark: str) -> "RunCall":
+        """This call for one benchmark of its suite. A judge is only for those with texts."""
+        out = self.out and Path(self.out, folder_name(benchmark))
+        judge = self.judge if find_benchmark(benchmark).rouge else None
+        return replace(self, benchmark=benchmark, out=out, judge=judge)
+
+    def worker(self) -> Worker:
+        """Load the model and read the data."""
+        found, options = find_benchmark(self.benchmark), self.running
+        models = [
+            load_model(self.model, {**options.settings, **tried}, found.input)
+            for tried in combinations(options.tune)
+        ]
+        first = replace(models[0], name=self.name or models[0].name)
+        trains = will_train(first, options)
+        task = load_task(found, self.data, self.reading, trains=trains).limited(self.limit)
+        tried = [f"limit{task.limit}"] if task.limit else []
+        path = Path(self.out or Path("runs", folder_name(found.full_name, first.name, *tried)))
+        return Worker(Plan(task, first, options, models if options.tune else ()), RunFolder(path))
+
+    def _record(self, worker: Worker) -> RunRecord:
+        plan, task, name = worker.plan, worker.plan.task, worker.plan.model.name
+        for column in self.scoring.by or ():
+            slice_values(sample_table(task.folds), column)  # Fail before the inference.
+        self._judge_address(plan)
+        notices = list(task.notices)
+        if len(plan.options.seeds) > 1 and not plan.trains:
+            message = f"--seeds repeats training, and {name} does not train: it ran once."
+            notices.append(Notice("seeds-unused", message, "note"))
+        command = command_line(
+            "run",
+            task.benchmark.full_name,
+            "--model",
+            self.model if isinstance(self.model, str | Path) else f"FILE.py:{name}",
+            data=self.data,
+            options=(self.reading, self.running, self.scoring),
+            name=self.name,
+            limit=self.limit,
+            audit=None if self.audit else False,
+            **judge_flags(self.judge),
+            out=worker.folder.path,
+        )
+        described = task.protocol(), data_record(task), plan.model_record()
+        return RunRecord(*described, self.scoring, command, fingerprints(plan), tuple(notices))
+
+    def _judge_address(self, plan: Plan) -> str | None:
+        found = plan.task.benchmark
+        return judge_address(self.judge, found.id, bool(found.rouge)) if self.judge else None
+
+    @contextmanager
+    def begun(self, worker: Worker) -> Iterator[None]:
+        """Hold the run folder, with its record written and its jobs announced."""
+        record, folder, task = self._record(worker), worker.folder, worker.plan.task
+        with folder.claim(), running.incomplete_if_stopped(folder):
+            stored = running.stored_record(folder, record)
+            skipped_by = "--limit" if task.limit else None if self.audit else "--no-audit"
+            leaks, doubts = check_run(task.folds, skipped_by)
+            notices, versions = (*record.notices, *doubts), stored.versions if stored else {}
+            running.begin(worker, replace(record, leaks=leaks, notices=notices, versions=versions))
+            del worker, task  # A study holds many folders, and must not hold their models.
+            yield
+
+    def conclude(self, worker: Worker) -> Result:
+        running.finish(worker)
+        finished = worker.folder.read()
+        if self.judge:
+            finished = judged(finished, self.judge)
+            worker.folder.write_scoring(finished)
+        result = evaluate(join_run(finished))
+        worker.folder.write_scores(result.to_json())
+        return result
+
+    def rehearse(self) -> DryRun:
+        worker = self.worker()
+        plan, folder, test = worker.plan, worker.folder, worker.plan.task.test
+        running.stored_record(folder, self._record(worker))
+        done = {name for name, job in folder.board.states().items() if job.state == DONE}
+        return DryRun(
+            benchmark=plan.task.benchmark.full_name,
+            model=plan.model.name,
+            requests=running.count_missing(plan, folder),
+            destination=plan.model.attribute("destination", "this machine"),
+            trains=plan.trains,
+            prompt=plan.prompt.render(test[0], 0) if plan.prompt else None,
+            judge_requests=len(test) * len(plan.seeds) * self.judge.repeats if self.judge else 0,
+            judge_destination=self._judge_address(plan),
+            out=str(folder.path),
+            jobs=tuple(name for name in (*worker.fits, *worker.jobs) if name not in done),
+        )

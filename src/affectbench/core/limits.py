@@ -1,0 +1,8 @@
+"""Sizes past which input is refused, far above real use. docs/limits.md lists them."""
+
+TABLE_BYTES = 2**30
+TABLE_CELLS = 200_000_000
+CELL_CHARACTERS = 1_000_000
+JSON_DEPTH = 32
+IMAGE_PIXELS = 120_000_000
+CLIP_FRAMES = 1_000_000

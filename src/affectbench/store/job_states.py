@@ -1,0 +1,79 @@
+"""What is done, running and failed in a run folder. Any process can tell, from the files alone."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from affectbench.core.errors import describe_failure
+from affectbench.store.files import read_json, write_json
+from affectbench.store.journal import Journal
+
+DONE, RUNNING, FAILED, WAITING = ("done", "running", "failed", "waiting")
+
+
+@dataclass(frozen=True)
+class JobState:
+    name: str
+    state: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class JobBoard:
+    run: Path
+
+    @property
+    def logs(self) -> Path:
+        return self.run / "logs"
+
+    def announce(self, sizes: Mapping[str, int]) -> None:
+        """Each job's number of predictions, which is 0 for a fit. Old failures are forgotten."""
+        write_json(self.logs / "jobs.json", sizes)
+        for failure in self.logs.glob("*.failed"):
+            failure.unlink()
+
+    @contextmanager
+    def working_on(self, job: str) -> Iterator[None]:
+        """A job may outlive the command that started it: a second one waits its turn here."""
+        with FileLock(self.logs / f"{job}.lock"):
+            (self.logs / f"{job}.failed").unlink(missing_ok=True)
+            try:
+                yield
+            except Exception as error:
+                self.fail(job, describe_failure(error))
+                raise
+
+    def fail(self, job: str, reason: str) -> None:
+        with suppress(OSError):  # The reason may be a full disk.
+            write_json(self.logs / f"{job}.failed", reason)
+
+    def _sizes(self) -> dict[str, int]:
+        return read_json(file) if (file := self.logs / "jobs.json").exists() else {}
+
+    def is_fit(self, job: str) -> bool:
+        return not self._sizes()[job]
+
+    def states(self) -> dict[str, JobState]:
+        return {job: self.state(job) for job in self._sizes()}
+
+    def state(self, job: str) -> JobState:
+        folder, size = self.run / "jobs" / job, self._sizes()[job]
+        journal = Journal(folder / "predictions.jsonl")
+        if journal.count() >= size if size else (folder / "fit.json").exists():
+            return JobState(job, DONE)
+        if (failure := self.logs / f"{job}.failed").exists():
+            return JobState(job, FAILED, read_json(failure))
+        return JobState(job, RUNNING if _is_held(self.logs / f"{job}.lock") else WAITING)
+
+
+def _is_held(lock: Path) -> bool:
+    if not lock.exists():
+        return False
+    try:
+        with FileLock(lock).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
