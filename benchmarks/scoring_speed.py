@@ -6,17 +6,13 @@ Each side is a whole process that reads the same CSV file, so start-up is includ
 """
 
 import argparse
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from machine import processor_name
+from machine import measure, processor_name
 
 CLASSES = np.array(["anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise"])
 ROWS, ROUNDS, ROWS_PER_SUBJECT = 7_275, 1_000, 11
@@ -80,19 +76,6 @@ def write_predictions(path, rows, with_scores):
     return path
 
 
-def measure(*arguments):
-    """Seconds, peak memory in GB and the metrics of one Python process."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit("A measured process failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return seconds, peak, json.loads(output)["metrics"]
-
-
 def score(path, repeats):
     command = ("-m", "affectbench", "score", "custom/emotion", path, "--json")
     return min((measure(*command) for _ in range(repeats)), key=lambda found: found[0])
@@ -100,11 +83,12 @@ def score(path, repeats):
 
 def against_bootstrap(folder, with_scores):
     path = write_predictions(folder / "small.csv", ROWS, with_scores)
-    ours, _, metrics = score(path, 3)
+    ours, _, result = score(path, 3)
     theirs, _, expected = measure("-c", BOOTSTRAP, path, ROUNDS)
     print(f"\n{ROWS:,} rows: affectbench {ours:.2f} s (best of 3), {ROUNDS:,}-round scikit-learn")
     print(f"bootstrap {theirs:.2f} s: {theirs / ours:.1f} times as fast")
-    for key, figure in expected.items():
+    metrics = result["metrics"]
+    for key, figure in expected["metrics"].items():
         if abs(figure["value"] - metrics[key]["value"]) > 1e-9:
             sys.exit(f"The two sides disagree on {key}.")
         jackknife, bootstrap = (np.round(f["interval"], 4) for f in (metrics[key], figure))

@@ -9,21 +9,18 @@ weights don't change its speed.
 """
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from machine import processor_name
+from machine import measure, processor_name
 
 from affectbench.media.video import Frame, read_frames, video_writer
 from affectbench.store.mediapipe import VARIABLE, model_folder
 
-AFFECTBENCH = (sys.executable, "-m", "affectbench")
+AFFECTBENCH = ("-m", "affectbench")
 RATE, MOST_SOURCE_FRAMES, TRAINING_CLIP_FRAMES = 30, 60, 12
 
 
@@ -46,25 +43,8 @@ def trained_model(source: Path, folder: Path) -> Path:
     (folder / "clips.csv").write_text("\n".join([header, *rows]))
     command = ["run", "emersk/fabo", "--model", "emersk", "--data", folder / "clips.csv"]
     options = ["--out", folder / "run", "--set", "epochs=1", "--select", "last"]
-    measured(folder, *command, *options)
+    measure(*AFFECTBENCH, *command, *options, "--json")
     return next(folder.glob("run/jobs/*/model/model.toml"))
-
-
-def measured(folder: Path, *arguments: object) -> tuple[dict, float, float]:
-    """The command's JSON, its seconds and its peak memory in MB."""
-    command = [*AFFECTBENCH, *map(str, arguments), "--json"]
-    environment = os.environ | {"AFFECTBENCH_CACHE": str(folder / "cache")}
-    with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as messages:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=answer, stderr=messages, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        answer.seek(0)
-        messages.seek(0)
-        if process.returncode:
-            sys.exit(messages.read().decode())
-        megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-        return json.load(answer), seconds, megabytes
 
 
 def main() -> None:
@@ -76,22 +56,23 @@ def main() -> None:
     os.environ[VARIABLE] = str(model_folder())
     height, width = next(read_frames(given.video)).pixels.shape[:2]
     print(f"{processor_name()}; {width}×{height}")
-    print("Video  frames  explanations  frames/s  peak MB")
+    print("Video  frames  explanations  frames/s  peak GB")
     peaks = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        os.environ["AFFECTBENCH_CACHE"] = str(folder / "cache")
         model = trained_model(given.video, folder)
         for length in given.seconds:
             video = write_loop(given.video, folder / "loop.mp4", round(length * RATE))
             options = ("--model", model, "--explain", "--place", "office", "--out", folder / "out")
-            done, seconds, peak = measured(folder, "predict", video, *options)
+            seconds, peak, done = measure(*AFFECTBENCH, "predict", video, *options, "--json")
             explained = done["explanations"]
             if not explained or any(len(one["streams"]) < 4 for one in explained):
                 sys.exit(f"{given.video} does not give all four streams. Choose another video.")
             frames = sum(one["frames"] for one in explained)
             peaks.append(peak)
             rate = frames / seconds
-            print(f"{length:3.0f} s {frames:7,} {len(explained):13} {rate:9.1f} {peak:8.0f}")
+            print(f"{length:3.0f} s {frames:7,} {len(explained):13} {rate:9.1f} {peak:8.2f}")
     longer = given.seconds[1] / given.seconds[0]
     print(f"{longer:.1f} times the length takes {peaks[1] / peaks[0]:.2f} times the memory.")
 

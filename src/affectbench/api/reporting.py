@@ -54,10 +54,16 @@ def check_report_name(path: Path) -> None:
         )
 
 
-def report(runs: str | Path | Sequence[str | Path], out: str | Path, faces: bool = False) -> Report:
+def report(
+    runs: str | Path | Sequence[str | Path],
+    out: str | Path,
+    faces: bool = False,
+    *,
+    missing: Sequence[str] = (),
+) -> Report:
     """Write runs up as .html, .md, .tex, .csv or .pdf, by the ending of `out`.
 
-    No image of a person is shown unless `faces` is true.
+    No image of a person is shown unless `faces` is true. `missing` names runs that failed.
     """
     path = Path(out)
     suffix = path.suffix.lower()
@@ -72,7 +78,7 @@ def report(runs: str | Path | Sequence[str | Path], out: str | Path, faces: bool
         if suffix == ".csv":
             write_spreadsheet(ranked, scratch)
         else:
-            _WRITERS[suffix](with_target_tables(compose(ranked, finder), ranked), scratch)
+            _WRITERS[suffix](with_target_tables(compose(ranked, finder, missing), ranked), scratch)
     return Report(path, [entry.result for entry in entries], finder.warnings if finder else [])
 
 

@@ -72,7 +72,8 @@ def study(
         write_json(wanted.out / STUDY_FILE, [asdict(entry) for entry in listed])
         results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
         if results:
-            report([result.run or "" for result in results], wanted.report)
+            failed = [f"{e.model} on {e.benchmark}" for e in listed if e.error and not e.absent]
+            report([result.run or "" for result in results], wanted.report, missing=failed)
         written = str(wanted.report.absolute()) if results else None
         return Study(status(wanted.out.absolute()), written, results)
 

@@ -97,7 +97,7 @@ class Benchmark:
 
     @property
     def takes_own_data(self) -> bool:
-        return self.classes is None or (not self.classes and self.action_units is None)
+        return self.id.startswith("custom/")
 
     @property
     def full_name(self) -> str:

@@ -16,6 +16,7 @@ from affectbench.core.folds import Fold, count_units, hold_out, k_folds, leave_o
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
+from affectbench.preprocess.streams import SITUATION, with_streams
 
 _DEFAULT_FOLDS = 5
 _DEFAULT_TEST_SHARE = 0.2
@@ -100,6 +101,15 @@ EMOTION = Benchmark(
     ),
     arrange=arrange_own_data,
 )
+
+STREAMS = replace(
+    EMOTION,
+    variant="streams",
+    title="Your own people in pictures or videos, as face, pose, gait and context",
+    prepare=with_streams,
+    visible_metadata=SITUATION,
+)
+EMOTION_VARIANTS = (EMOTION, STREAMS)
 
 AU = replace(
     EMOTION,

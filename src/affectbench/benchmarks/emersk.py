@@ -1,6 +1,6 @@
 """EMERSK: emotion from face, posture, gait and context."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from affectbench.benchmarks import emersk_published as published
@@ -17,26 +17,16 @@ from affectbench.benchmarks.fer2013_protocols import contest_benchmark
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
 from affectbench.datasets import caer_s, gait_labels, groupwalk
-from affectbench.preprocess.streams import with_streams
+from affectbench.preprocess.streams import SITUATION, with_streams
 
-SITUATION = ("place", "time", "pairs")
 METRICS = tuple(dict.fromkeys(("accuracy", "map", *CLASS_METRICS)))
 _OUR_LAYOUT = "The release's own layout is unknown to us: a manifest or class folders are read."
 _CLASSES_OF_COPY = "The paper's classes are unknown. Those of your copy are used, and listed."
 _OUR_SPLIT = "The paper's split is unknown. The folds are ours."
 
 
-@dataclass(frozen=True, kw_only=True)
-class _FixedSplit(Benchmark):
-    """Its classes may come from the user's copy, but its folds are not the user's to choose."""
-
-    @property
-    def takes_own_data(self) -> bool:
-        return False
-
-
 _streams = partial(
-    _FixedSplit,
+    Benchmark,
     prepare=with_streams,
     visible_metadata=SITUATION,
     metrics=METRICS,
@@ -45,7 +35,7 @@ _streams = partial(
 )
 
 
-def _cross_validated(dataset: str) -> partial[_FixedSplit]:
+def _cross_validated(dataset: str) -> partial[Benchmark]:
     """Every sample is trained on in some fold, and tested in another."""
     return partial(
         _streams,

@@ -21,7 +21,8 @@ from affectbench.preprocess.stream_sources import (
     StreamStore,
 )
 
-__all__ = ["STREAMS", "Streams", "streams_of", "with_streams"]
+SITUATION = ("place", "time", "pairs")
+__all__ = ["SITUATION", "STREAMS", "Streams", "streams_of", "with_streams"]
 
 
 def with_streams(dataset: Dataset, options: DataOptions) -> Dataset:
