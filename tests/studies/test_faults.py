@@ -1,4 +1,5 @@
 import errno
+import os
 import resource
 import signal
 
@@ -46,7 +47,8 @@ def test_a_write_that_the_system_cuts_short_is_resumed(run, tmp_path, room):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    cut = process(*run, preexec_fn=cap)
+    # Python would keep its own cut-off bytecode, and fail on it ever after.
+    cut = process(*run, preexec_fn=cap, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     assert cut.returncode == 1
     assert "The disk is full" in cut.stderr
     assert cli_json(*run)["correct"] == len(journal_rows(tmp_path / "out")) == 140

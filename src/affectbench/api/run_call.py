@@ -16,6 +16,7 @@ from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.task import DataPaths, load_task
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.core.records import Target
 from affectbench.models.loading import load_model
 from affectbench.runner import running
 from affectbench.runner.fingerprints import fingerprints
@@ -23,7 +24,7 @@ from affectbench.runner.plan import Plan, will_train
 from affectbench.runner.tuning import combinations
 from affectbench.runner.worker import Worker
 from affectbench.scoring.breakdowns import slice_values
-from affectbench.scoring.evaluate import evaluate
+from affectbench.scoring.evaluate import evaluate, without_score
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.matching import sample_table
 from affectbench.scoring.result import Result
@@ -133,7 +134,8 @@ class RunCall:
         if self.judge:
             finished = judged(finished, self.judge)
             worker.folder.write_scoring(finished)
-        result = evaluate(join_run(finished))
+        unlabelled = all(record.target == Target() for record in worker.plan.task.test)
+        result = without_score(finished) if unlabelled else evaluate(join_run(finished))
         worker.folder.write_scores(result.to_json())
         return result
 

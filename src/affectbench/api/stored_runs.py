@@ -130,7 +130,8 @@ def _against_data(
                 "reference" if file.asked.text else "gold", "and no --data is given to take it from"
             ) from None
         raise
-    records = task.datasets[0].records
+    read = (d for d in task.datasets if d.name not in benchmark.training_only)
+    records = [record for dataset in read for record in dataset.records]
     fixed = (
         not benchmark.takes_own_data or reading.scheme or any(r.split or r.fold for r in records)
     )

@@ -71,10 +71,11 @@ def study(
         ]
         write_json(wanted.out / STUDY_FILE, [asdict(entry) for entry in listed])
         results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
-        if results:
+        scored = [result.run or "" for result in results if result.metrics]
+        if scored:
             failed = [f"{e.model} on {e.benchmark}" for e in listed if e.error and not e.absent]
-            report([result.run or "" for result in results], wanted.report, missing=failed)
-        written = str(wanted.report.absolute()) if results else None
+            report(scored, wanted.report, missing=failed)
+        written = str(wanted.report.absolute()) if scored else None
         return Study(status(wanted.out.absolute()), written, results)
 
 

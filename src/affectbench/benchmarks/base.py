@@ -56,9 +56,8 @@ class Benchmark:
     `own_options` names those of OWN_OPTIONS that it reads. `on_request` names inputs that are
     costly to make, and go only to a model that lists them in its `inputs`.
 
-    The first of `datasets` holds the test samples. Those in `training_only` are read only for a
-    model that trains. A benchmark with `parts` has no samples of its own: its score is the
-    unweighted mean of theirs.
+    Those of `datasets` that are in `training_only` are read only for a model that trains. A
+    benchmark with `parts` has no samples of its own: its score is the unweighted mean of theirs.
     """
 
     id: str

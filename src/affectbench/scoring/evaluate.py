@@ -9,6 +9,7 @@ import polars as pl
 
 from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
+from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
 from affectbench.metrics.classification import confusion
@@ -18,6 +19,7 @@ from affectbench.scoring.checks import doubts
 from affectbench.scoring.decisions import FAILURES
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result
+from affectbench.store.run_folder import StoredRun
 
 # Raise it when a change to the scoring rules can move a score.
 SCORER_VERSION = 1
@@ -99,6 +101,23 @@ def evaluate(joined: JoinedRun) -> Result:
         notes=[notice for notice in notices if notice.level == "note"],
     )
     return replace(result, published=_published(joined, result))
+
+
+def without_score(run: StoredRun) -> Result:
+    """For a test set whose labels are withheld, as in a contest."""
+    record, samples = run.record, run.samples.height
+    message = "The test set has no labels, so there is no score. The predictions are stored."
+    return Result(
+        benchmark=record.protocol.benchmark,
+        model=record.model.name,
+        samples=samples,
+        total_samples=record.protocol.samples,
+        partial=samples < record.protocol.samples,
+        warnings=[notice for notice in record.notices if notice.level == "warning"],
+        notes=[Notice("no-labels", message, "note")],
+        choices={"split": record.protocol.split},
+        run=str(run.folder),
+    )
 
 
 def extra_classes(joined: JoinedRun) -> list[str]:
