@@ -124,7 +124,9 @@ def test_a_sheet_from_the_time_of_the_contest_gives_a_submission(own_copy, tmp_p
     assert len(task_of("dfme/test-b", sheet).folds[0].train) == 7
     with pytest.raises(InputError, match="test-b has no emotions"):
         task_of("dfme/10fold:challenge", sheet)
-    assert "affectbench submit" in refusal(*run("dfme/test-b", sheet, tmp_path / "run"))
+    unscored = cli(*run("dfme/test-b", sheet, tmp_path / "run"))
+    assert "affectbench submit" in unscored.stderr
+    assert "there is no score" in unscored.stdout
     done = cli_json("submit", tmp_path / "run", "--out", tmp_path / "b.zip")
     assert submitted(tmp_path / "b.zip") == "6\n5\n4\n3\n2\n1\n0\n"
     assert "apex-missing" in {warning["code"] for warning in done["warnings"]}

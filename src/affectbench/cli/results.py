@@ -31,7 +31,7 @@ def describe_result(result: Result) -> str:
         size = f"{result.correct:,} of {result.samples:,} correct"
     sections = [
         [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
-        _metric_table(result),
+        _metric_table(result) if result.metrics else [],
         _class_table(result),
         *(_slice_table(result, column, parts) for column, parts in result.slices.items()),
         labelled(_facts(result)),
@@ -66,9 +66,10 @@ def _cell(estimates: dict[str, Estimate], key: str) -> str:
 
 def _metric_table(result: Result) -> list[str]:
     keys = list(result.metrics)
+    over_folds = f", {result.choices['aggregation']}" if result.aggregations else ""
     table = {
-        "%": [metric_label(key) for key in keys],
-        f"All {result.samples:,}": [_cell(result.metrics, key) for key in keys],
+        "%": [metric_label(key) + " (headline)" * (key == result.headline) for key in keys],
+        f"All {result.samples:,}{over_folds}": [_cell(result.metrics, key) for key in keys],
     }
     if clean := result.without_leaks:
         table[f"Without copies ({clean.samples:,})"] = [_cell(clean.metrics, key) for key in keys]
@@ -103,11 +104,14 @@ def _slice_table(result: Result, column: str, parts: list[Subset]) -> list[str]:
 
 
 def _published(result: Result) -> str:
-    best = result.published[:_PUBLISHED_SHOWN]
+    if not result.published:
+        return ""
+    key = result.published[0].metric
+    best = [figure for figure in result.published if figure.metric == key][:_PUBLISHED_SHOWN]
     figures = ", ".join(f"{figure.method} {shown(figure.metric, figure.value)}" for figure in best)
     reason = next((figure.reason for figure in best if figure.reason), None)
     standing = f"context only: {reason}" if reason else "comparable"
-    return f"{figures} ({standing})" if best else ""
+    return f"{metric_label(key)}: {figures} ({standing})"
 
 
 def _facts(result: Result) -> list[tuple[str, str]]:
@@ -115,7 +119,7 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     split = choices.pop("split")
     return [
         ("Split", split),
-        ("Intervals", interval_basis(result)),
+        ("Intervals", interval_basis(result) if result.interval else ""),
         ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
         ("Published", _published(result)),
         (

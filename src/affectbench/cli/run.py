@@ -93,6 +93,7 @@ def run(
       affectbench run facial-r1/fer2013 --model my_model.toml --data fer2013 --out runs/mine
     """
     from affectbench.api import running
+    from affectbench.benchmarks.catalog import suite_members
     from affectbench.cli.results import describe_result
 
     settings = flags.settings(set_) | _server_settings(base_url, extra_body)
@@ -117,9 +118,8 @@ def run(
     if dry_run:
         plans = running.dry_run(*where, **how)
         if json:
-            return as_json(
-                [p.to_json() for p in plans] if "/" not in benchmark else plans[0].to_json()
-            )
+            listed = [plan.to_json() for plan in plans]
+            return as_json(listed if suite_members(benchmark) else listed[0])
         return "\n\n".join(map(_describe_plan, plans))
     result = running.run(
         *where,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from affectbench.core.domains import source_of
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
 from affectbench.metrics.base import NO_CLASS, sum_by
@@ -75,6 +76,9 @@ def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         if (dataset, split) in tested or (dataset in datasets and split == "all"):
             message = f"The model was trained on '{entry}', which holds test samples."
             yield Notice("trained-on-test", message)
+        elif dataset in datasets and source_of(joined.run.record.protocol.split):
+            message = f"The model was trained on '{entry}', so this score is not cross-domain."
+            yield Notice("trained-on-target", message)
         elif dataset in datasets and not split:
             message = f"The model was trained on '{entry}', and does not say on which split."
             yield Notice("trained-on-dataset", message, "note")
