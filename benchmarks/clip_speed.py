@@ -12,9 +12,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from machine import best_of, processor_name
+from machine import best_of, measure, processor_name
 from PIL import Image
-from scoring_speed import measure
 from skimage.data import astronaut
 
 from affectbench.core.options import DataOptions

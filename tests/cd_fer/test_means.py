@@ -9,6 +9,8 @@ import pytest
 from command_line import cli, cli_json, codes, refusal
 from look_alikes import write_lines
 from prediction_files import notice
+from study_files import LEARNER, fits
+from toy_models import write_model
 
 import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
@@ -25,6 +27,14 @@ MEAN = "cd-fer/raf-db"
 READY = ("--model", f"{sets.__file__}:ReadsTheMiddle", "--detect", "none")
 METHOD = ("--model", f"{sets.__file__}:Method", "--detect", "none")
 SIZES = [16, 21, 15, 15, 20]
+COLOUR_BLIND = """
+class Adapts(Mine):
+    def predict(self, samples):
+        return ["neutral"] * len(samples)
+
+class Mine(Adapts):
+    adapts = False
+"""
 
 
 def accuracy(result):
@@ -212,3 +222,32 @@ def test_agra_runs_on_a_pair(seven_sets, tmp_path, mediapipe_models):
     assert result["choices"]["backbone"].startswith("small")
     assert result["samples"] == 21
     assert result["fallbacks"] == {"whole_picture": 21, "mean_landmarks": 21}
+
+
+@pytest.mark.parametrize("executor", ["in-process", "local"])
+def test_a_model_that_ignores_the_target_trains_once_for_all_five(seven_sets, tmp_path, executor):
+    model = write_model(tmp_path, LEARNER + COLOUR_BLIND)
+    where = ("--data", seven_sets, "--detect", "none", "--executor", executor)
+    result = cli_json("run", MEAN, "--model", model, *where, "--out", tmp_path / "once")
+    assert (len(result["parts"]), len(fits(tmp_path))) == (5, 1)
+    assert len(list(tmp_path.glob("once/*/jobs/fit-*/model/model.toml"))) == 5
+    cli("run", MEAN, "--model", model, *where, "--out", tmp_path / "oracle", "--select", "oracle")
+    assert len(fits(tmp_path)) == 1 + 5
+    cli(
+        "run",
+        MEAN,
+        "--model",
+        model.replace(":Mine", ":Adapts"),
+        *where,
+        "--out",
+        tmp_path / "each",
+    )
+    assert len(fits(tmp_path)) == 1 + 5 + 5
+
+
+def test_a_model_that_has_met_the_target_is_not_cross_domain(seven_sets, tmp_path):
+    model = write_model(tmp_path, LEARNER + COLOUR_BLIND + "Mine.trained_on = ['fer2013:train']")
+    where = ("--data", seven_sets, "--detect", "none", "--no-train", "--out", tmp_path / "out")
+    parts = cli_json("run", MEAN, "--model", model, *where)["parts"]
+    assert ["trained-on-target" in codes(part) for part in parts] == [0, 0, 0, 1, 0]
+    assert len(cli_json("run", MEAN, "--model", model, *where, "--dry-run")) == 5
