@@ -20,7 +20,7 @@ def compare(runs: Sequence[str | Path]) -> Comparison:
     Folders that hold the runs of a mean over targets are compared on each target and on the mean.
     """
     folders = [RunFolder(Path(run)) for run in runs]
-    if len(folders) > 1 and not all(folder.holds_run() for folder in folders):
+    if len(folders) > 1 and not any(folder.holds_run() for folder in folders):
         return _compare_means([folder.path for folder in folders])
     return compare_runs([join_run(folder.read()) for folder in folders])
 
