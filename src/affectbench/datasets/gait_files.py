@@ -111,8 +111,8 @@ def read_gaits(place: Path) -> dict[str, Source]:
         return {file.name: GaitTable(file) for file in tables}
     with open_hdf5(place) as file:
         for key, entry in file.items():
-            shape = getattr(entry, "shape", None) or ()
-            if len(shape) != 2 or shape[1] != WIDTH or entry.dtype.kind not in "fiu":
+            shape: tuple[int, ...] = getattr(entry, "shape", None) or ()
+            if shape[1:] != (WIDTH,) or entry.dtype.kind not in "fiu":
                 raise InputError(
                     f"{place}, key {key}: its shape is {shape}, and a gait is frames × {WIDTH} "
                     "numbers (x, y, z of 16 joints). Store each gait so, under a key of its own."

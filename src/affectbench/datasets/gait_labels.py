@@ -121,7 +121,9 @@ def checked_against_raters(
 ) -> Notice | None:
     """Would other names for the codes agree far better with the raters?"""
     numbers = {key: number_in(key) for key in labels}
-    pairs = Counter((labels[k], rated[n]) for k, n in numbers.items() if n in rated)
+    pairs = Counter(
+        (labels[k], rated[n]) for k, n in numbers.items() if n is not None and n in rated
+    )
     if not pairs:
         return None
 

@@ -13,7 +13,7 @@ def find_fallbacks(records: Sequence[Record]) -> dict[Fallback, list[str]]:
     """The ids that each fallback applies to."""
     found = defaultdict(list)
     for record in track(records, "Counting fallbacks"):
-        asked = [getattr(source, "fallbacks", tuple)() for source in record.inputs.values()]
+        asked = [s.fallbacks() for s in record.inputs.values() if hasattr(s, "fallbacks")]
         for fallback in dict.fromkeys(one for several in asked for one in several):
             found[fallback].append(record.id)
     return found

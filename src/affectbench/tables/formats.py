@@ -98,7 +98,8 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
     headers = list(names) if names else next(rows, (0, [""]))[1]
     width = len(headers)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
-    chunks, numbers = [pl.DataFrame(schema=schema)], []
+    chunks = [pl.DataFrame(schema=schema)]
+    numbers: list[int] = []
     while chunk := list(islice(rows, _ROWS_PER_CHUNK)):
         _refuse_over(limits.TABLE_CELLS, "cells", width * (len(numbers) + len(chunk)), path)
         for number, row in chunk:
