@@ -111,10 +111,9 @@ def test_on_slurm_a_cancelled_job_is_redone_and_a_preempted_one_requeued(tmp_pat
         cancelled, preempted = running_jobs()
         ask("scancel", cancelled)
         ask("scancel", "--signal=USR2", preempted)
-        wait_for(lambda: not running_jobs())
+        wait_for(lambda: ask("squeue", "-rh", "--format=%i %T") == [preempted, "PENDING"])
         (tmp_path / "hold").unlink()
         # Slurm holds a requeued job back for two minutes.
-        wait_for(lambda: ask("squeue", "-rh", "--states=pending", "--format=%i") == [preempted])
         ask("scontrol", "update", f"jobid={preempted}", "starttime=now")
         message = running.communicate()[1]
     assert running.returncode == 0, message
