@@ -10,7 +10,7 @@ from torchvision import transforms
 from affectbench.core import registry
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
-from affectbench.explain.grad_cam import grad_cam, last_convolution
+from affectbench.explain.grad_cam import deepest_map, grad_cam, last_convolution
 from affectbench.models.onnx import open_session
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.compact import compact
@@ -129,6 +129,22 @@ def test_grad_cam_at_the_fifth_convolution_agrees_with_captum():
     ours = grad_cam(network, fifth, images, classes)
     assert ours.max() > 0
     torch.testing.assert_close(ours / ours.max(), expected / ours.max())
+
+
+def test_grad_cam_before_the_pooling_agrees_with_captum_and_counts_the_norms_offsets():
+    torch.manual_seed(0)
+    images, classes = torch.randn(2, 1, 48, 48), [0, 0]
+    network = compact(6).eval()
+    with torch.no_grad():  # All of the evidence for class 0 is in the last norm's offset.
+        network[-6].weight.zero_()
+        network[-5].bias.fill_(1)
+        network[-1].weight[0] = 1
+    assert not grad_cam(network, last_convolution(network), images, classes).any()
+    oracle = LayerGradCam(network, deepest_map(network))
+    expected = oracle.attribute(images, classes, attribute_to_layer_input=True)[:, 0]
+    ours = grad_cam(network, deepest_map(network), images, classes)
+    assert ours.min() > 0
+    torch.testing.assert_close(ours, expected)
 
 
 def test_grad_cam_refuses_a_network_without_convolutional_depth():

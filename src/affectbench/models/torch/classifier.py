@@ -20,7 +20,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
-from affectbench.explain.grad_cam import grad_cam, last_convolution
+from affectbench.explain.grad_cam import deepest_map, grad_cam
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import load_weights, portable, read_weights, replace_head
@@ -202,10 +202,13 @@ class TorchClassifier:
         examples = self._fed(calibration).cpu() if calibration else None
         return to_onnx(self._folded().cpu(), self._spec, examples)
 
+    def explained_layer(self, network: nn.Module) -> nn.Module:
+        return deepest_map(network)
+
     def explain(self, samples: Sequence[Sample], classes: Sequence[int]) -> NDArray[Any]:
         """A Grad-CAM map for each sample and the class at that position."""
         self._need_images("Grad-CAM")
-        layer = last_convolution(self._network)
+        layer = self.explained_layer(self._network)
         return grad_cam(self._network, layer, self._fed(samples), classes).cpu().numpy()
 
     def save(self, folder: Path) -> None:

@@ -3,6 +3,7 @@
 from torch import nn
 
 from affectbench.core.image_spec import GRAY_48, IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.explain.grad_cam import last_convolution
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.compact import compact
 from affectbench.networks.gimefive import gimefive, gimefive_vgg
@@ -26,6 +27,9 @@ class GiMeFive(TorchClassifier):
 
     def build(self, classes: int) -> nn.Module:
         return gimefive(classes)
+
+    def explained_layer(self, network: nn.Module) -> nn.Module:
+        return last_convolution(network)  # As in the paper.
 
 
 class GiMeFiveWithoutDropout(GiMeFive):
