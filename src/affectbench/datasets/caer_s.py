@@ -9,9 +9,8 @@ from affectbench.core.emotions import canonical, class_name
 from affectbench.core.errors import InputError, counted
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.detailed import DetailedReader, detail
 from affectbench.datasets.folders import child, read_class_folders, split_folders
-from affectbench.datasets.reader import Contents, Layout
+from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile
 from affectbench.tables.reading import read_table
@@ -53,8 +52,8 @@ def _read(place: Path, options: DataOptions) -> Contents | None:
         if (file := child(place, name)) and split in splits:
             _add_boxes(records, ids, file, part, split)
             used.append(file.name)
-    boxes = [detail(f"face boxes from {', '.join(used)}")] if used else []
-    return Contents(list(records.values()), [*notices, *boxes])
+    boxes = f"face boxes from {', '.join(used)}" if used else ""
+    return Contents(list(records.values()), notices, boxes)
 
 
 def _add_boxes(
@@ -99,7 +98,7 @@ def _check_labels(table: Table, folders: list[str]) -> None:
     )
 
 
-READER = DetailedReader(
+READER = Reader(
     name="caer-s",
     title="CAER-S",
     obtain="From the CAER project page. The lists of face boxes are in github.com/ndkhanh360/CAER.",

@@ -11,7 +11,6 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.detailed import DetailedReader, detail
 from affectbench.datasets.folders import child, files_in, subfolders
 from affectbench.datasets.gait_files import AbsentGait, read_gaits
 from affectbench.datasets.gait_labels import (
@@ -22,7 +21,7 @@ from affectbench.datasets.gait_labels import (
     read_labels,
     read_votes,
 )
-from affectbench.datasets.reader import Contents, Layout
+from affectbench.datasets.reader import Contents, Layout, Reader
 
 _FILE = re.compile(r"(?i)(features|labels)[_-]?([\w-]*)(\.h5|\.hdf5|\.csv)?")
 _SUBJECT = re.compile(r"(?i)(\d{3})_(?:angry|happy|neutral|sad)_|([a-z]+)_walk_(?:an|ha|nu|sa)_")
@@ -85,7 +84,7 @@ def _read(exported: bool, place: Path, options: DataOptions) -> Contents | None:
     records = [record for contents in read for record in contents.records]
     if not records:
         raise InputError(f"{used[0].file} holds no labelled gait. Check that it is the right file.")
-    return Contents(records, notices)
+    return Contents(records, notices, "; ".join(contents.detail for contents in read))
 
 
 def _real(part: _Part, options: DataOptions) -> Contents:
@@ -117,7 +116,7 @@ def _real(part: _Part, options: DataOptions) -> Contents:
         Record(part.id(key), Target(name), {"gait": gaits.get(key, absent)}, group=_subject(key))
         for key, name in sorted(labels.items())
     ]
-    return Contents(records, [*notices, detail(labelled_by)])
+    return Contents(records, notices, labelled_by)
 
 
 def _plain(key: str) -> str:
@@ -171,10 +170,10 @@ def _generated(part: _Part) -> Contents:
     if others := [key for key, name in named.items() if name not in CLASSES]:
         message = f"Left out {counted(len(others), 'gait')} of no named emotion: {some(others, 3)}."
         notices.append(Notice("not-annotated", message, "note"))
-    return Contents(records, [*notices, detail(f"{part.file.name} with the labels in its keys")])
+    return Contents(records, notices, f"{part.file.name} with the labels in its keys")
 
 
-READER = DetailedReader(
+READER = Reader(
     name="ewalk",
     title="EWalk or E-Gait",
     obtain="E-Gait is linked from github.com/UttaranB127/STEP. No download of EWalk is known.",

@@ -10,10 +10,9 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.detailed import DetailedReader, detail
 from affectbench.datasets.documented import below_class, documented_layouts
 from affectbench.datasets.folders import child, subfolders, walk
-from affectbench.datasets.reader import Contents, Layout
+from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.video import VIDEO_SUFFIXES, VideoFile
 from affectbench.tables.formats import read_text
 
@@ -81,14 +80,14 @@ def _read_named(place: Path, options: DataOptions) -> Contents | None:
         records.append(Record(name, Target(codes[code]), inputs, group=match["actor"].lower()))
     used = sorted({match["code"].lower() for match in matches.values()})
     table = ", ".join(f"{code}={codes[code]}" for code in used)
-    notices = [detail(f"{pattern.pattern} with {table}")]
+    notices = []
     if others := [name for name in videos if name not in matches]:
         message = (
             f"Left out {counted(len(others), 'video')} whose name does not fit {pattern.pattern}: "
             f"{some(others, 3)}. {SETTINGS} can give another pattern."
         )
         notices.append(Notice("files-skipped", message))
-    return Contents(records, notices)
+    return Contents(records, notices, f"{pattern.pattern} with {table}")
 
 
 def _lies_deeper(place: Path, videos: Iterable[str]) -> bool:
@@ -109,7 +108,7 @@ _MANIFEST, _FOLDERS = documented_layouts(
     "'path', 'label' and 'subject'", "<class>/<actor>/*.avi, or <class>/01amu*.avi", _actor
 )
 
-READER = DetailedReader(
+READER = Reader(
     name="gemep",
     title="GEMEP",
     obtain="From the Swiss Center for Affective Sciences (unige.ch/cisa/gemep), by agreement.",

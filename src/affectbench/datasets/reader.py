@@ -13,8 +13,11 @@ from affectbench.datasets.folders import subfolders
 
 @dataclass(frozen=True)
 class Contents:
+    """`detail` names settings that they were read with, and is added to the packaging."""
+
     records: list[Record]
     notices: Sequence[Notice] = ()
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,9 @@ class Reader:
             for layout in self.layouts:
                 if contents := layout.read(place, options):
                     notices = tuple(contents.notices)
+                    packaging = layout.name + (contents.detail and f" ({contents.detail})")
                     return Dataset(
-                        self.name, str(place), layout.name, contents.records, self.cropped, notices
+                        self.name, str(place), packaging, contents.records, self.cropped, notices
                     )
         layouts = "".join(f"\n  {layout.name}: {layout.description}" for layout in self.layouts)
         raise DataNotFoundError(
