@@ -20,6 +20,7 @@ from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile
 from affectbench.tables.reading import read_table
+from affectbench.tables.table import Table
 
 CLASSES = ("neutral", "happiness", "sadness", "surprise", "fear", "disgust", "anger", "contempt")
 TEST_IMAGES_PER_CLASS = 500
@@ -29,6 +30,7 @@ _CODES = range(11)
 _BOX = ("face_x", "face_y", "face_width", "face_height")
 _COLUMNS = ("subDirectory_filePath", *_BOX, "facial_landmarks", "expression", "valence", "arousal")
 _FIRST_ROW = re.compile(rb"(?i)subDirectory_filePath|^\d+/\w+\.\w+(,-?\d+){4},")
+_HEADER = re.compile(rb"(?i)face[ _-]width")
 _IMAGES = "Manually_Annotated_Images"
 
 
@@ -46,17 +48,30 @@ def _image_folder(lists: Path) -> Path | None:
     return child(found[0], _IMAGES) or found[0] if found else None
 
 
+def _open_list(file: Path) -> Table:
+    """A header says where each column is. Without one, they stand in the release's order."""
+    with file.open("rb") as stream:
+        if not _HEADER.search(stream.read(4096).replace(b"\0", b"")):  # UTF-16 pads its letters.
+            return read_table(file, names=_COLUMNS)
+    table = read_table(file, _COLUMNS)
+    if absent := [name for name in (_COLUMNS[0], *_BOX, "expression") if not table.has(name)]:
+        raise InputError(f"{file} has no '{absent[0]}'. {table.list_columns()} Restore the file.")
+    return table
+
+
 def _read_list(file: Path, images: Path, split: str) -> tuple[list[Record], list[str]]:
-    """The records, and where the broken rows are. The header is optional."""
-    table = read_table(file, names=_COLUMNS)
+    """The records, and where the broken rows are."""
+    table = _open_list(file)
     names = table.text("subdirectory_filepath")
     numbers = pl.DataFrame(
         [table.text(column).cast(pl.Float64, strict=False) for column in ("expression", *_BOX)]
-    ).cast(pl.Int64, strict=False)
+    )
+    whole = pl.when(pl.col("expression") % 1 == 0).then("expression")
+    numbers = numbers.with_columns(whole).cast(pl.Int64, strict=False)
     records, broken, seen = [], [], set()
     for index, (name, row) in enumerate(zip(names, numbers.iter_rows(), strict=True)):
         code, left, top, width, height = row
-        if code in _CODES[len(CLASSES) :] or (name or "").lower() == _COLUMNS[0].lower():
+        if code in _CODES[len(CLASSES) :]:
             continue
         if name and name not in seen and None not in row and code in _CODES and min(row[3:]) > 0:
             face = Cropped(ImageFile(images / name), (left, top, left + width, top + height))
@@ -68,6 +83,11 @@ def _read_list(file: Path, images: Path, split: str) -> tuple[list[Record], list
             raise table.error(
                 index, "not a new file name, a box and an expression from 0 to 10. Restore the row."
             )
+    if 2 * len(broken) > len(table):
+        raise InputError(
+            f"{broken[0]}: like most rows, not a new file name, a box and an expression from 0 to "
+            "10. Restore the file, or give it a header that names its columns."
+        )
     return records, broken
 
 

@@ -50,7 +50,7 @@ def _disagreements(file: Path | None, records: list[Record]) -> list[Notice]:
     table = read_table(file, ("pth", "label")) if file else None
     if table is None or not (table.has("pth") and table.has("label")):
         return []
-    listed = dict(zip(table.filled("pth").str.to_lowercase(), table.filled("label"), strict=True))
+    listed = dict(zip(table.text("pth").str.to_lowercase(), table.text("label"), strict=True))
     labels = [listed.get("/".join(record.id.lower().split("/")[-2:])) for record in records]
     others = sum(
         label is not None and canonical(label) != record.target.label

@@ -10,7 +10,7 @@ from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
 from affectbench.datasets.facial_r1_lines import image_root
 from affectbench.datasets.folders import child
-from affectbench.datasets.gold import unit_lists
+from affectbench.datasets.gold import refuse_absent_lists, unit_lists
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
@@ -28,6 +28,7 @@ def _read_task(file: Path, task: str) -> list[Record]:
     names, texts = table.filled("image"), table.filled("gpt4")
     table.refuse_repeats(names, "image", "Keep one entry per image.")
     if task == "au":
+        refuse_absent_lists(table, "label")
         gold = zip(unit_lists(table, "label"), texts, strict=True)
         targets = [Target(None, Units(parse_units(units)), text) for units, text in gold]
     else:

@@ -17,7 +17,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
 from affectbench.datasets.folders import files_in
-from affectbench.datasets.gold import unit_lists
+from affectbench.datasets.gold import refuse_absent_lists, unit_lists
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout
 from affectbench.media.images import ImageFile
@@ -160,8 +160,11 @@ def _units(table: Table, sources: list[str]) -> list[Units | None]:
     if not table.has("aus"):
         return [None] * len(table)
     coded = {name for name, known in _SETS.items() if "AUs" in known.needs}
-    rows = zip(map(cache(parse_units), unit_lists(table, "aus")), sources, strict=True)
-    return [Units(units) if units or source in coded else None for units, source in rows]
+    lists, given = map(cache(parse_units), unit_lists(table, "aus")), table.frame["aus"]
+    return [
+        Units(units) if units or (source in coded and cell is not None) else None
+        for units, cell, source in zip(lists, given, sources, strict=True)
+    ]
 
 
 def _subject(source: str, image: str) -> str | None:
@@ -179,6 +182,8 @@ def _records(name: str, table: Table, split: str) -> list[Record]:
         )
     if "description" in needs and split == "test":
         table.filled("description")
+    if "AUs" in needs:
+        refuse_absent_lists(table, "aus")
     images = table.filled("image").str.replace_all("\\", "/", literal=True)
     ids = table.filled("id") if table.has("id") else images
     table.refuse_repeats(ids, "id", "Give each row its own.")

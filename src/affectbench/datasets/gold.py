@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import polars as pl
@@ -20,6 +20,9 @@ GOLD_ROLES = {
 GOLD_COLUMNS = ("gold", *GOLD_ROLES)
 _UNKNOWN_CODE = 9
 _SURELY_UNITS = re.compile(r"(?i)au\s?\d|\d\s*[+, ]\s*\d")
+# How pandas and R write the cells of a column per unit.
+_SPELLED_CODES = {"true": "1", "false": "0", "na": None, "n/a": None, "nan": None}
+_POINT_ZERO = re.compile(r"(?<=\d)\.0+(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,27 @@ def unit_columns(table: Table) -> dict[int, str]:
 def unit_lists(table: Table, column: str) -> pl.Series:
     """In one spelling. An empty cell is a face without action units."""
     cells = table.text(column).fill_null("none")
-    return table.convert(cells, lambda cell: format_units(parse_units(cell)))
+    return table.convert(cells, _as_unit_list)
+
+
+def _as_unit_list(cell: str) -> str:
+    plain = _POINT_ZERO.sub("", cell)
+    entries = re.findall(r"[^\s,;\[\]()'\"]+", plain.lower())
+    # Read as units, the row 0,1,0,1 would be AU1.
+    if len(entries) > 1 and ({"0", "none", "null"} & {*entries} or {*entries} == {"1"}):
+        raise ValueError(
+            f"'{cell}' looks like a value per unit. List only the units that are present, as in "
+            "AU1,AU4, or give each a column such as AU12."
+        )
+    return format_units(parse_units(plain))
+
+
+def refuse_absent_lists(table: Table, column: str) -> None:
+    """In JSON, an empty list says that no unit is present. A null or a lost key says nothing."""
+    table.refuse(
+        table.frame[column].is_null(),
+        lambda _: f"'{table.headers[column]}' is absent or null. List the units, or write [].",
+    )
 
 
 def read_gold(
@@ -92,6 +115,8 @@ def _from_unit_columns(table: Table) -> dict[str, pl.Series]:
     columns = unit_columns(table)
     if not columns:
         raise table.lacks("gold", "with a list of action units, nor columns such as AU12")
+    cells = [table.text(key).str.to_lowercase().replace(_SPELLED_CODES) for key in columns.values()]
+    table = replace(table, frame=pl.DataFrame(cells))
     codes = {number: table.numbers(key).fill_null(_UNKNOWN_CODE) for number, key in columns.items()}
     for values in codes.values():
         table.refuse(
