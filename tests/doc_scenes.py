@@ -1,0 +1,177 @@
+"""What each page of the manual takes for granted. A page with commands needs an entry."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import cd_fer_look_alikes as cd_fer
+import doc_files as files
+import emersk_look_alikes as emersk
+import facial_r1_look_alikes as facial_r1
+import look_alikes
+from doc_files import beside, lines, model_of, predictions, run_of
+from stream_toys import COLOURS
+
+import affectbench
+from affectbench.core.fitting import FitContext
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`files` maps paths to their writers, which run in this order in the scratch folder.
+
+    `shown` maps the start of a block to the file that it is saved as, and `then` has commands
+    that use the files which none of the page's own commands does. `instead` replaces text, to
+    shrink the work. `names` are known to Python blocks. Commands that hold a word of `outside`
+    need a download, a camera or a cluster, and are only parsed.
+    """
+
+    files: dict = field(default_factory=dict)
+    shown: dict = field(default_factory=dict)
+    then: tuple = ()
+    instead: dict = field(default_factory=dict)
+    names: dict = field(default_factory=dict)
+    outside: tuple = ()
+
+
+FER2013 = {"fer2013": look_alikes.kaggle_folders}
+TWO_RUNS = FER2013 | {
+    "runs/mine": run_of("facial-r1/fer2013 --model lbp-linear --data fer2013"),
+    "runs/baseline": run_of("facial-r1/fer2013 --model majority --data fer2013"),
+}
+SMOL_VLM = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+ON_FER2013 = "affectbench run facial-r1/fer2013 --data fer2013 --model"
+CD_FER_PAIRS = [f"cd-fer/raf-db-to-{target}" for target in cd_fer.TARGETS]
+CONTEXT = FitContext((), affectbench.ImageSpec((8, 8)), 0, Path(), lambda _: None, list)
+
+SCENES = {
+    "README.md": Scene(FER2013 | {"mini_xception.toml": files.onnx_model}),
+    "adaptation.md": Scene(
+        {"lab": files.drawn_faces, "field": files.drawn_faces, "examples": files.examples}
+    ),
+    "audit.md": Scene(FER2013),
+    "cd-fer.md": Scene(
+        {
+            "sets": cd_fer.all_seven,
+            "my_model.toml": files.onnx_model,
+            "predictions.csv": predictions("sets", *CD_FER_PAIRS, prediction="fear"),
+            "studio": files.drawn_faces,
+            "street": files.drawn_faces,
+        }
+    ),
+    "clip-models.md": Scene({"dfme": files.dfme}, outside=("weights=r3d18_K_200ep.pth",)),
+    "data.md": Scene(
+        {
+            "fer2013.csv": beside(look_alikes.fer2013_csv),
+            "fer2013new.csv": beside(look_alikes.ferplus_votes),
+            "faces/index.csv": files.drawn_faces,
+            "faces/people.csv": lines("subject,gender", "s01,f", "s02,m", "s03,f", "s04,m"),
+            "people/index.csv": files.labelled_videos,
+        }
+    ),
+    "dfme.md": Scene(
+        {
+            "dfme": files.dfme,
+            "ccac": files.dfme_challenge,
+            "samm": files.samm,
+            "micro_sets": files.three_micro_sets,
+            "predictions.csv": predictions("micro_sets", "micro/megc2019", prediction="negative"),
+        },
+        shown={"subject,filename": "own/sheet.csv"},
+        then=("affectbench audit custom/micro --data own/sheet.csv",),
+    ),
+    "emersk.md": Scene(
+        {
+            "CAER-S": beside(partial(emersk.write_caer_s, base=files.PERSON, box=emersk.FACE_BOX)),
+            "emotion-gait": files.few_gaits,
+            "people.csv": beside(emersk.write_groupwalk),
+            "scores.csv": predictions(
+                "people.csv", "emersk/groupwalk", happy=0.4, angry=0.3, sad=0.2, neutral=0.1
+            ),
+            "~/data/ewalk": files.few_gaits,
+            "own/plaza.mp4": files.video,
+            "gemep": emersk.write_gemep,
+        },
+        shown={"path,track": "own/index.csv", "pattern =": "gemep/gemep.toml"},
+        then=(
+            "affectbench audit custom/emotion:streams --data own --split all",
+            "affectbench audit emersk/gemep-loso --data gemep",
+        ),
+    ),
+    "facial-r1.md": Scene(
+        {
+            "my.py": files.describing_model,
+            "DISFA/test.jsonl": files.authors_disfa,
+            "BP4D": facial_r1.bp4d,
+            "predictions.csv": predictions("BP4D", "facial-r1/bp4d", prediction="AU1,AU12"),
+            "~/faces/faba": facial_r1.faba,
+            "~/faces/affectnet": facial_r1.affectnet_npy,
+        },
+        outside=(SMOL_VLM,),
+    ),
+    "formats.md": Scene(
+        {
+            "fer2013": files.two_test_faces,
+            "s01/1.jpg": look_alikes.write_image,
+            "s02/1.jpg": look_alikes.write_image,
+        },
+        shown={"id,prediction": "predictions.csv", "path,gold": "index.csv"},
+        then=("affectbench run custom/emotion --data index.csv --model majority --by age",),
+    ),
+    "fusion.md": Scene(
+        FER2013
+        | {
+            "gemep": partial(emersk.write_gemep, base=files.PERSON),
+            "clip.mp4": files.video,
+            "ewalk": files.few_gaits,
+            "face": run_of("emersk/fer2013 --model emersk --data fer2013 --set epochs=1"),
+            "gait": run_of("emersk/ewalk --model emersk --data ewalk --set epochs=1"),
+        },
+        shown={'kind = "joined"': "joined.toml"},
+        then=("affectbench predict clip.mp4 --explain --model joined.toml",),
+        instead={'"timm:resnet18.a1_in1k"': f"'{COLOURS}'"},
+    ),
+    "gimefive.md": Scene(FER2013),
+    "language-models.md": Scene(
+        FER2013
+        | {"answers.csv": lines("id,reference,answer", "1,A smile.,A grin.", "2,Sad.,Sad.")},
+        outside=(SMOL_VLM,),
+    ),
+    "models.md": Scene(
+        TWO_RUNS | {"other": files.drawn_faces, "net.onnx": files.grey_graph},
+        shown={"import numpy": "my_model.py", 'kind = "onnx"': "net.toml"},
+        then=(f"{ON_FER2013} net.toml",),
+    ),
+    "python.md": Scene(FER2013),
+    "reports.md": Scene(TWO_RUNS, names={"affectbench": affectbench, "context": CONTEXT}),
+    "statistics.md": Scene(TWO_RUNS),
+    "streams.md": Scene({"walk.mp4": files.video}, names={"pixels": files.PERSON}),
+    "studies.md": Scene(
+        {"data/fer2013": look_alikes.kaggle_folders},
+        shown={"# study.toml": "study.toml", 'executor = "slurm"': "cluster.toml"},
+        instead={"epochs = 10": "epochs = 1", "seeds = [0, 1, 2]": "seeds = [0, 1]"},
+    ),
+    "training.md": Scene(
+        FER2013
+        | {"raf-db": cd_fer.raf_db, "photo.jpg": files.photo, "net.py": files.module_with_weights},
+        shown={'kind = "torch"': "net.toml"},
+        then=(f"{ON_FER2013} net.toml", f"{ON_FER2013} compact-int8.toml"),
+        outside=("hf:OWNER/EMOTION-MODEL", "timm:resnet18.a1_in1k"),
+    ),
+    "video.md": Scene(
+        FER2013
+        | {
+            "my_model.toml": model_of(
+                "facial-r1/fer2013 --model compact --data fer2013 --set epochs=1"
+            ),
+            "interview.mp4": files.video,
+            "walk.mp4": files.video,
+            "photos/a.jpg": files.photo,
+            "clips/index.csv": files.labelled_videos,
+            "emersk/model.toml": model_of(
+                "custom/emotion:streams --model emersk --data clips --set epochs=1"
+            ),
+        },
+        outside=("camera:0",),
+    ),
+}

@@ -1,0 +1,50 @@
+"""docs/readers.md says what the registry says, and what it calls real is read here."""
+
+import re
+
+import pytest
+from doc_pages import PAGES
+
+from affectbench.core import registry
+from affectbench.core.options import DataOptions
+
+# For each reader and layout: a fixture of real data, the place in it, and its number of samples.
+REAL = {
+    ("fer2013", "Kaggle class folders"): ("fer2013", "", 35_887),
+    ("ferplus", "fer2013new.csv"): ("real_data", "ferplus", 35_887),
+    ("ewalk", "HDF5"): ("real_data", "gait/e-gait", 342),
+    ("custom", "manifest"): ("london", "", 204),
+    ("custom", "class folders"): ("fer2013", "test", 7_178),
+    ("source", "class folders"): ("fer2013", "test", 7_178),
+    ("target", "class folders"): ("fer2013", "test", 7_178),
+    ("custom-micro", "sheet"): ("real_data", "crema-d", 6),
+}
+
+
+def flags():
+    readers = {name: registry.load("datasets", name) for name in registry.names("datasets")}
+    return {(n, one.name): one.met_real_data for n, r in readers.items() for one in r.layouts}
+
+
+def test_the_table_agrees_with_the_registry():
+    stated = []
+    for name, cells in re.findall(
+        r"(?m)^\| \[`(.+?)`\].*? \|(.*)\|$", PAGES["readers.md"].read_text()
+    ):
+        real, which, alike = (cell.strip() for cell in cells.split("|"))
+        assert bool(real) == bool(which), name
+        for cell, met in ((real, True), (alike, False)):
+            stated += [((name, layout), met) for layout in cell.split("; ") if layout]
+    assert sorted(stated) == sorted(flags().items())
+
+
+def test_each_claim_of_real_data_has_its_evidence():
+    assert {layout for layout, met in flags().items() if met} == REAL.keys()
+
+
+@pytest.mark.parametrize(("reader", "layout"), REAL)
+def test_the_real_data_is_read_by_that_layout(reader, layout, request):
+    fixture, place, samples = REAL[reader, layout]
+    path = request.getfixturevalue(fixture) / place
+    dataset = registry.load("datasets", reader).read(path, DataOptions())
+    assert (dataset.packaging[: len(layout)], len(dataset.records)) == (layout, samples)
