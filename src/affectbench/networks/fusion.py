@@ -15,7 +15,7 @@ from affectbench.networks.streams import (
     encoded,
 )
 
-_MODULES = {
+_MODULES: dict[str, type[FaceModule | PostureModule | GaitModule | ContextModule]] = {
     "face": FaceModule,
     "posture": PostureModule,
     "gait": GaitModule,
@@ -29,7 +29,7 @@ class FusionNetwork(nn.Module):
     def __init__(self, streams: Sequence[str], classes: int) -> None:
         super().__init__()
         self.streams = nn.ModuleDict({name: _MODULES[name]() for name in streams})
-        self.widths: list[int] = [module.width for module in self.streams.values()]
+        self.widths = [_MODULES[name].width for name in streams]
         self.heads = nn.ModuleList(nn.Linear(width, classes) for width in self.widths)
         self.fusion = None
         if len(streams) > 1:

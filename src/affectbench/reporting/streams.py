@@ -56,13 +56,13 @@ def _streams(entry: Entry, found: _Found) -> Table:
 
     given = [one for one in found if one]
     used = [name for name in STREAM_INPUTS if any(name in one.streams for one in given)]
-    rows = [row(f"{name} alone", [one and _alone(one, name) for one in found]) for name in used]
+    rows = [row(f"{name} alone", [_alone(one, name) for one in found]) for name in used]
     for name in used if len(used) > 2 else ():
-        rows.append(row(f"all but {name}", [one and _without(one, name) for one in found]))
+        rows.append(row(f"all but {name}", [_without(one, name) for one in found]))
     notes = [f"Every row is scored on all {entry.result.samples:,}: no answer counts as wrong."]
     if len(used) > 1:
         name = "joined" if given[0].joined else "fusion"
-        rows.append(row(name, [one and one.scores for one in found], strong=True))
+        rows.append(row(name, [one.scores if one else None for one in found], strong=True))
         notes.append(
             "The streams were trained apart, and their probabilities are added."
             if given[0].joined
@@ -70,16 +70,19 @@ def _streams(entry: Entry, found: _Found) -> Table:
         )
     if unused := [name for name in STREAM_INPUTS if name not in used]:
         notes.append(f"Not used: {', '.join(unused)}.")
-    caption = f"Each stream alone against the fusion, in %, with {interval_basis(entry.result)}"
+    subject = "Each stream alone against the fusion" if len(used) > 1 else "The only stream"
+    caption = f"{subject}, in %, with {interval_basis(entry.result)}"
     header = ["Streams", "Answered", *map(metric_label, keys)]
     return Table(caption, header, rows, "<".ljust(len(header), ">"), notes)
 
 
-def _alone(found: Explanation, stream: str) -> Scores | None:
-    return found.streams[stream].alone if stream in found.streams else None
+def _alone(found: Explanation | None, stream: str) -> Scores | None:
+    return found.streams[stream].alone if found and stream in found.streams else None
 
 
-def _without(found: Explanation, stream: str) -> Scores | None:
+def _without(found: Explanation | None, stream: str) -> Scores | None:
+    if found is None:
+        return None
     return found.streams[stream].without if stream in found.streams else found.scores
 
 

@@ -117,4 +117,4 @@ class Watcher:
             found = verdicts(self._model, self.classes, ids, answers)
             chosen = [self.classes.index(v.label) if v.label in self.classes else -1 for v in found]
             heats = model.explain(samples, chosen) if self._explain else [None] * len(samples)
-        return [Face(box, *rest) for (_, box), *rest in zip(places, found, heats, strict=True)]
+        return list(map(Face, (box for _, box in places), found, heats))

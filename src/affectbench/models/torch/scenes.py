@@ -8,7 +8,7 @@ from affectbench.core.answers import Text
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.explanations import Scene
 from affectbench.core.hashing import digest_bytes, fingerprint
-from affectbench.core.records import Record, Target
+from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels, Sample
 from affectbench.explain.situations import tidy, time_slot
 from affectbench.models.in_memory import InMemory
@@ -73,7 +73,7 @@ class _Namer:
         return _REMEMBERED[key]
 
     def _ask(self, asked: str, picture: Pixels) -> list[str]:
-        inputs = {"image": InMemory(picture), "question": Text(QUESTIONS[asked])}
+        inputs: dict[str, Source] = {"image": InMemory(picture), "question": Text(QUESTIONS[asked])}
         with reporting(self.model.name, IncompleteError, f"Check --set {asked}_model."):
             output = self.model.instance.predict([Sample(Record(asked, Target(), inputs))])
         [answer] = self._reader.read(output, ["a scene"])
@@ -109,7 +109,7 @@ def _imagenet_names(network: Any) -> list[str]:
     tag, subset = network.pretrained_cfg.get("tag") or "", infer_imagenet_subset(network)
     if not subset or not re.search(r"in\d+k", tag):
         return []
-    info = ImageNetInfo(subset)
+    info: Any = ImageNetInfo(subset)
     return [info.index_to_description(index) for index in range(info.num_classes())]
 
 
