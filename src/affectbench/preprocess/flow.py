@@ -20,6 +20,10 @@ DESCRIPTION = f"TV-L1 flow from onset to apex at {FLOW_SIDE}×{FLOW_SIDE} (3 sca
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32) / 255
 
 
+def _grey(pixels: Pixels) -> Field:
+    return np.asarray(pixels @ _LUMA, np.float32)
+
+
 def _shrunk(plane: Field, side: int) -> Field:
     """In floats: rounding to grey levels would cost more than a subtle motion changes."""
     return np.asarray(Image.fromarray(plane).resize((side, side), Image.Resampling.BOX))
@@ -36,7 +40,7 @@ def optical_flow(onset: Pixels, apex: Pixels) -> Field:
             "Optical flow needs OpenCV's contrib build. Uninstall opencv-python and "
             "opencv-python-headless, then reinstall opencv-contrib-python-headless."
         )
-    before, after = (_shrunk(pixels @ _LUMA, FLOW_SIDE) for pixels in (onset, apex))
+    before, after = (_shrunk(_grey(pixels), FLOW_SIDE) for pixels in (onset, apex))
     flow: Field = opencv.optflow.DualTVL1OpticalFlow_create(**_SOLVER).calc(before, after, None)
     return flow.transpose(2, 0, 1)
 

@@ -33,5 +33,5 @@ class ClipFeed(Feed):
         clips = batch["clip"].to(device).permute(0, 4, 1, 2, 3).float() / 255
         if recipe:
             # As channels of one image, the frames share one draw: a draw each would be motion.
-            clips = augmented(clips.flatten(1, 2), recipe).unflatten(1, clips.shape[1:3])
-        return standardised(clips.flatten(2, 3), self.spec).unflatten(2, clips.shape[2:4])
+            clips = augmented(clips.flatten(1, 2), recipe).reshape(clips.shape)
+        return torch.unflatten(standardised(clips.flatten(2, 3), self.spec), 2, clips.shape[2:4])
