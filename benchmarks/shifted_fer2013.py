@@ -9,6 +9,8 @@ models on the shifted PrivateTest: do that once, when every setting is chosen. I
 
 import argparse
 import time
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +20,10 @@ from scipy.ndimage import gaussian_filter
 import affectbench
 from affectbench.core.hashing import derived_seed, seeded_order
 from affectbench.media.images import ImageFile, encode_png
+from affectbench.preprocess.landmarks import find_faces
+from affectbench.tables.writing import write_csv
 
-SOURCE_IMAGES = 7168
+SOURCE_IMAGES, FURTHER_EPOCHS = 7168, 2
 BLUR, CONTRAST, NOISE = 1.0, 0.5, 8.0  # Sigma in pixels, a factor, sigma in grey levels.
 BENCHMARK, MODEL, FLOOR = "custom/cross-domain", "jobs/fit-fold01-seed0/model", "source-only"
 EXAMPLE = f"{Path(__file__).parents[1] / 'examples' / 'own_method.py'}:Coral"
@@ -40,29 +44,40 @@ def shifted(pixels: np.ndarray, name: str) -> np.ndarray:
     return np.dstack([grey.astype(np.uint8)] * 3)
 
 
-def write_stand_in(fer2013: Path, out: Path) -> None:
-    """The source leaves out copies of test images, which no audit would find after the shift."""
+def write_image(folder: Path, file: Path, pixels: np.ndarray) -> str:
+    name = f"{file.parent.name}/{file.stem}.png"
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(encode_png(pixels))
+    return name
 
-    def write(part: str, file: Path, pixels: np.ndarray) -> None:
-        folder = out / part / file.parent.name
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{file.stem}.png").write_bytes(encode_png(pixels))
 
-    tested = set()
-    for part in ("Public", "Private"):
-        for file in fer2013.glob(f"test/*/{part}Test_*"):
-            pixels = ImageFile(file).load()
-            tested.add(pixels.tobytes())
-            write(part.lower(), file, shifted(pixels, file.stem))
+def write_source(fer2013: Path, folder: Path) -> None:
+    """Without copies of test images, which no audit would find after the shift."""
+    tested = {ImageFile(file).load().tobytes() for file in fer2013.glob("test/*/*Test_*")}
     names = [file.relative_to(fer2013).as_posix() for file in fer2013.glob("train/*/Training_*")]
     if not (names and tested):
         raise SystemExit(f"{fer2013} lacks train/CLASS/Training_* or test/CLASS/PublicTest_*.")
-    written = 0
-    for name in seeded_order(names, 0, "source"):
-        if (pixels := ImageFile(fer2013 / name).load()).tobytes() not in tested:
-            write("source", fer2013 / name, pixels)
-            if (written := written + 1) == SOURCE_IMAGES:
-                break
+    files = (fer2013 / name for name in seeded_order(names, 0, "source"))
+    untested = (file for file in files if ImageFile(file).load().tobytes() not in tested)
+    for file in islice(untested, SOURCE_IMAGES):
+        write_image(folder, file, ImageFile(file).load())
+
+
+def write_target(fer2013: Path, folder: Path) -> None:
+    """Landmarks are found before the shift, as the detector misses nearly every face after it."""
+    rows = []
+    for file in sorted(fer2013.glob(f"test/*/{folder.name.title()}Test_*")):
+        pixels = ImageFile(file).load()
+        points = [f"{value:.2f}" for face in find_faces(pixels)[:1] for value in face.points.flat]
+        name = write_image(folder, file, shifted(pixels, file.stem))
+        rows.append((name, file.parent.name, f"[{', '.join(points)}]" if points else ""))
+    write_csv(folder / "manifest.csv", ("path", "gold", "landmarks"), rows)
+
+
+def write_once(write: Callable[[Path, Path], None], fer2013: Path, folder: Path) -> None:
+    if not (whole := folder.with_suffix(".whole")).exists():
+        write(fer2013, folder)
+        whole.touch()
 
 
 def trained(out: Path, name: str, model: str, settings: dict) -> affectbench.Result:
@@ -70,7 +85,7 @@ def trained(out: Path, name: str, model: str, settings: dict) -> affectbench.Res
     result = affectbench.run(
         BENCHMARK,
         model,
-        {"source": out / "data/source", "target": out / "data/public"},
+        {"source": out / "data/source", "target": out / "data/public/manifest.csv"},
         out / "public" / name,
         audit=False,
         model_options=affectbench.ModelOptions(settings, select="last", batch_size=256),
@@ -104,10 +119,9 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--private", action="store_true")
     arguments = parser.parse_args()
-    out, whole = arguments.out, arguments.out / "data" / ".whole"
-    if not whole.exists():
-        write_stand_in(arguments.fer2013, out / "data")
-        whole.touch()
+    fer2013, out = arguments.fer2013, arguments.out
+    write_once(write_source, fer2013, out / "data/source")
+    write_once(write_target, fer2013, out / "data/public")
 
     print(processor_name())
     starts = {True: "start", False: "start-holistic"}
@@ -116,11 +130,16 @@ def main() -> None:
     results = {}
     for name, (model, settings) in ROWS.items():
         start = out / "public" / starts[settings.get("local", True)] / MODEL
-        results[name] = trained(out, name, model, settings | {"start": str(start)})
+        further = {"start": str(start), "epochs": FURTHER_EPOCHS}
+        results[name] = trained(out, name, model, settings | further)
     print_table(results, out / "public")
     if arguments.private:
+        write_once(write_target, fer2013, out / "data/private")
         for name in ROWS:
-            model, data = out / "public" / name / MODEL / "model.toml", out / "data/private"
+            model, data = (
+                out / "public" / name / MODEL / "model.toml",
+                out / "data/private/manifest.csv",
+            )
             results[name] = affectbench.run(
                 BENCHMARK, model, {"target": data}, out / "private" / name
             )

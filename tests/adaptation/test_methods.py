@@ -211,8 +211,9 @@ def test_a_timm_backbone_brings_its_weights_and_input(architecture, domains, tmp
     ids=str,
 )
 def test_each_setting_changes_what_agra_predicts(ablation, domains, tmp_path):
-    cli(*adapting("agra", domains, tmp_path / "plain", training_precision="fp32"))
-    cli(*adapting("agra", domains, tmp_path / "run", **{"training_precision": "fp32"} | ablation))
+    plain = {"training_precision": "fp32", "batch_size": 8}  # The first step reverses nothing.
+    cli(*adapting("agra", domains, tmp_path / "plain", **plain))
+    cli(*adapting("agra", domains, tmp_path / "run", **plain | ablation))
     assert stored_scores(tmp_path / "plain") != stored_scores(tmp_path / "run")
 
 

@@ -92,7 +92,7 @@ class Cada(CrossDomainModel):
 class Agra(Cada):
     first, method = AgraSourceStage, AgraStage
     recipe: AgraRecipe = AgraRecipe()
-    with_small: ClassVar[dict[str, Any]] = Cada.with_small | {"recluster_epochs": 3}
+    with_small: ClassVar[dict[str, Any]] = Cada.with_small | {"recluster_epochs": 2}
 
     def heads(self, width: int, classes: int) -> nn.Module:
         recipe = self.recipe

@@ -37,12 +37,13 @@ class Origin:
 
 def start_model(start: Path) -> ModelFile:
     folder = start.parent if start.name == _MODEL_FILE else start
-    if not all((folder / name).is_file() for name in (_ORIGIN, _WEIGHTS, _MODEL_FILE)):
+    whole = all((folder / name).is_file() for name in (_ORIGIN, _WEIGHTS, _MODEL_FILE))
+    if not (whole and isinstance(described := read_model_file(folder / _MODEL_FILE), ModelFile)):
         raise InputError(
             f"--set start={start} holds no finished cross-domain model. Train --model source-only, "
             "and name its RUN/jobs/fit-*/model."
         )
-    return read_model_file(folder / _MODEL_FILE)
+    return described
 
 
 def first_files(recipe: AdaptationRecipe) -> list[Path]:

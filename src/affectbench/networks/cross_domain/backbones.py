@@ -156,7 +156,7 @@ class Small(Backbone):
         self.body = nn.Sequential(
             unit(nn.Conv2d(16, 32, 3, 2, 1, bias=False)),
             unit(nn.Conv2d(32, 32, 3, 1, 1, bias=False)),
-            unit(nn.Conv2d(32, 64, 3, 1, 1, bias=False), nn.MaxPool2d(2)),
+            unit(nn.Conv2d(32, 64, 3, 2, 1, bias=False)),
             unit(nn.Conv2d(64, 64, 3, 1, 1, bias=False), nn.MaxPool2d(2)),
         )
 
@@ -173,7 +173,7 @@ class Timm(Backbone):
         self.model: Any = timm.create_model(named, pretrained=pretrained, num_classes=0).eval()
         if not hasattr(self.model, "forward_intermediates"):
             raise InputError(f"{TIMM}{name} does not give its inner maps. Choose another backbone.")
-        config = self.model.pretrained_cfg
+        config: Any = self.model.pretrained_cfg
         channels, height, width = config["input_size"]
         color: Any = "gray" if channels == 1 else "rgb"
         self.input = ImageSpec((height, width), color, mean=config["mean"], std=config["std"])

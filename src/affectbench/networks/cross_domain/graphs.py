@@ -74,7 +74,8 @@ class GraphAdapter(nn.Module):
         centres = torch.where(is_source, self.target(features), self.source(features))
         other = self.norms.by_running_statistics(centres, ~source)
         halves = [torch.where(is_source, own, other), torch.where(is_source, other, own)]
-        nodes = torch.stack(halves, dim=1).unflatten(2, (-1, WIDTH))  # Face, domain, region, value.
+        # Face × domain × region × value.
+        nodes = torch.stack(halves, dim=1).view(len(features), 2, -1, WIDTH)
         if self.uses_intra:
             links = self.intra()
             nodes = links @ self.narrow(self.dropout((links @ self.widen(nodes)).relu()))
