@@ -98,7 +98,7 @@ def test_unfit_weights_are_named_before_any_work(change, named, clips, tmp_path)
         ("r3d", {"size": 31}, "whole number from 32"),
         ("i3d", {"size": "large"}, "size=large"),
         ("p3d", {"depth": 50}, "63, 131 or 199"),
-        ("d3d", {"views": 2}, "not for clips"),
+        ("d3d", {"views": 2}, "take one image"),
         ("r3d", {"weights": "absent.pth"}, "absent.pth"),
         ("ststnet", {"warp": 1}, "can only be flipped"),
         ("lbp-top", {"grid": 200}, "grid=200"),

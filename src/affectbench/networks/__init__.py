@@ -1,1 +1,1 @@
-"""Architectures. Each maps a normalised image batch to logits."""
+"""Architectures, and loading their weights."""

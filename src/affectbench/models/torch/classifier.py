@@ -63,6 +63,8 @@ class TorchClassifier:
         if self.recipe.training_precision == "auto":
             self.resolved = {"training_precision": fastest_training_precision(self.device)}
             self.recipe = self.recipe.changed(self.resolved)
+        if self.recipe.views > 1 or self.recipe.precision == "int8":
+            self._need_images("--set views or precision=int8")
         self.network: nn.Module | None = None
         self._engine: Any = None
 
@@ -82,7 +84,11 @@ class TorchClassifier:
     @property
     def inputs(self) -> Sequence[str] | None:
         """The inputs that `feed` reads. None stands for all that the benchmark gives."""
-        return ("image",) if type(self).feed is TorchClassifier.feed else None
+        return ("image",) if self._takes_one_image else None
+
+    @property
+    def _takes_one_image(self) -> bool:
+        return type(self).feed is TorchClassifier.feed
 
     @property
     def adapts(self) -> bool:
@@ -148,8 +154,6 @@ class TorchClassifier:
         torch.manual_seed(context.seed)
         self.input = self.input or context.input
         self._use_for(context.classes)
-        if self.recipe.views > 1 or self.recipe.precision == "int8":
-            self._need_images("--set views or precision=int8")
         loop.train(
             self._network,
             self.stages(train, adapt),
@@ -158,11 +162,11 @@ class TorchClassifier:
         )
 
     def _need_images(self, what: str) -> None:
-        if not isinstance(self.feed, ImageFeed):
+        if not self._takes_one_image:
             raise InputError(f"{what} is for networks that take one image, and this one doesn't.")
 
     def _folded(self) -> nn.Module:
-        if not isinstance(self.feed, ImageFeed):
+        if not self._takes_one_image:
             return Probabilities(self._network, 1, independent=are_units(self.classes)).eval()
         folded: Any = Probabilities(
             with_folded_batch_norm(self._network),

@@ -44,8 +44,6 @@ class ClipClassifier(TorchClassifier):
         super().__init__(**settings)
         if size is not None and (type(size) is not int or size < self.least_size):
             raise InputError(f"--set size={size}: give a whole number from {self.least_size}.")
-        if self.recipe.views > 1 or self.recipe.precision == "int8":
-            raise InputError("--set views and precision=int8 are for images, not for clips.")
         self._size = size
         self._start = None if weights is None else Path(str(weights)).expanduser()
         if self._start:
