@@ -59,7 +59,7 @@ def _streams(entry: Entry, found: _Found) -> Table:
     rows = [row(f"{name} alone", [_alone(one, name) for one in found]) for name in used]
     for name in used if len(used) > 2 else ():
         rows.append(row(f"all but {name}", [_without(one, name) for one in found]))
-    notes = [f"Every row is scored on all {entry.result.samples:,}: no answer counts as wrong."]
+    notes = [f"Every row is scored on all {entry.result.samples:,}. A missing answer is wrong."]
     if len(used) > 1:
         name = "joined" if given[0].joined else "fusion"
         rows.append(row(name, [one.scores if one else None for one in found], strong=True))
