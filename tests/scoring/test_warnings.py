@@ -97,6 +97,7 @@ def test_failures_are_tallied_named_and_counted_wrong(tmp_path):
         "unparsed": 1,
         "outside_classes": 1,
         "no_units": 0,
+        "no_stream": 0,
     }
     assert "pain" in notice(result, "outside-classes")
     assert "s0001" in notice(result, "unparsed")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import nn
 
-from affectbench.networks.compact import _unit
+from affectbench.networks.compact import conv_unit
 from affectbench.networks.streams import Scaling, SpatialAttention, Stream, encoded
 from affectbench.preprocess.gait_features import FEATURES, PARENTS
 
@@ -94,11 +94,11 @@ class _CaerEncoder(nn.Module):
         super().__init__()
         layers: list[nn.Module] = []
         for before, after in ((3, 32), (32, 64), (64, 128), (128, _CAER_WIDTH)):
-            layers += [*_unit(before, after), nn.MaxPool2d(2)]
+            layers += [*conv_unit(before, after), nn.MaxPool2d(2)]
         pool = [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
         self.cnn = nn.Sequential(
             *layers,
-            *_unit(_CAER_WIDTH, _CAER_WIDTH),
+            *conv_unit(_CAER_WIDTH, _CAER_WIDTH),
             *([SpatialAttention(_CAER_WIDTH)] if attends else pool),
         )
         self.importance = nn.Sequential(nn.Linear(_CAER_WIDTH, 128), nn.ReLU(), nn.Linear(128, 1))

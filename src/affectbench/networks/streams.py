@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from affectbench.networks.compact import Residual, _halving, _unit
+from affectbench.networks.compact import Residual, conv_unit, halving_unit
 from affectbench.preprocess.gait_features import FEATURES, PARENTS, POSTURE_FEATURES
 
 # `present` has a row per sample. `values`, `features` and `length` have one per present sample.
@@ -46,21 +46,23 @@ class FaceModule(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.cnn = nn.Sequential(
-            *_unit(1, 16, size=5, stride=2),
-            *_halving(16, 32),
-            *_unit(32, 32),
-            *_halving(32, 64),
+            *conv_unit(1, 16, size=5, stride=2),
+            *halving_unit(16, 32),
+            *conv_unit(32, 32),
+            *halving_unit(32, 64),
             Residual(64),
-            *_halving(64, 96),
-            *_unit(96, 96),
+            *halving_unit(64, 96),
+            *conv_unit(96, 96),
             *_pooled(),
         )
-        self.fine = nn.Sequential(*_unit(1, 8, size=5, stride=2), *_unit(8, 32, stride=2))
-        self.encoder = nn.Sequential(*_unit(32, 32, stride=2), *_unit(32, 32, stride=2))
+        self.fine = nn.Sequential(*conv_unit(1, 8, size=5, stride=2), *conv_unit(8, 32, stride=2))
+        self.encoder = nn.Sequential(*conv_unit(32, 32, stride=2), *conv_unit(32, 32, stride=2))
         self.decoder = nn.Sequential(
             nn.ConvTranspose2d(32, 16, 4, 2, 1), nn.ReLU(), nn.ConvTranspose2d(16, 1, 4, 2, 1)
         )
-        self.attended = nn.Sequential(*_unit(32, 48, stride=2), *_halving(48, 64), *_pooled())
+        self.attended = nn.Sequential(
+            *conv_unit(32, 48, stride=2), *halving_unit(48, 64), *_pooled()
+        )
 
     def forward(self, stream: Stream) -> torch.Tensor:
         fine = self.fine(stream["values"])
@@ -131,7 +133,7 @@ class SpatialAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.importance = nn.Sequential(
-            *_unit(width, width // 2), nn.Conv2d(width // 2, 1, 3, 1, 1)
+            *conv_unit(width, width // 2), nn.Conv2d(width // 2, 1, 3, 1, 1)
         )
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
@@ -145,10 +147,10 @@ class ContextModule(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.cnn = nn.Sequential(
-            *_unit(3, 16, size=5, stride=4),
-            *_unit(16, 32, stride=2),
-            *_halving(32, 64),
-            *_unit(64, self.width),
+            *conv_unit(3, 16, size=5, stride=4),
+            *conv_unit(16, 32, stride=2),
+            *halving_unit(32, 64),
+            *conv_unit(64, self.width),
             SpatialAttention(self.width),
         )
 

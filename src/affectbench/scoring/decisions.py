@@ -16,6 +16,7 @@ FAILURES = {
     "unparsed": "no usable answer",
     "outside_classes": "answer outside the classes",
     "no_units": "no action unit named",
+    "no_stream": "no usable stream",
 }
 # Scores rounded to two decimals still count as probabilities.
 _ROUNDING_PER_CLASS = 0.0051

@@ -48,11 +48,6 @@ class StreamClassifier(TorchClassifier):
     adapts = False
     takes_benchmark_input = False
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        if self.recipe.views > 1 or self.recipe.precision == "int8":
-            self._need_images("--set views or precision=int8")
-
     @property
     def used(self) -> tuple[str, ...]:
         return tuple(name for name in self.chosen if name in self.trained or not self.trained)
