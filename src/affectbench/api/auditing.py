@@ -6,7 +6,8 @@ from affectbench.auditing.findings import Audit, Finding, find_problems
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark, find_mean, suite_members
-from affectbench.benchmarks.task import DataPaths, load_task
+from affectbench.benchmarks.locating import DataPaths, as_one_of_several
+from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.options import DataOptions
 
@@ -16,9 +17,12 @@ def audit(
 ) -> Audit:
     """Look for copies across splits, shared groups, broken files and wrong counts."""
     if suite_members(benchmark):
-        parts, notes = for_each_member(
-            str(benchmark), lambda name: audit(name, data, data_options=data_options)
-        )
+
+        def of_member(name: str) -> Audit:
+            own = as_one_of_several(find_benchmark(name), data)
+            return audit(name, own, data_options=data_options)
+
+        parts, notes = for_each_member(str(benchmark), of_member)
         mean = find_mean(benchmark)
         absent = [Finding(note.code, 1, note.message) for note in notes if mean]
         name = mean.full_name if mean else str(benchmark)

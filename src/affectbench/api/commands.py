@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from affectbench.benchmarks.task import ANY_DATASET, DataPaths
+from affectbench.benchmarks.locating import ANY_DATASET, DataPaths, as_mapping
 
 _REPEATED_FLAGS = {"columns": "--column", "settings": "--set", "tune": "--tune"}
 
@@ -16,8 +16,7 @@ def command_line(
 ) -> tuple[str, ...]:
     """`options` are option objects, of which only the fields that differ from the default show."""
     words = ["affectbench", verb, *map(str, arguments)]
-    paths = {} if data is None else data if isinstance(data, Mapping) else {ANY_DATASET: data}
-    for name, path in paths.items():
+    for name, path in as_mapping(data).items():
         words += ["--data", str(path) if name == ANY_DATASET else f"{name}={path}"]
     for group in options:
         default = type(group)()

@@ -9,7 +9,8 @@ from affectbench.api.records import checked
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.task import DataPaths, load_task
+from affectbench.benchmarks.locating import DataPaths
+from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.hashing import seeded_order
 from affectbench.core.ids import IdIndex

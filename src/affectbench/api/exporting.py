@@ -11,8 +11,9 @@ from affectbench.api.records import checked
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.locating import DataPaths
 from affectbench.benchmarks.prompts import find_prompt
-from affectbench.benchmarks.task import DataPaths, load_task
+from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError, SampleError, counted, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key

@@ -6,7 +6,8 @@ from affectbench.api.stored_runs import from_file, from_folder, task_for
 from affectbench.api.suites import for_each_member
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.task import DataPaths, Task
+from affectbench.benchmarks.locating import DataPaths
+from affectbench.benchmarks.task import Task
 from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, ScoringOptions

@@ -13,7 +13,8 @@ from affectbench.api.suites import folder_name
 from affectbench.auditing.findings import check_run
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.task import DataPaths, load_task
+from affectbench.benchmarks.locating import DataPaths, as_one_of_several
+from affectbench.benchmarks.task import load_task
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
 from affectbench.core.records import Target
@@ -69,8 +70,9 @@ class RunCall:
     def member(self, benchmark: str) -> "RunCall":
         """This call for one benchmark of its suite. A judge is only for those with texts."""
         out = self.out and Path(self.out, folder_name(benchmark))
-        judge = self.judge if find_benchmark(benchmark).rouge else None
-        return replace(self, benchmark=benchmark, out=out, judge=judge)
+        found = find_benchmark(benchmark)
+        data, judge = as_one_of_several(found, self.data), self.judge if found.rouge else None
+        return replace(self, benchmark=benchmark, data=data, out=out, judge=judge)
 
     def worker(self) -> Worker:
         """Load the model and read the data."""

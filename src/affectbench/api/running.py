@@ -10,7 +10,7 @@ from affectbench.api.run_call import DryRun, RunCall
 from affectbench.api.suites import for_each_member, suite_result
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import suite_members
-from affectbench.benchmarks.task import DataPaths
+from affectbench.benchmarks.locating import DataPaths
 from affectbench.core.errors import AffectbenchError
 from affectbench.core.executing import IN_PROCESS, ExecutorOptions
 from affectbench.core.notices import Notice

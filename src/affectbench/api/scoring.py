@@ -11,9 +11,7 @@ from affectbench.api.stored_runs import from_file, from_folder
 from affectbench.api.suites import folder_name, suite_result
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.task import (
-    DataPaths,
-)
+from affectbench.benchmarks.locating import DataPaths
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.scoring.evaluate import evaluate

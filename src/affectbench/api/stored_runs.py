@@ -7,8 +7,8 @@ import polars as pl
 
 from affectbench.api.records import data_record
 from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.locating import DataPaths
 from affectbench.benchmarks.task import (
-    DataPaths,
     Task,
     count_notices,
     load_task,

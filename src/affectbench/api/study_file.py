@@ -14,6 +14,7 @@ from affectbench.api.records import checked
 from affectbench.api.run_call import RunCall
 from affectbench.api.suites import folder_name
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
+from affectbench.benchmarks.locating import as_one_of_several
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.executing import ExecutorOptions
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
@@ -112,11 +113,12 @@ def _runs(own: Mapping[str, Any], common: Mapping[str, Any], out: Path) -> Itera
         short = model.rpartition(".py:")[2].removesuffix(".toml")
         name = f"{short} ({', '.join(marks)})" if marks else None
         options = replace(running, settings={**running.settings, **variant})
+        several = bool(suite_members(given))
         for benchmark in map(find_benchmark, suite_members(given) or [given]):
             call = RunCall(
                 benchmark.full_name,
                 model,
-                grid.data,
+                as_one_of_several(benchmark, grid.data) if several else grid.data,
                 out / folder_name(benchmark.full_name.rpartition("@")[0], name or short),
                 grid.limit,
                 grid.audit,
@@ -126,4 +128,4 @@ def _runs(own: Mapping[str, Any], common: Mapping[str, Any], out: Path) -> Itera
                 grid.judge if benchmark.rouge else None,
                 name,
             )
-            yield StudyRun(call, name or short, bool(suite_members(given)))
+            yield StudyRun(call, name or short, several)

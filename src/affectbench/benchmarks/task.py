@@ -1,28 +1,21 @@
 """A benchmark together with the user's data: its classes and folds."""
 
-import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Benchmark, Counts
-from affectbench.core import registry
+from affectbench.benchmarks.locating import DataPaths, read_dataset
 from affectbench.core.action_units import unit_name
-from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean, some
+from affectbench.core.errors import InputError, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import seeded_order
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
-from affectbench.datasets.folders import child
 from affectbench.datasets.metadata import join_metadata
 from affectbench.store.record import ProtocolRecord
-
-DataPaths = str | Path | Mapping[str, str | Path] | None
-
-# In a mapping of paths, the place for data sets that have no entry of their own.
-ANY_DATASET = "*"
 
 
 @dataclass(frozen=True)
@@ -101,7 +94,7 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         if getattr(options, name) and name not in benchmark.own_options:
             raise InputError(f"{benchmark.id} has no use for --{name.replace('_', '-')}. Drop it.")
     needed = [name for name in benchmark.datasets if trains or name not in benchmark.training_only]
-    datasets = [_read(name, data, options) for name in needed]
+    datasets = [read_dataset(name, data, options) for name in needed]
     notices: list[Notice] = []
     if options.metadata:
         records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)
@@ -138,45 +131,9 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     )
 
 
-def _read(name: str, data: DataPaths, options: DataOptions) -> Dataset:
-    """A second reader of one data set, such as `raf-db-original`, goes by that data set's name."""
-    reader = registry.load("datasets", name)
-    named = isinstance(data, Mapping) and name in data
-    second = reader.name in registry.names("datasets") and not named
-    dataset: Dataset = reader.read(locate(reader.name if second else name, data), options)
-    return dataset
-
-
 def refuse_nothing_to_score(benchmark: Benchmark, units: Sequence[int], location: object) -> None:
     if benchmark.headline == "au_f1" and not units:
         raise InputError(f"{location}: no gold face has any action unit. Check the gold column.")
-
-
-def locate(name: str, data: DataPaths) -> Path:
-    """The data set's own path; else its folder in the common one, or that folder itself."""
-    paths = {} if data is None else data if isinstance(data, Mapping) else {ANY_DATASET: data}
-    known = registry.names("datasets")
-    for given in paths.keys() - {ANY_DATASET, *known}:
-        raise InputError(
-            f"--data names '{given}', which is no data set.{did_you_mean(given, known)} "
-            f"Known: {', '.join(known)}."
-        )
-    if name in paths:
-        return Path(paths[name]).expanduser()
-    if ANY_DATASET in paths:
-        common = Path(paths[ANY_DATASET]).expanduser()
-        return _folder_for(name, common) or common
-    root = os.environ.get("AFFECTBENCH_DATA")
-    if root and (found := _folder_for(name, Path(root).expanduser())):
-        return found
-    raise DataNotFoundError(
-        f"No path is given for the data set '{name}'. Use --data PATH or --data {name}=PATH, or "
-        f"set AFFECTBENCH_DATA to a folder that holds '{name}'."
-    )
-
-
-def _folder_for(name: str, root: Path) -> Path | None:
-    return child(root, name, name.replace("-", "_"), name.replace("-", ""), f"{name}.csv")
 
 
 def _classes(benchmark: Benchmark, folds: Sequence[Fold], location: str) -> tuple[str, ...]:

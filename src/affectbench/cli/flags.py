@@ -126,7 +126,7 @@ def _pairs(flag: str, entries: list[str] | None) -> dict[str, str]:
 
 
 def data_paths(entries: list[str] | None) -> dict[str, str] | None:
-    from affectbench.benchmarks.task import ANY_DATASET
+    from affectbench.benchmarks.locating import ANY_DATASET
 
     def is_bare(entry: str) -> bool:
         return "=" not in entry or "/" in entry.partition("=")[0] or Path(entry).exists()

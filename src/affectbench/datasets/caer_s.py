@@ -100,6 +100,7 @@ def _check_labels(table: Table, folders: list[str]) -> None:
 
 READER = Reader(
     name="caer-s",
+    generic=True,
     title="CAER-S",
     obtain="From the CAER project page. The lists of face boxes are in github.com/ndkhanh360/CAER.",
     layouts=(

@@ -17,6 +17,7 @@ def _subject(record: Record) -> str | None:
 
 READER = Reader(
     name="fabo",
+    generic=True,
     title="FABO",
     obtain="From its authors, under a signed agreement.",
     layouts=documented_layouts(

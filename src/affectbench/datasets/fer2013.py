@@ -164,6 +164,7 @@ def _read_gimefive(place: Path, options: DataOptions) -> Contents | None:
 
 READER = Reader(
     name="fer2013",
+    also_in=("ferplus",),
     title="FER2013",
     obtain=(
         "Kaggle: the data set msambare/fer2013 (class folders), or the contest 'Challenges in "

@@ -110,6 +110,7 @@ _MANIFEST, _FOLDERS = documented_layouts(
 
 READER = Reader(
     name="gemep",
+    generic=True,
     title="GEMEP",
     obtain="From the Swiss Center for Affective Sciences (unige.ch/cisa/gemep), by agreement.",
     layouts=(

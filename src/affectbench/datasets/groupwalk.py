@@ -59,6 +59,7 @@ class _ByVideo(Reader):
 
 READER = _ByVideo(
     name="groupwalk",
+    generic=True,
     title="GroupWalk",
     obtain="From the authors of EmotiCon (arXiv:2003.06692).",
     layouts=documented_layouts(

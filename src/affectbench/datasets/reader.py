@@ -32,7 +32,11 @@ class Layout:
 
 @dataclass(frozen=True)
 class Reader:
-    """Archives unpack into wrapper folders, so layouts are also sought `depth` folders down."""
+    """Archives unpack into wrapper folders, so layouts are also sought `depth` folders down.
+
+    `generic` layouts, such as class folders, fit other data sets too. `also_in` names the data
+    sets in whose folder this one may lie.
+    """
 
     name: str
     title: str
@@ -40,6 +44,8 @@ class Reader:
     layouts: tuple[Layout, ...]
     cropped: bool = True
     depth: int = 2
+    generic: bool = False
+    also_in: tuple[str, ...] = ()
 
     def read(self, path: Path, options: DataOptions) -> Dataset:
         if not path.exists():

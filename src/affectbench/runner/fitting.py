@@ -189,7 +189,7 @@ def _seed_libraries(seed: int) -> None:
 
 def _describe(plan: Plan, model: Any, saved: Path) -> None:
     """The model file with which `run` and `predict` use the trained model elsewhere."""
-    if plan.model.spec is None:
+    if plan.model.spec is None or len(plan.stored_classes) < 2:
         return
     seen = plan.task.train_splits + (plan.task.test_splits if plan.selection == "oracle" else ())
     described = ModelFile(

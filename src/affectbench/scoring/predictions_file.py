@@ -160,7 +160,7 @@ class PredictionsFile:
         unanswered = pl.all_horizontal(pl.col("label", "scores", "units", "answer").is_null())
         kind = pl.col("why").str.to_lowercase().str.replace_all(r"[\s-]", "_")
         frame = frame.with_columns(
-            failure=pl.when(unanswered & kind.is_in(["no_face", "unreadable"]))
+            failure=pl.when(unanswered & kind.is_in(["no_face", "no_stream", "unreadable"]))
             .then(kind)
             .when(unanswered)
             .then(pl.lit("unparsed")),

@@ -1,0 +1,95 @@
+"""Where each data set is. One that is absent must never be stood in for by another."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from affectbench.benchmarks.base import Benchmark
+from affectbench.core import registry
+from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Dataset
+from affectbench.datasets.folders import child, subfolders
+from affectbench.datasets.reader import Reader
+
+DataPaths = str | Path | Mapping[str, str | Path] | None
+
+# In a mapping of paths, the place for data sets that have no entry of their own.
+ANY_DATASET = "*"
+# These name a role, and may be any data set.
+_ROLES = ("custom", "source", "target")
+
+
+def as_mapping(data: DataPaths) -> Mapping[str, str | Path]:
+    return {} if data is None else data if isinstance(data, Mapping) else {ANY_DATASET: data}
+
+
+def read_dataset(name: str, data: DataPaths, options: DataOptions) -> Dataset:
+    """From its own path; else from its folder in the common one, or from that folder itself."""
+    paths, known = as_mapping(data), registry.names("datasets")
+    for given in paths.keys() - {ANY_DATASET, *known}:
+        raise InputError(
+            f"--data names '{given}', which is no data set.{did_you_mean(given, known)} "
+            f"Known: {', '.join(known)}."
+        )
+    reader: Reader = registry.load("datasets", name)
+    if name not in paths and reader.name in known:
+        name = reader.name  # A second reader of one data set, such as `raf-db-original`.
+    if name in paths:
+        return reader.read(Path(paths[name]).expanduser(), options)
+    common = paths.get(ANY_DATASET) or os.environ.get("AFFECTBENCH_DATA")
+    if common and (own := _folder_for(name, Path(common).expanduser())):
+        return reader.read(own, options)
+    if ANY_DATASET in paths:
+        return _read_unnamed(reader, name, Path(paths[ANY_DATASET]).expanduser(), options)
+    raise DataNotFoundError(
+        f"No path is given for the data set '{name}'. Use --data PATH or --data {name}=PATH, or "
+        f"set AFFECTBENCH_DATA to a folder that holds '{name}'."
+    )
+
+
+def as_one_of_several(benchmark: Benchmark, data: DataPaths) -> DataPaths:
+    """In a suite, one unnamed folder would pass for every data set whose layout is generic."""
+    paths = dict(as_mapping(data))
+    if ANY_DATASET not in paths:
+        return data
+    common = Path(paths[ANY_DATASET]).expanduser()
+    for name in benchmark.datasets:
+        named = _folder_for(name, common) or common.resolve().name.lower() in _spellings(name)
+        if not named and registry.load("datasets", name).generic:
+            paths.setdefault(name, common / name)
+    return paths
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    return name, name.replace("-", "_"), name.replace("-", "")
+
+
+def _folder_for(name: str, root: Path) -> Path | None:
+    return child(root, *_spellings(name), f"{name}.csv")
+
+
+def _read_unnamed(reader: Reader, name: str, folder: Path, options: DataOptions) -> Dataset:
+    """A folder that bears another data set's name is taken to hold that one."""
+    if name.startswith(_ROLES):
+        return reader.read(folder, options)
+    others = {
+        spelling
+        for other in registry.names("datasets")
+        if other not in (name, *reader.also_in) and not other.startswith(_ROLES)
+        for spelling in _spellings(other)
+    }
+
+    def refuse_others(places: Iterable[Path]) -> None:
+        for place in places:
+            if place.name.lower() in others:
+                raise DataNotFoundError(
+                    f"{folder} has no folder '{name}', and {place} is named as another data set. "
+                    f"If it does hold {reader.title}, say so with --data {name}=PATH."
+                )
+
+    refuse_others([folder, *subfolders(folder)] if reader.generic else [])
+    dataset = reader.read(folder, options)
+    found = Path(dataset.location)
+    refuse_others(place for place in (found, *found.parents) if folder in place.parents)
+    return dataset
