@@ -20,7 +20,8 @@ def compare(runs: Sequence[str | Path]) -> Comparison:
     Folders that hold the runs of a mean over targets are compared on each target and on the mean.
     """
     folders = [RunFolder(Path(run)) for run in runs]
-    if len(folders) > 1 and not any(folder.holds_run() for folder in folders):
+    single = [folder.read_record().protocol.id for folder in folders if folder.holds_run()]
+    if len(folders) > max(1, len(single)) and all(map(mean_over, single)):
         return _compare_means([folder.path for folder in folders])
     return compare_runs([join_run(folder.read()) for folder in folders])
 
