@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import socket
+import sys
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -100,6 +101,11 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.stopped = script, [], threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def handle_error(self, *where):
+        """A client that is killed hangs up, which is no fault of the test."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(*where)
 
     def stop(self):
         self.stopped.set()

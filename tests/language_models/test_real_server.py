@@ -58,8 +58,10 @@ def listens(port):
 
 def test_smolvlm_answers_alike_directly_and_served(fer2013, tmp_path):
     model = downloaded(SEEING)
-    run = ("run", "facial-r1/fer2013", "--data", fer2013, "--limit", 2, "--no-audit")
-    run += ("--prompt", "one-word", "--set", "max_tokens=16")
+    run = ("run", "facial-r1/fer2013", "--data", fer2013, "--limit", 3, "--no-audit")
+    # Given a list of emotions, it names the first for every face, which would agree for no reason.
+    (tmp_path / "prompt.txt").write_text("Describe this face.")
+    run += ("--prompt", tmp_path / "prompt.txt", "--set", "max_tokens=16")
     local = ("--model", f"hf:{model}", "--set", "image_splitting=false", "--set", "device=cpu")
     direct = cli_json(*run, *local, "--out", tmp_path / "direct")
     with transformers_serve(model, tmp_path / "server.log") as url:
@@ -71,7 +73,7 @@ def test_smolvlm_answers_alike_directly_and_served(fer2013, tmp_path):
         for name in ("direct", "served")
     )
     assert ours == theirs
-    assert [bool(text.strip()) for text in ours.values()] == [True, True]
+    assert len(set(ours.values())) > 1
     assert direct["usage"] == served["usage"]
     assert direct["usage"]["prompt_tokens"] < 500, "a face that is split takes over 1,000 tokens"
 
