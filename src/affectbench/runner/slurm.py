@@ -1,5 +1,6 @@
 """Errands as Slurm job arrays, through submitit."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -42,6 +43,8 @@ class SlurmExecutor(Executor):
     def __init__(self, options: ExecutorOptions) -> None:
         super().__init__(options)
         require("slurm", "submitit")
+        # Else importing it closes every logging handler of the program that called us.
+        os.environ.setdefault("SUBMITIT_LOG_LEVEL", "NOCONFIG")
         if not shutil.which("sbatch"):
             raise InputError("There is no sbatch here. Run this on the cluster's login node.")
         self._queued: list[str] = []
