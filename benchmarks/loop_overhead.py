@@ -3,7 +3,7 @@
     python benchmarks/loop_overhead.py [--backbone small] [--steps 128]
 
 Both sides train the same network on the same augmented faces, in alternating rounds. The loop also
-plans and seeds each step, loads on a thread, schedules the rate, and writes the epoch's checkpoint.
+plans and seeds each step, schedules the rate, and writes the epoch's checkpoint.
 A third side takes one ready batch again and again, which shows the cost of augmentation.
 """
 

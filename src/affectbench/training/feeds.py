@@ -41,6 +41,10 @@ class Bank:
             parts = [feed.stacked(chunk) for chunk in track(chunks, "Preparing")]
             self._kept = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
+    @property
+    def in_memory(self) -> bool:
+        return self._kept is not None
+
     def __len__(self) -> int:
         return len(self._samples)
 

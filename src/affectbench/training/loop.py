@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -94,7 +94,16 @@ class _StageRun:
 
     def _seed(self, purpose: object) -> None:
         name = f"stage {self.at.stage} epoch {self.at.epoch} {purpose}"
-        torch.manual_seed(derived_seed(self.context.seed, name))
+        seed = derived_seed(self.context.seed, name)
+        if next(self.network.parameters()).is_cpu:
+            # torch.manual_seed also notes a stack trace for each kind of device that is not in use.
+            torch.default_generator.manual_seed(seed)
+        else:
+            torch.manual_seed(seed)
+
+    def _batches(self, planned: Sequence[Any]) -> Generator[Any, None, None]:
+        load = self.stage.load
+        return map_ahead(load, planned, 1) if self.stage.loads_ahead else (load(p) for p in planned)
 
     def _finish_epoch(self) -> int:
         at, stage = self.at, self.stage
@@ -108,7 +117,7 @@ class _StageRun:
         title = f"Epoch {at.epoch + 1} of {stage.epochs}"
         with (
             progress(title, stage.epochs * steps, at.epoch * steps + at.step) as advance,
-            closing(map_ahead(stage.load, planned[at.step :], workers=1)) as batches,
+            closing(self._batches(planned[at.step :])) as batches,
         ):
             for batch in batches:
                 self._seed(at.step)

@@ -12,12 +12,13 @@ class Stage(ABC):
     """Its optimisers, and anything in `state`, are checkpointed with the network.
 
     The loop seeds torch before `begin_epoch`, `plan_epoch` and each `update`, so a stage may draw
-    random numbers freely there. `load` runs ahead on another thread, and must draw none.
+    random numbers freely there. `load` may run ahead on another thread, and must draw none.
     """
 
     name = "main"
     epochs: int
     patience = 0  # Epochs without a better score before the stage ends; 0 never ends it early.
+    loads_ahead = True
 
     def __init__(self, network: nn.Module, optimizers: Sequence[torch.optim.Optimizer]) -> None:
         self.network, self.optimizers = network, optimizers

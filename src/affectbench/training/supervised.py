@@ -33,6 +33,8 @@ class Supervised(Stage):
         self.epochs, self.patience = recipe.epochs, recipe.patience
         self.recipe, self.feed, self.device = recipe, feed, next(network.parameters()).device
         self.bank = Bank(samples, feed)
+        # Copying rows is quick, and on a second thread torch's helpers would fight for the cores.
+        self.loads_ahead = not self.bank.in_memory
         objective = UnitObjective if are_units(classes) else ClassObjective
         self.objective = objective(samples, classes, recipe)
         self.labels = self.objective.targets

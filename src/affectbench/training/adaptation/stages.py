@@ -61,6 +61,7 @@ class SourceStage(Supervised):
                     "Run it on a cd-fer/ benchmark or on custom/cross-domain."
                 )
             self.target = Bank(target, feed)
+            self.loads_ahead |= not self.target.in_memory
         faster = recipe.changed({"learning_rate": recipe.learning_rate * recipe.new_layer_factor})
         new = [w for n, w in network.features.named_parameters() if not n.startswith("backbone.")]
         self.feature_optimizers = [
