@@ -10,8 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from machine import processor_name
-from scoring_speed import measure
+from machine import measure, processor_name
 
 from affectbench.datasets.bp4d import CONVENTIONAL_UNITS, FRAMES, PARTS, UNITS
 
@@ -70,8 +69,8 @@ def main():
         data, predictions = Path(folder, "bp4d"), Path(folder, "predictions.csv")
         expected = write_data(data, predictions)
         words = ("score", "facial-r1/bp4d", predictions, "--data", data, "--json")
-        seconds, peak, metrics = measure("-m", "affectbench", *words)
-    found = metrics["au_f1"]["value"]
+        seconds, peak, result = measure("-m", "affectbench", *words)
+    found = result["metrics"]["au_f1"]["value"]
     if abs(found - expected) > 1e-9:
         sys.exit(f"AU F1 is {found}, and should be {expected}.")
     print(f"{sum(FRAMES.values()):,} frames, AU F1 {found:.4f}")

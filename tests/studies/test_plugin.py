@@ -8,6 +8,8 @@ from command_line import process
 from PIL import Image
 from tiny_torch import EXAMPLES
 
+from affectbench.synthetic.faces import write_faces
+
 PLUGIN = EXAMPLES / "plugin"
 
 
@@ -39,7 +41,8 @@ def test_the_installed_example_adds_all_five_kinds(tmp_path, drawn_faces):
     assert result["metrics"]["worst_recall"]["value"] == pytest.approx(2 / 3)
     assert result["interval"]["units"] == 3
 
-    data = ("--data", f"source={drawn_faces}", "--data", f"target={drawn_faces}")
+    target = write_faces(tmp_path / "target", subjects=2, takes=1)
+    data = ("--data", f"source={drawn_faces}", "--data", f"target={target}")
     tiny = ("--set", "epochs=1", "--set", "size=32", "--detect", "none")
     adapted = run("custom/cross-domain", "--model", "min-entropy", *data, *tiny)
-    assert (adapted["model"], adapted["samples"]) == ("min-entropy", 140)
+    assert (adapted["model"], adapted["samples"]) == ("min-entropy", 14)
