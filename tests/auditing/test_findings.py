@@ -172,3 +172,17 @@ def test_the_same_bytes_in_another_shape_are_no_copy(tmp_path):
     for rows in (4, 6):
         Image.fromarray(values.reshape(rows, -1)).save(tmp_path / f"{rows}.png")
     assert len({pixels.pixel_digest(ImageFile(file).load()) for file in tmp_path.iterdir()}) == 2
+
+
+def test_the_pruned_search_finds_what_comparing_every_pair_finds(monkeypatch):
+    monkeypatch.setattr("affectbench.auditing.near_copies._TILE", 16)
+    rng = np.random.default_rng(0)
+    pictures = rng.integers(0, 256, (60, 16, 16, 3))
+    noisy = [p[:, :: (-1) ** n] + rng.normal(0, n, p.shape) for n, p in enumerate(pictures)]
+    found = {f"p{n}": signature(p) for n, p in enumerate([*pictures, *noisy])}
+    names = list(found)
+    pruned = near_copies(names[60:], names[:60], found)
+    assert 10 < len(pruned) < 50
+    assert all(int(name[1:]) - 60 == int(original[1:]) for name, original in pruned.items())
+    monkeypatch.setattr("affectbench.auditing.near_copies._LEAST_BOUND", -2)
+    assert near_copies(names[60:], names[:60], found) == pruned

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.parallel import batches
 from affectbench.core.samples import Pixels
 
 # docs/audit.md gives what this threshold finds and misses.
@@ -15,7 +15,8 @@ LEAST_SIMILARITY = 0.9
 _FREQUENCIES = 16
 _ENOUGH_PIXELS_PER_SIDE = 128
 _PICTURES_TO_TRUST_THE_MEAN = 10
-_SIMILARITIES_PER_CHUNK = 2**23
+_TILE, _BOUND_TERMS = 1024, 63
+_LEAST_BOUND = LEAST_SIMILARITY - 1e-4  # Rounding must not hide a pair.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 _FREQUENCY = np.arange(_FREQUENCIES)
@@ -52,26 +53,43 @@ def _without_the_usual(signatures: Signature, usual: Signature) -> Signature:
     return np.asarray(rest / np.maximum(np.linalg.norm(rest, axis=1, keepdims=True), 1e-6))
 
 
-def _similarities(queries: Signature, even: Signature, odd: Signature) -> Signature:
+def _similarities(queries: Signature, known: Signature) -> Signature:
     """The cosine of each query with each original, as it is or mirrored, whichever is higher."""
-    return np.asarray(queries[:, ~_ODD] @ even.T + np.abs(queries[:, _ODD] @ odd.T))
+    even, odd = (queries[:, part] @ known[:, part].T for part in (~_ODD, _ODD))
+    return np.asarray(even + np.abs(odd))
+
+
+def _bounding(signatures: Signature, terms: NDArray[np.intp]) -> Signature:
+    """Short vectors whose product is never below the similarity, so most pairs need no more.
+
+    They hold some mirror-symmetric terms, and the length of all the others (Cauchy-Schwarz).
+    """
+    kept = signatures[:, terms[~_ODD[terms]]]
+    rest = np.einsum("ij,ij->i", signatures, signatures) - np.einsum("ij,ij->i", kept, kept)
+    return np.column_stack([kept, np.sqrt(rest.clip(0))])
 
 
 def near_copies(
     ids: Sequence[str], originals: Sequence[str], signatures: Mapping[str, Signature]
 ) -> dict[str, str]:
     """For each id, the most similar original, if it is similar enough."""
-    if not originals:
+    if not (ids and originals):
         return {}
     known = np.stack([signatures[original] for original in originals])
     # Only the mirror-symmetric part, and less of it where there are few pictures to average.
     usual = known.sum(axis=0) / (len(known) + _PICTURES_TO_TRUST_THE_MEAN) * ~_ODD
     known = _without_the_usual(known, usual)
-    even, odd = known[:, ~_ODD], known[:, _ODD]
-    found = {}
-    for chunk in batches(ids, max(1, _SIMILARITIES_PER_CHUNK // len(originals))):
-        queries = _without_the_usual(np.stack([signatures[name] for name in chunk]), usual)
-        for sample_id, row in zip(chunk, _similarities(queries, even, odd), strict=True):
-            if row[best := row.argmax()] >= LEAST_SIMILARITY:
-                found[sample_id] = originals[best]
-    return found
+    queries = _without_the_usual(np.stack([signatures[name] for name in ids]), usual)
+    telling = np.argsort(-np.einsum("ij,ij->j", known, known) * ~_ODD)[:_BOUND_TERMS]
+    query_bounds, known_bounds = _bounding(queries, telling), _bounding(known, telling)
+    best, nearest = np.zeros(len(ids)), np.zeros(len(ids), int)
+    for top, left in product(range(0, len(ids), _TILE), range(0, len(known), _TILE)):
+        bounds = query_bounds[top : top + _TILE] @ known_bounds[left : left + _TILE].T
+        rows = np.flatnonzero(bounds.max(axis=1) >= _LEAST_BOUND)
+        if len(rows):
+            columns = left + np.flatnonzero(bounds[rows].max(axis=0) >= _LEAST_BOUND)
+            exact = _similarities(queries[rows := top + rows], known[columns])
+            better = exact.max(axis=1) > best[rows]
+            best[rows[better]] = exact[better].max(axis=1)
+            nearest[rows[better]] = columns[exact[better].argmax(axis=1)]
+    return {ids[row]: originals[nearest[row]] for row in np.flatnonzero(best >= LEAST_SIMILARITY)}
