@@ -92,4 +92,5 @@ def near_copies(
             better = exact.max(axis=1) > best[rows]
             best[rows[better]] = exact[better].max(axis=1)
             nearest[rows[better]] = columns[exact[better].argmax(axis=1)]
-    return {ids[row]: originals[nearest[row]] for row in np.flatnonzero(best >= LEAST_SIMILARITY)}
+    copies: list[int] = np.flatnonzero(best >= LEAST_SIMILARITY).tolist()
+    return {ids[row]: originals[nearest[row]] for row in copies}
