@@ -133,21 +133,18 @@ def _do_jobs(runs: Sequence[_Begun], executor: Executor) -> None:
 
 def _conclude(run: _Begun) -> Outcome:
     try:
-        if not all(errand.is_settled() for errand in run.errands) or _failures(run):
-            raise _incomplete(run)
+        _refuse_unfinished(run)
         return run.call.conclude(_checked_worker(run.call, run.folder))
     except AffectbenchError as error:
         return error
 
 
-def _failures(run: _Begun) -> list[str]:
-    states = run.folder.board.states().values()
-    return [f"{job.name}: {job.reason}" for job in states if job.state == FAILED]
-
-
-def _incomplete(run: _Begun) -> IncompleteError:
-    undone = sum(job.state != DONE for job in run.folder.board.states().values())
-    why = next(iter(_failures(run)), "Is the disk full?")
-    return IncompleteError(
-        f"{run.folder.path} lacks {counted(undone, 'job')}, which the same command does. {why}"
-    )
+def _refuse_unfinished(run: _Begun) -> None:
+    undone = {name: job for name, job in run.folder.board.states().items() if job.state != DONE}
+    failures = [f"{name}: {job.reason}" for name, job in undone.items() if job.state == FAILED]
+    if failures or any(job in undone for errand in run.errands for job in errand.jobs):
+        why = failures[0] if failures else "Is the disk full?"
+        raise IncompleteError(
+            f"{run.folder.path} lacks {counted(len(undone), 'job')}, which the same command does. "
+            f"{why}"
+        )
