@@ -38,7 +38,7 @@ from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
 
-_WEIGHTS, _DESCRIPTION = "weights.safetensors", "network.json"
+WEIGHTS_FILE, DESCRIPTION_FILE = "weights.safetensors", "network.json"
 _INT8_BATCH = 8  # More images push the activations out of the cache.
 _VIEWS = {1: "the image", 2: "the image and its mirror", 4: "the image, its mirror, both zoomed"}
 
@@ -216,12 +216,12 @@ class TorchClassifier:
         return grad_cam(self._network, layer, self._fed(samples), classes).cpu().numpy()
 
     def save(self, folder: Path) -> None:
-        (folder / _WEIGHTS).write_bytes(save(portable(self._network.state_dict())))
+        (folder / WEIGHTS_FILE).write_bytes(save(portable(self._network.state_dict())))
         description = {"classes": self.classes, "input": asdict(self._spec)}
-        (folder / _DESCRIPTION).write_text(json.dumps(description, indent=2))
+        (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2))
 
     def load(self, folder: Path) -> None:
-        description = json.loads((folder / _DESCRIPTION).read_text())
+        description = json.loads((folder / DESCRIPTION_FILE).read_text())
         self.input = TypeAdapter(ImageSpec).validate_python(description["input"])
         self._use_for(description["classes"])
-        load_weights(self._network, read_weights(folder / _WEIGHTS), str(folder / _WEIGHTS))
+        load_weights(self._network, read_weights(folder / WEIGHTS_FILE), str(folder / WEIGHTS_FILE))

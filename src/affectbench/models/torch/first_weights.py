@@ -7,13 +7,14 @@ from pathlib import Path
 from affectbench.core.errors import InputError
 from affectbench.core.hashing import digest_file
 from affectbench.models.model_file import ModelFile, read_model_file
+from affectbench.models.torch.classifier import WEIGHTS_FILE
 from affectbench.networks.cross_domain.backbones import TIMM, make_backbone
 from affectbench.networks.cross_domain.heads import CrossDomainNetwork
 from affectbench.networks.weights import load_weights, read_weights, weights_digest
 from affectbench.store.files import read_json, write_json
 from affectbench.training.adaptation.recipe import AdaptationRecipe
 
-_ORIGIN, _WEIGHTS, _MODEL_FILE = "origin.json", "weights.safetensors", "model.toml"
+_ORIGIN, _MODEL_FILE = "origin.json", "model.toml"
 _SHOWN_DIGITS = 12
 
 
@@ -37,7 +38,7 @@ class Origin:
 
 def start_model(start: Path) -> ModelFile:
     folder = start.parent if start.name == _MODEL_FILE else start
-    whole = all((folder / name).is_file() for name in (_ORIGIN, _WEIGHTS, _MODEL_FILE))
+    whole = all((folder / name).is_file() for name in (_ORIGIN, WEIGHTS_FILE, _MODEL_FILE))
     if not (whole and isinstance(described := read_model_file(folder / _MODEL_FILE), ModelFile)):
         raise InputError(
             f"--set start={start} holds no finished cross-domain model. Train --model source-only, "
@@ -48,7 +49,7 @@ def start_model(start: Path) -> ModelFile:
 
 def first_files(recipe: AdaptationRecipe) -> list[Path]:
     if recipe.start:
-        return [start_model(recipe.start).path / _WEIGHTS]
+        return [start_model(recipe.start).path / WEIGHTS_FILE]
     if recipe.weights and not recipe.weights.is_file():
         raise InputError(f"--set weights={recipe.weights} is no file. Check the path.")
     return [recipe.weights] if recipe.weights else []
@@ -101,8 +102,8 @@ def _start_from(start: ModelFile, network: CrossDomainNetwork, classes: Sequence
             f"{start.path} has the classes {', '.join(start.classes)}, and this benchmark has "
             f"{', '.join(classes)}. Train the source-only model on this one."
         )
-    stored = read_weights(start.path / _WEIGHTS)
+    stored = read_weights(start.path / WEIGHTS_FILE)
     features = {name: w for name, w in stored.items() if name.startswith("features.")}
     heads = network.heads.state_dict(prefix="heads.")
     heads = {name: stored.get(name, weight) for name, weight in heads.items()}
-    load_weights(network, features | heads, str(start.path / _WEIGHTS))
+    load_weights(network, features | heads, str(start.path / WEIGHTS_FILE))

@@ -17,13 +17,11 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.parallel import batches
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample
-from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.models.torch.classifier import DESCRIPTION_FILE, WEIGHTS_FILE, TorchClassifier
 from affectbench.networks.streams import Scaling
 from affectbench.networks.weights import load_weights, portable, read_weights
 from affectbench.training.recipe import Recipe
 from affectbench.training.stream_batches import POSTURE_FRAMES, StreamFeed, stream_input
-
-_WEIGHTS, _DESCRIPTION = "weights.safetensors", "network.json"
 
 
 class StreamRecipe(Recipe):
@@ -113,12 +111,12 @@ class StreamClassifier(TorchClassifier):
         return [row if self.has_stream(sample) else no_stream(self.used) for sample, row in rows]
 
     def save(self, folder: Path) -> None:
-        (folder / _WEIGHTS).write_bytes(save(portable(self._network.state_dict())))
+        (folder / WEIGHTS_FILE).write_bytes(save(portable(self._network.state_dict())))
         description = {"classes": self.classes, "streams": self.trained}
-        (folder / _DESCRIPTION).write_text(json.dumps(description, indent=2))
+        (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2))
 
     def load(self, folder: Path) -> None:
-        description = json.loads((folder / _DESCRIPTION).read_text())
+        description = json.loads((folder / DESCRIPTION_FILE).read_text())
         self.trained, classes = tuple(description["streams"]), description["classes"]
         if not self.used:
             raise InputError(
@@ -126,4 +124,4 @@ class StreamClassifier(TorchClassifier):
                 f"{', '.join(self.chosen)}. Choose among those with --set streams."
             )
         self.use(self.build(len(classes)), classes)
-        load_weights(self._network, read_weights(folder / _WEIGHTS), str(folder / _WEIGHTS))
+        load_weights(self._network, read_weights(folder / WEIGHTS_FILE), str(folder / WEIGHTS_FILE))
