@@ -21,6 +21,8 @@ def audit(
     detect: flags.Detect = None,
     sampling: flags.Sampling = None,
     fold_file: flags.FoldFile = None,
+    image_root: flags.ImageRoot = None,
+    sheet: flags.Sheet = None,
     json: flags.Json = False,
 ) -> str:
     """Look for leaks, broken files and wrong counts in a data set.

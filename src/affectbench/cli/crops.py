@@ -22,6 +22,8 @@ def crops(
     metadata: flags.Metadata = None,
     detect: flags.Detect = None,
     sampling: flags.Sampling = None,
+    image_root: flags.ImageRoot = None,
+    sheet: flags.Sheet = None,
     json: flags.Json = False,
 ) -> str:
     """Draw a contact sheet of what models will see, to check the crops.

@@ -25,6 +25,8 @@ def export(
     detect: flags.Detect = None,
     sampling: flags.Sampling = None,
     fold_file: flags.FoldFile = None,
+    image_root: flags.ImageRoot = None,
+    sheet: flags.Sheet = None,
     json: flags.Json = False,
 ) -> str:
     """Write ids, folds and images for a model that lives elsewhere.

@@ -50,6 +50,12 @@ Sampling = Annotated[
 FoldFile = Annotated[
     Path | None, Option(help="For dfme/10fold: a table that gives each subject's fold.")
 ]
+ImageRoot = Annotated[
+    Path | None, Option(help="The folder at which the image paths of a label file start.")
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="The sheet to read, in a workbook that has several.")
+]
 Unit = Annotated[
     str | None, Option(metavar="frame|clip", help="What a sample of a video is. Default: frame.")
 ]

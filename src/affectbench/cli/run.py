@@ -79,6 +79,8 @@ def run(
     detect: flags.Detect = None,
     sampling: flags.Sampling = None,
     fold_file: flags.FoldFile = None,
+    image_root: flags.ImageRoot = None,
+    sheet: flags.Sheet = None,
     executor: flags.Executor = None,
     processes: flags.Processes = None,
     devices: flags.Devices = None,

@@ -40,6 +40,8 @@ def score(
     detect: flags.Detect = None,
     sampling: flags.Sampling = None,
     fold_file: flags.FoldFile = None,
+    image_root: flags.ImageRoot = None,
+    sheet: flags.Sheet = None,
     json: flags.Json = False,
 ) -> str:
     """Score a predictions file, or a run again, without the model.

@@ -37,6 +37,8 @@ class DataOptions:
     detect: str | None = None
     sampling: str | None = None
     fold_file: str | Path | None = None
+    image_root: str | Path | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("--split", self.split, SPLITS)
