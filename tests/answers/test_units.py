@@ -55,7 +55,7 @@ READ = [
     ("| AU | Seen |\n|-|-|\n| 4 | No |\n| 6 | Yes |", {6}),
     ("| AU4 | AU6 | AU12 |\n|---|---|---|\n| 0 | 1 | 1 |", {6, 12}),
     ("<think>AU4 or AU9.</think><answer>AU9</answer>", {9}),
-    ("<think>Cheeks lift (AU6) and", {6}),
+    ("<think>Cheeks lift (AU6).</think><answer>hap", {6}),
     ("Example: <think>AU4.</think><answer>anger</answer>\n<think>AU12.</think>", {12}),
     ("Candidates: AU1, AU2, AU4.\nI see AU2.", {2}),
 ]
@@ -86,7 +86,16 @@ def test_saying_that_there_are_none_is_an_answer(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "She is happy.", "A plateau 12 metres high.", "AU123", "I can't help.", "AU"]
+    "text",
+    [
+        "",
+        "She is happy.",
+        "A plateau 12 metres high.",
+        "AU123",
+        "I can't help.",
+        "AU",
+        "<think>Cheeks lift (AU6) and",
+    ],
 )
 def test_saying_nothing_of_units_is_no_answer(text):
     assert units(text) is None

@@ -57,6 +57,8 @@ def test_settings_hold_what_moves_an_answer_and_nothing_else():
         (completion(None, "content_filter"), "", "refused"),
         (Reply(400, {"error": {"code": "content_filter", "message": "no"}}), "", "refused"),
         (completion(""), "", None),
+        (completion(None, reasoning_content="It could be sad."), "", None),
+        (completion(None, "tool_calls", tool_calls=[{"id": "1"}]), "", None),
         (completion([{"type": "thinking"}, {"type": "text", "text": "sad"}]), "sad", None),
         (Reply(200, {"choices": [{"message": {"content": "sad"}}]}), "sad", None),
     ],
@@ -80,6 +82,9 @@ def test_refusals_and_cut_off_replies_are_answers_and_not_asked_again(reply, tex
         Reply(200, {"choices": [{"message": {}}]}),
         Reply(200, {"error": {"message": "upstream failed"}}),
         completion("The face", "error"),
+        completion(None),
+        completion(None, None),
+        completion([]),
     ],
 )
 def test_a_passing_fault_is_retried_and_a_lasting_one_is_no_answer(fault):

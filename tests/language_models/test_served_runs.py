@@ -193,3 +193,58 @@ def test_repeats_show_how_much_verdicts_vary(judged):
 
 def test_a_dead_judge_gives_no_score(judged):
     assert not cli(*judged(dead_url()), status=1).stdout
+
+
+def test_a_null_reply_leaves_the_run_incomplete_and_is_asked_again(run, tmp_path):
+    def script(request):
+        return completion(None) if red_of(request) == 5 else name_the_colour(request)
+
+    with serving(script) as server:
+        cli(*run(server.url), status=1)
+        assert "face5" not in texts(tmp_path)
+        server.script, server.requests = name_the_colour, []
+        assert cli_json(*run(server.url))["correct"] == COUNT
+    assert list(map(red_of, server.requests)) == [5]
+
+
+def _judged(tmp_path, server, *answers):
+    rows = [f"{number},A frown.,{answer}" for number, answer in enumerate(answers)]
+    (tmp_path / "p.csv").write_text("\n".join(["id,reference,answer", *rows]))
+    judge = ("--judge", "openai:mock", "--judge-base-url", server.url, "--out", tmp_path / "judged")
+    return cli_json("score", "custom/reasoning", tmp_path / "p.csv", *judge)
+
+
+def test_a_judge_that_replies_null_is_asked_again(tmp_path):
+    with serving(in_turn(completion(None), *["10"] * 5)) as server:
+        _judged(tmp_path, server, "A frown.")
+        assert len(server.requests) == 6  # Four probes, the answer, and one of them again.
+
+
+def test_a_cut_off_thought_gets_the_lowest_rating_unasked(tmp_path):
+    with serving(judging({})) as server:
+        result = _judged(tmp_path, server, "A frown.", "<think>A frown.")
+    assert (result["metrics"]["judge"]["value"], result["failures"]["unparsed"]) == (5, 1)
+
+
+def test_a_key_quoted_in_a_good_reply_is_stored_nowhere(run, tmp_path, monkeypatch):
+    def quoting(text):
+        choice = {"finish_reason": "stop", "message": {"content": f"{text}\nKey {SECRET}"}}
+        return lambda request: Reply(200, {"model": f"mock/{SECRET}", "choices": [choice]})
+
+    monkeypatch.setenv("AFFECTBENCH_API_KEY", SECRET)
+    monkeypatch.setenv("AFFECTBENCH_JUDGE_API_KEY", SECRET)
+    with serving(quoting("fear")) as server:
+        results = [cli_json(*run(server.url))]
+        server.script = quoting("7")
+        results.append(_judged(tmp_path, server, "A frown."))
+    assert set(texts(tmp_path).values()) == {"fear\nKey [key]"}
+    assert results[1]["metrics"]["judge"]["value"] == 7
+    assert list(tmp_path.glob("cache/verdicts/*"))
+    stored = [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()]
+    assert not any(SECRET.encode() in content for content in (*stored, str(results).encode()))
+
+
+def test_a_placeholder_key_changes_no_answer(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFFECTBENCH_API_KEY", "a")
+    with serving(name_the_colour) as server:
+        assert cli_json(*run(server.url))["correct"] == COUNT

@@ -1,5 +1,6 @@
 """`export`: a benchmark's inputs under opaque keys, for a model that lives elsewhere."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError, SampleError, counted, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
+from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track
@@ -62,7 +64,9 @@ def export(
     `score` takes test.csv back once it has a `prediction` column or a score column per class.
     """
     folder, found = Path(out), find_benchmark(benchmark)
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+    if folder.is_file() or (
+        folder.is_dir() and any(not is_litter(e.name) for e in folder.iterdir())
+    ):
         raise InputError(f"{folder} is not an empty folder. Choose another --out.")
     task = load_task(found, data, checked(data_options), trains=not test_only)
     # `score` takes a fold column to mean cross-validation, however few folds a limit leaves.
@@ -155,5 +159,8 @@ def _write_input(folder: Path, name: str, key: str, value: Any) -> str | None:
     if name == "image":
         (folder / file).write_bytes(encode_png(value))
     else:
-        np.save(folder / file, value, allow_pickle=False)
+        # Through memory, as NumPy's own error does not tell a full disk.
+        content = io.BytesIO()
+        np.save(content, value, allow_pickle=False)
+        (folder / file).write_bytes(content.getbuffer())
     return file

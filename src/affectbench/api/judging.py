@@ -33,7 +33,7 @@ def judge_address(judge: JudgeOptions, benchmark: str, scores_text: bool) -> str
 def judged(run: StoredRun, judge: JudgeOptions) -> StoredRun:
     """A sample without an answer gets the lowest rating, and the judge is not asked."""
     from affectbench.judge.verdicts import judge_texts
-    from affectbench.scoring.parsers import reasoning
+    from affectbench.scoring.parsers import finished, reasoning
 
     record = run.record
     judge_address(judge, record.protocol.benchmark, bool(record.protocol.rouge))
@@ -41,7 +41,7 @@ def judged(run: StoredRun, judge: JudgeOptions) -> StoredRun:
     rows = run.predictions.filter(pl.col("seed").is_in(record.model.seeds)).join(
         references, on="id"
     )
-    answers = [reasoning(text or "").strip() for text in rows["answer"]]
+    answers = [reasoning(finished(text or "")).strip() for text in rows["answer"]]
     pairs = [
         (reasoning(r), answer)
         for r, answer in zip(rows["reference"], answers, strict=True)

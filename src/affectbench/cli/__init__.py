@@ -22,7 +22,7 @@ from affectbench.cli import (
     study,
     submit,
 )
-from affectbench.cli.exits import with_clean_exit
+from affectbench.cli.exits import checked_output, with_clean_exit
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,7 +57,7 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"affectbench {version('affectbench')}")
+        print(f"affectbench {version('affectbench')}", flush=True)
         raise typer.Exit
 
 
@@ -78,4 +78,5 @@ def _overview(
 def main() -> None:
     # Indexing a data set makes objects by the million, none garbage: sweeping them is wasted time.
     gc.set_threshold(100_000)
-    app(prog_name="affectbench")
+    with checked_output():
+        app(prog_name="affectbench")

@@ -6,12 +6,13 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NoReturn
 
 import typer
 
 from affectbench.core.errors import AffectbenchError, describe_failure, is_full_disk
+from affectbench.core.names import printable
 from affectbench.core.progress import show_progress
 
 
@@ -23,9 +24,35 @@ def as_json(value: object) -> str:
     return json.dumps(value, indent=2, default=str)
 
 
+def _complain(message: str) -> None:
+    with suppress(OSError):  # The exit status still tells.
+        print(f"Error: {printable(message)}", file=sys.stderr)
+
+
 def _stop(message: str, status: int) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
+    _complain(message)
     raise typer.Exit(status)
+
+
+@contextmanager
+def checked_output() -> Iterator[None]:
+    """Output that can't be written gives status 1, and a message unless its reader has left."""
+    try:
+        yield
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            _complain(
+                f"Standard output can't be written ({error.strerror}). Free some space, or send it "
+                "elsewhere. A run keeps its finished work."
+            )
+        sys.exit(1)
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:
+                # Python would try again on its way out, and print that error.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager
@@ -58,7 +85,7 @@ def with_clean_exit(verb: Callable[..., str]) -> Callable[..., None]:
             _stop(f"{error}. Check the path and its permissions.", 2)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
-        print(output)
+        print(printable(output), flush=True)
         if isinstance(output, Unfinished):
             raise typer.Exit(1)
 

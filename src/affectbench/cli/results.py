@@ -2,6 +2,7 @@
 
 from affectbench.cli.text import columns, labelled, notice_lines
 from affectbench.core.errors import counted
+from affectbench.core.names import printable_line
 from affectbench.metrics.intervals import Estimate
 from affectbench.scoring.compare import Comparison, format_p
 from affectbench.scoring.result import Result, Subset
@@ -18,6 +19,7 @@ _PUBLISHED_SHOWN = 3
 
 
 def _marked(title: str, marks: list[str]) -> str:
+    title = printable_line(title)
     return f"{title} [{', '.join(marks).upper()}]" if marks else title
 
 
@@ -154,7 +156,7 @@ def _one_comparison(comparison: Comparison) -> str:
             for key, figure in pair.metrics.items()
         ]
         header = ("%", pair.first, pair.second, "Difference [95%]", "", "Test")
-        lines += ["", *columns([header, *rows], "<>>><<"), "", pair.verdict]
+        lines += ["", *columns([header, *rows], "<>>><<"), "", printable_line(pair.verdict)]
     if comparison.correction:
         lines += ["", f"p-values are {comparison.correction}-corrected; intervals are not."]
     notes = notice_lines(comparison.notes)

@@ -1,8 +1,9 @@
-"""Plain text for the terminal. Nothing here interprets markup, so users' names stay as they are."""
+"""Plain text for the terminal. Users' names stay as they are, but for control characters."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from affectbench.core.names import printable, printable_line
 from affectbench.core.notices import Notice
 
 _WIDTH = 100
@@ -10,6 +11,7 @@ _WIDTH = 100
 
 def columns(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
     """`alignment` has a `<` or `>` for each column."""
+    rows = [list(map(printable_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     formats = [f"{side}{width}" for side, width in zip(alignment, widths, strict=True)]
     return ["  ".join(map(format, row, formats)).rstrip() for row in rows]
@@ -17,7 +19,7 @@ def columns(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
 
 def _hanging(label: str, text: str) -> str:
     return textwrap.fill(
-        text,
+        printable(text),
         _WIDTH,
         initial_indent=label,
         subsequent_indent=" " * len(label),
@@ -28,6 +30,7 @@ def _hanging(label: str, text: str) -> str:
 
 def labelled(facts: Sequence[tuple[str, str]]) -> list[str]:
     """A label beside each wrapped text. Empty texts are left out."""
+    facts = [(printable_line(label), text) for label, text in facts]
     width = max((len(label) for label, text in facts if text), default=0) + 2
     return [_hanging(label.ljust(width), text) for label, text in facts if text]
 

@@ -126,7 +126,7 @@ class ChatClient:
             _, words = read_error(str(error.__cause__) or cause, key)
             reason = f"no reply in {self._timeout:g} s" if timed_out else words
             raise _FailedTryError(reason, reached=reached) from None
-        if answer := read_answer(body):
+        if answer := read_answer(body, key):
             return answer
         _, words = read_error(body.decode(errors="replace"), key)
         raise _FailedTryError(f"the reply is no finished chat completion: {words}")

@@ -13,6 +13,8 @@ from affectbench.core.answers import Answer
 _ENDINGS = {"length": "cut_off", "model_length": "cut_off", "content_filter": "refused"}
 # Gateways and vLLM report a generation that broke off with status 200.
 _BROKEN_OFF = ("error", "abort")
+# A shorter key, such as "none" or "1", is a placeholder, and may be a word of the answer.
+_SHORTEST_SECRET = 8
 
 
 class _Part(BaseModel):
@@ -23,6 +25,10 @@ class _Part(BaseModel):
 class _Message(BaseModel):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    # What a model may give in place of content. Asking again would give the same.
+    reasoning: object = None
+    reasoning_content: object = None
+    tool_calls: object = None
 
 
 class _Choice(BaseModel):
@@ -41,25 +47,39 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
 
 
-def read_answer(body: bytes) -> Answer | None:
-    """None if the body is no finished completion."""
+def read_answer(body: bytes, key: str = "") -> Answer | None:
+    """The answer without the key that it may quote. None if the body is no finished completion."""
     try:
         completion = _Completion.model_validate_json(body)
     except ValueError:
         return None
     choice, usage = completion.choices[0], completion.usage or _Usage()
-    content, refusal = choice.message.content, choice.message.refusal
-    if choice.finish_reason in _BROKEN_OFF or not (choice.finish_reason or content or refusal):
+    if not _is_finished(choice):
         return None
+    content, refusal = choice.message.content, choice.message.refusal
     if isinstance(content, list):
         content = "".join(part.text for part in content if part.type == "text")
+    text, served_by = content or refusal or "", completion.model or ""
+    if len(key) >= _SHORTEST_SECRET:
+        text, served_by = text.replace(key, "[key]"), served_by.replace(key, "[key]")
     return Answer(
-        content or refusal or "",
+        text,
         usage.prompt_tokens,
         usage.completion_tokens,
         ending="refused" if refusal else _ENDINGS.get(choice.finish_reason or ""),
-        served_by=completion.model or None,
+        served_by=served_by or None,
     )
+
+
+def _is_finished(choice: _Choice) -> bool:
+    """Null content is a fault of the server, unless the reply says why there is none."""
+    message, reason = choice.message, choice.finish_reason
+    if reason in _BROKEN_OFF:
+        return False
+    if message.content or message.refusal or reason in _ENDINGS:
+        return True
+    instead = message.reasoning or message.reasoning_content or message.tool_calls
+    return bool(reason and (message.content == "" or instead))
 
 
 def read_error(body: str, key: str) -> tuple[str, str]:

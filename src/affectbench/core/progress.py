@@ -3,9 +3,11 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TypeVar
+
+from affectbench.core.names import printable, printable_line
 
 T = TypeVar("T")
 Advance = Callable[[int], None]
@@ -22,7 +24,8 @@ def show_progress(shown: bool = True) -> None:
 
 def say(message: str) -> None:
     if _shown:
-        print(message, file=sys.stderr, flush=True)
+        with suppress(OSError):  # A full or closed log must not end the work.
+            print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -41,7 +44,7 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
         bars.TimeRemainingColumn(),
     )
     with bars.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(title, total=total, completed=done)
+        task = bar.add_task(printable_line(title), total=total, completed=done)
         yield lambda count: bar.advance(task, count)
 
 

@@ -1,10 +1,11 @@
 """A data set as the harness sees it: ids, labels and paths. Models see `Sample` instead."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from affectbench.core.action_units import Units
+from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 
 # The metadata that says which clip a frame belongs to.
@@ -53,6 +54,23 @@ class Record:
     fold: str | None = None
     path: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+def with_storable_names(record: Record) -> Record:
+    """Readers take names from files and folders, which need not be UTF-8. Inputs keep theirs."""
+    label, metadata = record.target.label, record.metadata
+    names = (record.id, label, record.group, record.fold, record.path, *metadata.values())
+    if (text := "".join(map(str, names))) == storable(text):
+        return record
+    return replace(
+        record,
+        id=storable(record.id),
+        target=replace(record.target, label=label and storable(label)),
+        group=record.group and storable(record.group),
+        fold=record.fold and storable(record.fold),
+        path=record.path and storable(record.path),
+        metadata={name: value and storable(value) for name, value in metadata.items()},
+    )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from affectbench.core.clips import Footage
 from affectbench.core.errors import InputError
+from affectbench.core.names import is_litter
 from affectbench.datasets.footage import FrameFolder, Video
 from affectbench.media.images import IMAGE_SUFFIXES
 from affectbench.media.video import VIDEO_SUFFIXES
@@ -39,8 +40,8 @@ def tree(root: Path, depth: int) -> Iterator[tuple[Path, list[str]]]:
     for place, folders, files in os.walk(root, followlinks=True):
         folder = Path(place)
         deeper = len(folder.parts) - len(root.parts) < depth
-        folders[:] = sorted(n for n in folders if deeper and not n.startswith((".", "__MACOSX")))
-        yield folder, [name for name in files if not name.startswith((".", "~$"))]
+        folders[:] = sorted(n for n in folders if deeper and not is_litter(n))
+        yield folder, [name for name in files if not is_litter(name)]
 
 
 def find_clips(root: Path) -> list[ClipFiles]:

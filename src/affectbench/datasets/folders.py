@@ -7,6 +7,7 @@ from pathlib import Path
 
 from affectbench.core.emotions import class_name
 from affectbench.core.errors import InputError, counted, some
+from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record, Source, Target
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
@@ -17,7 +18,6 @@ SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "publictest"), "validation"),
     **dict.fromkeys(("test", "testing", "privatetest"), "test"),
 }
-_LITTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -25,11 +25,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
     if not folder.is_dir():
         return []
     with os.scandir(folder) as entries:
-        kept = [
-            entry
-            for entry in entries
-            if not entry.name.startswith((".", "~$")) and entry.name.lower() not in _LITTER
-        ]
+        kept = [entry for entry in entries if not is_litter(entry.name)]
     return sorted(kept, key=lambda entry: entry.name)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectbench.core.errors import InputError
+from affectbench.core.names import storable
 from affectbench.datasets.folders import walk
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
 from affectbench.media.video import VIDEO_SUFFIXES, Frame, camera_frames, read_frames
@@ -43,7 +44,7 @@ def find_pictures(names: Sequence[str | Path], ignored: Path) -> list[Pictures]:
             copies += 1
             stem = f"{pictures.stem}-{copies}"
         taken.add(stem.casefold())
-        found.append(replace(pictures, stem=stem))
+        found.append(replace(pictures, name=storable(pictures.name), stem=stem))
     return found
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
-from affectbench.core.records import Dataset, Record
+from affectbench.core.records import Dataset, Record, with_storable_names
 from affectbench.datasets.folders import subfolders
 
 
@@ -55,9 +55,8 @@ class Reader:
                 if contents := layout.read(place, options):
                     notices = tuple(contents.notices)
                     packaging = layout.name + (contents.detail and f" ({contents.detail})")
-                    return Dataset(
-                        self.name, str(place), packaging, contents.records, self.cropped, notices
-                    )
+                    records = list(map(with_storable_names, contents.records))
+                    return Dataset(self.name, str(place), packaging, records, self.cropped, notices)
         layouts = "".join(f"\n  {layout.name}: {layout.description}" for layout in self.layouts)
         raise DataNotFoundError(
             f"{path} does not hold {self.title} in a known layout. Unpack any archive, and point "

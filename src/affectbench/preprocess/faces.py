@@ -18,7 +18,7 @@ from affectbench.media.crops import Cropped, inside
 from affectbench.media.images import ImageFile, encode_png
 from affectbench.media.video import Frame, FrameFile, VideoFile, VideoFrame
 from affectbench.preprocess import viola_jones
-from affectbench.store.cache import cache_folder, cached
+from affectbench.store.cache import cache_folder, cached, writing_to_cache
 from affectbench.store.files import replacing
 
 # A frame's number, and the digest of its cached face, or None where none was found.
@@ -210,7 +210,7 @@ def _cache_faces(
             encoded = encode_png(find(frame.pixels))
         except SampleError:
             return frame.index, None
-        with replacing(_face(folder, frame.index).path) as scratch:
+        with writing_to_cache(), replacing(_face(folder, frame.index).path) as scratch:
             scratch.write_bytes(encoded)
         return frame.index, digest_bytes(encoded)
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from affectbench.core.errors import SampleError
+from affectbench.core.names import printable_line
 from affectbench.core.records import Record
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.clips import ClipInput
@@ -73,7 +74,8 @@ def _cell(tiles: Sequence[Image.Image], places: int, lines: int) -> Image.Image:
 
 
 def _write(cell: Image.Image, left: int, top: int, text: str, colour: str) -> None:
-    ImageDraw.Draw(cell).text((left, top), text, colour, ImageFont.load_default(_LINE - 3))
+    font = ImageFont.load_default(_LINE - 3)
+    ImageDraw.Draw(cell).text((left, top), printable_line(text), colour, font)
 
 
 def _marks(shown: Shown) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from affectbench.core.names import printable
 from affectbench.reporting.document import Document, Matrix, Plot, Plots, Ranking, marked
 
 _ACCENT, _MUTED = "#23608f", "#5d6773"
@@ -49,7 +50,8 @@ def _glyphs() -> frozenset[int]:
 
 def drawable(text: str, width: int = 60) -> str:
     """A letter that the font lacks is spelled as its code point, not drawn as an empty box."""
-    letters = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in " ".join(text.split()))
+    line = printable(" ".join(text.split()))
+    letters = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in line)
     return textwrap.fill("".join(letters), width, break_on_hyphens=False)
 
 
@@ -79,7 +81,7 @@ def _plot(plot: Plot) -> Axes:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if told_apart and len(drawn) > 1:
         axes.legend(drawn, [drawable(line.name, 30) for line in plot.lines], fontsize=8)
-    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set(xlabel=drawable(plot.x_label), ylabel=drawable(plot.y_label))
     axes.grid()
     return axes
 
@@ -145,7 +147,10 @@ def _pages(document: Document) -> Iterator[tuple[Axes, str, str]]:
 def write_pdf(document: Document, path: Path) -> None:
     from matplotlib.backends.backend_pdf import PdfPages
 
-    with styled(), PdfPages(path, metadata={"CreationDate": None}) as pages:
+    # Through memory, as matplotlib turns a full disk into errors of its own.
+    content = io.BytesIO()
+    with styled(), PdfPages(content, metadata={"CreationDate": None}) as pages:
         for axes, *titles in _pages(document):
             axes.set_title("\n".join(drawable(title) for title in titles if title), pad=10)
             pages.savefig(cast(Figure, axes.figure), bbox_inches="tight")
+    path.write_bytes(content.getbuffer())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from affectbench.core.names import printable
 from affectbench.reporting.cells import texts
 from affectbench.reporting.document import (
     Block,
@@ -23,8 +24,9 @@ from affectbench.reporting.document import (
 
 
 def escape(text: str) -> str:
+    line = printable(" ".join(text.split()))
     # A bracket alone is harmless, and every interval has two: only a link's tail is escaped.
-    inline = re.sub(r"[\\`*_<>|$~&#]|(?<=\])[(:]", r"\\\g<0>", " ".join(text.split()))
+    inline = re.sub(r"[\\`*_<>|$~&#]|(?<=\])[(:]", r"\\\g<0>", line)
     return re.sub(r"^(\d*)([-+.)])(?=[ -]|$)", r"\1\\\2", inline)
 
 
@@ -62,7 +64,7 @@ def _block(block: Block, level: int) -> Iterator[str]:
             yield "\n".join(f"- **{escape(name)}:** {escape(text)}" for name, text in block.facts)
         case Command():
             fence = "```" + max(re.findall("`+", block.text), key=len, default="")
-            yield f"{fence}sh\n{block.text}\n{fence}"
+            yield f"{fence}sh\n{printable(block.text)}\n{fence}"
         case Table():
             yield from _table(block)
         case Plots():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from affectbench.core.names import printable
 from affectbench.reporting.document import Document, Plot
 
 # Messages quote our commands in backticks. Any other backtick belongs to a user's name.
@@ -38,4 +39,4 @@ def write_page(document: Document, path: Path) -> None:
         "around_commands": _QUOTED_COMMAND.split,
     }
     page = environment.get_template("report.html").render(document=document)
-    path.write_text(page, encoding="utf-8")
+    path.write_text(printable(page), encoding="utf-8")

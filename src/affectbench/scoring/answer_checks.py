@@ -42,7 +42,7 @@ def _replies(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     if cut := result.endings.get("cut_off"):
         message = (
             f"{counted(cut, 'answer')} reached the token limit, and got scored as far as written. "
-            "--set max_tokens=N raises the limit."
+            "An unfinished think block is no answer. --set max_tokens=N raises the limit."
         )
         yield Notice("cut-off", message)
     if refused := result.endings.get("refused"):

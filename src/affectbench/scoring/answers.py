@@ -67,6 +67,10 @@ def _parsed(rows: pl.DataFrame, protocol: ProtocolRecord, name: str) -> pl.DataF
         return label, None if units is None else format_units(units)
 
     labels, cited = zip(*map(read, rows["answer"]), strict=True)
+    written = pl.Series([text and parser.text(text) for text in rows["answer"]], dtype=pl.String)
+    rows = rows.with_columns(
+        detail=pl.coalesce("detail", pl.col("answer").str.slice(0, 200)), answer=written
+    )
     blank = pl.col("answer").fill_null("").str.strip_chars() == ""
     unanswered = blank & pl.all_horizontal(pl.col("label", "units", "scores").is_null())
     return rows.with_columns(cited=pl.Series(cited, dtype=pl.String)).with_columns(
@@ -75,7 +79,6 @@ def _parsed(rows: pl.DataFrame, protocol: ProtocolRecord, name: str) -> pl.DataF
         ),
         units=pl.coalesce("units", pl.when(pl.col("scores").is_null()).then("cited")),
         failure=pl.coalesce("failure", pl.when(unanswered).then(pl.lit("unparsed"))),
-        detail=pl.coalesce("detail", pl.col("answer").str.slice(0, 200)),
     )
 
 

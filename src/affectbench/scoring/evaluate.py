@@ -22,7 +22,7 @@ from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFi
 from affectbench.store.run_folder import StoredRun
 
 # Raise it when a change to the scoring rules can move a score.
-SCORER_VERSION = 1
+SCORER_VERSION = 2
 MOST_FAILED_SAMPLES_LISTED = 1000
 
 _ABSENT_RULES = {"skip": "left out", "zero": "counted as 0"}

@@ -3,14 +3,15 @@
 import io
 import json
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from affectbench.core.errors import IncompleteError, InputError, is_full_disk
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.store.files import replacing, write_json
 
@@ -22,6 +23,19 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("AFFECTBENCH_CACHE") or user_cache_path("affectbench"))
+
+
+@contextmanager
+def writing_to_cache() -> Iterator[None]:
+    """For files that the work can't do without, unlike values that can be computed again."""
+    try:
+        yield
+    except OSError as error:
+        problem = IncompleteError if is_full_disk(error) else InputError
+        raise problem(
+            f"The cache {cache_folder()} can't be written ({error.strerror}). Set "
+            "AFFECTBENCH_CACHE to a folder that you can write to, with free space."
+        ) from None
 
 
 def cached(

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from affectbench.core.errors import InputError
+from affectbench.core.names import storable
 
 PREDICTION_SCHEMA = pl.Schema(
     {
@@ -49,6 +50,7 @@ class Prediction:
 def _rows(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> Iterator[dict[str, Any]]:
     for sample_id, prediction in predictions:
         given = {name: getattr(prediction, name) for name in Prediction.__slots__}
+        given["detail"] = prediction.detail and storable(prediction.detail)  # It may name a file.
         yield {"id": sample_id, "seed": seed} | {k: v for k, v in given.items() if v is not None}
 
 

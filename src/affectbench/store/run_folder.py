@@ -1,7 +1,8 @@
 """A run on disk. docs/formats.md describes the layout."""
 
+import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from importlib import metadata
@@ -11,6 +12,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from affectbench.core.errors import InputError
+from affectbench.core.names import is_litter
 from affectbench.store.files import read_json, replacing, write_json
 from affectbench.store.job_states import JobBoard
 from affectbench.store.journal import PREDICTION_SCHEMA, Journal
@@ -49,10 +51,18 @@ def _package_versions() -> dict[str, str]:
     return {"python": sys.version.split()[0]} | {name: metadata.version(name) for name in used}
 
 
+def _write_table(path: Path, write: Callable[[io.BytesIO], object]) -> None:
+    """Through memory: polars takes only UTF-8 paths, and has its own errors for a full disk."""
+    content = io.BytesIO()
+    write(content)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
+
+
 @contextmanager
 def claimed(path: Path, marker: str) -> Iterator[None]:
     """Make the folder and keep other processes out. Other people's files are never mixed in."""
-    foreign = path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir())
+    foreign = path.is_dir() and any(not is_litter(entry.name) for entry in path.iterdir())
     if path.is_file() or (foreign and not (path / marker).is_file()):
         kind = marker.removesuffix(".json")
         raise InputError(f"{path} exists and is not a {kind} folder. Choose another --out.")
@@ -110,15 +120,13 @@ class RunFolder:
         write_json(self.path / "run.json", asdict(replace(record, versions=versions)))
 
     def write_samples(self, samples: pl.DataFrame) -> None:
-        with replacing(self.path / "samples.parquet") as scratch:
-            samples.write_parquet(scratch)
+        _write_table(self.path / "samples.parquet", samples.write_parquet)
 
     def write_scoring(self, run: StoredRun) -> None:
         """All but the predictions. The record comes last, as it vouches for the rest."""
         self.write_samples(run.samples)
         if run.verdicts is not None:
-            with replacing(self.path / "verdicts.parquet") as scratch:
-                run.verdicts.write_parquet(scratch)
+            _write_table(self.path / "verdicts.parquet", run.verdicts.write_parquet)
         self.write_record(run.record)
 
     def write_scores(self, scores: object) -> None:
@@ -133,9 +141,8 @@ class RunFolder:
         if any(job.parent.name != IMPORTED_JOB for job in self.path.glob("jobs/*/*")):
             raise InputError(f"{self.path} holds another run. Choose another --out.")
         self.write_record(replace(run.record, status="running"))
-        with replacing(self.journal(IMPORTED_JOB).path) as scratch:
-            used = (column for column in run.predictions if column.is_not_null().any())
-            pl.DataFrame(list(used)).write_ndjson(scratch)
+        used = [column for column in run.predictions if column.is_not_null().any()]
+        _write_table(self.journal(IMPORTED_JOB).path, pl.DataFrame(used).write_ndjson)
         self.write_scoring(run)
 
     def read_record(self) -> RunRecord:
@@ -164,7 +171,7 @@ class RunFolder:
 
     def _read_table(self, name: str) -> pl.DataFrame:
         try:
-            return pl.read_parquet(self.path / name, glob=False)
+            return pl.read_parquet((self.path / name).read_bytes())
         except (OSError, pl.exceptions.PolarsError):
             raise InputError(
                 f"{self.path / name} is missing or damaged. Repeat the run's command to write it "

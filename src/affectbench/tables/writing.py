@@ -1,14 +1,18 @@
-"""CSV that a spreadsheet opens as text, never as formulas."""
+"""CSV that a spreadsheet opens as text, never as formulas. Control characters become escapes."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from affectbench.core.names import printable
+
 
 def _inert(cell: object) -> object:
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 @contextmanager

@@ -5,24 +5,26 @@ from dataclasses import dataclass
 
 from affectbench.scoring.parsers import facial_r1
 from affectbench.scoring.parsers.labels import read_label
-from affectbench.scoring.parsers.sections import reasoning
+from affectbench.scoring.parsers.sections import finished, reasoning
 from affectbench.scoring.parsers.units import read_units
 
-__all__ = ["PARSERS", "Parser", "reasoning"]
+__all__ = ["PARSERS", "Parser", "finished", "reasoning"]
 
 
 @dataclass(frozen=True, slots=True)
 class Parser:
     """`label(text, classes)` and `units(text)`. Each gives None where it finds no answer.
 
-    A label may lie outside `classes`, and an empty set of units is an answer.
+    A label may lie outside `classes`, and an empty set of units is an answer. `text(text)` is
+    what counts as the written answer.
     """
 
     label: Callable[[str, Sequence[str]], str | None]
     units: Callable[[str], frozenset[int] | None]
+    text: Callable[[str], str] = str
 
 
 PARSERS: dict[str, Parser] = {
-    "default": Parser(read_label, read_units),
+    "default": Parser(read_label, read_units, finished),
     "facial-r1": Parser(facial_r1.read_label, facial_r1.read_units),
 }

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from affectbench.core.emotions import is_emotion
 from affectbench.scoring.parsers.emotion_words import class_vocabulary
-from affectbench.scoring.parsers.sections import joined, split_sections
+from affectbench.scoring.parsers.sections import finished, joined, split_sections
 from affectbench.scoring.parsers.stance import Series, Stance, read_series
 from affectbench.scoring.parsers.tokens import SENTENCE_ENDS, Tokens
 
@@ -61,8 +61,8 @@ _SHORT_FIELD = re.compile(r"(?:answer|emotion|label) : (?:\w+ ){0,2}\w+(?: [.\n,
 
 
 def read_label(text: str, classes: Sequence[str]) -> str | None:
-    """Reads the answer blocks, else the text outside the tags, else the think block."""
-    sections = split_sections(text)
+    """Reads the answer blocks, else the text outside the tags, else a finished think block."""
+    sections = split_sections(finished(text))
     answers = [section for section in sections if section.kind == "answer"]
     closed = [answer for answer in answers if answer.closed]
     blocks = dict.fromkeys(answer.text for answer in closed or answers)
@@ -72,7 +72,8 @@ def read_label(text: str, classes: Sequence[str]) -> str | None:
         return labels.pop() if len(labels) == 1 else None
     if closed:
         return None
-    reply = joined(sections, "plain").strip() or joined(sections, "think")
+    # The thought does not stand in for an answer that was begun and cut off.
+    reply = joined(sections, "plain").strip() or ("" if answers else joined(sections, "think"))
     return _settled(_claims(reply, classes), classes)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 _TAG = re.compile(r"< ?(/?) ?(think|thinking|reasoning|answer) ?>", re.IGNORECASE)
 _EXAMPLE = re.compile(r"\bexample\b[^\n.,:]{0,30}:\W{0,8}$", re.IGNORECASE)
 _BOX_MARK = re.compile(r"<\|(?:begin|end)_of_box\|>")
+_WORDS_OF_A_LABEL = 3
 
 Kind = Literal["think", "answer", "plain"]
 
@@ -34,7 +35,7 @@ def split_sections(text: str) -> list[Section]:
         if stretch.strip() or (closed and kind == "answer"):
             sections.append(Section(kind, stretch, closed))
         kind, start = "plain" if closes else named, tag.end()
-    if text[start:].strip():
+    if text[start:].strip() or kind != "plain":
         sections.append(Section(kind, text[start:], False))
     return _without_example(sections)
 
@@ -52,6 +53,27 @@ def _without_example(sections: list[Section]) -> list[Section]:
         elif section.kind == "answer":
             echoing = False
     return kept
+
+
+def _breaks_off(sections: list[Section]) -> bool:
+    """Whether the text ends inside a think block, with no answer before it."""
+    thought = False
+    for section in sections:
+        if (section.closed and section.kind == "answer") or (thought and section.kind == "plain"):
+            return False
+        thought = thought or section.closed
+    match sections:
+        case [*_, Section("think", _, False)]:
+            return True
+        case [*_, Section("think", _, False), Section("answer", rest, _)]:
+            # A thought may mention the tag, as in `I must use <answer> tags, so`, and go on.
+            return not 0 < len(rest.split()) <= _WORDS_OF_A_LABEL
+    return False
+
+
+def finished(text: str) -> str:
+    """The text, or nothing if it is a thought that was cut off: a model may still reject that."""
+    return "" if _breaks_off(split_sections(text)) else text
 
 
 def joined(sections: list[Section], *kinds: Kind) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from affectbench.core.action_units import FACS_NAMES
-from affectbench.scoring.parsers.sections import joined, split_sections
+from affectbench.scoring.parsers.sections import finished, joined, split_sections
 from affectbench.scoring.parsers.stance import Stance, read_series
 from affectbench.scoring.parsers.tokens import Mention, Tokens, Vocabulary
 
@@ -32,7 +32,7 @@ _SAYS_NONE = re.compile(
 
 def read_units(text: str) -> frozenset[int] | None:
     """The answer block's units if it speaks of any, else those of the whole text."""
-    sections = split_sections(text)
+    sections = split_sections(finished(text))
     answered = _asserted_units(joined(sections, "answer"))
     if answered is not None:
         return answered

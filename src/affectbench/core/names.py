@@ -1,0 +1,47 @@
+"""Names that come from disks and users' files, made safe to store and to show."""
+
+import re
+
+# Python keeps each byte of a file name that is not UTF-8 as one of these.
+_SURROGATES = "\ud800-\udfff"
+# The last two ranges break a line, or reorder the text around them.
+_CONTROLS = f"\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f{_SURROGATES}\u2028-\u202e\u2066-\u2069"
+_UNSTORABLE = re.compile(f"[{_SURROGATES}]")
+_UNSAFE_IN_TEXT = re.compile(f"[{_CONTROLS}]|\r(?!\n)")
+_UNSAFE_IN_LINE = re.compile(f"[{_CONTROLS}\t\n\r]")
+
+_LITTER = frozenset(
+    {
+        *("__macosx", "network trash folder", "temporary items", "lost+found"),
+        *("thumbs.db", "desktop.ini", "$recycle.bin", "recycler", "system volume information"),
+        # From the network drives of Synology and QNAP.
+        *("@eadir", "@tmp", "@sharebin", "#recycle", "#snapshot"),
+        *("@__thumb", "@recycle", "@recently-snapshot", "@transcode"),
+    }
+)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    code -= 0xDC00 if 0xDC80 <= code <= 0xDCFF else 0
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def storable(text: str) -> str:
+    r"""Text that UTF-8 can hold: a file name's stray byte becomes an escape, as in `caf\xe9`."""
+    return text if text.isascii() else _UNSTORABLE.sub(_escaped, text)
+
+
+def printable(text: str) -> str:
+    r"""As `storable`, with control characters as escapes too (`\x1b`). Lines and tabs stay."""
+    return _UNSAFE_IN_TEXT.sub(_escaped, text)
+
+
+def printable_line(text: str) -> str:
+    """As `printable`, for text that must stay on its line."""
+    return _UNSAFE_IN_LINE.sub(_escaped, text)
+
+
+def is_litter(name: str) -> bool:
+    """Whether an operating system, a network drive or an editor left this file or folder."""
+    return name.startswith((".", "~$")) or name.lower() in _LITTER
