@@ -1,6 +1,7 @@
 """`convert`: a PyTorch model as ONNX, which runs without torch."""
 
 from collections.abc import Mapping
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,9 @@ def convert(
             f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
             "under that run's jobs/fit-*/model/."
         )
-    content = loaded.instance.to_onnx(_calibration_samples(Path(calibrate)) if calibrate else ())
+    samples = _calibration_samples(Path(calibrate).absolute()) if calibrate else []
+    with chdir(loaded.folder):
+        content = loaded.instance.to_onnx(samples)
     with replacing(graph) as scratch:
         scratch.write_bytes(content)
     write_model_file(

@@ -72,7 +72,11 @@ def _checked_worker(call: RunCall, folder: RunFolder) -> Worker:
         _last_worker.clear()
         worker = call.worker()
         now = replace(record, fingerprints=fingerprints(worker.plan))
-        refuse_if_changed(record, now, str(folder.path))
+        refuse_if_changed(record, now, worker.plan, str(folder.path))
+        if now.fingerprints["code"] != record.fingerprints.get("code"):
+            raise InputError(
+                "The model's package changed while this job waited. Repeat the command."
+            )
         _last_worker[key] = worker
     return _last_worker[key]
 

@@ -13,7 +13,7 @@ from affectbench.api.suites import folder_name
 from affectbench.auditing.findings import check_run
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.benchmarks.locating import DataPaths, as_one_of_several
+from affectbench.benchmarks.locating import DataPaths, as_mapping, as_one_of_several
 from affectbench.benchmarks.task import load_task
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
@@ -83,10 +83,21 @@ class RunCall:
         ]
         first = replace(models[0], name=self.name or models[0].name)
         trains = will_train(first, options)
-        task = load_task(found, self.data, self.reading, trains=trains).limited(self.limit)
+        # Absolute paths, as samples are read and answers stored while a model may be elsewhere.
+        data = {
+            key: Path(path).expanduser().absolute() for key, path in as_mapping(self.data).items()
+        }
+        root = self.reading.image_root and Path(self.reading.image_root).expanduser().absolute()
+        task = load_task(found, data, replace(self.reading, image_root=root), trains=trains)
+        plan = Plan(task.limited(self.limit), first, options, models if options.tune else ())
+        return Worker(plan, RunFolder(self._out(plan).absolute()))
+
+    def _out(self, plan: Plan) -> Path:
+        """The run folder as it is shown."""
+        task = plan.task
         tried = [f"limit{task.limit}"] if task.limit else []
-        path = Path(self.out or Path("runs", folder_name(found.full_name, first.name, *tried)))
-        return Worker(Plan(task, first, options, models if options.tune else ()), RunFolder(path))
+        default = Path("runs", folder_name(task.benchmark.full_name, plan.model.name, *tried))
+        return Path(self.out or default)
 
     def _record(self, worker: Worker) -> RunRecord:
         plan, task, name = worker.plan, worker.plan.task, worker.plan.model.name
@@ -108,7 +119,7 @@ class RunCall:
             limit=self.limit,
             audit=None if self.audit else False,
             **judge_flags(self.judge),
-            out=worker.folder.path,
+            out=self._out(plan),
         )
         described = task.protocol(), data_record(task), plan.model_record()
         return RunRecord(*described, self.scoring, command, fingerprints(plan), tuple(notices))
@@ -122,17 +133,18 @@ class RunCall:
         """Hold the run folder, with its record written and its jobs announced."""
         record, folder, task = self._record(worker), worker.folder, worker.plan.task
         with folder.claim(), running.incomplete_if_stopped(folder):
-            stored = running.stored_record(folder, record)
+            stored = running.stored_record(worker, record)
             skipped_by = "--limit" if task.limit else None if self.audit else "--no-audit"
             leaks, doubts = check_run(task.folds, skipped_by)
             notices, versions = (*record.notices, *doubts), stored.versions if stored else {}
-            running.begin(worker, replace(record, leaks=leaks, notices=notices, versions=versions))
+            record = replace(record, leaks=leaks, notices=notices, versions=versions)
+            running.begin(worker, record, stored)
             del worker, task  # A study holds many folders, and must not hold their models.
             yield
 
     def conclude(self, worker: Worker) -> Result:
         running.finish(worker)
-        finished = worker.folder.read()
+        finished = replace(worker.folder.read(), folder=self._out(worker.plan))
         if self.judge:
             finished = judged(finished, self.judge)
             worker.folder.write_scoring(finished)
@@ -144,7 +156,7 @@ class RunCall:
     def rehearse(self) -> DryRun:
         worker = self.worker()
         plan, folder, test = worker.plan, worker.folder, worker.plan.task.test
-        running.stored_record(folder, self._record(worker))
+        running.stored_record(worker, self._record(worker))
         done = {name for name, job in folder.board.states().items() if job.state == DONE}
         return DryRun(
             benchmark=plan.task.benchmark.full_name,
@@ -155,6 +167,6 @@ class RunCall:
             prompt=plan.prompt.render(test[0], 0) if plan.prompt else None,
             judge_requests=len(test) * len(plan.seeds) * self.judge.repeats if self.judge else 0,
             judge_destination=self._judge_address(plan),
-            out=str(folder.path),
+            out=str(self._out(plan)),
             jobs=tuple(name for name in (*worker.fits, *worker.jobs) if name not in done),
         )

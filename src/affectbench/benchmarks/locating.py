@@ -38,7 +38,7 @@ def read_dataset(name: str, data: DataPaths, options: DataOptions) -> Dataset:
     if name in paths:
         return reader.read(Path(paths[name]).expanduser(), options)
     common = paths.get(ANY_DATASET) or os.environ.get("AFFECTBENCH_DATA")
-    if common and (own := _folder_for(name, Path(common).expanduser())):
+    if common and (own := _folder_for(name, Path(common).expanduser().absolute())):
         return reader.read(own, options)
     if ANY_DATASET in paths:
         return _read_unnamed(reader, name, Path(paths[ANY_DATASET]).expanduser(), options)

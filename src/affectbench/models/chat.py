@@ -28,6 +28,7 @@ class ChatModel:
     workers = DEFAULT_WORKERS
     files = ()
     version = 1
+    served = True
 
     def __init__(
         self,

@@ -1,7 +1,9 @@
 """From what `--model` names to a model. docs/models.md lists the attributes that are read."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
@@ -11,10 +13,25 @@ from typing import Any
 from affectbench.core import registry
 from affectbench.core.emotions import as_code
 from affectbench.core.errors import InputError, did_you_mean
-from affectbench.core.hashing import digest_file
+from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
+from affectbench.models.identity import (
+    Sources,
+    as_path,
+    exists,
+    find_sources,
+    is_built_in,
+    object_settings,
+    unaccounted,
+)
 from affectbench.models.model_file import TRAINED, JoinedFile, ModelFile, read_model_file
-from affectbench.models.user_code import construct, import_from_file, reporting, source_digests
+from affectbench.models.user_code import (
+    construct,
+    import_from_file,
+    noting_makers,
+    reporting,
+    source_digests,
+)
 
 _SETTINGS_NEED_A_CLASS = "Settings go to a model's constructor. Pass the class, not an object."
 
@@ -24,7 +41,8 @@ class LoadedModel:
     """`instance` is never trained: each fit gets a fresh one from `create`.
 
     `spec` loads the model's code again from anywhere; an object from Python has none.
-    `code` is a digest of the Python file that `spec` names.
+    `code` is a digest of the Python file that `spec` names, and `entry` picks the model from a
+    file or plug-in. `folder` is the working folder as the model left it, where its code runs.
     """
 
     name: str
@@ -34,6 +52,10 @@ class LoadedModel:
     given_settings: Mapping[str, Any] = field(default_factory=dict)
     described: ModelFile | None = None
     code: str | None = None
+    entry: str | None = None
+    sources: Sources = field(default_factory=Sources)
+    object_settings: Mapping[str, Any] = field(default_factory=dict)
+    folder: Path = field(default_factory=Path.cwd)
 
     def attribute(self, name: str, default: Any = None) -> Any:
         value = getattr(self.instance, name, None)
@@ -63,7 +85,22 @@ class LoadedModel:
 
     @property
     def weights_are_known(self) -> bool:
-        return self.attribute("files") is not None
+        """Not if a ready model of the user's only inherits our empty list of `files`."""
+        kind = type(self.instance)
+        lister = next((base for base in kind.__mro__ if "files" in vars(base)), kind)
+        silent = is_built_in(lister) and not is_built_in(kind) and not self._files
+        return self.attribute("files") is not None and (self.trains_by_default or not silent)
+
+    @property
+    def _files(self) -> list[Path]:
+        files = self.attribute("files", ())
+        return [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+
+    def further_settings(self, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Those that were given, and that `identity` does not cover."""
+        given = {**self.object_settings, **self.given_settings} if given is None else given
+        settled = {**given, **self.attribute("resolved", {})}
+        return unaccounted(self.instance, settled, self.settings, self._files)
 
     def choices(self) -> dict[str, str]:
         spec = self.attribute("input")
@@ -71,25 +108,49 @@ class LoadedModel:
         return {"input": described} | dict(self.attribute("choices", {}))
 
     def identity(self) -> dict[str, Any]:
-        """What decides the predictions, as far as it can be seen. Names and places don't."""
-        files = self.attribute("files", ())
-        files = [files] if isinstance(files, str | Path) else list(files)
+        """The model's own account. Run folders hold its digest, so its form is fixed."""
+        files = self._files
         if self.described and self.described.kind == TRAINED:
             files += [file for file in self.described.path.iterdir() if file.suffix != ".toml"]
         kind = type(self.instance)
         return {
             "code": [kind.__qualname__, self.code, *source_digests(kind)],
             "version": self.attribute("version"),
-            "files": self._digests(map(Path, files)),
+            "files": self._digests(files),
             "classes": list(self.attribute("classes", ())),
             "output": self.attribute("output"),
             "settings": self.settings,
             "choices": self.choices(),
         }
 
-    def _digests(self, paths: Iterable[Path]) -> list[str]:
+    def further_identity(self) -> dict[str, Any]:
+        """What we find beyond `identity`. Places don't count, so that a model can move."""
+        settings, kind = self.further_settings(), type(self.instance)
+        covered = {self.code, *source_digests(kind)}
+        named = [self._found(as_path(v)) for v in settings.values() if isinstance(v, str | Path)]
+        is_class = self.entry in (None, kind.__name__)
+        return {
+            "settings": settings if is_class else settings | {"--model": self.entry},
+            "modules": sorted(set(self.sources.own.values()) - covered),
+            "code": sorted(self.sources.shared.values()),
+            "named_files": sorted(
+                digest_file(file)
+                for file in named
+                if exists(file) and file.is_file() and file.suffix != ".log"
+            ),
+        }
+
+    def whole_fingerprint(self) -> str:
+        """The key for anything that is kept of this model's answers."""
+        return fingerprint(self.identity(), self.further_identity())
+
+    def _found(self, path: Path) -> Path:
+        """A relative path is the model's if its working folder has it, and else ours."""
+        return self.folder / path if exists(self.folder / path) else path
+
+    def _digests(self, paths: Sequence[Path]) -> list[str]:
         digests = []
-        for path in sorted(paths):
+        for path in map(self._found, sorted(paths)):
             if not path.exists():
                 raise InputError(f"{self.name} lists {path} in `files`, but it does not exist.")
             members = sorted(path.rglob("*")) if path.is_dir() else [path]
@@ -100,18 +161,33 @@ class LoadedModel:
 def load_model(
     model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None
 ) -> LoadedModel:
+    """The caller's working folder stays as it is, wherever the model's code goes."""
+    home = Path.cwd()
+    with chdir(home), noting_makers() as makers:
+        loaded, folder = _load(model, settings, default_input), Path.cwd()
+        _check_interface(loaded)
+
+    def create() -> Any:
+        os.chdir(home)
+        instance = loaded.create()
+        os.chdir(folder)
+        return instance
+
+    sources = find_sources(loaded.instance, makers)
+    return replace(loaded, create=create, sources=sources, folder=folder)
+
+
+def _load(model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None) -> LoadedModel:
     if isinstance(model, str | Path):
-        loaded = _from_name(str(model), settings, default_input)
-    elif isinstance(model, type):
-        loaded = _from_code(model, model.__name__, None, settings)
-    elif settings:
+        return _from_name(str(model), settings, default_input)
+    if isinstance(model, type):
+        return _from_code(model, model.__name__, None, settings)
+    if settings:
         raise InputError(_SETTINGS_NEED_A_CLASS)
-    else:
-        own = getattr(model, "name", None)
-        name = own if isinstance(own, str) else type(model).__name__
-        loaded = LoadedModel(name, model, partial(_copy, model, name))
-    _check_interface(loaded)
-    return loaded
+    own = getattr(model, "name", None)
+    name = own if isinstance(own, str) else type(model).__name__
+    loaded = LoadedModel(name, model, partial(_copy, model, name))
+    return replace(loaded, object_settings=object_settings(model, trains=loaded.trains_by_default))
 
 
 def restore(model: Any, folder: Path, classes: Sequence[str]) -> Any:
@@ -132,19 +208,25 @@ def _from_code(make: Any, name: str, spec: str | None, settings: Mapping[str, An
     return LoadedModel(name, create(), create, spec, settings)
 
 
+def _registered(make: Any, text: str, settings: Mapping[str, Any]) -> LoadedModel:
+    """A built-in accounts for what follows its prefix, which may be a folder that moves."""
+    loaded = _from_code(make, text, text, settings)
+    return loaded if is_built_in(type(loaded.instance)) else replace(loaded, entry=text)
+
+
 def _from_name(
     text: str, settings: Mapping[str, Any], default_input: ImageSpec | None
 ) -> LoadedModel:
     if text.lower().endswith(".toml"):
         return _from_file(Path(text).expanduser(), settings, default_input)
     if text in registry.names("models"):
-        return _from_code(registry.load("models", text), text, text, settings)
+        return _registered(registry.load("models", text), text, settings)
     file, _, member = text.rpartition(":")
     if file.endswith(".py"):
         return _from_python_file(Path(file).expanduser(), member, settings)
     prefix, _, rest = text.partition(":")
     if rest and prefix in registry.names("adapters"):
-        return _from_code(partial(registry.load("adapters", prefix), rest), text, text, settings)
+        return _registered(partial(registry.load("adapters", prefix), rest), text, settings)
     if text.endswith(".py"):
         raise InputError(f"Name the class too, as in --model {text}:MyModel.")
     if Path(text).is_file():
@@ -162,6 +244,7 @@ def _from_name(
 
 def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> LoadedModel:
     """Each fit imports the file anew, or a global network would carry one fold to the next."""
+    file = file.absolute()
 
     def create() -> Any:
         found = import_from_file(file, member)
@@ -172,32 +255,35 @@ def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> L
         return found
 
     instance, spec = create(), f"{file.resolve()}:{member}"
-    return LoadedModel(member, instance, create, spec, settings, code=digest_file(file))
+    return LoadedModel(
+        member, instance, create, spec, settings, code=digest_file(file), entry=member
+    )
 
 
 def _from_file(
     file: Path, settings: Mapping[str, Any], default_input: ImageSpec | None
 ) -> LoadedModel:
     described = read_model_file(file)
-    name = described.name or file.stem
+    name, spec = described.name or file.stem, str(file.resolve())
     if isinstance(described, JoinedFile):
         from affectbench.models.torch.joined_streams import JoinedStreams
 
         join = partial(JoinedStreams, file, described.parts)
-        return _from_code(join, name, str(file.resolve()), {**described.settings, **settings})
+        return _from_code(join, name, spec, {**described.settings, **settings})
     if described.kind != TRAINED:
         if not (described.input or default_input):
             raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
         described = described.model_copy(update={"input": described.input or default_input})
         make = partial(registry.load("model_files", described.kind), described)
-        return replace(_from_code(make, name, str(file.resolve()), settings), described=described)
+        return replace(_from_code(make, name, spec, settings), described=described)
     if not described.model:
         raise InputError(f"{file} has no 'model' key. Use the file as the run wrote it.")
+    saved = described.path.absolute()
     blank = _from_name(described.model, {**described.settings, **settings}, default_input)
 
     def restored(instance: Any) -> Any:
         with reporting(f"Loading {described.path}", InputError, "Use the folder as it was saved."):
-            return restore(instance, described.path, described.classes)
+            return restore(instance, saved, described.classes)
 
     instance = restored(blank.instance)
     return replace(

@@ -3,21 +3,36 @@
 import importlib.util
 import inspect
 import sys
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import AffectbenchError, InputError, did_you_mean, is_full_disk
 from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.models.imports import is_users
+from affectbench.models.neighbours import among_neighbours
+
+_makers: ContextVar[list[Any] | None] = ContextVar("makers", default=None)
 
 
-def _is_users(file: str) -> bool:
-    installed = sysconfig.get_paths()
-    libraries = (str(Path(__file__).parents[1]), installed["stdlib"], installed["purelib"])
-    return not file.startswith("<") and not any(map(Path(file).is_relative_to, libraries))
+@contextmanager
+def noting_makers() -> Iterator[list[Any]]:
+    """Each file that is imported and constructor that is called, also for a model in a model."""
+    makers: list[Any] = []
+    token = _makers.set(makers)
+    try:
+        yield makers
+    finally:
+        _makers.reset(token)
+        _note(*makers)
+
+
+def _note(*makers: Any) -> None:
+    if (noted := _makers.get()) is not None:
+        noted += makers
 
 
 @contextmanager
@@ -30,7 +45,7 @@ def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator
     except (Exception, SystemExit) as error:
         if is_full_disk(error):
             raise
-        theirs = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
+        theirs = [f for f in traceback.extract_tb(error.__traceback__) if is_users(f.filename)]
         place = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
         raise kind(f"{doing} raised {type(error).__name__}{place}: {error}. {remedy}") from error
 
@@ -38,14 +53,14 @@ def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator
 def import_from_file(file: Path, name: str) -> Any:
     if not file.is_file():
         raise InputError(f"{file} does not exist. Check the path.")
-    module_name = f"affectbench_user_{fingerprint(str(file.resolve()))[:8]}"
+    file = file.resolve()
+    module_name = f"affectbench_user_{fingerprint(str(file))[:8]}"
     spec = importlib.util.spec_from_file_location(module_name, file)
     assert spec is not None
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    # As when it runs as a script, the file may import its neighbours.
-    if (folder := str(file.resolve().parent)) not in sys.path:
-        sys.path.insert(0, folder)
-    with reporting(f"Importing {file}", InputError, "Correct it and try again."):
+    _note(module)
+    importing = reporting(f"Importing {file}", InputError, "Correct it and try again.")
+    with among_neighbours(file), importing:
         # Not through cached bytecode, which misses an edit within the same second.
         exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
     if not hasattr(module, name):
@@ -61,7 +76,7 @@ def source_digests(kind: type) -> list[str]:
         if base.__module__.partition(".")[0] in ("affectbench", "__main__"):
             continue
         file = getattr(sys.modules.get(base.__module__), "__file__", None) or ""
-        if Path(file).is_file() and (base is kind or _is_users(file)):
+        if Path(file).is_file() and (base is kind or is_users(file)):
             digests.append(digest_file(Path(file)))
     return digests
 
@@ -76,5 +91,6 @@ def construct(make: Callable[..., Any], name: str, settings: Mapping[str, Any]) 
                 f"{name} has no setting '{key}'.{did_you_mean(key, known)} "
                 f"Its settings: {', '.join(known) or 'none'}."
             )
+    _note(getattr(make, "func", make))
     with reporting(f"Creating {name}", InputError, "Check the model and its --set values."):
         return make(**settings)

@@ -1,9 +1,12 @@
 """What must be unchanged for stored predictions to be reused."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 from affectbench.auditing.pixels import all_records
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
@@ -14,6 +17,8 @@ from affectbench.store.record import RunRecord
 
 _WHAT_CHANGED = {
     "model": "the model changed (its weights, code, classes, input, prompt or settings)",
+    "settings": "the model changed (the settings or arguments that it was given)",
+    "modules": "the model changed (one of its modules: {modules})",
     "protocol": "the protocol changed (the benchmark, split, --limit or selection rule)",
     "data": "the data changed (its samples, files, labels or groups)",
 }
@@ -52,10 +57,21 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     training = {"training": _training(plan, found["model"], inputs, labels)} if plan.trains else {}
     return found | {
         **training,
+        **_further(plan),
         "inference": fingerprint(found),
         "split": fingerprint([_ids(fold.test) for fold in task.folds]),
         "test_inputs": fingerprint({record.id: inputs[record.id] for record in task.test}),
     }
+
+
+def _further(plan: Plan) -> dict[str, str]:
+    """A key with nothing to cover is left out, as in the folders from before these keys.
+
+    `code` is always there, and tells those folders from later ones.
+    """
+    each = [model.further_identity() for model in plan.candidates or [plan.model]]
+    parts = {key: [one[key] for one in each] for key in each[0]}
+    return {key: fingerprint(*part) for key, part in parts.items() if key == "code" or any(part)}
 
 
 def _training(
@@ -73,13 +89,41 @@ def _training(
     return fingerprint(model, ids, data, rules, plan.validation_share, task.options.split_seed)
 
 
-def refuse_if_changed(stored: RunRecord, wanted: RunRecord, folder: str) -> None:
-    changed = [k for k in _WHAT_CHANGED if stored.fingerprints.get(k) != wanted.fingerprints[k]]
+def _in_command(command: Sequence[str], flag: str) -> dict[str, Any]:
+    found = {}
+    for key, _, text in (word.partition("=") for last, word in pairwise(command) if last == flag):
+        try:
+            found[key] = json.loads(text)
+        except ValueError:
+            found[key] = text
+    return found
+
+
+def _as_commanded(record: RunRecord, plan: Plan) -> str:
+    """The settings of a run, and the name in its Python file, as far as its command shows them."""
+    command = record.command
+    given = plan.model.further_settings(_in_command(command, "--set"))
+    model = dict(pairwise(command)).get("--model", "")
+    entry = model.partition(".py:")[2] if plan.model.code else ""
+    return fingerprint(given, _in_command(command, "--tune"), entry)
+
+
+def refuse_if_changed(stored: RunRecord, wanted: RunRecord, plan: Plan, folder: str) -> None:
+    before, now = stored.fingerprints, wanted.fingerprints
+    changed = [key for key in _WHAT_CHANGED if before.get(key) != now.get(key)]
+    if "code" not in before:
+        changed = [key for key in changed if key not in ("settings", "modules")]
+        by_run = stored.command[1:2] == ("run",)
+        if by_run and _as_commanded(stored, plan) != _as_commanded(wanted, plan):
+            changed.append("settings")
+    if "model" in changed:
+        changed = [key for key in changed if key not in ("settings", "modules")]
     if "protocol" in changed and "data" in changed:
         changed.remove("data")  # Another protocol picks other samples.
     if changed:
+        modules = some(sorted(file.name for file in plan.model.sources.own))
+        why = "; ".join(_WHAT_CHANGED[key] for key in changed).format(modules=modules)
         raise InputError(
             f"{folder} holds a run of {stored.model.name} on {stored.protocol.benchmark}, and "
-            f"can't be resumed: {'; '.join(_WHAT_CHANGED[key] for key in changed)}. "
-            "Choose another --out."
+            f"can't be resumed: {why}. Choose another --out."
         )

@@ -195,7 +195,7 @@ class Plan:
             classes=self.stored_classes,
             output=self.model.attribute("output"),
             trained_on=self.model.trained_on,
-            settings=self.model.settings | dict(self.options.tune),
+            settings=self.model.further_settings() | self.model.settings | dict(self.options.tune),
             choices=choices,
             trained_here=self.trains,
             selection=self.selection,

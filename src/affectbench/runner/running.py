@@ -11,6 +11,7 @@ from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices
 from affectbench.runner.plan import Plan
+from affectbench.runner.reuse import checked_reuse
 from affectbench.runner.sharing import adopt_fits
 from affectbench.runner.tuning import tuning_notices
 from affectbench.runner.worker import Worker
@@ -19,22 +20,23 @@ from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import IMPORTED_JOB, RunFolder
 
 
-def stored_record(folder: RunFolder, wanted: RunRecord) -> RunRecord | None:
+def stored_record(worker: Worker, wanted: RunRecord) -> RunRecord | None:
     """The record of the run to resume. A folder in which nothing was done yet is free."""
+    folder = worker.folder
     if not folder.holds_run() or not folder.has_work():
         return None
     stored = folder.read_record()
     if (folder.path / "jobs" / IMPORTED_JOB).exists():
         raise InputError(f"{folder.path} was written by `score`. Choose another --out.")
-    refuse_if_changed(stored, wanted, str(folder.path))
+    refuse_if_changed(stored, wanted, worker.plan, str(folder.path))
     return stored
 
 
-def begin(worker: Worker, record: RunRecord) -> None:
-    """The caller holds the folder's lock, and has checked it with `stored_record`."""
+def begin(worker: Worker, record: RunRecord, stored: RunRecord | None) -> None:
+    """The caller holds the folder's lock, and has `stored` from `stored_record`."""
     plan, folder = worker.plan, worker.folder
-    if folder.holds_run():
-        worker.verify_reuse()
+    if stored:
+        record = replace(record, notices=(*record.notices, *checked_reuse(worker, stored, record)))
     folder.drop_scores()
     folder.write_record(replace(record, status="running"))
     folder.write_samples(sample_table(plan.task.folds))

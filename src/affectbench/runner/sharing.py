@@ -3,11 +3,21 @@
 import shutil
 from collections.abc import Sequence
 
+from affectbench.core.hashing import fingerprint
 from affectbench.store.run_folder import RunFolder
+
+# The notice of a run that kept work from before a change.
+REUSED = "reused-after-change"
+_SAME_FIT = ("training", "settings", "modules", "code", "named_files")
 
 
 def training_of(folder: RunFolder) -> str | None:
-    return folder.read_record().fingerprints.get("training")
+    """Equal for runs whose fits may serve each other. Fits from before a change serve no other."""
+    record = folder.read_record()
+    if "training" not in record.fingerprints:
+        return None
+    apart = any(notice.code == REUSED for notice in record.notices)
+    return fingerprint([record.fingerprints.get(key) for key in _SAME_FIT], apart and folder.path)
 
 
 def adopt_fits(folder: RunFolder, others: Sequence[RunFolder]) -> None:

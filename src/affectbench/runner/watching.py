@@ -1,6 +1,7 @@
 """A model on unlabelled pictures: every face of every frame, with its probabilities."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -112,7 +113,8 @@ class Watcher:
             for face_id, (frame, box) in zip(ids, places, strict=True)
         ]
         model = self._model.instance
-        with reporting(self._model.name, IncompleteError, "The rows so far are written."):
+        failures = reporting(self._model.name, IncompleteError, "The rows so far are written.")
+        with chdir(self._model.folder), failures:
             answers = self._reader.read(model.predict(samples), ids)
             found = verdicts(self._model, self.classes, ids, answers)
             chosen = [self.classes.index(v.label) if v.label in self.classes else -1 for v in found]

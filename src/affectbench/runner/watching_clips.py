@@ -1,6 +1,7 @@
 """A model of face, posture, gait or context on unlabelled pictures: one answer per clip."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import chdir
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -90,7 +91,8 @@ class ClipWatcher:
         model = self._model
         inputs = {n: InMemory(getattr(streams, n, None)) for n in model.attribute("inputs")}
         record = Record(name, Target(), inputs, metadata=self._situation)
-        with reporting(model.name, IncompleteError, "The rows so far are written."):
+        failures = reporting(model.name, IncompleteError, "The rows so far are written.")
+        with chdir(model.folder), failures:
             [output] = model.instance.predict([Sample(record, visible=self._situation)])
             [answer] = self._reader.read([output], [name])
         explanation = None

@@ -1,8 +1,10 @@
 """Doing a plan's jobs by name, in whichever process."""
 
+from contextlib import chdir
 from typing import Any
 
 from affectbench.core.progress import progress, say
+from affectbench.models.identity import is_built_in
 from affectbench.runner.calibration import calibrated
 from affectbench.runner.fitting import fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
@@ -39,23 +41,32 @@ class Worker:
         return [*(((name,), ()) for name in self.fits), *predicting]
 
     def do(self, name: str) -> None:
-        if name in self.fits:
-            self._fitted(name)
-        else:
-            with self.folder.board.working_on(name):
-                self._predict_missing(self.jobs[name])
+        with chdir(self.plan.model.folder):
+            if name in self.fits:
+                self._fitted(name)
+            else:
+                with self.folder.board.working_on(name):
+                    self._predict_missing(self.jobs[name])
 
-    def verify_reuse(self) -> None:
-        """Any job that a new model would have to finish; for unseen weights also the first one."""
-        first = not self.plan.model.weights_are_known
-        if not first and (self.plan.model.can_save or not self.plan.trains):
-            return
+    def verify_reuse(self, *, in_doubt: bool = False) -> bool:
+        """Any job that a new model would have to finish; in doubt also the first one.
+
+        Returns whether any was tested. Our client of a server is not: each request is paid for,
+        and a server may answer the same request differently.
+        """
+        loaded, tested = self.plan.model, False
+        served = is_built_in(type(loaded.instance)) and loaded.attribute("served", False)
+        first = (in_doubt and not served) or not loaded.weights_are_known
+        if not first and (loaded.can_save or not self.plan.trains):
+            return False
         for job in self.jobs.values():
             stored = self.folder.journal(job.name).read()
             if stored.height and (first or stored.height < len(job.records)):
-                plan, model = self._model_for(job.fit)
-                verify_stored(plan, model, job, stored, str(self.folder.path))
-                first = False
+                with chdir(loaded.folder):
+                    plan, model = self._model_for(job.fit)
+                    verify_stored(plan, model, job, stored, str(self.folder.path))
+                first, tested = False, True
+        return tested
 
     def _fitted(self, name: str) -> Any:
         if name not in self._held:

@@ -43,7 +43,8 @@ def method_of(result: Result) -> tuple[object, ...]:
     """What the parts of one mean must share."""
     trained = source_of(result.choices["split"]) if "training" in result.fingerprints else None
     shared = (result.choices.get(name) for name in _SHARED_CHOICES)
-    return result.model, result.fingerprints.get("model"), result.seeds, trained, *shared
+    model = [result.fingerprints.get(key) for key in ("model", "settings", "modules")]
+    return result.model, *model, result.seeds, trained, *shared
 
 
 def mean_result(

@@ -27,8 +27,9 @@ class OwnModule(TorchClassifier):
             )
         if described.input and described.input.layout != "nchw":
             raise InputError(f'A torch network takes layout = "nchw", also for {described.path}.')
+        weights = described.path.absolute()  # The user's code may change the working folder.
         network = _construct(described)
-        load_weights(network, read_weights(described.path), str(described.path))
+        load_weights(network, read_weights(weights), str(described.path))
         self.input, self.files = described.input, [described.path]
         self.version = [source_digests(type(network)), type(network).__name__, described.settings]
         self.use(network, described.classes)

@@ -62,10 +62,11 @@ class _Namer:
         self._reader = (TextReader if self._writes else OutputReader)(name, classes, classes)
         self._names = _named(model.instance, classes, name)
         self.identity = fingerprint(model.identity(), QUESTIONS)
+        self._key = fingerprint(model.whole_fingerprint(), QUESTIONS)
 
     def name(self, asked: str, picture: Pixels) -> list[str]:
         """Each picture is shown once, whatever the number of folds and seeds."""
-        key = fingerprint(self.identity, asked, picture.shape, digest_bytes(picture.tobytes()))
+        key = fingerprint(self._key, asked, picture.shape, digest_bytes(picture.tobytes()))
         if self.model.weights_are_known:
             return cached("scenes", key, lambda: self._ask(asked, picture))
         if key not in _REMEMBERED:

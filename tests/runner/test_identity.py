@@ -1,0 +1,302 @@
+"""Stored answers and trainings serve only the model that made them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import tomli_w
+from command_line import cli, cli_json, codes, process, refusal
+from toy_models import Counting, Perfect, write_colours, write_model
+
+import affectbench
+from affectbench import InputError
+
+REUSED = "reused-after-change"
+# It learns its shift in `fit`, so that predicting stored samples again could not show a change.
+LEARNER = """
+class Mine(Perfect):
+    files = ()
+    settings = {{"kind": "toy"}}
+    def __init__(self, shift=0, device="cpu"):
+        self.wanted = shift
+    def fit(self, train, validation, adapt, context):
+        {fit}
+    def predict(self, samples):
+        return np.roll(super().predict(samples), self.shift, axis=1)
+    def save(self, folder):
+        (folder / "shift").write_text(str(self.shift))
+    def load(self, folder):
+        self.shift = int((folder / "shift").read_text())
+"""
+NETWORK = """
+from torch import nn
+from affectbench import ImageSpec
+from affectbench.models.torch.classifier import TorchClassifier
+class Mine(TorchClassifier):
+    input = ImageSpec((4, 4))
+    def __init__(self, width=4, dropout=0.0, **settings):
+        super().__init__(**{"epochs": 1, "device": "cpu"} | settings)
+        self.width, self.p = width, dropout
+    def build(self, classes):
+        hidden = nn.Flatten(), nn.Linear(48, self.width), nn.Dropout(self.p)
+        return nn.Sequential(*hidden, nn.Linear(self.width, classes))
+"""
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_colours(tmp_path / "data", train=2, test=2)
+
+
+def learner(folder, fit="self.shift = self.wanted", before="", after="", name="Mine"):
+    folder.mkdir(exist_ok=True)
+    return write_model(folder, f"{before}\n{LEARNER.format(fit=fit)}\n{after}", name)
+
+
+def run(model, data, *more):
+    return (
+        "run",
+        "custom/emotion",
+        "--model",
+        model,
+        "--data",
+        data,
+        "--out",
+        data.parent / "out",
+        *more,
+    )
+
+
+def study(folder, **keys):
+    usual = {"benchmarks": ["custom/emotion"], "models": ["mine.py:Mine"], "data": "data"}
+    (folder / "study.toml").write_text(tomli_w.dumps(usual | {"report": "report.md"} | keys))
+    return [result["correct"] for result in cli_json("study", folder / "study.toml")["results"]]
+
+
+def as_first_release(out):
+    record = json.loads((out / "run.json").read_text())
+    for key in ("settings", "modules", "code", "named_files"):
+        record["fingerprints"].pop(key, None)
+    (out / "run.json").write_text(json.dumps(record))
+
+
+def test_variants_of_a_networks_own_argument_train_apart(data, tmp_path):
+    write_model(tmp_path, NETWORK)
+    study(tmp_path, variants=[{"dropout": 0.0}, {"dropout": 0.9}])
+    weights = {file.read_bytes() for file in tmp_path.glob("runs/**/weights.safetensors")}
+    assert len(weights) == 2
+    records = [json.loads(file.read_text()) for file in tmp_path.glob("runs/*/*/run.json")]
+    assert {record["model"]["settings"]["dropout"] for record in records} == {0.0, 0.9}
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_another_width_is_refused_and_a_default_or_device_is_not(data, tmp_path, old):
+    command = run(write_model(tmp_path, NETWORK), data)
+    first = cli_json(*command, "--set", "width=4")
+    if old:
+        as_first_release(tmp_path / "out")
+    assert "the settings or arguments" in refusal(*command, "--set", "width=16")
+    assert "the settings or arguments" in refusal(*command)
+    again = cli_json(*command, "--set", "width=4", "--set", "device=cpu", "--set", "patience=0")
+    assert again["metrics"] == first["metrics"]
+    assert (REUSED in codes(again)) == old
+
+
+def test_declared_settings_hide_no_given_one(data, tmp_path):
+    command = run(learner(tmp_path), data)
+    assert study(tmp_path, variants=[{"shift": 0}, {"shift": 1}]) == [14, 0]
+    cli(*command, "--tune", "shift=0,1")
+    assert "the model changed" in refusal(*command, "--tune", "shift=2,1")
+
+
+def test_two_functions_of_one_file_are_two_models(data, tmp_path):
+    model = learner(
+        tmp_path, after="right = lambda: Mine(0)\nwrong = lambda: Mine(1)", name="right"
+    )
+    assert study(tmp_path, models=["mine.py:right", "mine.py:wrong"]) == [14, 0]
+    cli(*run(model, data))
+    other = run(model.replace(":right", ":wrong"), data)
+    assert "the model changed" in refusal(*other)
+    as_first_release(tmp_path / "out")
+    assert "the model changed" in refusal(*other)
+
+
+class Threshold(Counting):
+    def __init__(self, least=0.5):
+        super().__init__()
+        self._least = least
+
+
+class Trains(Perfect):
+    files = ()
+
+    def __init__(self, rate=0.1):
+        self.config = {"step": rate}
+
+    def fit(self, train, validation, adapt, context):
+        self.config["seen"] = len(train)
+
+
+@pytest.mark.parametrize("kind", [Threshold, Trains])
+def test_an_objects_constructor_arguments_count(data, tmp_path, kind):
+    model = kind(0.25)
+    for same in (model, model, kind(0.25)):
+        assert affectbench.run("custom/emotion", same, data, tmp_path / "out").correct == 14
+    with pytest.raises(InputError, match="the settings or arguments"):
+        affectbench.run("custom/emotion", kind(0.75), data, tmp_path / "out")
+
+
+IMPORTS = {
+    "at the top": ("import cfg", "self.shift = cfg.SHIFT"),
+    "a constant": ("from cfg import SHIFT", "self.shift = SHIFT"),
+    "inside fit": ("", "import cfg; self.shift = cfg.SHIFT"),
+    "through a package": ("from parts.inner import SHIFT", "self.shift = SHIFT"),
+    "by a computed name": ("cfg = __import__('gfc'[::-1])", "self.shift = cfg.SHIFT"),
+}
+
+
+@pytest.mark.parametrize("way", IMPORTS)
+def test_an_edited_module_is_refused_and_a_new_run_uses_it(data, tmp_path, way):
+    before, fit = IMPORTS[way]
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/__init__.py").touch()
+    (tmp_path / "parts/inner.py").write_text("from .deeper import SHIFT")
+    (tmp_path / "parts/deeper.py").write_text("from cfg import SHIFT")
+    (tmp_path / "cfg.py").write_text("SHIFT = 0")
+    command = run(learner(tmp_path, fit, before), data)
+    assert cli_json(*command)["correct"] == 14
+    (tmp_path / "unrelated.py").write_text("SHIFT = 5")
+    assert REUSED not in codes(cli_json(*command))
+    (tmp_path / "cfg.py").write_text("SHIFT = 1 ")
+    assert "cfg.py" in refusal(*command).partition("one of its modules: ")[2]
+    assert cli_json(*command, "--out", tmp_path / "new")["correct"] == 0
+
+
+@pytest.mark.parametrize("way", ["at the top", "inside fit"])
+def test_each_model_of_a_study_gets_its_own_neighbour(data, tmp_path, way):
+    before, fit = IMPORTS[way]
+    for shift, name in enumerate("ab"):
+        learner(tmp_path / name, fit, before)
+        (tmp_path / name / "cfg.py").write_text(f"SHIFT = {shift}")
+    runs = [{"models": [f"{name}/mine.py:Mine"], "name": name} for name in "ab"]
+    assert study(tmp_path, runs=runs) == [14, 0]
+
+
+def test_a_folder_from_before_modules_counted_is_tested(data, tmp_path):
+    source = "import cfg\nclass Mine(Counting):"
+    source += "\n    def predict(self, s): return np.roll(super().predict(s), cfg.SHIFT, axis=1)"
+    command = run(write_model(tmp_path, source), data)
+    (tmp_path / "cfg.py").write_text("SHIFT = 0")
+    cli(*command)
+    as_first_release(tmp_path / "out")
+    (tmp_path / "cfg.py").write_text("SHIFT = 1")
+    assert "answers differently" in refusal(*command)
+    (tmp_path / "cfg.py").write_text("SHIFT = 0")
+    for _ in range(2):
+        assert [n["code"] for n in cli_json(*command)["notes"]].count(REUSED) == 1
+
+
+def test_an_edited_file_that_a_setting_names_is_noticed(data, tmp_path):
+    (config := tmp_path / "config.yaml").write_text("0")
+    model = learner(tmp_path, "self.shift = int(Path(self.wanted).read_text())")
+    command = run(model, data, "--set", f"shift={config}")
+    assert REUSED not in codes(cli_json(*command))
+    config.write_text("1")
+    assert REUSED in [warning["code"] for warning in cli_json(*command)["warnings"]]
+
+
+def test_a_ready_network_that_lists_no_files_is_tested(data, tmp_path):
+    ready = """
+class Ready(Mine):
+    pretrained = True
+    def __init__(self):
+        super().__init__()
+        import torch
+        torch.manual_seed(int(Path(__file__).with_name("weights").read_text()))
+        self.use(self.build(7), CLASSES)
+"""
+    command = run(write_model(tmp_path, NETWORK + ready, "Ready"), data)
+    (tmp_path / "weights").write_text("1")
+    assert cli_json(*command) == cli_json(*command)
+    (tmp_path / "weights").write_text("2")
+    assert "answers differently" in refusal(*command)
+
+
+def test_a_change_in_a_built_in_models_code_is_noticed(data, tmp_path):
+    package = tmp_path / "next" / "affectbench"
+    shutil.copytree(Path(affectbench.__file__).parent, package)
+    source, command = package / "models/majority.py", run("majority", data, "--json")
+    code, environment = source.read_text(), os.environ | {"PYTHONPATH": str(package.parent)}
+    cli(*command)
+    source.write_text(code.replace("[self.answer] * len", "['fear'] * len"))
+    refused = process(*command, env=environment)
+    assert (refused.returncode, "answers differently" in refused.stderr) == (2, True)
+    source.write_text(code.replace("max(self.classes", "min(self.classes"))
+    warnings = json.loads(process(*command, env=environment).stdout)["warnings"]
+    assert REUSED in [warning["code"] for warning in warnings]
+
+
+def test_targets_trained_under_other_settings_have_no_mean(data, tmp_path):
+    from affectbench.scoring.means import method_of
+
+    model = learner(tmp_path)
+    results = [
+        affectbench.run(
+            "custom/emotion",
+            model,
+            data,
+            tmp_path / f"out{number}",
+            model_options=affectbench.ModelOptions({"shift": shift}),
+        )
+        for number, shift in enumerate((0, 0, 1))
+    ]
+    assert method_of(results[0]) == method_of(results[1]) != method_of(results[2])
+
+
+WANDERER = """
+import os
+HERE = Path(__file__).parent
+{at_import}
+class Mine(Perfect):
+    {declared}
+    def predict(self, samples):
+        {in_predict}
+        assert Path("weights.txt").read_text() == "mine"
+        return super().predict(samples)
+"""
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"at_import": "os.chdir(HERE)", "declared": "files = ['weights.txt']", "in_predict": ""},
+        {"at_import": "", "declared": "batch_size = 1", "in_predict": "os.chdir(HERE)"},
+    ],
+)
+def test_a_model_may_change_the_working_folder(data, tmp_path, monkeypatch, parts):
+    (home := tmp_path / "model").mkdir()
+    (home / "weights.txt").write_text("mine")
+    write_model(home, WANDERER.format(**parts))
+    monkeypatch.chdir(tmp_path)
+    model = ("--model", "model/mine.py:Mine")
+    for _ in range(2):
+        result = cli_json("run", "custom/emotion", *model, "--data", "data", "--out", "out")
+        assert (result["correct"], result["run"]) == (14, "out")
+    assert study(tmp_path, models=["model/mine.py:Mine"]) == [14]
+    rows = cli_json("predict", "data/test/fear", *model, "--detect", "none")["rows"]
+    assert [row["prediction"] for row in rows] == ["fear", "fear"]
+    assert Path.cwd() == tmp_path
+    assert sorted(file.name for file in home.iterdir()) == ["mine.py", "weights.txt"]
+
+
+def test_a_model_may_change_the_working_folder_while_it_trains(data, tmp_path, monkeypatch):
+    learner(tmp_path / "model", "os.chdir('..'); self.shift = 0", "import os; os.chdir('model')")
+    monkeypatch.chdir(tmp_path)
+    common = ("run", "custom/emotion", "--data", "data", "--out")
+    assert (
+        cli_json(*common, "a", "--model", "model/mine.py:Mine", "--seeds", "0,1")["samples"] == 14
+    )
+    trained = "a/jobs/fit-fold01-seed1/model/model.toml"
+    assert cli_json(*common, "b", "--model", trained)["correct"] == 14
