@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 
+import polars as pl
 import pytest
 from clips import BRIGHTNESS, flat, write_clip
 from command_line import cli, cli_json, codes, refusal
-from micro_look_alikes import write_frames
+from micro_look_alikes import write_frames, write_sheet
 from report_runs import answers, page, scored
-from toy_models import write_colour, write_colours, write_model
+from toy_models import write_colour, write_colours, write_model, write_onnx
 
 LATIN = os.fsdecode("café".encode("latin-1"))
 SPELLED = r"caf\xe9"
@@ -77,12 +78,31 @@ def test_a_latin_1_class_is_trained_and_a_latin_1_video_scored(latin, tmp_path):
     for split in ("train", "test"):
         (latin / split / "sadness").rename(latin / split / LATIN)
     words = ("run", "custom/emotion", "--data", latin, "--model", "majority")
-    assert SPELLED in cli_json(*words, "--out", tmp_path / "run")["per_class"]
+    assert SPELLED in cli_json(*words, "--name", LATIN, "--out", tmp_path / "run")["per_class"]
+    trained = next(tmp_path.glob("run/jobs/*/model/model.toml"))
+    assert SPELLED in cli_json(*words[:-1], trained, "--out", tmp_path / "again")["per_class"]
     for name, level in (("happy", 250), ("sad", 5)):
         write_clip(file := tmp_path / "videos" / name / "v.mov", [flat(level)] * 2)
         file.rename(file.with_stem(LATIN))
     words = ("run", "custom/emotion", "--data", tmp_path / "videos", "--model", BRIGHTNESS)
     assert cli_json(*words, "--detect", "none", "--out", tmp_path / "frames")["correct"] == 4
+
+
+def test_workbooks_and_parquet_files_are_read_from_a_latin_1_folder(latin, tmp_path):
+    rows = answers(3, samples=4)
+    pl.DataFrame(rows).write_parquet(tmp_path / "p.parquet")
+    write_sheet(tmp_path / "p.xlsx", list(rows[0]), [list(row.values()) for row in rows])
+    for name in ("p.parquet", "p.xlsx"):
+        file = (tmp_path / name).rename(latin / name)
+        assert cli_json("score", "custom/emotion", file)["correct"] == 3
+
+
+def test_an_onnx_model_in_a_latin_1_folder_is_refused_with_the_reason(latin, tmp_path):
+    (tmp_path / "net").mkdir()
+    write_onnx(tmp_path / "net")
+    model = (tmp_path / "net").rename(tmp_path / f"net-{LATIN}") / "net.toml"
+    words = ("--data", latin, "--model", model, "--out", tmp_path / "run")
+    assert "not UTF-8. Rename it." in refusal("run", "custom/emotion", *words)
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from affectbench.benchmarks.base import (
 )
 from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold, count_units, hold_out, k_folds, leave_one_group_out
+from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
@@ -30,7 +31,7 @@ def arrange_own_data(
     given = any(record.split or record.fold for record in records)
     scheme = options.scheme or ("given" if given else "kfold" if trains else "all")
     place = Path(dataset.location).resolve()
-    name = (place.parent if place.is_file() else place).name
+    name = storable((place.parent if place.is_file() else place).name)
     if scheme == "given":
         if not given:
             raise InputError(

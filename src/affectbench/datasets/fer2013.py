@@ -140,7 +140,8 @@ def _parquet_rows(file: Path, options: DataOptions) -> list[tuple[str, ImageByte
     pixels = next((k for k, kind in table.frame.schema.items() if kind == pl.Binary), None)
     if pixels is None or "label" not in table.headers:
         raise InputError(f"{file} needs an 'image' and a 'label' column. {table.list_columns()}")
-    features = json.loads(pl.read_parquet_metadata(file).get("huggingface", "{}"))
+    with file.open("rb") as stream:
+        features = json.loads(pl.read_parquet_metadata(stream).get("huggingface", "{}"))
     names = features.get("info", {}).get("features", {}).get("label", {}).get("names", [])
     named = any(as_code(name) is None for name in names)
     declared = parse_codes(dict(enumerate(names))) if named else _NATIVE_CODES

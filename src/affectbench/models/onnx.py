@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.names import storable
 from affectbench.core.samples import Sample
 from affectbench.models.model_file import ModelFile
 from affectbench.preprocess.images import normalised, resized_batch
@@ -40,6 +41,8 @@ class OnnxModel:
         assert described.input is not None
         path = described.path
         self.classes, self.output, self.input = described.classes, described.output, described.input
+        if storable(str(path)) != str(path):
+            raise InputError(f"ONNX Runtime can't open {path}, which is not UTF-8. Rename it.")
         try:
             self._session = open_session(str(path))
         except Exception as error:

@@ -17,6 +17,7 @@ from affectbench.core.errors import IncompleteError, InputError, SampleError, co
 from affectbench.core.fitting import FitContext, Predict
 from affectbench.core.folds import hold_out
 from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
 from affectbench.core.parallel import batches
@@ -195,7 +196,7 @@ def _describe(plan: Plan, model: Any, saved: Path) -> None:
     described = ModelFile(
         kind=TRAINED,
         path=Path(),
-        name=f"{plan.model.name} trained on {plan.task.benchmark.id}",
+        name=storable(f"{plan.model.name} trained on {plan.task.benchmark.id}"),
         model=plan.model.spec,
         classes=tuple(getattr(model, "classes", plan.stored_classes)),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),

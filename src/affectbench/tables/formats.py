@@ -125,7 +125,7 @@ def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gri
             unpacked = sum(member.file_size for member in archive.infolist())
         _refuse_over(limits.TABLE_BYTES, "bytes when unpacked", unpacked, path)
     try:
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(path.read_bytes())
         sheets = [
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
@@ -148,7 +148,8 @@ def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gri
 
 def parquet(path: Path) -> Grid:
     try:
-        lazy = pl.scan_parquet(path, glob=False)
+        with path.open("rb") as stream:  # Polars would take only a UTF-8 path.
+            lazy = pl.scan_parquet(stream)
         cells = lazy.select(pl.len()).collect().item() * len(lazy.collect_schema())
         _refuse_over(limits.TABLE_CELLS, "cells", cells, path)
         frame = lazy.collect()
