@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from affectbench.core.extras import require
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.landmarks import largest_face
 from affectbench.preprocess.litert import Floats, Square
@@ -29,6 +30,7 @@ def aligned(pixels: Pixels, square: Square, size: int) -> Pixels:
     cut = square.cut(pixels, factor * size)
     if factor == 1:
         return cut
+    require("video", "cv2")
     import cv2
 
     return np.asarray(cv2.resize(cut, (size, size), interpolation=cv2.INTER_AREA), np.uint8)
