@@ -160,6 +160,7 @@ def test_the_csv_export_gives_the_same_gaits(tmp_path):
     first = exported.records[0]
     before = first.inputs["gait"].digest()
     write_lines(folder / first.id, ",".join("1" * 48), ",".join("1" * 47))
+    first = read(folder.parent).records[0]
     assert first.inputs["gait"].digest() != before
     with pytest.raises(SampleError, match="48 finite numbers"):
         first.inputs["gait"].load()

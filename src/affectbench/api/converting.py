@@ -68,7 +68,7 @@ def _calibration_samples(folder: Path) -> list[Sample]:
     samples = [Sample(Record(name, Target(), {"image": ImageFile(files[name])})) for name in names]
     try:
         for sample in samples:
-            sample.load()
+            sample.load(keep=False)
     except SampleError as error:
         raise InputError(f"{error}. Remove it from the --calibrate folder.") from None
     return samples

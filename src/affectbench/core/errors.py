@@ -29,8 +29,18 @@ class TransientError(IncompleteError):
     """A request failed after its retries. It is no wrong answer: a resumed run asks again."""
 
 
+class DataChangedError(IncompleteError):
+    """An input went away or changed during a run. It is no wrong answer: a resumed run reads it."""
+
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()}. Finished work is kept: the same command resumes it once the "
+            "data is back as it was. If the change is for good, choose another --out."
+        )
+
+
 class SampleError(Exception):
-    """One sample's input can't be had. The sample counts as wrong, tallied under `kind`."""
+    """One sample's input has failed for good. The sample counts as wrong, tallied under `kind`."""
 
     def __init__(self, kind: str, detail: str) -> None:
         super().__init__(detail)

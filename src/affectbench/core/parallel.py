@@ -7,12 +7,38 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from itertools import islice
-from threading import Event
+from threading import Condition, Event
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 _limits: list[int] = []
+# The decoded inputs that may be in use or waiting for their turn, at any one time.
+BYTES_UNDER_WAY = 2**29
+
+
+class MemoryBudget:
+    """Makes threads take turns at work that needs much memory. Work too large for it runs alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._taken, self._freed = total, 0, Condition()
+
+    @contextmanager
+    def taking(self, size: int) -> Iterator[None]:
+        """It must not be nested, or a thread would wait for itself."""
+        with self._freed:
+            self._freed.wait_for(lambda: not self._taken or self._taken + size <= self._total)
+            self._taken += size
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._taken -= size
+                self._freed.notify_all()
+
+
+# What decoders and detectors need while they work, however many cores there are.
+WORKING_MEMORY = MemoryBudget(2**30)
 
 
 def usable_cores() -> int:
@@ -43,14 +69,34 @@ def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T], workers: int) -> Generator[R, None, None]:
-    """Like `map`, on threads that stay a few items ahead of the consumer, so memory is bounded."""
+def batches_within(
+    items: Iterable[T], size: int, bytes_of: Callable[[T], int], most_bytes: int
+) -> Iterator[list[T]]:
+    """Batches of `size`. One ends early with the item that brings it to `most_bytes`."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += bytes_of(item)
+        if len(batch) == size or total >= most_bytes:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def map_ahead(
+    work: Callable[[T], R],
+    items: Iterable[T],
+    workers: int,
+    bytes_of: Callable[[T], int] = lambda _: 0,
+) -> Generator[R, None, None]:
+    """Like `map`, on threads that stay a few items ahead of the consumer, and fewer if large."""
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > 2 * workers or len(pending) * bytes_of(item) > BYTES_UNDER_WAY:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

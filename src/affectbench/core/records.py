@@ -27,7 +27,7 @@ class Source(Protocol):
     """
 
     def load(self) -> Any:
-        """Decode it, or raise SampleError."""
+        """Decode it. Raise SampleError if it is broken, and IncompleteError if it may return."""
 
     def digest(self) -> str:
         """A fingerprint of its content, found without decoding."""

@@ -16,7 +16,7 @@ Pixels = NDArray[np.uint8]
 class Sample:
     """Inputs under an opaque key. Only training and validation samples carry a target."""
 
-    __slots__ = ("_loaded", "_run_seed", "_sources", "group", "key", "metadata", "target")
+    __slots__ = ("_loaded", "_run_seed", "_sources", "group", "key", "metadata", "nbytes", "target")
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class Sample:
         self.metadata: Mapping[str, str] = {
             name: value for name, value in record.metadata.items() if name in visible
         }
+        self.nbytes = 0  # The size of its decoded inputs, once they have been loaded.
         self._run_seed = seed
         self._sources = record.inputs
         self._loaded: dict[str, Any] = {}
@@ -45,7 +46,8 @@ class Sample:
         if keep:
             # Without its sources, a loaded sample holds no path that could spell its label.
             self._loaded, self._sources = loaded, {}
-        return sum(getattr(value, "nbytes", 0) for value in loaded.values())
+        self.nbytes = sum(getattr(value, "nbytes", 0) for value in loaded.values())
+        return self.nbytes
 
     def input(self, name: str) -> Any:
         """The named input, or None where this sample has none."""

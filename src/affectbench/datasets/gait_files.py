@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from affectbench.core.extras import require
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.records import Source
 from affectbench.datasets.folders import files_in
+from affectbench.media.presence import Presence
 from affectbench.tables.reading import read_table
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -48,49 +49,57 @@ def _digest_once(path: Path, size: int, changed: int) -> str:
     return digest_file(path)
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path, presence: Presence) -> str:
     try:
-        status = path.stat()
-        return _digest_once(path, status.st_size, status.st_mtime_ns)
-    except OSError:
+        with presence.reading(path):
+            status = path.stat()
+            return _digest_once(path, status.st_size, status.st_mtime_ns)
+    except SampleError:
         return "unreadable"
+
+
+@contextmanager
+def _loading(path: Path, presence: Presence) -> Iterator[None]:
+    with presence.reading(path):
+        try:
+            yield
+        except InputError as error:
+            digest_file(path)  # It raises if the fault is the disk's, and not the content's.
+            raise SampleError("unreadable", str(error)) from None
 
 
 @dataclass(frozen=True, slots=True)
 class StoredGait:
     path: Path
     key: str
+    presence: Presence = field(default_factory=Presence, compare=False, repr=False)
 
     def load(self) -> NDArray[np.float32]:
-        try:
-            with open_hdf5(self.path) as file:
-                return _checked(file[self.key][()], f"{self.path}, {self.key}")
-        except InputError as error:
-            raise SampleError("unreadable", str(error)) from None
+        with _loading(self.path, self.presence), open_hdf5(self.path) as file:
+            return _checked(file[self.key][()], f"{self.path}, {self.key}")
 
     def digest(self) -> str:
-        return fingerprint(_digest(self.path), self.key)
+        return fingerprint(_digest(self.path, self.presence), self.key)
 
 
 @dataclass(frozen=True, slots=True)
 class GaitTable:
     path: Path
+    presence: Presence = field(default_factory=Presence, compare=False, repr=False)
 
     def load(self) -> NDArray[np.float32]:
-        try:
+        with _loading(self.path, self.presence):
             table = read_table(self.path, names=_COLUMNS)
             numbers = table.frame.cast(pl.Float64, strict=False)
             if numbers.null_count().sum_horizontal().item():
                 numbers = pl.DataFrame([table.numbers(column) for column in table.headers])
-        except InputError as error:
-            raise SampleError("unreadable", str(error)) from None
         values = numbers.to_numpy()
         # A data frame saves its column numbers as a first row.
         header = np.array_equal(values[0], np.arange(WIDTH))
         return _checked(values[1:] if header else values, str(self.path))
 
     def digest(self) -> str:
-        return _digest(self.path)
+        return _digest(self.path, self.presence)
 
 
 @dataclass(frozen=True, slots=True)

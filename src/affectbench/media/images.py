@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,15 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from affectbench.core.errors import SampleError
 from affectbench.core.hashing import digest_bytes
 from affectbench.core.limits import IMAGE_PIXELS
+from affectbench.core.parallel import WORKING_MEMORY
 from affectbench.core.samples import Pixels
+from affectbench.media.presence import Presence
 
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
 ) | {".pgm", ".ppm", ".pnm"}
 TRANSPARENCY_BACKGROUND = "white"
+_DECODING_BYTES_PER_PIXEL = 14
 # Pillow warns below our limit, which is the one that counts.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -26,13 +29,17 @@ def decode_image(data: bytes, name: str) -> Pixels:
     """EXIF orientation is applied, transparency is laid over white, 16 bits are scaled to 8."""
     # Much training code switches this on when imported, and half an image would pass as a whole.
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False
+    # Left to `open`, a thread can miss a format that another thread is just registering.
+    Image.preinit()
+    Image.init()
     try:
         image = Image.open(io.BytesIO(data))
         if image.width * image.height > IMAGE_PIXELS:
             raise Image.DecompressionBombError
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        with WORKING_MEMORY.taking(_DECODING_BYTES_PER_PIXEL * image.width * image.height):
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return _to_rgb(image)
     except UnidentifiedImageError:
         raise SampleError("unreadable", f"{name}: not an image in a known format") from None
     except Image.DecompressionBombError:
@@ -66,23 +73,25 @@ def encode_png(pixels: Pixels) -> bytes:
 @dataclass(frozen=True, slots=True)
 class ImageFile:
     path: Path
+    presence: Presence = field(default_factory=Presence, compare=False, repr=False)
 
     def _bytes(self) -> bytes:
-        # Unbuffered: on a 48 px face, a buffer's extra system calls are a fair share of the time.
-        with io.FileIO(self.path) as file:
-            return file.readall()
+        try:
+            # Unbuffered: on a 48 px face, a buffer's system calls are a fair share of the time.
+            with io.FileIO(self.path) as file:
+                data = file.readall()
+        except OSError as error:
+            raise self.presence.failed(self.path, error) from None
+        self.presence.found(self.path, len(data))
+        return data
 
     def load(self) -> Pixels:
-        try:
-            data = self._bytes()
-        except OSError as error:
-            raise SampleError("unreadable", f"{self.path}: {error.strerror}") from None
-        return decode_image(data, str(self.path))
+        return decode_image(self._bytes(), str(self.path))
 
     def digest(self) -> str:
         try:
             return digest_bytes(self._bytes())
-        except OSError:
+        except SampleError:
             return "unreadable"
 
 

@@ -1,9 +1,10 @@
 """The one video decoder, a camera, and a writer. Frame k is the k-th decoded frame."""
 
+import errno
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
@@ -17,10 +18,14 @@ from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
 from affectbench.core.samples import Pixels
 from affectbench.media.images import ImageFile
+from affectbench.media.presence import Presence
+from affectbench.media.truncation import is_unfinished_mp4, whole_packets
 
 VIDEO_SUFFIXES = frozenset(
     (".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 )
+# Part of cache keys. Raise it when the same file can give other frames, or another error.
+DECODER_VERSION = 2
 _MILLISECONDS = Fraction(1, 1000)
 _RATE_IF_UNKNOWN = 25
 
@@ -35,27 +40,31 @@ class Frame:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path, presence: Presence) -> Iterator[Any]:
     require("video", "av")
     import av
 
-    try:
-        # As a file object, so that a name such as "http:..." is never taken for an address.
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", options={"protocol_whitelist": "file"}) as video,
-        ):
-            if not video.streams.video:
-                raise SampleError("unreadable", f"{path}: no video stream")
-            stream = video.streams.video[0]
-            if stream.width * stream.height > IMAGE_PIXELS:
-                raise SampleError(
-                    "unreadable", f"{path}: over the limit of {IMAGE_PIXELS:,} pixels"
-                )
-            _refuse_too_long(path, stream.frames)
-            yield video
-    except (av.FFmpegError, OSError) as error:
-        raise SampleError("unreadable", f"{path}: {error.strerror}") from None
+    # As a file object, so that a name such as "http:..." is never taken for an address.
+    with presence.reading(path), path.open("rb") as file:
+        try:
+            with av.open(file, "r", options={"protocol_whitelist": "file"}) as video:
+                _refuse_unusable(path, video)
+                yield video
+        except (av.FFmpegError, OSError) as error:
+            # A broken file can lead to a seek that is invalid. Other errors are the disk's.
+            if not isinstance(error, av.FFmpegError) and error.errno != errno.EINVAL:
+                raise
+            why = "cut off" if is_unfinished_mp4(path) else error.strerror
+            raise SampleError("unreadable", f"{path}: {why}") from None
+
+
+def _refuse_unusable(path: Path, video: Any) -> None:
+    if not video.streams.video:
+        raise SampleError("unreadable", f"{path}: no video stream")
+    stream = video.streams.video[0]
+    if stream.width * stream.height > IMAGE_PIXELS:
+        raise SampleError("unreadable", f"{path}: over the limit of {IMAGE_PIXELS:,} pixels")
+    _refuse_too_long(path, stream.frames)
 
 
 def _refuse_too_long(path: Path, frames: int) -> None:
@@ -63,12 +72,16 @@ def _refuse_too_long(path: Path, frames: int) -> None:
         raise SampleError("unreadable", f"{path}: over the limit of {CLIP_FRAMES:,} frames")
 
 
-def read_frames(path: Path) -> Generator[Frame, None, None]:
-    """Decoded from the start: headers miscount, and seeking drifts at a variable frame rate."""
-    with _opened(path) as video:
+def read_frames(path: Path, presence: Presence | None = None) -> Generator[Frame, None, None]:
+    """Decoded from the start: headers miscount, and seeking drifts at a variable frame rate.
+
+    A video that is cut off gives the frames before the cut, and then raises SampleError.
+    """
+    with _opened(path, presence or Presence()) as video:
         rate = float(video.streams.video[0].average_rate or _RATE_IF_UNKNOWN)
         start, index = None, -1
-        for index, frame in enumerate(video.decode(video=0)):
+        frames = (frame for packet in whole_packets(video, path) for frame in packet.decode())
+        for index, frame in enumerate(frames):
             _refuse_too_long(path, index + 1)
             shown_at = index / rate if frame.time is None else frame.time
             start = shown_at if start is None else start
@@ -80,7 +93,7 @@ def read_frames(path: Path) -> Generator[Frame, None, None]:
 
 def expected_frames(path: Path) -> int | None:
     """What the header suggests. Good for a progress bar, and for nothing else."""
-    with _opened(path) as video:
+    with _opened(path, Presence()) as video:
         stream = video.streams.video[0]
         return (
             stream.frames or round((video.duration or 0) / 1e6 * (stream.average_rate or 0)) or None
@@ -110,6 +123,7 @@ def camera_frames(number: int) -> Generator[Frame, None, None]:
 @contextmanager
 def video_writer(path: Path) -> Iterator[Callable[[Frame], None]]:
     """H.264 that keeps each frame's own time. Frames are scaled to the first one's size."""
+    require("video", "av")
     import av
 
     with av.open(str(path.resolve()), "w", format="mp4") as video:
@@ -140,10 +154,14 @@ class VideoFile:
     path: Path
     first: int = 0
     last: int | None = None
+    presence: Presence = field(default_factory=Presence, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.presence.notice(self.path)
 
     def load(self) -> Iterator[Frame]:
         frames = 0
-        for frame in read_frames(self.path):
+        for frame in read_frames(self.path, self.presence):
             frames += 1
             if frame.index >= self.first:
                 yield frame
@@ -156,8 +174,9 @@ class VideoFile:
 
     def digest(self) -> str:
         try:
-            return fingerprint(digest_file(self.path), self.first, self.last)
-        except OSError:
+            with self.presence.reading(self.path):
+                return fingerprint(digest_file(self.path), self.first, self.last)
+        except SampleError:
             return "unreadable"
 
 

@@ -6,10 +6,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affectbench.core.emotions import as_code, resolve
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.explanations import Explanation
+from affectbench.core.probabilities import are_plainly_probabilities, could_be_probabilities
 from affectbench.store.journal import Prediction
 
 
@@ -29,13 +31,26 @@ def declared_classes(model: Any, name: str, benchmark_classes: Sequence[str]) ->
     return classes
 
 
+def _scores(read: Sequence[Prediction]) -> NDArray[np.float64]:
+    return np.array([one.scores for one in read if one.scores is not None], np.float64)
+
+
+def gives_probabilities(read: Sequence[Prediction]) -> bool:
+    return are_plainly_probabilities(_scores(read))
+
+
 class OutputReader:
-    """`own` is the model's class order, and `stored` the order in which scores are kept."""
+    """`own` is the model's class order, and `stored` the order in which scores are kept.
+
+    `output` is what the model says that its scores are.
+    """
 
     expected = "a class name, a finite score per class"
 
-    def __init__(self, name: str, own: tuple[str, ...], stored: tuple[str, ...]) -> None:
-        self._name, self._own, self._stored = name, own, stored
+    def __init__(
+        self, name: str, own: tuple[str, ...], stored: tuple[str, ...], output: str | None = None
+    ) -> None:
+        self._name, self._own, self._stored, self._output = name, own, stored, output
         if unexpected := set(own) - set(stored):
             raise InputError(
                 f"After training, {name} has the class '{min(unexpected)}', which it did not "
@@ -53,9 +68,18 @@ class OutputReader:
                 f"{self._name} gave {len(answers)} answers for {len(ids)} samples. Return one for "
                 "each, with None where it has no answer."
             )
-        return [
-            self._one(answer, sample_id) for answer, sample_id in zip(answers, ids, strict=True)
-        ]
+        read = [self._one(*pair) for pair in zip(answers, ids, strict=True)]
+        if self._output == "probabilities":
+            self._refuse_other_scores(_scores(read))
+        return read
+
+    def _refuse_other_scores(self, scores: NDArray[np.float64]) -> None:
+        if not could_be_probabilities(scores):
+            raise InputError(
+                f'{self._name} declares output = "probabilities", and gave scores from '
+                f"{np.nanmin(scores):.3g} to {np.nanmax(scores):.3g}. For logits or a log-softmax, "
+                'declare output = "logits"; for other numbers, "scores".'
+            )
 
     def _one(self, answer: Any, sample_id: str) -> Prediction:
         if isinstance(answer, SampleError):

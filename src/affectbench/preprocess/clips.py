@@ -49,12 +49,14 @@ class PreparedClip:
 
     def key_frames(self) -> Arrays:
         """`onset` and `image`, with what aligns the other frames."""
+        self.choice()  # It raises for footage that is cut off, whatever the cache holds.
         stored = cached_arrays("clip-key-frames", self.key(), self._make_key_frames)
         if not stored:
             raise SampleError("no_face", f"{self._clip.footage}: no face in the onset frame")
         return stored
 
     def frames(self) -> Pixels:
+        self.choice()
         return cached_arrays("clips", self.key(), self._make_frames)["clip"]
 
     def _make_key_frames(self) -> Arrays:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from affectbench.core.errors import InputError, SampleError, require_choice
+from affectbench.core.errors import DataChangedError, InputError, SampleError, require_choice
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -16,7 +16,7 @@ from affectbench.core.records import CLIP, Dataset, Record, Source
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Cropped, inside
 from affectbench.media.images import ImageFile, encode_png
-from affectbench.media.video import Frame, FrameFile, VideoFile, VideoFrame
+from affectbench.media.video import DECODER_VERSION, Frame, FrameFile, VideoFile, VideoFrame
 from affectbench.preprocess import viola_jones
 from affectbench.store.cache import cache_folder, cached, writing_to_cache
 from affectbench.store.files import replacing
@@ -49,6 +49,15 @@ class _FaceUnlessCropped:
 
     def digest(self) -> str:
         return fingerprint(self.source.digest(), viola_jones.DESCRIPTION, _LARGEST_CROP)
+
+
+@dataclass(frozen=True, slots=True)
+class _CachedFace(ImageFile):
+    def load(self) -> Pixels:
+        try:
+            return ImageFile.load(self)
+        except SampleError as error:  # The video is not to blame, and a resumed run reads it again.
+            raise DataChangedError(f"The cache lost a face ({error})") from None
 
 
 class _VideoFaces:
@@ -193,13 +202,14 @@ def _video_faces(video: VideoFile, find: Callable[[Pixels], Pixels], key: str) -
     def intact(frames: list[_CachedFrame]) -> bool:
         return all(_face(folder, index).digest() == digest for index, digest in frames if digest)
 
-    frames = cached("video-faces", key, partial(_cache_faces, video, find, folder), intact)
+    compute = partial(_cache_faces, video, find, folder)
+    frames = cached("video-faces", f"{key}-{DECODER_VERSION}", compute, intact)
     missed = Unavailable("no_face", "no face found")
     return {index: _face(folder, index) if digest else missed for index, digest in frames}
 
 
 def _face(folder: Path, index: int) -> ImageFile:
-    return ImageFile(folder / f"{index}.png")
+    return _CachedFace(folder / f"{index}.png")
 
 
 def _cache_faces(
@@ -214,4 +224,4 @@ def _cache_faces(
             scratch.write_bytes(encoded)
         return frame.index, digest_bytes(encoded)
 
-    return list(map_ahead(cache_face, video.load(), usable_cores()))
+    return list(map_ahead(cache_face, video.load(), usable_cores(), lambda f: f.pixels.nbytes))

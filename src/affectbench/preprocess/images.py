@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,11 +44,17 @@ def _center_cropped(
 
 
 def resized_batch(images: Iterable[Pixels], spec: ImageSpec) -> Pixels:
-    listed = list(images)
-    shape = listed[0].shape
-    if all(pixels.shape == shape for pixels in listed) and _strips_serve(shape, spec):
-        return _resized_as_strips(listed, spec)
-    return np.stack([resized(pixels, spec) for pixels in listed])
+    """Large images are resized as they come, so only one of them is in memory at a time."""
+    rest = iter(images)
+    alike = [next(rest)]
+    if _strips_serve(shape := alike[0].shape, spec):
+        for pixels in rest:
+            alike.append(pixels)
+            if pixels.shape != shape:
+                break
+        else:
+            return _resized_as_strips(alike, spec)
+    return np.stack([resized(pixels, spec) for pixels in chain(alike, rest)])
 
 
 def _resized_as_strips(images: Sequence[Pixels], spec: ImageSpec) -> Pixels:

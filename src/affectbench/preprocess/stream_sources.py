@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from affectbench.core.errors import SampleError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.records import Fallback, Source
 from affectbench.media.crops import Box
-from affectbench.media.video import Frame, VideoFile
+from affectbench.media.video import DECODER_VERSION, Frame, VideoFile
 from affectbench.preprocess import landmarks, pose
 from affectbench.preprocess.person_streams import Streams, boxed_streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import TOUCHED
@@ -55,8 +55,20 @@ class StreamStore:
 
     def __init__(self) -> None:
         self._digest: Callable[[Any], str] = cache(lambda source: source.digest())
+        self._first: Callable[[Any], Any] = cache(lambda source: source)
         # So that a sample's streams share one pass even where the cache can't be written.
-        self.arrays = lru_cache(_RECENT)(self._arrays)
+        self._recent = lru_cache(_RECENT)(self._arrays)
+
+    def shared(self, picture: Source) -> Source:
+        """The source that is hashed for this file, and so notices when the file goes away."""
+        if not isinstance(picture, VideoFile):
+            return cast(Source, self._first(picture))
+        whole: VideoFile = self._first(replace(picture, first=0, last=None))
+        return replace(whole, first=picture.first, last=picture.last)
+
+    def arrays(self, person: Person) -> Arrays:
+        """Whole frames are too large to keep, and no other stream shares their pass."""
+        return self._arrays(person) if person.way == "image" else self._recent(person)
 
     def key(self, person: Person) -> str:
         picture, frames = person.picture, None
@@ -66,7 +78,8 @@ class StreamStore:
         return fingerprint(where, person.way, _SETTINGS)
 
     def _arrays(self, person: Person) -> Arrays:
-        return cached_arrays("streams", self.key(person), person.arrays)
+        version = f"-{DECODER_VERSION}" if isinstance(person.picture, VideoFile) else ""
+        return cached_arrays("streams", self.key(person) + version, person.arrays)
 
 
 @dataclass(frozen=True, slots=True)

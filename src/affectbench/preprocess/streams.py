@@ -63,7 +63,9 @@ def _unboxed(source: Source) -> tuple[Source, Box | None]:
 def _seen_streams(record: Record, store: StreamStore, detect: str | None) -> dict[str, Source]:
     picture, box = _unboxed(record.inputs["image"])
     face_box = _unboxed(record.inputs["face_box"])[1] if "face_box" in record.inputs else None
-    person = Person(picture, box, face_box, "boxed" if detect == "none" else "detected")
+    person = Person(
+        store.shared(picture), box, face_box, "boxed" if detect == "none" else "detected"
+    )
     if isinstance(picture, VideoFile):
         image = Stream(store, replace(person, way="image"), "image")
         return {"image": image} | {name: Stream(store, person, name) for name in STREAMS}

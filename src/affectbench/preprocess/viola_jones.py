@@ -10,6 +10,7 @@ from PIL import Image
 from affectbench.core.errors import SampleError
 from affectbench.core.extras import require
 from affectbench.core.hashing import fingerprint
+from affectbench.core.parallel import WORKING_MEMORY
 from affectbench.core.records import Source
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
@@ -20,6 +21,7 @@ DESCRIPTION = (
 )
 
 _per_thread = threading.local()
+_DETECTING_BYTES_PER_PIXEL, _MOST_BYTES_KEPT = 60, 2**27
 
 
 def _cascade() -> Any:
@@ -38,9 +40,12 @@ def _cascade() -> Any:
 def detect_faces(pixels: Pixels) -> list[Box]:
     """Every face, from left to right."""
     gray = np.asarray(Image.fromarray(pixels).convert("L"))
-    found = _cascade().detectMultiScale(
-        gray, SCALE_FACTOR, NEIGHBOURS, minSize=(SMALLEST_FACE,) * 2
-    )
+    with WORKING_MEMORY.taking(size := _DETECTING_BYTES_PER_PIXEL * gray.size):
+        found = _cascade().detectMultiScale(
+            gray, SCALE_FACTOR, NEIGHBOURS, minSize=(SMALLEST_FACE,) * 2
+        )
+        if size > _MOST_BYTES_KEPT:
+            del _per_thread.cascade
     return sorted(
         (int(x), int(y), int(x + width), int(y + height)) for x, y, width, height in found
     )

@@ -1,12 +1,11 @@
 """An int8 model learns its value ranges on training images, never on the test set."""
 
-from contextlib import suppress
 from typing import Any
 
-from affectbench.core.errors import SampleError
 from affectbench.core.folds import Fold
 from affectbench.core.records import Record
 from affectbench.runner.plan import Plan, shuffled
+from affectbench.runner.sample_loader import SampleLoader
 
 CALIBRATION_SAMPLES = 256
 
@@ -24,12 +23,7 @@ def calibrated(plan: Plan, model: Any, fold: Fold | None) -> Any:
     """`fold` is the one that the model was trained on here, if any."""
     if not getattr(model, "needs_calibration", False):
         return model
-    samples = []
-    for record in shuffled(fold.train)[:CALIBRATION_SAMPLES] if fold else calibration_records(plan):
-        sample = plan.sample(record, 0)
-        with suppress(SampleError):
-            sample.load()
-            samples.append(sample)
-    if samples:
-        model.calibrate(samples)
+    records = shuffled(fold.train)[:CALIBRATION_SAMPLES] if fold else calibration_records(plan)
+    if samples := SampleLoader(plan, 0).samples(records, labelled=False):
+        model.calibrate(list(samples.values()))
     return model

@@ -13,15 +13,14 @@ import numpy as np
 import polars as pl
 
 from affectbench.core import registry
-from affectbench.core.errors import IncompleteError, InputError, SampleError, counted, some
+from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.core.fitting import FitContext, Predict
 from affectbench.core.folds import hold_out
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
-from affectbench.core.parallel import batches
-from affectbench.core.progress import track
+from affectbench.core.parallel import BYTES_UNDER_WAY, batches_within
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.datasets.gold import gold_frame
@@ -29,32 +28,12 @@ from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
 from affectbench.runner.calibration import calibrated
-from affectbench.runner.plan import FitJob, Plan, shuffled
+from affectbench.runner.plan import FitJob, Plan
 from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
+from affectbench.runner.sample_loader import SampleLoader
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import predictions_frame
-
-_DECODED_BYTES_KEPT = 2**30
-
-
-class _Loader:
-    """Sets unreadable samples aside, and keeps decoded ones in memory while they fit."""
-
-    def __init__(self, plan: Plan, seed: int) -> None:
-        self._plan, self._seed, self._room = plan, seed, _DECODED_BYTES_KEPT
-        self.failed: list[str] = []
-
-    def samples(self, records: Sequence[Record], *, labelled: bool) -> dict[str, Sample]:
-        loaded = {}
-        for record in track(shuffled(records), "Reading"):
-            sample = self._plan.sample(record, self._seed, labelled=labelled)
-            try:
-                self._room -= sample.load(keep=self._room > 0)
-                loaded[record.id] = sample
-            except SampleError:
-                self.failed.append(record.id)
-        return loaded
 
 
 def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
@@ -93,7 +72,7 @@ def _fingerprint(saved: Path) -> str:
 
 
 def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
-    fold, loader = job.fold, _Loader(plan, job.seed)
+    fold, loader = job.fold, SampleLoader(plan, job.seed)
     train_records, validation_records = fold.train, fold.validation
     if plan.selection == "validation" and not validation_records:
         # Seeded by the split, not by the training seed: all seeds select on the same samples.
@@ -166,7 +145,7 @@ def _score(
 ) -> float:
     reader, loaded = output_reader(plan, model), samples()
     answered: Answered = []
-    for ids in batches(list(loaded), plan.batch_size):
+    for ids in batches_within(loaded, plan.batch_size, lambda i: loaded[i].nbytes, BYTES_UNDER_WAY):
         answered += zip(ids, reader.read(predict([loaded[i] for i in ids]), ids), strict=True)
     gold = gold_frame([r.target for r in records]).with_columns(
         id=pl.Series([r.id for r in records])

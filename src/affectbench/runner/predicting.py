@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
 from affectbench.core.explanations import Explanation
-from affectbench.core.parallel import batches, map_ahead, map_unordered
+from affectbench.core.parallel import BYTES_UNDER_WAY, batches, map_ahead, map_unordered
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.explain.sentences import with_caveats
@@ -36,18 +36,26 @@ def output_reader(plan: Plan, model: Any) -> OutputReader:
         return TextReader(plan.model.name, (), ())
     own = declared_classes(model, plan.model.name, plan.task.outputs)
     return (OutputReader if plan.task.classes else UnitReader)(
-        plan.model.name, own, plan.stored_classes
+        plan.model.name, own, plan.stored_classes, getattr(model, "output", None)
     )
 
 
 def predict_records(
     plan: Plan, model: Any, records: Sequence[Record], seed: int, outages: "Outages"
 ) -> Iterator[Answered]:
-    """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself."""
+    """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself.
+
+    A batch of large inputs goes to the model in parts, so that all under way fit in memory.
+    """
     reader, one_at_a_time, small = output_reader(plan, model), threading.Lock(), False
     by_id = {record.id: record for record in records}
 
-    def load(batch: Sequence[Record]) -> _Loaded:
+    thread_safe = getattr(model, "thread_safe", False)
+    workers = _workers_within_memory(plan, records, seed)
+    most_bytes = BYTES_UNDER_WAY // (workers if thread_safe else 2 * workers + 1)
+
+    def load(batch: Sequence[Record]) -> tuple[_Loaded, Sequence[Record]]:
+        """The first part of a batch, and the records that are left."""
         nonlocal small
         samples, failed, size = {}, [], 0
         # Decoding small images is mostly Python, and threads would only fight for the interpreter.
@@ -59,8 +67,10 @@ def predict_records(
                     samples[record.id] = sample
                 except SampleError as error:
                     failed.append((record.id, Prediction(failure=error.kind, detail=str(error))))
+                if size >= most_bytes:
+                    break
         small = size < _SMALL_INPUT_BYTES * len(batch)
-        return samples, failed
+        return (samples, failed), batch[len(samples) + len(failed) :]
 
     def answer(loaded: _Loaded) -> Answered:
         samples, failed = loaded
@@ -74,14 +84,29 @@ def predict_records(
             predictions = reader.read(output, list(samples))
         return [*zip(samples, predictions, strict=True), *failed]
 
+    def answer_batch(part: _Loaded, rest: Sequence[Record]) -> Answered:
+        answered = outages.guard(answer, part)
+        while rest:
+            part[0].clear()  # Its pixels make room for the next part's.
+            part, rest = load(rest)
+            answered = answered + outages.guard(answer, part)
+        return answered
+
     work = batches(records, plan.batch_size)
-    if getattr(model, "thread_safe", False):
-        yield from map_unordered(
-            lambda batch: outages.guard(answer, load(batch)), work, plan.workers
-        )
+    if thread_safe:
+        yield from map_unordered(lambda batch: answer_batch(*load(batch)), work, workers)
     else:
-        with closing(map_ahead(load, work, plan.workers)) as loaded:
-            yield from (outages.guard(answer, batch) for batch in loaded)
+        with closing(map_ahead(load, work, workers)) as loaded:
+            yield from (answer_batch(*batch) for batch in loaded)
+
+
+def _workers_within_memory(plan: Plan, records: Sequence[Record], seed: int) -> int:
+    """Each worker holds at least one input, and the first input stands for the size of all."""
+    size = 0
+    if plan.workers > 1 and records:
+        with suppress(SampleError):
+            size = plan.sample(records[0], seed).load(keep=False)
+    return max(1, min(plan.workers, BYTES_UNDER_WAY // max(size, 1)))
 
 
 def _cautioned(answer: Any, record: Record) -> Any:

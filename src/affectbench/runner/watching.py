@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from affectbench.core.action_units import are_units
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.explanations import STREAM_INPUTS
-from affectbench.core.parallel import map_ahead, usable_cores
+from affectbench.core.parallel import BYTES_UNDER_WAY, batches_within, map_ahead, usable_cores
+from affectbench.core.probabilities import NOT_LOGITS
+from affectbench.core.progress import say
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Pixels, Sample
 from affectbench.media.crops import Box, crop
 from affectbench.media.video import Frame
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import LoadedModel
-from affectbench.models.outputs import OutputReader, declared_classes
+from affectbench.models.outputs import OutputReader, declared_classes, gives_probabilities
 from affectbench.models.user_code import reporting
 from affectbench.preprocess.landmarks import find_faces
 from affectbench.preprocess.viola_jones import SMALLEST_FACE, detect_faces
@@ -56,6 +58,22 @@ def watched_classes(model: LoadedModel) -> tuple[str, ...]:
     return declared_classes(model.instance, model.name, ())
 
 
+class WarningReader(OutputReader):
+    """Says once if logits look like probabilities, since `predict` has no result to warn in."""
+
+    def __init__(self, model: LoadedModel, classes: tuple[str, ...]) -> None:
+        super().__init__(model.name, classes, classes, model.attribute("output"))
+        self._unchecked = self._output == "logits"
+
+    def read(self, output: Any, ids: Sequence[str]) -> list[Prediction]:
+        answers = super().read(output, ids)
+        if self._unchecked and any(answer.scores for answer in answers):
+            self._unchecked = False
+            if gives_probabilities(answers):
+                say(f"Warning: {NOT_LOGITS}")
+        return answers
+
+
 def verdicts(
     model: LoadedModel, classes: tuple[str, ...], ids: Sequence[str], answers: Sequence[Prediction]
 ) -> list[Verdict]:
@@ -86,14 +104,16 @@ class Watcher:
         if explain and not callable(model.attribute("explain")):
             raise InputError(f"--explain needs a PyTorch model, and {model.name} is none.")
         self._model, self._detect, self._explain = model, _DETECTORS.get(detect), explain
-        self._reader = OutputReader(model.name, self.classes, self.classes)
+        self._reader = WarningReader(model, self.classes)
 
     def watch(
         self, frames: Iterable[Frame], name: str, batch_size: int
     ) -> Iterator[tuple[Frame, list[Face]]]:
         """Every frame, in order. Detection runs ahead on other threads."""
-        located = map_ahead(self._locate, frames, usable_cores() if batch_size > 1 else 1)
-        while batch := list(islice(located, batch_size)):
+        workers = usable_cores() if batch_size > 1 else 1
+        located = map_ahead(self._locate, frames, workers, lambda frame: frame.pixels.nbytes)
+        most_bytes = BYTES_UNDER_WAY // 2  # The faces are copied out of their frames.
+        for batch in batches_within(located, batch_size, lambda f: f[0].pixels.nbytes, most_bytes):
             places = [(frame, box) for frame, boxes in batch for box in boxes]
             faces = iter(self._read(places, name) if places else ())
             for frame, boxes in batch:

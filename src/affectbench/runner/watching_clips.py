@@ -13,12 +13,11 @@ from affectbench.explain.sentences import with_caveats
 from affectbench.media.video import Frame
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import LoadedModel
-from affectbench.models.outputs import OutputReader
 from affectbench.models.user_code import reporting
 from affectbench.preprocess.person_streams import Streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import CUT_SHORT, TOUCHED
 from affectbench.preprocess.viola_jones import SMALLEST_FACE
-from affectbench.runner.watching import Verdict, verdicts, watched_classes
+from affectbench.runner.watching import Verdict, WarningReader, verdicts, watched_classes
 
 CLIP_SECONDS = 10  # As much as `streams_of` reads.
 
@@ -70,7 +69,7 @@ class ClipWatcher:
         if detect == "viola-jones":
             raise InputError(f"{model.name} gets its streams from MediaPipe. Drop --detect.")
         self._model, self._detect, self._situation = model, detect != "none", situation
-        self._reader = OutputReader(model.name, self.classes, self.classes)
+        self._reader = WarningReader(model, self.classes)
 
     def watch(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
         for _, group in groupby(frames, lambda frame: frame.seconds // CLIP_SECONDS):

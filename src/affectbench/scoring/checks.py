@@ -14,6 +14,7 @@ from affectbench.metrics.base import NO_CLASS, sum_by
 from affectbench.scoring.answer_checks import ANSWER_CHECKS
 from affectbench.scoring.decisions import FAILURES
 from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.output_checks import declared_output
 from affectbench.scoring.result import Result
 
 _SUSPICIOUS_GAIN = 0.05
@@ -31,6 +32,7 @@ def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
         _failures,
         *ANSWER_CHECKS,
         _decisions,
+        declared_output,
         _without_scores,
         _single_group,
     )

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError
+from affectbench.core.probabilities import could_be_probabilities
 from affectbench.metrics.base import NO_CLASS, Floats, Indices, Outcomes
 
 FAILURES = {
@@ -71,6 +72,8 @@ def decide(
     ties = overruled = 0
     if scored.any():
         raw = score_matrix(rows["scores"], len(model_classes))
+        if output == "probabilities" and not could_be_probabilities(raw):
+            output = "scores"
         output = output or ("probabilities" if _are_probabilities(raw[scored]) else "scores")
         top_choice = np.where(scored & ~named, raw.argmax(axis=1), top_choice)
         own = in_order(raw, model_classes, classes)
@@ -152,4 +155,4 @@ def _confidence(
     """The predicted class's probability. An answer outside the classes is a confident miss."""
     overall = _probabilities(raw, raw, output, renormalise=False).max(axis=1)
     chosen = probabilities[np.arange(len(predicted)), predicted]
-    return np.where(failed, np.nan, np.where(predicted == NO_CLASS, overall, chosen))
+    return np.where(failed, np.nan, np.where(predicted == NO_CLASS, overall, chosen).clip(0, 1))

@@ -18,7 +18,7 @@ from affectbench.preprocess.gait_features import (
     affective_features,
     centred,
 )
-from affectbench.preprocess.images import resized_batch
+from affectbench.preprocess.images import resized
 from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.image_batches import standardised, to_unit_range
@@ -51,13 +51,16 @@ class StreamFeed(Feed):
 
     def arrays(self, samples: Sequence[Sample], stream: str) -> dict[str, Any]:
         """One stream, with rows of zeros for the samples that lack it."""
-        given = [stream_input(s, stream) if stream in self.used else None for s in samples]
+        spec = self.pictures.get(stream)
+        inputs = (stream_input(s, stream) if stream in self.used else None for s in samples)
+        # Resized one by one, since a stream may be a whole photo.
+        given = [resized(one, spec) if spec and one is not None else one for one in inputs]
         present = np.array([value is not None for value in given])
-        if spec := self.pictures.get(stream):
+        if spec:
             channels = 1 if spec.color.startswith("gray") else 3
             values = np.zeros((len(given), *spec.size, channels), np.uint8)
             if present.any():
-                values[present] = resized_batch((v for v in given if v is not None), spec)
+                values[present] = [value for value in given if value is not None]
             return {"present": present, "values": values}
         return {"present": present} | self._skeletons(given, moving=stream == "gait")
 

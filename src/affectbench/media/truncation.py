@@ -1,0 +1,77 @@
+"""Noticing that a video is cut off, as by a download that stopped. A decoder just ends there."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from affectbench.core.errors import SampleError
+
+# A header's duration is approximate: only a shortfall above both of these counts.
+_SLACK_SECONDS, _SLACK_SHARE = 0.25, 0.1
+_WMV_FILE_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
+
+
+def whole_packets(video: Any, path: Path) -> Iterator[Any]:
+    """The first video stream's packets. SampleError follows them if the file shows a cut."""
+    stream, size = video.streams.video[0], path.stat().st_size
+    reached, packets, torn = 0.0, 0, False
+    for packet in video.demux():
+        if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, float((start + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index != stream.index:
+            continue
+        if packet.is_corrupt and _ends_the_file(packet, size):
+            torn = True
+        else:
+            packets += bool(packet.size)
+            yield packet
+    if torn or _promises_more(video, path, packets, reached):
+        raise SampleError("unreadable", f"{path}: cut off after {reached:.1f} s")
+
+
+def _ends_the_file(packet: Any, size: int) -> bool:
+    """A packet's position may be that of its header, of some dozen bytes."""
+    return packet.pos is not None and bool(packet.pos + packet.size + 64 >= size)
+
+
+def _promises_more(video: Any, path: Path, packets: int, reached: float) -> bool:
+    stream, formats = video.streams.video[0], video.format.name.split(",")
+    if "mp4" in formats:  # Neither count nor duration will do alone: an edit list changes both.
+        return packets != stream.frames and is_unfinished_mp4(path)
+    if "asf" in formats:  # FFmpeg drops its duration if the file is shorter than it should be.
+        return _stated_wmv_size(path) * (1 - _SLACK_SHARE) > path.stat().st_size
+    if "avi" in formats and stream.frames:  # FFmpeg shortens its duration to fit the file.
+        promised = float(stream.frames * stream.time_base)
+    elif {"matroska", "flv"}.intersection(formats):
+        promised = (video.duration or 0) / 1e6
+    else:
+        return False
+    return promised - reached > max(_SLACK_SECONDS, _SLACK_SHARE * promised)
+
+
+def _stated_wmv_size(path: Path) -> int:
+    """The file size in its header, or 0 for a broadcast, which has none."""
+    with path.open("rb") as file:
+        properties = file.read(2**16).partition(_WMV_FILE_PROPERTIES)[2]
+    broadcast = int.from_bytes(properties[72:76], "little") & 1
+    return 0 if broadcast else int.from_bytes(properties[24:32], "little")
+
+
+def is_unfinished_mp4(path: Path) -> bool:
+    """Whether it starts as an MP4 file, and ends within its frames or its index, or without one."""
+    size, position, indexed = path.stat().st_size, 0, False
+    with path.open("rb") as file:
+        while position + 8 <= size:
+            file.seek(position)
+            header = file.read(16)
+            length, kind = int.from_bytes(header[:4]), header[4:8]
+            if not position and kind != b"ftyp":
+                return False
+            # A box's length is 1 where a longer number follows, and 0 for "up to the end".
+            length = int.from_bytes(header[8:]) if length == 1 else length
+            position += length if length >= 8 else size - position
+            if position > size and kind in (b"mdat", b"moof", b"moov"):
+                return True
+            indexed |= kind == b"moov"
+    return position > 0 and not indexed
