@@ -11,7 +11,7 @@ from affectbench.core.hashing import derived_seed
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
-from affectbench.datasets.facial_r1_lines import PACKAGING
+from affectbench.datasets.facial_r1_lines import NO_TRAINING_FILE, PACKAGING
 
 # The training and test samples that the paper counts.
 PAPER_COUNTS = {
@@ -38,6 +38,19 @@ _TESTED_PART = {"1": "part3", "2": "part2", "3": "part1"}
 def paper_counts(dataset: str) -> dict[str, dict[str, int]]:
     train, test = PAPER_COUNTS[dataset]
     return {"train": {ALL: train}, "test": {ALL: test}}
+
+
+@dataclass(frozen=True)
+class AuthorsSplit(OfficialSplit):
+    """The authors' test file, and for a model that trains, their training file."""
+
+    def __call__(
+        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+    ) -> Arrangement:
+        for notice in datasets[0].notices:
+            if trains and notice.code == NO_TRAINING_FILE:
+                raise InputError(notice.message)
+        return super().__call__(datasets, options, trains)
 
 
 @dataclass(frozen=True)
@@ -72,7 +85,7 @@ class AuthorsFilesElse:
         if unlabelled := len(dataset.records) - len(kept):
             message = f"Left out {counted(unlabelled, 'row')} without an emotion label."
             notices.append(Notice("not-annotated", message, "note"))
-        split = OfficialSplit(without=self.without)
+        split = AuthorsSplit(without=self.without)
         folds = split([replace(dataset, records=kept)], options, trains).folds
         return Arrangement(
             folds,

@@ -5,12 +5,13 @@ from pathlib import Path
 from affectbench.core.action_units import Units, parse_units
 from affectbench.core.emotions import BASIC_SEVEN
 from affectbench.core.errors import InputError
+from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
-from affectbench.datasets.facial_r1_lines import image_root
 from affectbench.datasets.folders import child
 from affectbench.datasets.gold import refuse_absent_lists, unit_lists
+from affectbench.datasets.image_root import find_image_root, none_at_given_root
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
@@ -19,9 +20,25 @@ from affectbench.tables.reading import read_table
 _CODES = dict(
     enumerate(("happiness", "sadness", "surprise", "anger", "neutral", "disgust", "fear"))
 )
+# The release's own folder, with which its image paths begin.
+_TOP_FOLDER = "FABAInstruct/"
 
 
-def _read_task(file: Path, task: str) -> list[Record]:
+def _images(file: Path, names: list[str], options: DataOptions) -> tuple[list[Path], list[Notice]]:
+    """The top folder may have been renamed."""
+    root, notices = find_image_root(file, names, options.image_root)
+    if root:
+        return [root / name for name in names], notices
+    inner = [name.removeprefix(_TOP_FOLDER) for name in names]
+    root, inner_notices = find_image_root(file, inner, options.image_root)
+    if root:
+        return [root / name for name in inner], inner_notices
+    if options.image_root:
+        raise none_at_given_root(file, names[0], options.image_root)
+    return [file.parent / name for name in names], notices
+
+
+def _read_task(file: Path, task: str, options: DataOptions) -> Contents:
     table = read_table(file)
     if absent := [column for column in ("image", "gpt4", "label") if not table.has(column)]:
         raise InputError(f"{file} has no '{absent[0]}'. {table.list_columns()} Restore the file.")
@@ -34,23 +51,25 @@ def _read_task(file: Path, task: str) -> list[Record]:
     else:
         labels = gold_labels(table, "label", _CODES, BASIC_SEVEN)
         targets = [Target(label, None, text) for label, text in zip(labels, texts, strict=True)]
-    root = image_root(file, names)
+    images, notices = _images(file, names.to_list(), options)
     # One image may be in both tasks, with two descriptions.
-    return [
-        Record(
-            f"{task}/{name}", target, {"image": ImageFile(root / name)}, f"{task}_test", path=name
-        )
-        for name, target in zip(names, targets, strict=True)
+    records = [
+        Record(f"{task}/{name}", target, {"image": ImageFile(image)}, f"{task}_test", path=name)
+        for name, target, image in zip(names, targets, images, strict=True)
     ]
+    return Contents(records, notices)
 
 
 def _read_official(place: Path, options: DataOptions) -> Contents | None:
-    records = []
+    records: list[Record] = []
+    notices: list[Notice] = []
     for task in ("au", "emotion"):
         name = f"eval_{task}_anno.json"
         if file := place if place.name.lower() == name else child(place, name):
-            records += _read_task(file, task)
-    return Contents(records) if records else None
+            read = _read_task(file, task, options)
+            records += read.records
+            notices += read.notices
+    return Contents(records, notices) if records else None
 
 
 READER = Reader(
@@ -60,7 +79,7 @@ READER = Reader(
     layouts=(
         Layout(
             "official release",
-            "eval/eval_au_anno.json or eval/eval_emotion_anno.json, and images/",
+            "eval/eval_au_anno.json or eval/eval_emotion_anno.json, and eval/images/",
             _read_official,
         ),
         facial_r1_lines.layout("faba"),

@@ -1,10 +1,8 @@
 """Facial-R1's own JSON Lines: one layout for all eight of its data sets."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +16,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
 from affectbench.datasets.folders import files_in
 from affectbench.datasets.gold import refuse_absent_lists, unit_lists
+from affectbench.datasets.image_root import find_image_root, given_root, none_at_given_root
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout
 from affectbench.media.images import ImageFile
@@ -26,7 +25,8 @@ from affectbench.tables.table import Table
 
 PACKAGING = "Facial-R1 JSON Lines"
 _BLEND = "fea-20k"
-_IMAGES_TRIED = 20
+# The code of a note that only a model that trains need mind. For such a model it is a refusal.
+NO_TRAINING_FILE = "training-file-unread"
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,6 @@ def layout(name: str) -> Layout:
     whose = "several sets or FEA-20K" if name == _BLEND else name
     description = f"the authors' *test*.jsonl, whose `dataset` or path names {whose}"
     return Layout(PACKAGING, description, partial(_read, name))
-
-
-def image_root(file: Path, paths: Iterable[str]) -> Path:
-    """The folder near `file` that its relative image paths start from."""
-    folder, tried = file.absolute().parent, list(islice(paths, _IMAGES_TRIED))
-    roots = (folder, folder / "images", folder.parent, folder.parent / "images")
-    return max(roots, key=lambda root: sum((root / path).is_file() for path in tried))
 
 
 def _sets_in(text: str) -> set[str]:
@@ -109,6 +102,10 @@ def _test_table(name: str, place: Path) -> Table | None:
 def _named_test_table(name: str, file: Path) -> Table:
     if _has_word(file, "train") and not _has_word(file, "test"):
         raise InputError(f"{file} is a training file. Point --data at the test file beside it.")
+    return _own_table(name, file)
+
+
+def _own_table(name: str, file: Path) -> Table:
     table = read_table(file)
     if (owners := _owners(table)) and name not in owners:
         raise DataNotFoundError(
@@ -122,17 +119,65 @@ def _read(name: str, place: Path, options: DataOptions) -> Contents | None:
     test = _test_table(name, place)
     if test is None:
         return None
-    records, notices = _records(name, test, "test"), []
-    wanted = test.path.name.lower().replace("test", "train")
-    for file in files_in(test.path.parent):
-        if file.name.lower() == wanted and file.name != test.path.name:
-            table = read_table(file)
-            valid = table.keep(_valid(table))
-            records += _records(name, valid, "train") if len(valid) else []
-            if invalid := len(table) - len(valid):
-                message = f"Left out {counted(invalid, 'row')} of {file} with is_valid false."
-                notices.append(Notice("rows-skipped", message, "note"))
-    return Contents(records, notices)
+    tested = _contents(name, test, "test", options.image_root)
+    trained = _training(name, test.path, options.image_root)
+    return Contents(tested.records + trained.records, [*tested.notices, *trained.notices])
+
+
+def _training_files(name: str, test: Path, usual: str) -> list[Path]:
+    """Those beside `test` whose name begins with the usual one, or names the same data set."""
+    return [
+        file
+        for file in files_in(test.parent)
+        if file.suffix.lower() == ".jsonl" and file.name != test.name
+        if file.stem.lower() == usual
+        or (
+            _has_word(file, "train")
+            and not _has_word(file, "test")
+            and (
+                _sets_in(file.stem) == {name}
+                or re.match(rf"(?i){re.escape(usual)}[-_.]", file.name)
+            )
+        )
+    ]
+
+
+def _training(name: str, test: Path, root: str | Path | None) -> Contents:
+    """From the test file's namesake, else the file called `full`, else the only candidate."""
+    usual = test.stem.lower().replace("test", "train")
+    files = _training_files(name, test, usual)
+    namesakes = [file for file in files if file.stem.lower() == usual]
+    fitting = namesakes or [file for file in files if _has_word(file, "full")] or files
+    remedy = f"To train on one of them, rename it {usual}.jsonl, in any letter case."
+    if len(fitting) != 1:
+        message = (
+            f"Several training files go with {test}: {some((f.name for f in files), 10)}. {remedy}"
+        )
+        return Contents([], [Notice(NO_TRAINING_FILE, message, "note")] if files else [])
+    [file] = fitting
+    if root and given_root(root).resolve().name.lower() == test.stem.lower():
+        root = given_root(root).resolve().parent  # It holds the test images alone.
+    try:
+        read = _valid_rows(name, read_table(file) if namesakes else _own_table(name, file), root)
+    except InputError as error:
+        if namesakes:
+            raise
+        return Contents([], [Notice(NO_TRAINING_FILE, str(error), "note")])
+    if files == namesakes:
+        return read
+    message = f"The training file is {file}."
+    if others := [other.name for other in files if other != file]:
+        message += f" Not read: {some(others, 10)}. {remedy}"
+    return Contents(read.records, [Notice("training-file", message, "note"), *read.notices])
+
+
+def _valid_rows(name: str, table: Table, root: str | Path | None) -> Contents:
+    valid = table.keep(_valid(table))
+    read = _contents(name, valid, "train", root) if len(valid) else Contents([])
+    if not (invalid := len(table) - len(valid)):
+        return read
+    message = f"Left out {counted(invalid, 'row')} of {table.path} with is_valid false."
+    return Contents(read.records, [*read.notices, Notice("rows-skipped", message, "note")])
 
 
 def _valid(table: Table) -> pl.Series:
@@ -173,7 +218,7 @@ def _subject(source: str, image: str) -> str | None:
     return match[0] if match else None
 
 
-def _records(name: str, table: Table, split: str) -> list[Record]:
+def _contents(name: str, table: Table, split: str, given: str | Path | None) -> Contents:
     needs = _SETS[name].needs
     if absent := [key for key in ("image", *needs) if not table.has(key)]:
         raise InputError(
@@ -194,8 +239,11 @@ def _records(name: str, table: Table, split: str) -> list[Record]:
         _units(table, sources),
         _optional(table, "description"),
     )
-    # Each file may count its ids from 0.
-    root, prefix = image_root(table.path, images), "" if split == "test" else f"{split}/"
+    root, notices = find_image_root(table.path, images.to_list(), given)
+    if root is None and given and split == "test":
+        raise none_at_given_root(table.path, images[0], given)
+    root = root or table.path.parent
+    prefix = "" if split == "test" else f"{split}/"  # Each file may count its ids from 0.
     records = []
     for sample_id, image, target, source, asked in zip(
         ids, images, targets, sources, _optional(table, "question"), strict=True
@@ -207,4 +255,4 @@ def _records(name: str, table: Table, split: str) -> list[Record]:
         records.append(
             Record(prefix + sample_id, target, inputs, split, group, path=image, metadata=metadata)
         )
-    return records
+    return Contents(records, notices)
