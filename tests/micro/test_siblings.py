@@ -57,7 +57,7 @@ def test_casme2(tmp_path):
     assert mark_of(records_of("micro/casme2", tmp_path)["sub01/EP02_01f"]) == 9
     write_frames(tmp_path / "RAW_selected/sub01/EP02_01f", range(8, 12), "img{}.jpg")
     with pytest.raises(InputError, match="both hold the clip EP02_01f"):
-        task_of("micro/casme2", tmp_path)
+        mark_of(records_of("micro/casme2", tmp_path, detect="mediapipe")["sub01/EP02_01f"])
 
 
 @pytest.mark.parametrize("preamble", [13, 0])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from affectbench.benchmarks.base import Benchmark
@@ -39,7 +40,12 @@ def read_dataset(name: str, data: DataPaths, options: DataOptions) -> Dataset:
         return reader.read(Path(paths[name]).expanduser(), options)
     common = paths.get(ANY_DATASET) or os.environ.get("AFFECTBENCH_DATA")
     if common and (own := _folder_for(name, Path(common).expanduser().absolute())):
-        return reader.read(own, options)
+        try:
+            return reader.read(own, options)
+        except DataNotFoundError:
+            if ANY_DATASET in paths and (beside := _read_beside(reader, name, own, options)):
+                return beside
+            raise
     if ANY_DATASET in paths:
         return _read_unnamed(reader, name, Path(paths[ANY_DATASET]).expanduser(), options)
     raise DataNotFoundError(
@@ -67,6 +73,16 @@ def _spellings(name: str) -> tuple[str, ...]:
 
 def _folder_for(name: str, root: Path) -> Path | None:
     return child(root, *_spellings(name), f"{name}.csv")
+
+
+def _read_beside(reader: Reader, name: str, own: Path, options: DataOptions) -> Dataset | None:
+    """The data set's folder may hold its pictures alone, with the label files next to it."""
+    if reader.generic or name.startswith(_ROLES) or not own.is_dir():
+        return None
+    try:
+        return replace(reader, depth=0).read(own.parent, options)
+    except DataNotFoundError:
+        return None
 
 
 def _read_unnamed(reader: Reader, name: str, folder: Path, options: DataOptions) -> Dataset:

@@ -96,6 +96,8 @@ _MEGC_CLASSES = {
     "samm": _AS_IS | dict.fromkeys(("anger", "contempt", "disgust", "fear", "sadness"), "negative"),
     "smic": {label: label for label in smic.COUNTS},
 }
+# The list was drawn from CASME II's first edition, in which the relabelled clips have no class.
+_NOT_ON_MEGC_LIST = ("sub04/EP12_01f", "sub05/EP09_05f", *casme2.RELABELLED)
 _MEGC_PARTS = tuple(f"{name}:all" for name in _MEGC_CLASSES)
 
 MEGC2019 = replace(
@@ -103,7 +105,7 @@ MEGC2019 = replace(
     id="micro/megc2019",
     title="MEGC 2019: CASME II, SAMM and SMIC together, three classes",
     datasets=tuple(_MEGC_CLASSES),
-    arrange=_LeaveOneSubjectOut(_MEGC_CLASSES, ("sub04/EP12_01f", "sub05/EP09_05f")),
+    arrange=_LeaveOneSubjectOut(_MEGC_CLASSES, _NOT_ON_MEGC_LIST),
     counts={"test": {"negative": 250, "positive": 109, "surprise": 83}},
     train_splits=_MEGC_PARTS,
     test_splits=_MEGC_PARTS,

@@ -4,13 +4,14 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectbench.core.clips import Footage
 from affectbench.core.errors import InputError
 from affectbench.core.names import is_litter
+from affectbench.core.samples import Pixels
 from affectbench.datasets.footage import FrameFolder, Video
 from affectbench.media.images import IMAGE_SUFFIXES
 from affectbench.media.video import VIDEO_SUFFIXES
@@ -27,6 +28,33 @@ class ClipFiles:
     place: Path
     footage: Footage
     aligned: bool = False
+
+
+@dataclass(frozen=True)
+class _TwoCopies:
+    """Footage that is refused once it is needed. Scoring predictions never needs it."""
+
+    first: ClipFiles
+    second: ClipFiles
+
+    def __str__(self) -> str:
+        return str(self.first.footage)
+
+    def _error(self) -> InputError:
+        return InputError(
+            f"{self.first.footage} and {self.second.footage} both hold the clip "
+            f"{self.first.place.name}. Keep one copy. For a sheet of clips, --image-root can also "
+            "name the folder of the copy that you want."
+        )
+
+    def numbers(self) -> Sequence[int]:
+        raise self._error()
+
+    def read(self, numbers: Sequence[int]) -> Iterator[Pixels]:
+        raise self._error()
+
+    def digest(self, needed: Callable[[], Sequence[int]]) -> str:
+        raise self._error()
 
 
 def subject_key(name: str) -> str:
@@ -77,19 +105,35 @@ def one_copy(
         fitting = [clip for clip in clips if clip.aligned == aligned]
         fitting = [clip for clip in fitting if isinstance(clip.footage, FrameFolder)] or fitting
         if len(fitting) > 1:
-            raise InputError(
-                f"{fitting[0].footage} and {fitting[1].footage} both hold the clip "
-                f"{fitting[0].place.name}. Keep one copy, or move the sheet into the folder of the "
-                "copy that you want."
-            )
+            fitting = [replace(fitting[0], footage=_TwoCopies(*fitting[:2]))]
         chosen.append(fitting[0] if fitting else None)
     return chosen
 
 
-def match_clips(
+def clips_of_rows(
+    root: Path, names: Sequence[str], subjects: Sequence[str]
+) -> list[list[ClipFiles]]:
+    """What may be each row's clip. A path that leads out of `root` is followed, not sought."""
+    leads_out = [Path(name).is_absolute() or ".." in Path(name).parts for name in names]
+    below = _match_clips([] if all(leads_out) else find_clips(root), names, subjects)
+    return [
+        _clips_at(root / name) if out else clips
+        for name, out, clips in zip(names, leads_out, below, strict=True)
+    ]
+
+
+def _clips_at(path: Path) -> list[ClipFiles]:
+    """A folder of frames, or a video, whose suffix may be left out."""
+    is_video = path.name.lower().endswith(_VIDEOS)
+    videos = [path] if is_video else [Path(f"{path}{suffix}") for suffix in sorted(_VIDEOS)]
+    found = [ClipFiles(file.with_suffix(""), Video(file)) for file in videos if file.is_file()]
+    return found + [clip for clip in find_clips(path) if clip.place == path]
+
+
+def _match_clips(
     found: Sequence[ClipFiles], names: Sequence[str], subjects: Sequence[str]
 ) -> list[list[ClipFiles]]:
-    """What may be each row's clip. A name may have leading folders, and a video's suffix."""
+    """A name may have leading folders, and a video's suffix."""
     by_name, known = defaultdict(list), set(map(subject_key, subjects))
     for clip in found:
         by_name[_name_key(clip.place.name)].append(clip)

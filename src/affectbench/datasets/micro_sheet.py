@@ -15,14 +15,14 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Target
 from affectbench.datasets.clip_files import (
     ClipFiles,
-    find_clips,
-    match_clips,
+    clips_of_rows,
     one_copy,
     subject_key,
 )
 from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.frames import whole_numbers
+from affectbench.datasets.image_root import given_root
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.manifest import identifiers
 from affectbench.datasets.reader import Contents, Layout, Reader
@@ -86,6 +86,18 @@ def _ends(sheet: Sheet) -> Sequence[Ends]:
     return list(zip(onsets, offsets, strict=True))
 
 
+def _files(
+    sheet: Path, place: Path, options: DataOptions, names: Sequence[str], subjects: Sequence[str]
+) -> list[ClipFiles | None]:
+    """Clips are sought below --image-root; else below the sheet's folder, else below `place`."""
+    near = sheet.parent, place if place.is_dir() else place.parent
+    for root in [given_root(options.image_root)] if options.image_root else dict.fromkeys(near):
+        files = one_copy(clips_of_rows(root, names, subjects), options.detect)
+        if any(found and not Path(n).is_absolute() for found, n in zip(files, names, strict=True)):
+            break
+    return files
+
+
 def _contents(
     sheet: Sheet,
     place: Path,
@@ -94,14 +106,11 @@ def _contents(
     subjects: Sequence[str],
     gold: Sequence[str | None],
 ) -> Contents:
-    """In the sheet's order. Clips are sought below the sheet's folder, else below `place`."""
+    """In the sheet's order."""
     table, columns, names, ends = sheet.table, sheet.columns, _clip_names(sheet), _ends(sheet)
     table.refuse_repeats(pl.Series(ids).str.to_lowercase(), "clip", "Keep one row for it.")
     written = table.text(columns["apex"]).to_list() if "apex" in columns else [None] * len(table)
-    for root in dict.fromkeys((table.path.parent, place if place.is_dir() else place.parent)):
-        files = one_copy(match_clips(find_clips(root), names, subjects), options.detect)
-        if any(files):
-            break
+    files = _files(table.path, place, options, names, subjects)
     used = {*columns.values(), CLIP}
     extra = {key: table.names(key).to_list() for key in table.headers if key not in used}
     extra[SHEET_ROW] = list(map(str, table.rows))
@@ -147,7 +156,8 @@ def _notices(sheet: Sheet, repairs: Sequence[str], absent: Sequence[str]) -> Ite
     if absent:
         message = (
             f"No frames for {counted(len(absent), 'clip')} of {path}: {some(absent, 3)}. "
-            "Predictions can be scored; in a run, these count as unreadable."
+            "Predictions can be scored; in a run, these count as unreadable. If the clips lie "
+            "elsewhere, --image-root names their folder."
         )
         yield Notice("frames-missing", message, "note")
 

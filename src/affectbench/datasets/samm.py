@@ -20,6 +20,9 @@ READER = clip_reader(
     "SAMM",
     "Ask its authors at Manchester Metropolitan University.",
     Layout(
-        "SAMM", "SAMM_Micro_FACS_Codes_v2.xlsx, and 006/<Filename>/006_05562.jpg", _RELEASE.read
+        "SAMM",
+        "SAMM_Micro_FACS_Codes_v2.xlsx, and 006/<Filename>/006_05562.jpg",
+        _RELEASE.read,
+        met_real_data=True,
     ),
 )

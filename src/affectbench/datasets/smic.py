@@ -55,5 +55,6 @@ READER = clip_reader(
         "SMIC-E, first events only",
         "a sheet with Subject, Filename, OnsetF, OffsetF and Emotion, and <Filename>/ below it",
         _EXTENDED.read,
+        met_real_data=True,
     ),
 )
