@@ -85,7 +85,7 @@ def test_every_layout_gives_the_same_labels(tmp_path, write, packaging):
 def test_official_counts_are_those_of_the_paper():
     assert affectbench.show("gimefive/raf-db").counts == {"train": 9747, "test": 2388}
     assert affectbench.show("gimefive/combined").counts == {
-        "train": 55073,
+        "train": 55072,
         "validation": 600,
         "test": 8333,
     }

@@ -1,14 +1,18 @@
 """GiMeFive: six emotions, without neutral, in still faces."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
-from affectbench.benchmarks.base import Benchmark, add_counts
+from affectbench.benchmarks.base import Arrangement, Benchmark, add_counts
 from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
+from affectbench.core.records import Dataset
 from affectbench.datasets import fer2013, fer_gimefive, raf_db
-from affectbench.datasets.gimefive_layout import CLASSES
+from affectbench.datasets.gimefive_layout import CLASSES, PACKAGING
 
 PAPER = "Wang and Kawka 2024, arXiv:2402.15662"
 INPUT = ImageSpec((64, 64), "gray3", mean=IMAGENET_MEAN, std=IMAGENET_STD)
@@ -38,6 +42,20 @@ def _published(column: int) -> tuple[Published, ...]:
     )
 
 
+@dataclass(frozen=True)
+class _Fer2013Split(OfficialSplit):
+    """The authors' own copy lacks two training images, and is as official as the full set."""
+
+    def __call__(
+        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+    ) -> Arrangement:
+        arrangement = super().__call__(datasets, options, trains)
+        if not datasets[0].packaging.startswith(PACKAGING):
+            return arrangement
+        train = {**FER2013.counts["train"], "happiness": 7214, "anger": 3994}
+        return replace(arrangement, counts={**FER2013.counts, "train": train})
+
+
 _gimefive = partial(Benchmark, classes=CLASSES, input=INPUT, paper=PAPER)
 
 FER2013 = _gimefive(
@@ -45,7 +63,7 @@ FER2013 = _gimefive(
     title="FER2013 without neutral, both test parts",
     datasets=("fer2013",),
     split="train on Training, test on PublicTest and PrivateTest together",
-    arrange=OfficialSplit(test=("public_test", "private_test", "test"), without=("neutral",)),
+    arrange=_Fer2013Split(test=("public_test", "private_test", "test"), without=("neutral",)),
     counts={
         "train": add_counts(CLASSES, fer2013.COUNTS["train"]),
         "test": add_counts(CLASSES, fer2013.COUNTS["public_test"], fer2013.COUNTS["private_test"]),
@@ -54,7 +72,8 @@ FER2013 = _gimefive(
     test_splits=(*PRIVATE_TEST_NAMES, "fer2013:public_test", "fer2013:validation"),
     published=_published(1),
     departures=(
-        "The official training split has 23,744 such images; the paper counts 23,743.",
+        "The official training split has 23,744 such images. The paper counts 23,743, and its "
+        "authors' folders hold 23,742.",
         "The authors work on a copy re-encoded at 64×64, on which a model scores a little "
         "differently. The result names the packaging.",
         _CARVED_VALIDATION,
@@ -86,7 +105,8 @@ COMBINED = _gimefive(
     test_splits=("fer-gimefive:test", *FER2013.test_splits, *RAF_DB.test_splits),
     published=_published(2),
     departures=(
-        "The authors' repository holds one training image fewer than the paper's 55,073.",
+        "The counts are those of the authors' files, with 55,072 training images. The paper's "
+        "table has one more, and swaps the happiness and sadness images taken from AffectNet.",
         _NO_TEST_FLIP,
     ),
 )

@@ -7,8 +7,9 @@ from affectbench.datasets.folders import child, subfolders
 from affectbench.datasets.gimefive_layout import CLASSES, PACKAGING, read_flat_folders
 from affectbench.datasets.reader import Contents, Layout, Reader
 
+# Counted in the authors' files. The paper's table swaps AffectNet's happiness and sadness.
 COUNTS = {
-    "train": dict(zip(CLASSES, (15187, 8619, 11923, 7996, 3729, 7619), strict=True)),
+    "train": dict(zip(CLASSES, (17139, 8619, 9970, 7996, 3729, 7619), strict=True)),
     "validation": dict.fromkeys(CLASSES, 100),
     "test": dict(zip(CLASSES, (2959, 1160, 1725, 1120, 271, 1098), strict=True)),
 }
@@ -25,6 +26,11 @@ READER = Reader(
     title="FER GiMeFive",
     obtain="github.com/werywjw/data. The terms of the five data sets in it apply.",
     layouts=(
-        Layout(PACKAGING, "train/, valid/ and test/ beside {train,valid,test}_labels.csv", _read),
+        Layout(
+            PACKAGING,
+            "train/, valid/ and test/ beside {train,valid,test}_labels.csv",
+            _read,
+            met_real_data=True,
+        ),
     ),
 )
