@@ -18,6 +18,7 @@ from affectbench.datasets.folders import (
 )
 from affectbench.datasets.reader import Contents, Layout
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
 
 _SIDE = 96
@@ -71,7 +72,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
 
 
 def _yolo_class(file: Path) -> str:
-    words = file.read_bytes().decode("utf-8-sig", "replace").split() if file.is_file() else []
+    words = read_text(file).split() if file.is_file() else []
     code = as_code(words[0]) if words else None
     if code is None or not 0 <= code < len(_YOLO_CLASSES):
         raise InputError(f"{file} is absent, or starts with no class from 0 to 7. Restore it.")

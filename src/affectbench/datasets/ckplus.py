@@ -17,6 +17,7 @@ from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.annotations import FivePoints
 from affectbench.media.images import IMAGE_SUFFIXES, PixelText
+from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
 
 # 309 labelled sequences that are not contempt: the first frame, and the last three.
@@ -44,7 +45,7 @@ def _unpacked(place: Path, name: str, archive: str) -> Path | None:
 
 
 def _label_in(file: Path) -> str:
-    code = as_code(file.read_text("utf-8-sig", errors="replace"))
+    code = as_code(read_text(file))
     if code is None or code not in _CODES:
         raise InputError(f"{file} is not one emotion code from 0 to 7. Restore or remove it.")
     return _CODES[code]
@@ -152,7 +153,12 @@ READER = Reader(
             "{Train/CK+_Train_crop,Val/CK+_Val_crop}/<class>/",
             _read_authors_split,
         ),
-        Layout("class folders", "<class>/S010_004_00000017.png, as in CK+48", _read_folders),
+        Layout(
+            "class folders",
+            "<class>/S010_004_00000017.png, as in CK+48",
+            _read_folders,
+            met_real_data=True,
+        ),
         Layout(CSV_PACKAGING, "ckextended.csv", _read_csv),
     ),
 )

@@ -192,7 +192,12 @@ READER = Reader(
             "ActionUnit_Labels/ and Video_RightCamera/",
             partial(_read_videos, "Right"),
         ),
-        Layout("official labels alone", "ActionUnit_Labels/, for `score`", _read_labels_alone),
+        Layout(
+            "official labels alone",
+            "ActionUnit_Labels/, for `score`",
+            _read_labels_alone,
+            met_real_data=True,
+        ),
         facial_r1_lines.layout("disfa"),
     ),
     cropped=False,

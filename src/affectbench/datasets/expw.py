@@ -50,5 +50,12 @@ READER = Reader(
     name="expw",
     title="ExpW",
     obtain="Expression in-the-Wild, from its authors' project page.",
-    layouts=(Layout("official release", "label/label.lst and image/origin/", _read_list),),
+    layouts=(
+        Layout(
+            "official release",
+            "label/label.lst and image/origin/",
+            _read_list,
+            met_real_data=True,
+        ),
+    ),
 )

@@ -12,9 +12,10 @@ from affectbench.core.records import Record, Source
 from affectbench.media.annotations import FivePoints, Scene
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageFile
+from affectbench.tables.formats import read_text
 from affectbench.tables.table import Table
 
-_SEPARATORS = re.compile(r"[\s,;()\[\]\ufeff]+")
+_SEPARATORS = re.compile(r"[\s,;()\[\]]+")
 # CK+'s frames are 640 px wide and SFEW's 720; their face crops are far smaller.
 _NARROWEST_FRAME = 600
 
@@ -46,7 +47,7 @@ def as_box(edges: Sequence[float]) -> Box | None:
 
 
 def _text(file: Path) -> str:
-    return file.read_text("utf-8", errors="replace") if file.is_file() else ""
+    return read_text(file) if file.is_file() else ""
 
 
 def numbers_in(file: Path) -> list[float]:

@@ -178,6 +178,7 @@ READER = Reader(
             gimefive_layout.PACKAGING,
             "train/ and test/ beside train_FER_labels.csv and test_FER_labels.csv",
             _read_gimefive,
+            met_real_data=True,
         ),
         Layout("Kaggle class folders", "{train,test}/<class>/*.jpg", _read_folders, True),
         Layout("Hugging Face Parquet", "{train,valid,test}*.parquet", _read_parquet),

@@ -43,7 +43,7 @@ CODES = {code: name for name, codes in _ENGLISH_AND_FRENCH.items() for code in c
 
 def _settings(file: Path | None) -> tuple[re.Pattern[str], dict[str, str]]:
     try:
-        given = tomllib.loads(read_text(file).removeprefix("\ufeff")) if file else {}
+        given = tomllib.loads(read_text(file)) if file else {}
         codes = {code.lower(): canonical(name) for code, name in given.pop("codes", {}).items()}
         pattern = re.compile(given.pop("pattern", PATTERN), re.IGNORECASE)
         if given:

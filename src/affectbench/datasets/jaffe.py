@@ -57,7 +57,12 @@ READER = Reader(
     title="JAFFE",
     obtain="Ask for access on Zenodo (record 3451524). Non-commercial research.",
     layouts=(
-        Layout("official release", "one folder of files such as KA.AN1.39.tiff", _read_flat),
+        Layout(
+            "official release",
+            "one folder of files such as KA.AN1.39.tiff",
+            _read_flat,
+            met_real_data=True,
+        ),
         Layout("class folders", "[<split>/]<class>/KA.AN1.39.jpg", _read_folders),
     ),
 )

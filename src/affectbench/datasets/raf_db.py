@@ -16,6 +16,7 @@ from affectbench.datasets.folders import child, files_in, read_class_folders, sp
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
 
 COUNTS = {
@@ -97,7 +98,7 @@ def _attributes(file: Path | None) -> dict[str, str]:
     if file is None:
         return {}
     try:
-        codes = map(int, file.read_bytes().split()[10:])
+        codes = map(int, read_text(file).split()[10:])
         return {k: names[code] for (k, names), code in zip(_ATTRIBUTES.items(), codes, strict=True)}
     except (ValueError, IndexError):
         raise InputError(
@@ -122,11 +123,13 @@ READER = Reader(
             "official release, aligned",
             "EmoLabel/list_patition_label.txt and Image/aligned/",
             _read_official,
+            met_real_data=True,
         ),
         Layout(
             gimefive_layout.PACKAGING,
             "train/ and test/ beside train_RAF_labels.csv and test_RAF_labels.csv",
             lambda place, _: gimefive_layout.read_flat_folders(place, "_RAF"),
+            met_real_data=True,
         ),
         Layout("Kaggle class folders", "{train,test}/<code 1 to 7>/*.jpg", _read_folders),
         facial_r1_lines.layout("raf-db"),

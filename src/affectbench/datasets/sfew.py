@@ -119,7 +119,12 @@ READER = Reader(
             "{Train,Val}/imgs/<class>/ beside Annotations/{Bboxs,Landmarks_5}/",
             partial(_read_parts, _annotated),
         ),
-        Layout("class folders", "{Train,Val}/<class>/*.png", partial(_read_parts, _plain)),
+        Layout(
+            "class folders",
+            "{Train,Val}/<class>/*.png",
+            partial(_read_parts, _plain),
+            met_real_data=True,
+        ),
         Layout(
             "aligned faces",
             "[{Train,Val}/]{Train,Val}_Aligned_Faces/<class>/*.png",
