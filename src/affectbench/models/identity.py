@@ -20,6 +20,8 @@ from affectbench.models.imports import PACKAGE, file_of, is_users, with_imports
 _OF_ANY_MODEL = ("device",)
 _OF_BUILT_INS = ("timeout", "retries")
 _OF_OBJECTS = ("name", "batch_size", "workers", "thread_safe", "destination", "files", "resolved")
+# Our folders whose code a model runs. The others would bring in the whole harness.
+_LAYERS = ("models", "networks", "training", "explain", "preprocess", "clients", "media", "core")
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ def find_sources(instance: Any, makers: Sequence[Any]) -> Sources:
     values = [value for holder in holders for value in getattr(holder, "__dict__", {}).values()]
     held = {file for value in values if (file := file_of(value))}
     own = with_imports(filter(is_users, named | bases | held), is_users)
-    packages = {PACKAGE.resolve(), *(_package_of(file) for file in named if not is_users(file))}
+    installed = {_package_of(file) for file in named if not is_users(file)}
+    packages = {PACKAGE / layer for layer in _LAYERS} | installed - {PACKAGE}
 
     def in_packages(file: Path) -> bool:
         return any(map(file.is_relative_to, packages))
 
-    shared = with_imports(filter(in_packages, named | bases), in_packages)
+    reached = with_imports([*own, *filter(in_packages, named | bases)], in_packages)
+    shared = {file: digest for file, digest in reached.items() if file not in own}
     if (script := file_of(sys.modules["__main__"])) and script in own:
         digest = own.pop(script)
         shared |= {script: digest} if script in named | bases else {}

@@ -16,10 +16,15 @@ from types import ModuleType
 
 from affectbench.core.hashing import digest_file
 
-PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = (PACKAGE, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")))
+PACKAGE = Path(__file__).resolve().parents[1]
+_LIBRARIES = (
+    PACKAGE,
+    Path(__file__).parents[1],
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")),
+)
 
 
+@cache
 def is_users(file: str | Path) -> bool:
     path = Path(file)
     installed = {"site-packages", "dist-packages"}.intersection(path.parts)
@@ -52,7 +57,8 @@ def _imported_by(file: Path, digest: str) -> frozenset[Path]:
     except (SyntaxError, ValueError):  # A compiled extension, or a module that is never reached.
         return frozenset()
     found: set[Path] = set()
-    for level, (first, *rest) in {one for node in ast.walk(tree) for one in _names(node)}:
+    nodes = (n for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom | ast.Call))
+    for level, (first, *rest) in {one for node in nodes for one in _names(node)}:
         if level:
             found.update(_below([Path(file, *[".."] * level).resolve()], [first, *rest]))
         else:
@@ -71,7 +77,10 @@ def _names(node: ast.AST) -> Iterator[tuple[int, tuple[str, ...]]]:
             if not module:
                 yield level, ("__init__",)
         case ast.Call(func=called, args=[ast.Constant(value=str(name)), *_]):
-            if ast.unparse(called).endswith(("import_module", "__import__")):
+            if getattr(called, "attr", getattr(called, "id", "")) in (
+                "import_module",
+                "__import__",
+            ):
                 yield 0, tuple(name.split("."))
 
 
@@ -86,8 +95,7 @@ def _from_top(first: str, rest: list[str], beside: Path) -> list[Path]:
 def _below(folders: list[Path], parts: list[str]) -> list[Path]:
     files = []
     for part in parts:
-        files += [
-            folder / name for folder in folders for name in (f"{part}.py", f"{part}/__init__.py")
-        ]
-        folders = [folder / part for folder in folders]
+        files += [folder / f"{part}.py" for folder in folders]
+        folders = [inner for folder in folders if (inner := folder / part).is_dir()]
+        files += [folder / "__init__.py" for folder in folders]
     return [file for file in files if file.is_file()]
