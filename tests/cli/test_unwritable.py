@@ -33,11 +33,12 @@ def on_a_full_disk(*words, room=100):
 
 @pytest.mark.parametrize("suffix", ["pdf", "html", "md", "tex", "csv"])
 def test_a_full_disk_leaves_the_earlier_report(tmp_path, suffix):
-    run, file = scored(tmp_path / "run", "mine", answers(70)), tmp_path / "out" / f"r.{suffix}"
+    # So many classes that a PDF's page outgrows the write buffer, and fails halfway.
+    rows = answers(70, classes=[f"c{number}" for number in range(14)])
+    run, file = scored(tmp_path / "run", "mine", rows), tmp_path / "out" / f"r.{suffix}"
     cli("report", run, "--out", file)
     earlier = file.read_bytes()
-    for room in (100, len(earlier) // 2):
-        assert "disk is full" in on_a_full_disk("report", run, "--out", file, room=room)
+    assert "disk is full" in on_a_full_disk("report", run, "--out", file)
     assert [left.read_bytes() for left in file.parent.iterdir()] == [earlier]
 
 
