@@ -67,7 +67,7 @@ def predict_records(
                     samples[record.id] = sample
                 except SampleError as error:
                     failed.append((record.id, Prediction(failure=error.kind, detail=str(error))))
-                if size >= most_bytes:
+                if size + sample.nbytes > most_bytes:  # No room for another of its size.
                     break
         small = size < _SMALL_INPUT_BYTES * len(batch)
         return (samples, failed), batch[len(samples) + len(failed) :]
