@@ -136,7 +136,7 @@ def test_the_cache_follows_content_and_not_names(photo, tmp_path, passes):
     assert len(passes) == 1
     Image.fromarray(flat(90)).save(photo.path)
     assert first["face"] is not None
-    assert loaded({"image": photo})["face"] is None
+    assert loaded({"image": ImageFile(photo.path)})["face"] is None
 
 
 @pytest.mark.usefixtures("mediapipe_models")
