@@ -15,6 +15,7 @@ class Majority:
 
     files = ()
     adapts = False
+    blind = True
     validation_share = 0.0
     classes: tuple[str, ...] = ()
 

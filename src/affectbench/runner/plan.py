@@ -152,6 +152,8 @@ class Plan:
     def as_seen(self, record: Record) -> Record:
         """With only the inputs that the model reads, so that no other is ever made."""
         asked, costly = self.model.attribute("inputs"), self.task.benchmark.on_request
+        if self.model.attribute("blind") and "image" in record.inputs:
+            asked = ("image", "clip")  # So that broken files count wrong, as for any model.
         if asked is None and not costly:
             return record
         names = [n for n in record.inputs if (n not in costly if asked is None else n in asked)]
