@@ -113,9 +113,10 @@ def write_micro(root):
 def write_look_alikes(root):
     """The data sets that `write_data` leaves out, each under its name."""
     write_micro(root)
-    for write in (units.disfa_frames, units.bp4d, units.raf_au, units.affectnet_npy, units.faba):
+    for write in (units.disfa_frames, units.bp4d, units.raf_au, units.affectnet_npy):
         write(root / write.__name__.removesuffix("_frames").removesuffix("_npy").replace("_", "-"))
-    units.authors_lines(root / "fea-20k", "FEA-20K")
+    for name in ("FABA", "FEA-20K"):
+        units.authors_lines(root / name.lower(), name)
     for name in ("caer_s", "fabo", "groupwalk", "gemep"):
         getattr(emersk_look_alikes, f"write_{name}")(root / name.replace("_", "-"))
     look_alikes.ferplus_votes(root / "ferplus")

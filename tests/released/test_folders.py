@@ -1,8 +1,6 @@
 """Run folders and model files that a release wrote still give what they gave then."""
 
 import json
-import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,21 +22,6 @@ def label(line):
     folders = [word.split("/")[1] for word in words if word.startswith("runs/")]
     files = [Path(word).name for word in words if word.endswith(".toml")]
     return " ".join([verb, *folders, *files])
-
-
-@pytest.fixture(scope="module")
-def data_of(tmp_path_factory):
-    return cache(
-        lambda of: replay.unpack(of / "data.tar.xz", tmp_path_factory.mktemp("d") / "data")
-    )
-
-
-@pytest.fixture
-def copy(release, data_of, tmp_path, monkeypatch):
-    replay.lay_out(release, data_of(release), tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AFFECTBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
 def contents(pattern):
