@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+WORKERS ?= 2
+# A file's tests stay on one worker, so that its fixtures are built once.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
 
-.PHONY: demo test test-full lint
+.PHONY: demo test test-real test-full lint
 
 demo: $(VENV)/.core
 	$(BIN)/affectbench demo
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -m "not slow"
+	$(PYTEST) -m "not slow"
+
+test-real: $(VENV)/.dev
+	$(PYTEST) -m "real_data and not slow"
 
 test-full: $(VENV)/.dev
 	$(BIN)/python -m pytest

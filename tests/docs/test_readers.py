@@ -56,6 +56,7 @@ def test_each_claim_of_real_data_has_its_evidence():
     assert {layout for layout, met in flags().items() if met} == REAL.keys() | CHECKED_ELSEWHERE
 
 
+@pytest.mark.usefixtures("real_data")
 @pytest.mark.parametrize(("reader", "layout"), REAL)
 def test_the_real_data_is_read_by_that_layout(reader, layout, request):
     fixture, place, samples = REAL[reader, layout]
