@@ -106,7 +106,7 @@ class Video:
     def read(self, numbers: Sequence[int]) -> Iterator[Pixels]:
         if not numbers:
             return iter(())
-        frames = VideoFile(self.path, numbers[0], numbers[-1], self._presence).load()
+        frames = VideoFile(self.path, numbers[0], numbers[-1], presence=self._presence).load()
         return (frame.pixels for frame in frames if frame.index in numbers)
 
     def digest(self, needed: Callable[[], Sequence[int]]) -> str:

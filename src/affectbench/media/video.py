@@ -154,7 +154,7 @@ class VideoFile:
     path: Path
     first: int = 0
     last: int | None = None
-    presence: Presence = field(default_factory=Presence, compare=False, repr=False)
+    presence: Presence = field(default_factory=Presence, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         self.presence.notice(self.path)
