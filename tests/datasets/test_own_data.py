@@ -184,7 +184,7 @@ def test_metadata_joins_by_group_and_reports_gaps(tmp_path):
         "NA": "Oslo",
         "José": None,
     }
-    assert [notice.code for notice in found.notices] == ["metadata-missing"]
+    assert [n.code for n in found.notices if n.level == "warning"] == ["metadata-missing"]
 
 
 @pytest.mark.parametrize("with_manifest", [False, True])

@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 from command_line import cli_json
+from prediction_files import notice
 
 
 def test_lbp_linear_by_gender_and_ethnicity(london, tmp_path):
@@ -25,3 +26,11 @@ def test_lbp_linear_by_gender_and_ethnicity(london, tmp_path):
 
 def test_different_people_in_one_studio_are_not_near_copies(london):
     assert cli_json("audit", "custom/emotion", "--data", london / "index.csv")["findings"] == []
+
+
+def test_whole_photos_get_a_hint_at_the_detector(london, tmp_path):
+    command = "run", "custom/emotion", "--model", "majority", "--data", london / "index.csv"
+    whole = cli_json(*command, "--limit", "12", "--out", tmp_path / "whole")
+    assert "--detect viola-jones" in notice(whole, "not-face-crops")
+    meant = cli_json(*command, "--limit", "12", "--detect", "none", "--out", tmp_path / "meant")
+    assert notice(meant, "not-face-crops") is None

@@ -1,11 +1,13 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from command_line import cli_json, codes
-from prediction_files import THREE, notice, scored, with_mistakes
+from prediction_files import THREE, notice, scored, with_mistakes, write_predictions
 
+from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.core.notices import Notice
 from affectbench.core.published import Published
 from affectbench.scoring.evaluate import evaluate
@@ -191,3 +193,21 @@ def test_a_file_with_its_own_gold_has_only_context(tmp_path):
     scored(tmp_path, benchmark="gimefive/fer2013", gold=GOLD, prediction=GOOD)
     published = cli_json("score", "gimefive/fer2013", tmp_path / "model")["published"]
     assert {figure["comparable"] for figure in published} == {False}
+
+
+def test_one_paper_s_parser_makes_no_other_paper_s_figures_comparable(tmp_path):
+    def reasons(benchmark):
+        classes = find_benchmark(benchmark).classes
+        answers = [f"<answer>{name}</answer>" for name in classes]
+        folder = tmp_path / benchmark.replace("/", "-")
+        file = write_predictions(tmp_path / "texts.csv", gold=classes, answer=answers)
+        cli_json("score", benchmark, file, "--out", folder)
+        # As if the gold had been checked against the whole data set.
+        record = json.loads((folder / "run.json").read_text())
+        record["protocol"]["samples"], record["notices"] = len(classes), []
+        (folder / "run.json").write_text(json.dumps(record))
+        result = cli_json("score", benchmark, folder, "--parser", "facial-r1")
+        return {figure["comparable"] for figure in result["published"]}
+
+    assert True in reasons("facial-r1/raf-db")
+    assert reasons("gimefive/raf-db") == {False}

@@ -11,6 +11,7 @@ from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.metadata import METADATA_ROLES
 from affectbench.datasets.sheet_search import ROLES as SHEET_ROLES
 from affectbench.scoring.predictions_file import ROLES as PREDICTION_ROLES
+from affectbench.scoring.predictions_file import SCORES_ROLE
 from affectbench.store.record import DataRecord
 from affectbench.synthetic.faces import MARKER
 
@@ -18,7 +19,8 @@ from affectbench.synthetic.faces import MARKER
 def checked(options: DataOptions | None) -> DataOptions:
     """A misspelt role would otherwise be ignored, and with it a column of subjects."""
     options = options or DataOptions()
-    roles = sorted({*MANIFEST_ROLES, *PREDICTION_ROLES, *METADATA_ROLES, *GOLD_ROLES, *SHEET_ROLES})
+    tables = MANIFEST_ROLES, PREDICTION_ROLES, METADATA_ROLES, GOLD_ROLES, SHEET_ROLES
+    roles = sorted({SCORES_ROLE}.union(*tables))
     for role in options.columns.keys() - set(roles):
         raise InputError(
             f"--column takes ROLE=HEADER, and '{role}' is no role.{did_you_mean(role, roles)} "

@@ -11,6 +11,7 @@ from affectbench.api.judging import judge_address, judge_flags, judged
 from affectbench.api.records import data_record
 from affectbench.api.suites import folder_name
 from affectbench.auditing.findings import check_run
+from affectbench.auditing.framing import uncropped
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths, as_mapping, as_one_of_several
@@ -136,6 +137,8 @@ class RunCall:
             stored = running.stored_record(worker, record)
             skipped_by = "--limit" if task.limit else None if self.audit else "--no-audit"
             leaks, doubts = check_run(task.folds, skipped_by)
+            if task.benchmark.takes_own_data and not (self.reading.detect or worker.plan.prompt):
+                doubts += uncropped(task.test)
             notices, versions = (*record.notices, *doubts), stored.versions if stored else {}
             record = replace(record, leaks=leaks, notices=notices, versions=versions)
             running.begin(worker, record, stored)

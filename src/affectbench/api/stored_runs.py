@@ -22,15 +22,18 @@ from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.gold import GOLD_COLUMNS, units_in
 from affectbench.datasets.metadata import join_metadata
+from affectbench.datasets.passed_over import other_groups, other_splits
 from affectbench.scoring.matching import (
     Matched,
     match_data,
     match_own_gold,
     refuse_missing,
+    rows_of_split,
     sample_table,
     with_metadata,
 )
 from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.scoring.rivals import rival_columns, without_gold_as_answer
 from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
 from affectbench.store.run_folder import RunFolder, StoredRun
 from affectbench.tables.table import AbsentColumnError
@@ -107,11 +110,24 @@ def from_file(
         matched, protocol, source = _against_data(benchmark, file, data, reading, task)
     if not scoring.partial:
         refuse_missing(matched)
-    predictions, model_classes = matched.file.read(matched.ids, matched.classes)
+    matched = without_gold_as_answer(matched)
+    file, own_gold = matched.file, not source.locations
+    truth = matched.truth
+    scores = file.score_columns(matched.classes)
+    notices = (
+        *matched.notices,
+        *file.table.read_as({**file.columns, "scores": list(scores.columns.values())}),
+        *rival_columns(file, truth, protocol, own_gold=own_gold),
+    )
+    if own_gold or truth["group"].is_null().all():
+        notices += (*other_groups(file.table, file.columns, truth["group"], reading),)
+    if own_gold or benchmark.takes_own_data:
+        notices += (*other_splits(file.table, file.columns, reading),)
+    predictions, model_classes = file.read(matched.ids, matched.classes)
     seeds = tuple(predictions["seed"].unique().sort())
-    model = ModelRecord(path.stem, model_classes, seeds=seeds)
+    model = ModelRecord(path.stem, model_classes, scores.output(file.table), seeds=seeds)
     digests = {"predictions": digest_file(path)}
-    record = RunRecord(protocol, source, model, scoring, command, digests, tuple(matched.notices))
+    record = RunRecord(protocol, source, model, scoring, command, digests, notices)
     return StoredRun(record, matched.samples, predictions)
 
 
@@ -161,10 +177,18 @@ def task_for(
 def _against_own_gold(
     benchmark: Benchmark, file: PredictionsFile, reading: DataOptions
 ) -> tuple[Matched, ProtocolRecord, DataRecord]:
-    if reading.scheme:
-        raise InputError("--split needs --data. Without it, the file's own 'fold' column counts.")
+    if reading.scheme not in (None, "all"):
+        raise InputError(
+            f"--split {reading.scheme} needs --data. Without it, the file's own 'split' and 'fold' "
+            "columns count."
+        )
+    # Some data sets withhold their test labels, so their benchmarks score the validation split.
+    withheld = any(name.endswith(":validation") for name in benchmark.test_splits)
+    tested = ("validation", "test") if withheld else ("test", "validation")
+    file, set_aside = (file, []) if reading.scheme else rows_of_split(file, tested)
     matched = match_own_gold(file, benchmark.classes)
     samples, notices = _join_metadata(matched.samples, reading)
+    notices += [*set_aside, *matched.notices]
     message = "The gold is the file's own, and was not checked against the data set."
     notices.append(
         Notice("gold-unchecked", message, "note" if benchmark.takes_own_data else "warning")

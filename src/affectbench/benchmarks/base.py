@@ -52,6 +52,7 @@ class Benchmark:
 
     `classes` is empty where no class is asked for. `action_units` are those that are scored, or
     None where the gold names them. `rouge` names the ROUGE-L variant where texts are scored.
+    `parser` names the parser with which the paper's authors read a model's text.
 
     `own_options` names those of OWN_OPTIONS that it reads. `on_request` names inputs that are
     costly to make, and go only to a model that lists them in its `inputs`.
@@ -86,6 +87,7 @@ class Benchmark:
     published: tuple[Published, ...] = ()
     departures: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
+    parser: str | None = None
 
     def __str__(self) -> str:
         return self.full_name

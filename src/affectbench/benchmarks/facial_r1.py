@@ -33,7 +33,9 @@ _SEGE_AND_REGE = (
 )
 
 _without_emotions = partial(AuthorsFilesElse, asks_emotion=False)
-_units = partial(Benchmark, classes=(), metrics=UNIT_METRICS, headline="au_f1", paper=PAPER)
+_PARSER = "facial-r1"
+_of_paper = partial(Benchmark, paper=PAPER, parser=_PARSER)
+_units = partial(_of_paper, classes=(), metrics=UNIT_METRICS, headline="au_f1")
 
 
 def _with_extended(conventional: Benchmark, units: tuple[int, ...]) -> tuple[Benchmark, Benchmark]:
@@ -76,6 +78,7 @@ FER2013 = contest_benchmark(
     id="facial-r1/fer2013",
     title="FER2013, seven classes, PrivateTest",
     arrange=AuthorsFilesElse(CONTEST_SPLIT, other_test_set=False),
+    parser=_PARSER,
     paper=PAPER,
     published=published("fer2013", "accuracy", caveat=_WHICH_HALF),
     departures=(f"PrivateTest is our reading: {_WHICH_HALF}.",),
@@ -139,7 +142,7 @@ RAF_AU = _with_extended(
 )
 
 AFFECTNET = tuple(
-    Benchmark(
+    _of_paper(
         id="facial-r1/affectnet",
         variant=str(len(classes)),
         title=f"AffectNet, {len(classes)} classes",
@@ -150,14 +153,13 @@ AFFECTNET = tuple(
         counts={"test": dict.fromkeys(classes, affectnet.TEST_IMAGES_PER_CLASS)},
         train_splits=("affectnet:train",),
         test_splits=("affectnet:validation", "affectnet:test"),
-        paper=PAPER,
         published=published("affectnet", "accuracy"),
         departures=("The paper tests on 3,493 images, which only its authors' file names.",),
     )
     for classes, without in ((BASIC_SEVEN, ("contempt",)), (_EIGHT_EMOTIONS, ()))
 )
 
-RAF_DB = Benchmark(
+RAF_DB = _of_paper(
     id="facial-r1/raf-db",
     title="RAF-DB basic, seven classes",
     datasets=("raf-db",),
@@ -167,18 +169,16 @@ RAF_DB = Benchmark(
     counts=raf_db.COUNTS,
     train_splits=("raf-db:train",),
     test_splits=("raf-db:test",),
-    paper=PAPER,
     published=published("raf-db", "accuracy"),
 )
 
 _faba = partial(
-    Benchmark,
+    _of_paper,
     id="facial-r1/faba",
     datasets=("faba",),
     rouge="sentence-union",
     test_splits=("faba:test", "faba:eval"),
     headline="sege",
-    paper=PAPER,
     departures=(
         "The paper tests on 314 images, which only its authors' file names.",
         "ROUGE-L is FABA's own variant. Facial-R1's code has only the stemmed one.",
@@ -209,7 +209,7 @@ FABA = (
     ),
 )
 
-FEA_20K = Benchmark(
+FEA_20K = _of_paper(
     id="facial-r1/fea-20k",
     title="FEA-20K, explanations of an emotion by its action units",
     datasets=("fea-20k",),
@@ -223,7 +223,6 @@ FEA_20K = Benchmark(
     test_splits=("fea-20k:test",),
     metrics=(*TEXT_METRICS, *UNIT_METRICS, *CLASS_METRICS),
     headline="rouge_l",
-    paper=PAPER,
     published=published("fea-20k", "rouge_l", "judge"),
     departures=("The judge's prompt is ours, so the paper's judge figures are context.",),
 )

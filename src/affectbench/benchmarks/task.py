@@ -14,7 +14,9 @@ from affectbench.core.hashing import seeded_order
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
+from affectbench.datasets.labels import found_classes
 from affectbench.datasets.metadata import join_metadata
+from affectbench.datasets.spelling import alike_classes, alike_names
 from affectbench.store.record import ProtocolRecord
 
 
@@ -78,6 +80,7 @@ def protocol_of(
         test_splits=benchmark.test_splits,
         action_units=units,
         rouge=benchmark.rouge,
+        parser=benchmark.parser,
     )
 
 
@@ -105,6 +108,12 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     arrangement = benchmark.arrange(datasets, options, trains)
     folds = arrangement.folds
     classes = _classes(benchmark, folds, datasets[0].location)
+    if benchmark.takes_own_data:
+        records = [record for dataset in datasets for record in dataset.records]
+        notices += alike_names("group", (record.group for record in records))
+        notices += alike_names("fold", (record.fold for record in records))
+        if benchmark.classes is None:
+            notices += alike_classes(record.target.label for record in records)
     parts = ("test", "train", "validation") if trains else ("test",)
     counts = benchmark.counts if arrangement.counts is None else arrangement.counts
     for part in parts:
@@ -141,7 +150,7 @@ def _classes(benchmark: Benchmark, folds: Sequence[Fold], location: str) -> tupl
     used = [*folds[0].train, *folds[0].validation, *(r for fold in folds for r in fold.test)]
     labels = {record.target.label for record in used if record.target.label}
     if benchmark.classes is None:
-        return tuple(sorted(labels))
+        return found_classes(labels, location)
     if benchmark.classes and (unknown := labels - set(benchmark.classes)):
         example = next(record for record in used if record.target.label in unknown)
         raise InputError(

@@ -48,6 +48,11 @@ def is_emotion(name: str) -> bool:
     return canonical(name) in _INFLECTIONS or canonical(name) in _NEAR_SYNONYMS
 
 
+def spellings(name: str) -> tuple[str, ...]:
+    """A canonical name and its inflections."""
+    return (name, *_INFLECTIONS.get(name, ()))
+
+
 def as_code(text: str) -> int | None:
     """The integer that a cell holds. Data frames save 3 as `3.0`, and NumPy as `3.00e+00`."""
     if not _CODE.fullmatch(text.strip()):

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused, far above real use. docs/limits.md lists them."""
+"""Sizes past which input is refused, far above real use. docs/studies.md lists them."""
 
 TABLE_BYTES = 2**30
 TABLE_CELLS = 200_000_000
@@ -6,3 +6,4 @@ CELL_CHARACTERS = 1_000_000
 JSON_DEPTH = 32
 IMAGE_PIXELS = 120_000_000
 CLIP_FRAMES = 1_000_000
+CLASSES = 1_000

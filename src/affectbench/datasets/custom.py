@@ -16,6 +16,7 @@ from affectbench.datasets.folders import files_in, read_class_folders, split_fol
 from affectbench.datasets.gold import Asked, unit_columns
 from affectbench.datasets.manifest import PREDICTION_HEADERS, ROLES, open_manifest, read_manifest
 from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.tables.formats import SeveralSheetsError
 from affectbench.tables.reading import TABLE_SUFFIXES
 
 
@@ -25,6 +26,8 @@ def _is_manifest(file: Path, options: DataOptions, asked: Asked) -> bool:
         return False
     try:
         table = open_manifest(file, replace(options, columns={}), asked)[0]
+    except SeveralSheetsError:
+        raise
     except InputError:
         return False
 
@@ -58,15 +61,15 @@ def _find_manifest(asked: Asked, place: Path, options: DataOptions) -> Path | No
 
 def _read_manifest(asked: Asked, place: Path, options: DataOptions) -> Contents | None:
     file = _find_manifest(asked, place, options)
-    return Contents(read_manifest(file, options, asked)) if file else None
+    return read_manifest(file, options, asked) if file else None
 
 
 def _read_with_landmarks(place: Path, options: DataOptions) -> Contents | None:
     file = _find_manifest(Asked(), place, options)
     if file is None:
         return None
-    records = read_manifest(file, options, Asked())
-    table = open_manifest(file, options, Asked())[0]
+    contents = read_manifest(file, options, Asked())
+    records, table = contents.records, open_manifest(file, options, Asked())[0]
     for index, cell in enumerate(table.text("landmarks") if table.has("landmarks") else ()):
         record = records[index]
         try:
@@ -75,7 +78,7 @@ def _read_with_landmarks(place: Path, options: DataOptions) -> Contents | None:
             raise table.error(index, f"'landmarks' {error} Correct it or empty it.") from None
         metadata = {key: value for key, value in record.metadata.items() if key != "landmarks"}
         records[index] = replace(record, inputs={**record.inputs, **given}, metadata=metadata)
-    return Contents(records)
+    return contents
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:

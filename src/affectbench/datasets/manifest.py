@@ -11,7 +11,9 @@ from affectbench.core.errors import counted
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source
 from affectbench.datasets.folders import SPLIT_NAMES
-from affectbench.datasets.gold import Asked, read_gold, targets_of
+from affectbench.datasets.gold import Asked, read_gold, targets_of, unit_columns
+from affectbench.datasets.passed_over import other_gold, other_groups, other_splits
+from affectbench.datasets.reader import Contents
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageFile
 from affectbench.media.video import VIDEO_SUFFIXES, VideoFile
@@ -51,7 +53,7 @@ _EDGES = ("left", "top", "right", "bottom")
 def open_manifest(file: Path, options: DataOptions, asked: Asked) -> tuple[Table, dict[str, str]]:
     roles = ROLES | asked.roles()
     usual = [header for headers in roles.values() for header in headers]
-    table = read_table(file, [*usual, *options.columns.values()])
+    table = read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
     return table, table.assign(roles, own_columns(table, options))
 
 
@@ -59,20 +61,20 @@ def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
     """What `--column` maps, less a group that only the `--metadata` table has."""
     mapped = dict(options.columns)
     if options.metadata and "group" in mapped and not table.has(mapped["group"]):
-        second = read_table(Path(options.metadata), mapped.values())
+        second = read_table(Path(options.metadata), mapped.values(), sheet=options.sheet)
         if second.has(mapped["group"]):
             del mapped["group"]
     return mapped
 
 
-def read_manifest(file: Path, options: DataOptions, asked: Asked) -> list[Record]:
+def read_manifest(file: Path, options: DataOptions, asked: Asked) -> Contents:
     table, columns = open_manifest(file, options, asked)
     if "path" not in columns:
         raise table.lacks("path", "that names each file")
     targets = targets_of(read_gold(table, columns, asked, options.codes))
     paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
     paths = paths.str.strip_prefix("./")
-    files = [_on_disk(file.parent, path) for path in paths]
+    files = [_on_disk(Path(options.image_root or file.parent), path) for path in paths]
     _refuse_wrong_folder(table, files)
     boxes = _boxes(table, columns)
     sources = _sources(table, columns, files)
@@ -91,12 +93,19 @@ def read_manifest(file: Path, options: DataOptions, asked: Asked) -> list[Record
             "path": paths,
             "question": table.text(columns["question"]) if "question" in columns else nothing,
             "group": identifiers(table, columns["group"]) if "group" in columns else related,
-            "split": _splits(table, columns["split"]) if "split" in columns else nothing,
+            "split": splits(table, columns["split"]) if "split" in columns else nothing,
             "fold": table.names(columns["fold"]) if "fold" in columns else nothing,
         }
     )
     if "fold" in columns and "split" not in columns:
         table.filled(columns["fold"])
+    per_unit = asked.units and not asked.text and columns.keys().isdisjoint(("gold", "aus"))
+    notices = [
+        *table.read_as({**columns, "gold units": [*unit_columns(table).values()] * per_unit}),
+        *other_groups(table, columns, fields["group"], options, clips=True),
+        *other_splits(table, columns, options),
+        *other_gold(table, columns, options),
+    ]
     described = {role: columns.pop(role) for role in DESCRIPTIONS if role in columns}
     others = {key: key for key in table.headers if key not in columns.values()}
     extra = {name: table.names(key).to_list() for name, key in (others | described).items()}
@@ -110,7 +119,7 @@ def read_manifest(file: Path, options: DataOptions, asked: Asked) -> list[Record
         records.append(
             Record(sample_id, targets[index], inputs, split, group, fold, path, metadata)
         )
-    return records
+    return Contents(records, notices)
 
 
 def identifiers(table: Table, column: str) -> pl.Series:
@@ -162,11 +171,11 @@ def _refuse_wrong_folder(table: Table, files: list[Path]) -> None:
             index,
             f"{files[index]} does not exist, like most of the "
             f"{counted(len(table), 'file')} listed. Paths start at the manifest's own folder: "
-            "move the manifest, or correct them.",
+            "correct them, or name the folder where they start with --image-root.",
         )
 
 
-def _splits(table: Table, column: str) -> pl.Series:
+def splits(table: Table, column: str) -> pl.Series:
     def split_of(cell: str) -> str:
         if cell.lower() not in SPLIT_NAMES:
             raise ValueError(f"'{cell}' is no split. Write train, validation or test.")

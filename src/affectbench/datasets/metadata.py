@@ -12,6 +12,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.manifest import GROUP_HEADERS, ROLES
+from affectbench.datasets.passed_over import other_groups
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table, column_key
 
@@ -23,7 +24,7 @@ def join_metadata(
     records: Sequence[Record], file: Path, options: DataOptions
 ) -> tuple[list[Record], list[Notice]]:
     """Records with the table's columns as metadata. Joined by id, it may also give the group."""
-    table = read_table(file, [*_KEY_HEADERS, *options.columns.values()])
+    table = read_table(file, [*_KEY_HEADERS, *options.columns.values()], sheet=options.sheet)
     named = table.assign({"key": _KEY_HEADERS}, options.columns)
     key = named.get("key", table.frame.columns[0])
     rows, by_group = _rows_of(records, table, key)
@@ -31,8 +32,9 @@ def join_metadata(
     if asked and not any(record.group for record in records):
         table.assign({"group": ()}, options.columns)  # Refuses a header that no table has.
     values = {column: table.names(column).to_list() for column in table.headers if column != key}
-    usual = None if by_group else next((values[h] for h in GROUP_HEADERS if h in values), None)
-    group = values.get(asked, usual)
+    usual = None if by_group else next((h for h in GROUP_HEADERS if h in values), None)
+    group_column = asked if asked in values else usual
+    group = values.get(group_column or "")
     joined, unmatched = [], []
     for record, row in zip(records, rows, strict=True):
         kept_group = None if asked in values else record.group
@@ -46,7 +48,12 @@ def join_metadata(
         own_group = kept_group or (group[row] if group else None)
         joined.append(replace(record, group=own_group, metadata={**found, **record.metadata}))
     message = f"{file} has no row for {counted(len(unmatched), 'sample')}: {some(unmatched, 3)}."
-    return joined, [Notice("metadata-missing", message)] if unmatched else []
+    gives_groups = asked in values or not all(record.group for record in records)
+    roles = {"key": key} | ({"group": group_column} if group_column and gives_groups else {})
+    notices = table.read_as(roles)
+    if not any(record.group for record in joined):
+        notices += other_groups(table, roles, None, options)
+    return joined, notices + [Notice("metadata-missing", message)] * bool(unmatched)
 
 
 def _rows_of(records: Sequence[Record], table: Table, key: str) -> tuple[list[int | None], bool]:

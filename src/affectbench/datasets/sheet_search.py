@@ -34,7 +34,7 @@ class Sheet:
 
 def _table(file: Path, roles: Roles, options: DataOptions) -> Table:
     usual = [header for headers in roles.values() for header in headers]
-    return read_table(file, [*usual, *options.columns.values()])
+    return read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
 
 
 def _sheet(table: Table, roles: Roles, options: DataOptions) -> Sheet:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,15 +12,19 @@ from affectbench.core.domains import source_of
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
 from affectbench.metrics.base import NO_CLASS, sum_by
+from affectbench.metrics.intervals import estimate
 from affectbench.scoring.answer_checks import ANSWER_CHECKS
 from affectbench.scoring.decisions import FAILURES
-from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.joined import JoinedRun, decided
 from affectbench.scoring.output_checks import declared_output
 from affectbench.scoring.result import Result
+from affectbench.scoring.wording import shown
 
 _SUSPICIOUS_GAIN = 0.05
 _SIGMAS_BEYOND_CHANCE = 3
 _SIGMAS_OF_LUCK = 2
+# From this many samples on, a perfect score is more likely a mistake than a feat.
+MANY_SAMPLES = 36
 
 
 def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
@@ -29,10 +34,13 @@ def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
         _leaks,
         _trained_on_test,
         *((_class_order, _majority, _class_coverage) if labelled else ()),
+        _perfect,
         _failures,
         *ANSWER_CHECKS,
         _decisions,
         declared_output,
+        _masked,
+        _raw_scores,
         _without_scores,
         _single_group,
     )
@@ -134,6 +142,22 @@ def _majority(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         )
 
 
+def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    keys = {result.headline, "accuracy", "au_f1", "rouge_l"} & result.metrics.keys()
+    perfect = [
+        metric.label
+        for metric in joined.metrics
+        if metric.key in keys and metric.higher_is_better
+        if math.isclose(result.metrics[metric.key].value, metric.top)
+    ]
+    if perfect and result.samples >= MANY_SAMPLES:
+        yield Notice(
+            "perfect-score",
+            f"{perfect[0]} is perfect on {result.samples:,} samples. Check that the gold did not "
+            "reach the model, and was not read as its prediction.",
+        )
+
+
 def _failures(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     for kind, count in result.failures.items():
         if not count:
@@ -191,6 +215,42 @@ def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             "prediction-against-scores",
             f"In {counted(overruled, 'row')} the prediction is not the class with the top score. "
             "The prediction counts; check the order of the score columns.",
+        )
+
+
+def _masked(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    """How much of the score is owed to passing over the model's own answer."""
+    record = joined.run.record
+    extra = [i for i, name in enumerate(record.model.classes) if name not in result.classes]
+    masking = [d for d in joined.decisions if d.extra_classes == "mask"]
+    tops = np.concatenate([d.top_choice[np.isin(d.top_choice, extra)] for d in masking] or [[]])
+    if not len(tops) or not result.headline:
+        return
+    strict = replace(record, scoring=replace(record.scoring, extra_classes="wrong"))
+    other = decided(replace(joined.run, record=strict), joined.samples)
+    [metric] = (metric for metric in joined.metrics if metric.key == result.headline)
+    own, without = result.metrics[metric.key], estimate(metric, other.outcomes, other.design)
+    answers = result.samples * len(joined.decisions)
+    message = (
+        f"In {len(tops):,} of {answers:,} answers the model's first choice is "
+        f"{some(record.model.classes[index] for index in np.unique(tops))}, which the benchmark "
+        f"lacks, so its next choice counts. {metric.label} is {shown(metric.key, own.value)}, and "
+        f"{shown(metric.key, without and without.value)} with --extra-classes wrong."
+    )
+    if 2 * len(tops) > answers and record.data.options.get("detect", "") is None:
+        message += " If the pictures are not face crops, add --detect viola-jones."
+    yield Notice("masked-answers", message, "note" if len(tops) < 0.01 * answers else "warning")
+
+
+def _raw_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    scores = joined.outcomes[0].scores
+    undeclared = joined.run.record.model.output is None and joined.decisions[0].output == "scores"
+    if undeclared and scores is not None and (scores[np.isfinite(scores)] < 0).any():
+        yield Notice(
+            "raw-scores",
+            "Some scores are negative, and mAP ranks them as they are. If they are logits, say so "
+            "to get the mAP of their softmax: head the columns as in logit_happy, or give the "
+            "model output = 'logits'.",
         )
 
 

@@ -1,7 +1,7 @@
 """Paired comparison of runs on the same samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -177,7 +177,7 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
         correction="Holm" if len(pairs) > 1 else None,
         marks=[mark for mark, applies in marks.items() if applies],
         pairs=[
-            _judge(names[a], names[b], found, headline)
+            _with_failures(_judge(names[a], names[b], found, headline), runs[a], runs[b], headline)
             for (a, b), found in zip(pairs, figures, strict=True)
         ],
         notes=list(_notes(runs, names)),
@@ -212,6 +212,23 @@ def _judge(first: str, second: str, metrics: dict[str, PairedMetric], headline: 
     winner, loser = (first, second) if first_wins else (second, first)
     verdict = f"{winner} is better than {loser} ({headline.label}: by {gap}, {p_value})."
     return Pair(first, second, metrics, winner, verdict)
+
+
+def _with_failures(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Metric) -> Pair:
+    """A gap that failed samples may explain says little about recognition."""
+    failed = [
+        sum((d.failure != "outside_classes").sum() for d in run.decisions) / len(run.decisions)
+        for run in (first, second)
+    ]
+    unequal = abs(failed[0] - failed[1]) / first.samples.height
+    gap = abs(pair.metrics[headline.key].difference) / headline.top
+    if not unequal or unequal < min(0.01, gap / 2):
+        return pair
+    verdict = (
+        f"{pair.verdict} But they differ in failed samples, which count as wrong: {failed[0]:,.0f} "
+        f"of {first.samples.height:,} for {pair.first}, and {failed[1]:,.0f} for {pair.second}."
+    )
+    return replace(pair, verdict=verdict)
 
 
 def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:

@@ -33,6 +33,7 @@ _GOLD_IN_DOUBT = {
     "other-test-set": "the paper's figure is for the authors' own test file",
     "own-threshold": "the threshold for action units is not the benchmark's",
     "rows-misaligned": "the labels seem not to belong to the images",
+    "split-differs": "the predictions come from another split",
     "trained-on-test": "the model was trained on test samples",
 }
 
@@ -180,7 +181,9 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     reasons += [reason for code, reason in _GOLD_IN_DOUBT.items() if code in codes]
     if result.folds and joined.aggregation != protocol.aggregation:
         reasons.append(f"the paper's aggregation is {protocol.aggregation}")
-    if joined.parses_text and joined.run.record.scoring.parser != "facial-r1":
+    if joined.parses_text and not protocol.parser:
+        reasons.append("the paper's figures are not for answers that are parsed out of text")
+    elif joined.parses_text and joined.run.record.scoring.parser != protocol.parser:
         reasons.append("the answers were not read by the authors' parser")
     if (joined.run.record.scoring.rouge or protocol.rouge) != protocol.rouge:
         reasons.append(f"the paper's ROUGE-L is {protocol.rouge}")

@@ -1,7 +1,7 @@
 """Giving each row of a predictions file its test sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,8 +10,11 @@ from affectbench.core.folds import Fold
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
+from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.gold import gold_frame, read_gold
-from affectbench.datasets.manifest import identifiers
+from affectbench.datasets.labels import found_classes
+from affectbench.datasets.manifest import identifiers, splits
+from affectbench.datasets.spelling import alike_classes, alike_names
 from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.store.run_folder import METADATA_PREFIX
 
@@ -26,6 +29,11 @@ class Matched:
     classes: tuple[str, ...]
     notices: list[Notice]
     own_folds: bool = False
+
+    @property
+    def truth(self) -> pl.DataFrame:
+        """The sample of each of the file's rows."""
+        return self.ids.to_frame("id").join(self.samples, "id", "left", maintain_order="left")
 
 
 def sample_table(folds: Sequence[Fold]) -> pl.DataFrame:
@@ -54,7 +62,10 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
     ids = table.filled(columns["id"])
     _refuse_repeats(file, ids)
     gold = read_gold(table, columns, file.asked, file.codes, classes)
-    classes = tuple(gold["gold"].drop_nulls().unique().sort()) if classes is None else classes
+    notices = []
+    if classes is None:
+        classes = found_classes(gold["gold"].drop_nulls().unique().to_list(), table.path)
+        notices += alike_classes(gold["gold"].filter(ids.is_first_distinct()))
     rows = (
         pl.DataFrame({"id": ids})
         .with_columns(
@@ -75,7 +86,43 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
             ),
         )
     samples = rows.with_columns(_metadata(file, classes)).filter(ids.is_first_distinct())
-    return Matched(file, ids, samples, classes, [])
+    return Matched(file, ids, samples, classes, notices + _alike_names(file))
+
+
+def _alike_names(file: PredictionsFile) -> list[Notice]:
+    roles = (role for role in ("group", "fold") if role in file.columns)
+    return [n for role in roles for n in alike_names(role, file.table.names(file.columns[role]))]
+
+
+def _split_names(file: PredictionsFile) -> pl.Series | None:
+    """Each row's split, unless the column holds something else, such as the numbers of folds."""
+    if "split" not in file.columns:
+        return None
+    names = file.table.text(file.columns["split"]).str.to_lowercase()
+    if "split" not in file.named and not names.is_in(list(SPLIT_NAMES)).any():
+        return None
+    return splits(file.table, file.columns["split"])
+
+
+def rows_of_split(
+    file: PredictionsFile, tested: Sequence[str]
+) -> tuple[PredictionsFile, list[Notice]]:
+    """The rows of the first split in `tested` that a file with its own gold has."""
+    names = _split_names(file)
+    if names is None:
+        columns = {role: key for role, key in file.columns.items() if role != "split"}
+        return replace(file, columns=columns), []
+    split = next((name for name in tested if name in names), "train")
+    others = counted(int((names != split).sum()), "row")
+    message = (
+        f"Scored the {split} rows of {file.table.path.name}, and set aside {others} of other "
+        "splits. --split all scores every row."
+    )
+    if split != tested[0]:
+        notices = [Notice("split-differs", f"The file has no {tested[0]} rows. {message}")]
+    else:
+        notices = [Notice("rows-outside-test", message, "note")] if names.n_unique() > 1 else []
+    return file.keep(names == split), notices
 
 
 def match_data(
@@ -121,8 +168,16 @@ def match_data(
     _refuse_repeats(file, ids)
     truth = ids.to_frame("id").join(samples, on="id", how="left", maintain_order="left")
     notices += _gold_differences(file, truth, classes)
+    marked = _split_names(file)
+    if marked is not None and (trained := int((marked == "train").sum())):
+        message = (
+            f"{file.table.path} marks {counted(trained, 'row')} as training samples that are test "
+            "samples here. They are scored, though the model may have trained on them."
+        )
+        notices.append(Notice("split-differs", message))
     added = [column for column in _metadata(file, classes) if column.name not in samples.columns]
     if "group" in file.columns and samples["group"].is_null().all():
+        notices += _alike_names(file)
         samples = samples.drop("group")
         added.append(identifiers(file.table, file.columns["group"]).alias("group"))
     other_folds = _has_other_folds(file, truth)
@@ -160,7 +215,8 @@ def _refuse_repeats(file: PredictionsFile, ids: pl.Series) -> None:
 
 
 def _metadata(file: PredictionsFile, classes: tuple[str, ...]) -> list[pl.Series]:
-    used = {*file.columns.values(), *file.score_columns(classes).values()}
+    used = {key for role, key in file.columns.items() if role != "split"}
+    used |= {*file.score_columns(classes).columns.values()}
     others = [column for column in file.table.headers if column not in used]
     return [file.table.names(column).alias(METADATA_PREFIX + column) for column in others]
 

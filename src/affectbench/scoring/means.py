@@ -125,10 +125,13 @@ def _as_folds(name: str, runs: Sequence[JoinedRun]) -> JoinedRun:
         units = f"{part}/" + pl.Series(joined.design.group).cast(pl.String)
         gold = joined.samples["gold"]
         samples.append(pl.DataFrame({"id": ids, "fold": part, "group": units, "gold": gold}))
-        for seed, outcomes in zip(record.model.seeds, joined.outcomes, strict=True):
-            decided = pl.DataFrame({"id": ids, "seed": seed, "label": classes[outcomes.predicted]})
-            failure = pl.when(pl.col("label").is_null()).then(pl.lit("unparsed"))
-            answers.append(as_predictions(decided.with_columns(failure=failure)))
+        for seed, decisions in zip(record.model.seeds, joined.decisions, strict=True):
+            # An answer outside the classes stays one, and is not tallied as a failed sample.
+            outside = pl.when(decisions.failure.eq_missing("outside_classes")).then(pl.lit("?"))
+            labels = classes[decisions.outcomes.predicted]
+            decided = pl.DataFrame({"id": ids, "seed": seed, "label": labels})
+            decided = decided.with_columns(label=pl.coalesce("label", outside))
+            answers.append(as_predictions(decided.with_columns(failure=decisions.failure)))
     records = [joined.run.record for joined in runs]
     first = records[0]
     protocol = replace(

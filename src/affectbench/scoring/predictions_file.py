@@ -1,6 +1,5 @@
 """Reading a file of predictions that were made elsewhere."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.action_units import unit_name, unit_number
-from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
+from affectbench.core.emotions import as_code, class_name, resolve
 from affectbench.core.errors import InputError, some
 from affectbench.core.options import DataOptions
 from affectbench.datasets.gold import GOLD_ROLES, Asked, unit_lists
 from affectbench.datasets.manifest import GROUP_HEADERS, PREDICTION_HEADERS, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
+from affectbench.scoring.score_columns import Family, choose_family, find_families
 from affectbench.store.journal import as_predictions
 from affectbench.tables.reading import read_table
-from affectbench.tables.table import Table, column_key
+from affectbench.tables.table import Table
 
 ROLES = {
     "id": ("id", *MANIFEST_ROLES["path"]),
@@ -25,18 +24,14 @@ ROLES = {
     "gold": ("gold", "true_label", "ground_truth", "y_true", "label"),
     "group": GROUP_HEADERS,
     "fold": ("fold",),
+    "split": ("split",),
     "seed": ("seed",),
     "failure": ("failure",),
     "answer": ("answer", "response"),
 }
-_SCORE_AFFIX = re.compile(
-    r"^(?:scores?|p|probs?|probability|logits?)[_.]|_(?:score|prob|probability|logit)$"
-)
+# This role takes a pattern of headers, such as p_*, in place of one header.
+SCORES_ROLE = "scores"
 _NUMBER = re.compile(r"[+-]?\d*\.?\d+(?:e[+-]?\d+)?")
-
-
-def _affix(key: str) -> str:
-    return "".join(_SCORE_AFFIX.findall(key))
 
 
 def _holds_scores(entries: list[str]) -> bool:
@@ -50,12 +45,13 @@ def _holds_scores(entries: list[str]) -> bool:
 
 @dataclass(frozen=True)
 class PredictionsFile:
-    """`columns` maps each role that the file has to its column."""
+    """`columns` maps each role that the file has to its column. `named` is what --column says."""
 
     table: Table
     columns: Mapping[str, str]
     codes: Mapping[int, str]
     asked: Asked
+    named: Mapping[str, str]
 
     @classmethod
     def open(
@@ -64,7 +60,7 @@ class PredictionsFile:
         """With `shares_columns`, a header in --column may be meant for a manifest instead."""
         roles = ROLES | asked.roles()
         usual = [header for headers in roles.values() for header in headers]
-        table = read_table(path, [*usual, *options.columns.values()])
+        table = read_table(path, [*usual, *options.columns.values()], sheet=options.sheet)
         mapped = {
             role: header
             for role, header in own_columns(table, options).items()
@@ -73,7 +69,10 @@ class PredictionsFile:
         columns = table.assign(roles, mapped)
         if "id" not in columns:
             raise table.lacks("id", "that names each sample")
-        return cls(table, columns, options.codes, asked)
+        if SCORES_ROLE in mapped:
+            stated = {"prediction", "answer"} - mapped.keys()
+            columns = {role: key for role, key in columns.items() if role not in stated}
+        return cls(table, columns, options.codes, asked, mapped)
 
     def keep(self, wanted: pl.Series) -> "PredictionsFile":
         return replace(self, table=self.table.keep(wanted))
@@ -89,59 +88,29 @@ class PredictionsFile:
 
         return self.table.convert(self.table.filled(self.columns["seed"]), whole).cast(pl.Int64)
 
-    def score_columns(self, classes: tuple[str, ...]) -> dict[str, str]:
-        """Each class's column: a header that names it, as in `happy`, `p_happy` or a code."""
-        if not classes:
-            bare = {key: unit_number(_SCORE_AFFIX.sub("", key)) for key in self.table.headers}
-            return {unit_name(unit): key for key, unit in bare.items() if unit and self.asked.units}
-        by_key = {column_key(name): name for name in classes}
+    def families(self, classes: tuple[str, ...]) -> list[Family]:
+        """Every set of columns that names the classes, or else action units."""
+        if not (classes or self.asked.units):
+            return []
         free = [key for key in self.table.headers if key not in self.columns.values()]
-        found: dict[str, str] = {}
-        for key in free:
-            plain = key if key in by_key else _SCORE_AFFIX.sub("", key)
-            code = as_code(plain)
-            if code is not None and self.codes and code not in self.codes:
-                raise InputError(
-                    f"{self.table.path} has a column '{self.table.headers[key]}', and --classes "
-                    f"names no code {code}. Name every code, as in --classes 1=a,2=b."
-                )
-            name = self.codes.get(code, plain) if code is not None else by_key.get(plain, plain)
-            name = resolve(name, classes)
-            if name in found:
-                raise InputError(
-                    f"{self.table.path} has two score columns for {name}: '{found[name]}' and "
-                    f"'{key}'. Remove one."
-                )
-            if name in classes or name in self.codes.values() or is_emotion(name):
-                found[name] = key
-        others = [key for key in free if key not in found.values()]
-        for name in set(classes) - found.keys() if found else ():
-            for near in difflib.get_close_matches(name, others, n=1, cutoff=0.75):
-                raise InputError(
-                    f"{self.table.path} has no score column for {name}, but one named "
-                    f"'{self.table.headers[near]}'. Correct the header."
-                )
-        if len(found) < 2:
-            return {}
-        # Beside p_anger and p_fear, p_pain is a class too, and may be the model's answer.
-        affixes = {_affix(key) for key in found.values()}
-        if len(affixes) == 1 and affixes != {""}:
-            found |= {_SCORE_AFFIX.sub("", key): key for key in others if _affix(key) in affixes}
-        return found
+        return find_families(self.table, free, classes, self.codes, self.named.get(SCORES_ROLE))
+
+    def score_columns(self, classes: tuple[str, ...]) -> Family:
+        return choose_family(self.table, self.families(classes), self.named.get(SCORES_ROLE))
 
     def read(
         self, ids: pl.Series, classes: tuple[str, ...]
     ) -> tuple[pl.DataFrame, tuple[str, ...]]:
         """The predictions in a journal's columns, and the model's classes."""
-        table, score_columns = self.table, self.score_columns(classes)
+        table, score_columns = self.table, self.score_columns(classes).columns
         if self.asked.text and "answer" not in self.columns:
             raise table.lacks("answer", "with the model's text")
         if not (score_columns or self.columns.keys() & {"prediction", "answer"}):
             raise InputError(
                 f"{table.path} has neither a 'prediction' column nor a score column per class, nor "
                 "raw text in an 'answer' column. "
-                f"{table.list_columns()} Name the column with --column prediction=HEADER, or "
-                "numbered score columns with --classes a,b,c."
+                f"{table.list_columns()} Name the column with --column prediction=HEADER, "
+                "the score columns with --column scores=p_*, or codes with --classes a,b,c."
             )
         nothing = pl.repeat(None, len(table), dtype=pl.String, eager=True)
         stated = "prediction" in self.columns
@@ -188,7 +157,7 @@ class PredictionsFile:
         cells = table.text(self.columns["prediction"])
         labels = table.convert(cells, first_class).replace("", None)
         outside = labels.is_not_null() & ~labels.is_in(classes).fill_null(False)
-        if 2 * int(outside.sum()) > len(table) and not self.score_columns(classes):
+        if 2 * int(outside.sum()) > len(table) and not self.score_columns(classes).columns:
             raise table.error(
                 outside.arg_true()[0],
                 f"most predictions ({some(labels.filter(outside).unique(maintain_order=True))}) "
@@ -197,7 +166,9 @@ class PredictionsFile:
             )
         return labels
 
-    def _scores(self, columns: dict[str, str], labels: pl.Series, reasons: pl.Series) -> pl.Series:
+    def _scores(
+        self, columns: Mapping[str, str], labels: pl.Series, reasons: pl.Series
+    ) -> pl.Series:
         numbers = pl.DataFrame([self.table.numbers(column) for column in columns.values()])
         blank = numbers.select(pl.all_horizontal(pl.all().is_null())).to_series()
         declined = labels.is_null() if "prediction" in self.columns else reasons.is_not_null()

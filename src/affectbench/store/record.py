@@ -31,6 +31,7 @@ class ProtocolRecord:
     limit: int | None = None
     action_units: tuple[int, ...] = ()
     rouge: str | None = None
+    parser: str | None = None
 
     @property
     def id(self) -> str:

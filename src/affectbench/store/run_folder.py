@@ -16,6 +16,7 @@ from affectbench.core.names import is_litter
 from affectbench.store.files import read_json, replacing, write_json
 from affectbench.store.job_states import JobBoard
 from affectbench.store.journal import PREDICTION_SCHEMA, Journal
+from affectbench.store.older_records import with_declarations
 from affectbench.store.record import FORMAT, RunRecord
 
 METADATA_PREFIX = "metadata."
@@ -161,13 +162,14 @@ class RunFolder:
                 "Upgrade affectbench."
             )
         try:
-            return TypeAdapter(RunRecord).validate_python(content)
+            record = TypeAdapter(RunRecord).validate_python(content)
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(
                 f"{file} is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']}). "
                 "Restore it, or run again with another --out."
             ) from None
+        return with_declarations(record, content["protocol"])
 
     def _read_table(self, name: str) -> pl.DataFrame:
         try:

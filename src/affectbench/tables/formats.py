@@ -7,7 +7,7 @@ import math
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 import polars as pl
 
 from affectbench.core import limits
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, some
 
 # Left free, the detector reads short Western text in exotic code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
@@ -27,11 +27,19 @@ _TOO_DEEP = f"nested over the limit of {limits.JSON_DEPTH} levels. Flatten it."
 HeaderRating = Callable[[Sequence[str]], int]
 
 
+class SeveralSheetsError(InputError):
+    """More than one sheet of a workbook could be the table."""
+
+
 @dataclass(frozen=True)
 class Grid:
+    """`other_sheets` were passed over, though they have some of the expected headers."""
+
     headers: list[str]
     cells: pl.DataFrame
     rows: Sequence[int]
+    sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
 
 
 def _refuse_over(limit: int, unit: str, size: int, path: Path) -> None:
@@ -116,8 +124,40 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
     return Grid(headers, pl.concat(chunks), numbers)
 
 
-def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Grid:
-    """The sheet whose header fits best."""
+def workbook(
+    path: Path, rate: HeaderRating, names: Sequence[str] | None, chosen: str | None
+) -> Grid:
+    """The `chosen` sheet, else the one whose header fits best."""
+    sheets = _sheets(path)
+    if names:
+        name, first = next(iter(sheets.items()))
+        return Grid(list(names), first[:, : len(names)], range(1, first.height + 1), name)
+    grids, ratings = {}, {}
+    for name, sheet in sheets.items():
+        top = [[cell or "" for cell in row] for row in sheet.head(_HEADER_SEARCH_ROWS).rows()]
+        ratings[name], position = _find_header(top, rate)
+        rows = range(position + 2, sheet.height + 1)
+        grids[name] = Grid(top[position] if top else [], sheet[position + 1 :], rows, name)
+        if chosen and name.casefold().strip() == chosen.casefold().strip():
+            return grids[name]
+    filled = [name for name, grid in grids.items() if grid.rows] or list(grids)
+    best = max(filled, key=ratings.__getitem__)
+    most = ratings[best][0]
+
+    def is_twin(name: str) -> bool:
+        return {*grids[name].headers} == {*grids[best].headers} or ratings[name][0] == most > 1
+
+    fitting = [name for name in filled if is_twin(name) or ratings[name][0] >= min(2, most or 2)]
+    # One --sheet serves all tables, so a name that this workbook lacks may be meant for another.
+    if sum(map(is_twin, fitting)) > 1 or (chosen and len(fitting) > 1):
+        raise SeveralSheetsError(
+            f"{path} has several sheets that could be the table: {some(fitting, 10)}. Name one "
+            "with --sheet, or put all rows in one sheet with a 'split' or 'fold' column."
+        )
+    return replace(grids[best], other_sheets=tuple(name for name in fitting if name != best))
+
+
+def _sheets(path: Path) -> dict[str, pl.DataFrame]:
     import fastexcel
 
     if zipfile.is_zipfile(path):
@@ -126,24 +166,13 @@ def workbook(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gri
         _refuse_over(limits.TABLE_BYTES, "bytes when unpacked", unpacked, path)
     try:
         book = fastexcel.read_excel(path.read_bytes())
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        return {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
-        ]
+        }
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{path} is no readable workbook ({reason}). Save it again.") from None
-    if names:
-        return Grid(list(names), sheets[0][:, : len(names)], range(1, sheets[0].height + 1))
-    tops = [
-        [[cell or "" for cell in row] for row in sheet.head(_HEADER_SEARCH_ROWS).rows()]
-        for sheet in sheets
-    ]
-    found = [_find_header(top, rate) for top in tops]
-    best = max(range(len(sheets)), key=lambda index: found[index][0])
-    sheet, position = sheets[best], found[best][1]
-    headers = tops[best][position] if tops[best] else []
-    return Grid(headers, sheet[position + 1 :], range(position + 2, sheet.height + 1))
 
 
 def parquet(path: Path) -> Grid:
@@ -238,14 +267,17 @@ def _entries(document: Any) -> list[Any]:
 
 
 def _flatten(
-    entry: dict[str, Any], outer: frozenset[str] = frozenset(), depth: int = 1
+    entry: dict[str, Any], outer: frozenset[str] = frozenset(), parent: str = "", depth: int = 1
 ) -> Iterator[Any]:
-    """Nested objects lend their keys, as in {"scores": {"anger": 0.1}}; outer keys win."""
+    """Nested objects lend their keys, as in {"scores": {"anger": 0.1}}.
+
+    A key that an outer object has too gets its parent's name in front.
+    """
     if depth > limits.JSON_DEPTH:
         raise ValueError(_TOO_DEEP)
     for name, value in entry.items():
         if isinstance(value, dict):
-            yield from _flatten(value, outer | entry.keys(), depth + 1)
-        elif name not in outer:
+            yield from _flatten(value, outer | entry.keys(), name, depth + 1)
+        elif (key := f"{parent}_{name}" if name in outer else name) not in outer:
             cell = ",".join(map(str, value)) if isinstance(value, list) else value
-            yield name, None if cell is None else str(cell)
+            yield key, None if cell is None else str(cell)

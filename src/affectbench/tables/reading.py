@@ -13,11 +13,16 @@ from affectbench.tables.table import Table, column_key
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar", ".zst")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", *_WORKBOOKS, *_JSON)
 
 
 def read_table(
-    path: Path, expected: Iterable[str] = (), *, names: Sequence[str] | None = None
+    path: Path,
+    expected: Iterable[str] = (),
+    *,
+    names: Sequence[str] | None = None,
+    sheet: str | None = None,
 ) -> Table:
     """Read CSV, TSV, Excel, JSON, JSON Lines or Parquet.
 
@@ -31,12 +36,14 @@ def read_table(
     suffix = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
+    if suffix in _ARCHIVES:
+        raise InputError(f"{path} is an archive. Unpack it, and name the folder or table inside.")
     if suffix == ".parquet":
         grid = formats.parquet(path)
     elif suffix in _JSON:
         grid = formats.json_records(path)
     elif suffix in _WORKBOOKS:
-        grid = formats.workbook(path, rate, names)
+        grid = formats.workbook(path, rate, names, sheet)
     else:
         grid = formats.delimited(path, rate, names)
     table = _without_padding(_name_columns(path, grid))
@@ -66,7 +73,8 @@ def _name_columns(path: Path, grid: formats.Grid) -> Table:
             raise InputError(f"{path} has two columns named '{header}'. Rename or remove one.")
         headers[key] = header
         columns.append(cells.alias(key))
-    return Table(path, pl.DataFrame(columns), np.asarray(grid.rows, np.int64), headers)
+    rows = np.asarray(grid.rows, np.int64)
+    return Table(path, pl.DataFrame(columns), rows, headers, grid.sheet, grid.other_sheets)
 
 
 def _without_padding(table: Table) -> Table:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, did_you_mean, some
+from affectbench.core.errors import InputError, counted, did_you_mean, some
+from affectbench.core.notices import Notice
 
 Roles = Mapping[str, Sequence[str]]
 
@@ -35,6 +36,8 @@ class Table:
     frame: pl.DataFrame
     rows: NDArray[np.int64]
     headers: Mapping[str, str]
+    sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.frame.height
@@ -53,9 +56,24 @@ class Table:
             raise self.error(found[0], problem(found[0]) + more)
 
     def keep(self, wanted: pl.Series) -> "Table":
-        return Table(
-            self.path, self.frame.filter(wanted), self.rows[wanted.to_numpy()], self.headers
-        )
+        return replace(self, frame=self.frame.filter(wanted), rows=self.rows[wanted.to_numpy()])
+
+    def read_as(self, roles: Mapping[str, str | Sequence[str]]) -> list[Notice]:
+        """Which sheet, how many rows, and which column or columns were read in each role."""
+        read = []
+        for role, keys in roles.items():
+            headers = (f"'{self.headers[k]}'" for k in ([keys] if isinstance(keys, str) else keys))
+            read += [f"{some(headers, 3)} as {role}"] if keys else []
+        name = self.path.name + (f", sheet '{self.sheet}'" if self.sheet else "")
+        message = f"Read {counted(len(self), 'row')} of {name}: {'; '.join(read)}."
+        notices = [Notice("read-as", message, "note")]
+        if self.other_sheets:
+            message = (
+                f"Read {name}, and passed over {some(self.other_sheets)}, whose headers fit in "
+                "part. --sheet names the sheet to read."
+            )
+            notices.append(Notice("other-sheets", message))
+        return notices
 
     def assign(self, roles: Roles, mapped: Mapping[str, str]) -> dict[str, str]:
         """The column that plays each role: the one that `--column` names, else a usual header."""
@@ -108,10 +126,11 @@ class Table:
         return values
 
     def names(self, column: str) -> pl.Series:
-        """Text in which values that differ only by letter case take one spelling."""
+        """Text in which values that look alike, or differ only by case, take one spelling."""
         frame = self.text(column).to_frame("name")
         name = pl.col("name")
-        return frame.select(name.min().over(name.str.to_lowercase())).to_series()
+        seen = name.str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
+        return frame.select(name.min().over(seen.str.to_lowercase())).to_series()
 
     def numbers(self, column: str) -> pl.Series:
         """Finite numbers, null where empty. A decimal comma and a percent sign are understood."""

@@ -1,0 +1,15 @@
+"""What benchmarks declare today, derived for run folders that were written without it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from affectbench.store.record import RunRecord
+
+
+def with_declarations(record: RunRecord, stored: Collection[str]) -> RunRecord:
+    """`stored` names the protocol's fields in run.json. The others follow from its name."""
+    suite = record.protocol.benchmark.partition("/")[0]
+    derived: dict[str, Any] = {"parser": suite if suite == "facial-r1" else None}
+    lacking = {name: value for name, value in derived.items() if name not in stored}
+    return replace(record, protocol=replace(record.protocol, **lacking))

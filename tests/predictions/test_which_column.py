@@ -1,0 +1,306 @@
+"""Files in which more than one column, row or sheet could be the one to score."""
+
+import json
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from command_line import cli, cli_json, codes, refusal
+from PIL import Image
+from prediction_files import THREE, notice, scored, with_mistakes, write_predictions
+from scipy.special import softmax
+from sklearn.metrics import average_precision_score
+from typer.testing import CliRunner
+
+from affectbench.cli import app
+
+GOLD = THREE * 14
+WRONG = with_mistakes(GOLD, range(42))
+HALF = with_mistakes(GOLD, range(21))
+PATHS = [f"{row}.png" for row in range(42)]
+
+
+def warned(result):
+    return {warning["code"] for warning in result["warnings"]}
+
+
+def accuracy(result):
+    return result["metrics"]["accuracy"]["value"]
+
+
+def write_manifest(folder, **columns):
+    for row, path in enumerate(PATHS):
+        Image.new("L", (8, 8), row).save(folder / path)
+    pl.DataFrame({"path": PATHS, **columns}).write_csv(folder / "manifest.csv")
+    return folder / "manifest.csv"
+
+
+def run_majority(manifest, *flags):
+    out = manifest.parent / f"run{len(flags)}"
+    return cli_json(
+        "run", "custom/emotion", "--model", "majority", "--data", manifest, "--out", out, *flags
+    )
+
+
+def write_workbook(path, **sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for name, columns in sheets.items():
+            pl.DataFrame(columns).write_excel(book, name)
+    return path
+
+
+@pytest.mark.parametrize("pattern", ["{}_pred", "pred_{}", "{}_prob"])
+def test_columns_of_predicted_units_win_over_the_gold_beside_them(tmp_path, pattern):
+    gold = {"AU1": [0, 1] * 21, "AU12": [1, 0, 0] * 14}
+    wrong = {pattern.format(unit): [1 - cell for cell in cells] for unit, cells in gold.items()}
+    file = write_manifest(tmp_path, **gold, **wrong)
+    result = cli_json("score", "custom/au", file, "--data", file)
+    assert result["metrics"]["au_f1"]["value"] == 0
+    assert "other-prediction-column" not in codes(result)
+
+
+def test_unit_columns_of_unknown_meaning_are_refused_until_they_are_named(tmp_path):
+    file = write_manifest(tmp_path, AU1=[0, 1] * 21, AU1_mine=[1, 0] * 21)
+    command = "score", "custom/au", file, "--data", file
+    assert "--column scores='*_mine'" in refusal(*command)
+    assert cli_json(*command, "--column", "scores=*_mine")["metrics"]["au_f1"]["value"] == 0
+    assert "no score columns like 'x_*'" in refusal(*command, "--column", "scores=x_*")
+
+
+@pytest.mark.parametrize("header", ["response", "output", "model_answer"])
+def test_an_answer_that_is_the_gold_is_refused(tmp_path, header):
+    data = write_manifest(tmp_path, gold=GOLD)
+    replies = [f"This face shows {name}." for name in WRONG]
+    file = tmp_path / "replies.jsonl"
+    pl.DataFrame({"id": PATHS, "answer": GOLD, header: replies}).write_ndjson(file)
+    command = "score", "custom/emotion", file, "--data", data
+    assert f"--column answer={header}" in refusal(*command)
+    assert accuracy(cli_json(*command, "--column", f"answer={header}")) == 0
+
+
+@pytest.mark.parametrize("header", ["response", "prediction"])
+def test_a_text_that_is_the_reference_is_refused(tmp_path, header):
+    texts = [f"The brows are drawn down in picture {row}." for row in range(4)]
+    columns = {"reference": texts, "answer": texts, header: ["I can't help with that."] * 4}
+    file = write_predictions(tmp_path / "texts.csv", **columns)
+    assert f"--column answer={header}" in refusal("score", "custom/reasoning", file)
+    result = cli_json("score", "custom/reasoning", file, "--column", f"answer={header}")
+    assert result["metrics"]["rouge_l"]["value"] == 0
+
+
+def test_an_empty_prediction_does_not_fall_back_on_a_gold_answer(tmp_path):
+    result = scored(tmp_path, gold=GOLD, answer=GOLD, prediction=GOLD[:21] + [None] * 21)
+    assert (accuracy(result), result["failures"]["unparsed"]) == (0.5, 21)
+
+
+def test_a_label_that_is_the_prediction_is_refused(tmp_path):
+    scores = {name: [float(name == said) for said in WRONG] for name in THREE}
+    file = write_predictions(tmp_path / "p.csv", emotion=GOLD, label=WRONG, **scores)
+    assert "--column gold=emotion" in refusal("score", "custom/emotion", file)
+    result = cli_json("score", "custom/emotion", file, "--column", "gold=emotion")
+    assert accuracy(result) == 0
+    assert "other-prediction-column" not in codes(result)
+
+
+def test_a_second_column_of_predictions_is_named(tmp_path):
+    result = scored(tmp_path, gold=GOLD, prediction=HALF, baseline=WRONG, copy=GOLD)
+    assert accuracy(result) == 0.5
+    assert "--column prediction=baseline" in notice(result, "other-prediction-column")
+    assert "copy" not in notice(result, "other-prediction-column")
+    assert notice(result, "read-as") == (
+        "Read 42 rows of model.csv: 'id' as id; 'prediction' as prediction; 'gold' as gold."
+    )
+
+
+def test_a_nested_key_is_not_hidden_by_an_outer_one(tmp_path):
+    rows = [
+        {"id": row, "label": gold, "pred": said, "ema": {"pred": gold if row else "fear"}}
+        for row, (gold, said) in enumerate(zip(GOLD, HALF, strict=True))
+    ]
+    (tmp_path / "p.json").write_text(json.dumps(rows))
+    result = cli_json("score", "custom/emotion", tmp_path / "p.json")
+    assert "ema_pred" in notice(result, "other-prediction-column")
+
+
+def test_a_perfect_score_is_warned_of(tmp_path):
+    assert "perfect-score" in warned(scored(tmp_path, gold=GOLD, prediction=GOLD))
+    few = scored(tmp_path, name="few", gold=THREE, prediction=THREE)
+    assert "perfect-score" not in warned(few)
+
+
+def test_only_the_test_rows_of_a_file_with_its_own_gold_count(tmp_path):
+    columns = {"gold": GOLD, "prediction": HALF, "split": ["test"] * 21 + ["train"] * 21}
+    result = scored(tmp_path, **columns)
+    assert (result["samples"], accuracy(result)) == (21, 0)
+    assert "set aside 21 rows" in notice(result, "rows-outside-test")
+    everything = scored(tmp_path, "--split", "all", "--by", "split", name="all", **columns)
+    assert (accuracy(everything), len(everything["slices"]["split"])) == (0.5, 2)
+
+
+def test_rows_that_the_file_marks_as_training_are_warned_of(tmp_path):
+    data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "p.csv"
+    pl.DataFrame({"id": PATHS, "prediction": HALF, "split": ["test", "train"] * 21}).write_csv(file)
+    assert "split-differs" in warned(cli_json("score", "custom/emotion", file, "--data", data))
+
+
+@pytest.mark.parametrize("names", [("train", "test"), ("fold1", "fold2")])
+def test_sheets_that_fit_alike_are_refused_until_one_is_named(tmp_path, names):
+    sheets = [{"id": PATHS, "gold": GOLD, "prediction": said} for said in (GOLD, HALF)]
+    book = write_workbook(tmp_path / "p.xlsx", **dict(zip(names, sheets, strict=True)))
+    assert f"{', '.join(names)}. Name one with --sheet" in refusal("score", "custom/emotion", book)
+    assert "--sheet" in refusal("score", "custom/emotion", book, "--sheet", "typo")
+    result = cli_json("score", "custom/emotion", book, "--sheet", names[1].upper())
+    assert accuracy(result) == 0.5
+    assert f"sheet '{names[1]}'" in notice(result, "read-as")
+
+
+def test_a_sheet_that_fits_in_part_is_named_and_a_sheet_of_notes_is_not(tmp_path):
+    rows = {"id": PATHS, "gold": GOLD}
+    sheets = {"about": {"note": ["made on Monday"]}, "train": rows, "test": {**rows, "pred": HALF}}
+    result = cli_json("score", "custom/emotion", write_workbook(tmp_path / "p.xlsx", **sheets))
+    assert "passed over train, whose" in notice(result, "other-sheets")
+
+
+def test_a_manifest_with_several_sheets_is_refused(tmp_path):
+    write_manifest(tmp_path, gold=GOLD).unlink()
+    rows = {"path": PATHS, "gold": GOLD}
+    write_workbook(tmp_path / "labels.xlsx", train=rows, test=rows)
+    assert "train, test" in refusal("audit", "custom/emotion", "--data", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("role", "header", "values"),
+    [
+        ("group", "participant", [*range(7)] * 6),
+        ("group", "Actor ID", [*range(7)] * 6),
+        ("group", "video", [*range(7)] * 6),
+        ("split", "subset", ["train", "test"] * 21),
+        ("split", "Usage", ["Training", "PrivateTest"] * 21),
+        ("fold", "cv_fold", [1, 2] * 21),
+    ],
+)
+def test_an_unused_column_of_subjects_or_splits_is_named(tmp_path, role, header, values):
+    code, flag = f"other-{role}-column", ("--column", f"{role}={header}")
+    manifest = write_manifest(tmp_path, gold=GOLD, **{header: values})
+    assert " ".join(flag) in notice(run_majority(manifest), code)
+    assert code not in codes(run_majority(manifest, *flag))
+    columns = {"gold": GOLD, "prediction": HALF, header: values}
+    assert code in warned(scored(tmp_path, **columns))
+    assert code not in codes(scored(tmp_path, *flag, name="named", **columns))
+
+
+def test_a_group_that_is_a_cohort_does_not_hide_the_subjects(tmp_path):
+    columns = {"gold": GOLD, "prediction": HALF, "subject": [*range(7)] * 6}
+    assert "other-group-column" in warned(scored(tmp_path, group=["a", "b"] * 21, **columns))
+    assert "other-group-column" not in warned(
+        scored(tmp_path, name="b", person_age=HALF, **columns)
+    )
+
+
+def test_a_second_column_of_emotions_in_a_manifest_is_named(tmp_path):
+    result = run_majority(write_manifest(tmp_path, label=HALF, emotion=GOLD))
+    assert "--column gold=emotion" in notice(result, "other-gold-column")
+    assert "'label' as gold" in notice(result, "read-as")
+
+
+def test_names_in_two_spellings_are_one_or_are_warned_of(tmp_path):
+    columns = {
+        "gold": ["hapy", "happy", *GOLD[2:]],
+        "subject": ["01", "1", "2", "3", "4", "5"] * 7,
+        "site": ["New York", "New\u00a0York", "New York\u200b"] * 14,
+    }
+    for result in (
+        scored(tmp_path, "--by", "site", prediction=HALF, **columns),
+        run_majority(write_manifest(tmp_path, **columns), "--by", "site"),
+    ):
+        assert "'01' and '1'" in notice(result, "alike-groups")
+        assert "'hapy' (1 sample) beside 'happiness'" in notice(result, "alike-classes")
+        assert [part["samples"] for part in result["slices"]["site"]] == [42]
+
+
+@pytest.mark.parametrize(
+    "classes", [("level 1", "level 2"), ("pleasant", "unpleasant"), ("mad", "sad"), ("low", "high")]
+)
+def test_classes_that_are_meant_to_differ_get_no_warning(tmp_path, classes):
+    result = scored(tmp_path, gold=classes * 20, prediction=[classes[0]] * 40)
+    assert "alike-classes" not in codes(result)
+
+
+def test_logit_columns_give_the_map_of_their_softmax(tmp_path):
+    random_numbers = np.random.default_rng(0)
+    truth = np.array([[name == gold for name in THREE] for gold in GOLD])
+    logits = truth + random_numbers.normal(size=(42, 3)) + random_numbers.normal(0, 5, (42, 1))
+    headed = {f"logit_{name}": column for name, column in zip(THREE, logits.T, strict=True)}
+    result = scored(tmp_path, gold=GOLD, **headed)
+    expected = average_precision_score(truth, softmax(logits, axis=1))
+    assert result["metrics"]["map"]["value"] == pytest.approx(expected, abs=1e-6)
+    bare = scored(tmp_path, name="bare", gold=GOLD, **dict(zip(THREE, logits.T, strict=True)))
+    assert "raw-scores" in warned(bare) - warned(result)
+
+
+def test_too_many_classes_and_archives_are_refused(tmp_path):
+    names = [f"class {number}" for number in range(1001)]
+    file = write_predictions(tmp_path / "p.csv", gold=names, prediction=names)
+    assert "limit of 1,000 classes" in refusal("score", "custom/emotion", file)
+    (tmp_path / "x.zip").write_bytes(b"PK\x03\x04\xff\xfe\x81")
+    assert "Unpack it" in refusal("audit", "custom/emotion", "--data", tmp_path / "x.zip")
+
+
+def test_a_manifest_s_paths_can_start_elsewhere(tmp_path):
+    (tmp_path / "lists").mkdir()
+    manifest = write_manifest(tmp_path, gold=GOLD).rename(tmp_path / "lists" / "manifest.csv")
+    assert "--image-root" in refusal("audit", "custom/emotion", "--data", manifest)
+    assert run_majority(manifest, "--image-root", tmp_path)["failures"]["unreadable"] == 0
+
+
+def test_a_verdict_says_when_failures_differ(tmp_path):
+    scored(tmp_path, name="whole", gold=GOLD, prediction=with_mistakes(GOLD, [0]))
+    scored(tmp_path, name="broken", gold=GOLD, prediction=GOLD[:21] + [None] * 21)
+    scored(tmp_path, name="weak", gold=GOLD, prediction=HALF)
+    verdict = cli_json("compare", tmp_path / "whole", tmp_path / "broken")["pairs"][0]["verdict"]
+    assert "0 of 42 for whole, and 21 for broken" in verdict
+    assert "failed" not in cli("compare", tmp_path / "whole", tmp_path / "weak").stdout
+
+
+def test_masked_answers_are_counted_beside_the_other_policy_s_score(tmp_path):
+    scores = {name: [0.3 * (name == said) for said in HALF] for name in THREE}
+    result = scored(tmp_path, gold=GOLD, neutral=[0.0] * 28 + [0.7] * 14, **scores)
+    message = notice({"notes": result["warnings"]}, "masked-answers")
+    assert "In 14 of 42 answers" in message
+    assert "is 50.0, and 16.7 with --extra-classes wrong" in message
+
+
+DOUBTS = {"other-prediction-column", "gold-differs", "prediction-against-scores"}
+GOLD_HEADERS = ["gold", "label", "true_label", "emotion", "answer", "target"]
+SAID_HEADERS = ["prediction", "pred", "label", "answer", "response", "output", "emotion", "mine"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_decoy_columns_never_give_a_silently_wrong_score(tmp_path, seed):
+    data, chance, outcomes = write_manifest(tmp_path, gold=GOLD), random.Random(seed), set()
+
+    def as_columns(names, header):
+        if "*" not in header:
+            return {header: [f"It is {n}." for n in names] if header == "response" else names}
+        return {header.replace("*", name): [float(name == n) for n in names] for name in THREE}
+
+    for trial in range(40):
+        headers = [*SAID_HEADERS, "*", "p_*", "*_pred", "*_v2"]
+        gold_header = chance.choice([*GOLD_HEADERS, "*"])
+        headers = chance.sample([h for h in headers if h != gold_header], 3)
+        columns = {"id": PATHS} | as_columns(GOLD, gold_header) | as_columns(HALF, headers[0])
+        for header in headers[1 : chance.randint(1, 3)]:
+            columns |= as_columns(chance.choice([GOLD, WRONG, chance.choices(THREE, k=42)]), header)
+        file = tmp_path / f"{trial}.csv"
+        pl.DataFrame(columns).select(chance.sample(list(columns), len(columns))).write_csv(file)
+        flags = chance.choice([[], ["--data", str(data)]])
+        ran = CliRunner().invoke(app, ["score", "custom/emotion", str(file), "--json", *flags])
+        assert ran.exit_code in (0, 2), ran.exception
+        result = None if ran.exit_code else json.loads(ran.stdout)
+        is_right = result and accuracy(result) == 0.5
+        doubted = result and warned(result) & DOUBTS
+        assert not result or is_right or doubted, (list(columns), headers[0], flags)
+        outcomes.add("refused" if not result else "right" if is_right else "warned")
+    assert outcomes == {"refused", "right", "warned"}
