@@ -222,8 +222,12 @@ def _masked(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     """How much of the score is owed to passing over the model's own answer."""
     record = joined.run.record
     extra = [i for i, name in enumerate(record.model.classes) if name not in result.classes]
-    masking = [d for d in joined.decisions if d.extra_classes == "mask"]
-    tops = np.concatenate([d.top_choice[np.isin(d.top_choice, extra)] for d in masking] or [[]])
+    tops = np.concatenate(
+        [
+            d.top_choice[np.isin(d.top_choice, extra * (d.extra_classes == "mask"))]
+            for d in joined.decisions
+        ]
+    )
     if not len(tops) or not result.headline:
         return
     strict = replace(record, scoring=replace(record.scoring, extra_classes="wrong"))
@@ -235,7 +239,7 @@ def _masked(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         f"In {len(tops):,} of {answers:,} answers the model's first choice is "
         f"{some(record.model.classes[index] for index in np.unique(tops))}, which the benchmark "
         f"lacks, so its next choice counts. {metric.label} is {shown(metric.key, own.value)}, and "
-        f"{shown(metric.key, without and without.value)} with --extra-classes wrong."
+        f"{shown(metric.key, without.value if without else None)} with --extra-classes wrong."
     )
     if 2 * len(tops) > answers and record.data.options.get("detect", "") is None:
         message += " If the pictures are not face crops, add --detect viola-jones."

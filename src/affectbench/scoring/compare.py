@@ -217,7 +217,7 @@ def _judge(first: str, second: str, metrics: dict[str, PairedMetric], headline: 
 def _with_failures(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Metric) -> Pair:
     """A gap that failed samples may explain says little about recognition."""
     failed = [
-        sum((d.failure != "outside_classes").sum() for d in run.decisions) / len(run.decisions)
+        sum(int((d.failure != "outside_classes").sum()) for d in run.decisions) / len(run.decisions)
         for run in (first, second)
     ]
     unequal = abs(failed[0] - failed[1]) / first.samples.height

@@ -248,7 +248,9 @@ def _judge(
         if own_gold and "*" not in name:
             remedy += f", and --column {question.gold_role}={name} as the gold"
         if is_plain:
-            is_gold = not misses and len(used) >= MANY_SAMPLES and _TELLING_HEADER.search(name)
+            is_gold = (
+                not misses and len(used) >= MANY_SAMPLES and bool(_TELLING_HEADER.search(name))
+            )
         else:
             is_gold = misses <= _NEARLY_PERFECT * len(used) and differing > 10 * misses
         if is_gold:
