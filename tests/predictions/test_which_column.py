@@ -304,3 +304,10 @@ def test_decoy_columns_never_give_a_silently_wrong_score(tmp_path, seed):
         assert not result or is_right or doubted, (list(columns), headers[0], flags)
         outcomes.add("refused" if not result else "right" if is_right else "warned")
     assert outcomes == {"refused", "right", "warned"}
+
+
+def test_an_image_root_that_the_layout_ignores_is_warned_of(tmp_path):
+    for name in THREE:
+        (tmp_path / "faces" / name).mkdir(parents=True)
+        Image.new("L", (8, 8), len(name)).save(tmp_path / "faces" / name / "0.png")
+    assert "image-root-unused" in warned(run_majority(tmp_path / "faces", "--image-root", tmp_path))

@@ -53,5 +53,6 @@ READER = clip_reader(
         "CASME2-coding-<date>.xlsx, and sub01/<Filename>/img46.jpg or, cropped, reg_img46.jpg",
         _read,
         met_real_data=True,
+        takes_image_root=True,
     ),
 )

@@ -112,6 +112,7 @@ READER = Reader(
             "a table with 'path' and 'gold' or 'label'",
             partial(_read_manifest, Asked()),
             True,
+            takes_image_root=True,
         ),
         Layout(
             "class folders",
@@ -125,7 +126,12 @@ READER = Reader(
 
 
 def _manifest_reader(name: str, gold: str, asked: Asked) -> Reader:
-    layout = Layout("manifest", f"a table with 'path' and {gold}", partial(_read_manifest, asked))
+    layout = Layout(
+        "manifest",
+        f"a table with 'path' and {gold}",
+        partial(_read_manifest, asked),
+        takes_image_root=True,
+    )
     return replace(READER, name=name, layouts=(layout,))
 
 
@@ -137,7 +143,10 @@ REASONING_READER = _manifest_reader(
 )
 
 _WITH_LANDMARKS = Layout(
-    "manifest", "a table with 'path', 'gold' and optionally 'landmarks'", _read_with_landmarks
+    "manifest",
+    "a table with 'path', 'gold' and optionally 'landmarks'",
+    _read_with_landmarks,
+    takes_image_root=True,
 )
 SOURCE_READER, TARGET_READER = (
     replace(READER, name=name, title=f"your {name}", layouts=(_WITH_LANDMARKS, READER.layouts[1]))

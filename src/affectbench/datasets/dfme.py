@@ -112,11 +112,13 @@ READER = clip_reader(
         "challenge release",
         "sheets with 'train', 'testA' and 'testB' in their names, and <Filename>/00109.png below",
         _read_challenge,
+        takes_image_root=True,
     ),
     Layout(
         "full release",
         "one sheet, and <part>/micro/<emotion>/<Filename>/ or "
         "<part>/micro_static_aligned_croped/<emotion>/<Filename>/ with numbered frames",
         _read_full,
+        takes_image_root=True,
     ),
 )

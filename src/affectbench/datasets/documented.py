@@ -23,7 +23,12 @@ def documented_layouts(columns: str, folders: str, group_of: GroupOf) -> tuple[L
     """`group_of` serves class folders. A manifest names its groups."""
     manifest, class_folders = custom.READER.layouts
     return (
-        Layout("manifest", f"our own layout: a table with {columns}", manifest.read),
+        Layout(
+            "manifest",
+            f"our own layout: a table with {columns}",
+            manifest.read,
+            takes_image_root=True,
+        ),
         Layout(
             "class folders",
             f"our own layout: {folders}",

@@ -81,6 +81,7 @@ READER = Reader(
             "official release",
             "eval/eval_au_anno.json or eval/eval_emotion_anno.json, and eval/images/",
             _read_official,
+            takes_image_root=True,
         ),
         facial_r1_lines.layout("faba"),
     ),

@@ -52,7 +52,7 @@ _SETS = {
 def layout(name: str) -> Layout:
     whose = "several sets or FEA-20K" if name == _BLEND else name
     description = f"the authors' *test*.jsonl, whose `dataset` or path names {whose}"
-    return Layout(PACKAGING, description, partial(_read, name))
+    return Layout(PACKAGING, description, partial(_read, name), takes_image_root=True)
 
 
 def _sets_in(text: str) -> set[str]:

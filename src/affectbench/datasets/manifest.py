@@ -12,6 +12,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source
 from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.gold import Asked, read_gold, targets_of, unit_columns
+from affectbench.datasets.image_root import given_root
 from affectbench.datasets.passed_over import other_gold, other_groups, other_splits
 from affectbench.datasets.reader import Contents
 from affectbench.media.crops import Box, Cropped
@@ -74,7 +75,8 @@ def read_manifest(file: Path, options: DataOptions, asked: Asked) -> Contents:
     targets = targets_of(read_gold(table, columns, asked, options.codes))
     paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
     paths = paths.str.strip_prefix("./")
-    files = [_on_disk(Path(options.image_root or file.parent), path) for path in paths]
+    root = given_root(options.image_root) if options.image_root else file.parent
+    files = [_on_disk(root, path) for path in paths]
     _refuse_wrong_folder(table, files)
     boxes = _boxes(table, columns)
     sources = _sources(table, columns, files)
@@ -93,7 +95,7 @@ def read_manifest(file: Path, options: DataOptions, asked: Asked) -> Contents:
             "path": paths,
             "question": table.text(columns["question"]) if "question" in columns else nothing,
             "group": identifiers(table, columns["group"]) if "group" in columns else related,
-            "split": splits(table, columns["split"]) if "split" in columns else nothing,
+            "split": split_names(table, columns["split"]) if "split" in columns else nothing,
             "fold": table.names(columns["fold"]) if "fold" in columns else nothing,
         }
     )
@@ -175,7 +177,7 @@ def _refuse_wrong_folder(table: Table, files: list[Path]) -> None:
         )
 
 
-def splits(table: Table, column: str) -> pl.Series:
+def split_names(table: Table, column: str) -> pl.Series:
     def split_of(cell: str) -> str:
         if cell.lower() not in SPLIT_NAMES:
             raise ValueError(f"'{cell}' is no split. Write train, validation or test.")

@@ -19,12 +19,12 @@ from affectbench.datasets.clip_files import (
     one_copy,
     subject_key,
 )
-from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
 from affectbench.datasets.labels import gold_labels
-from affectbench.datasets.manifest import identifiers
+from affectbench.datasets.manifest import identifiers, split_names
+from affectbench.datasets.passed_over import other_gold, other_splits
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.sheet_search import ROLES, Sheet, find_sheets, only
 
@@ -141,6 +141,7 @@ def _shared(files: Sequence[ClipFiles | None], subjects: Sequence[str]) -> Itera
 
 def _notices(sheet: Sheet, repairs: Sequence[str], absent: Sequence[str]) -> Iterator[Notice]:
     path = sheet.table.path
+    yield from sheet.table.read_as(sheet.columns)
     if "onset" not in sheet.columns:
         message = (
             f"{path} gives no onset and offset, so each clip is taken whole. --column onset=HEADER "
@@ -185,16 +186,13 @@ def _read_own(place: Path, options: DataOptions) -> Contents | None:
     splits: list[str | None] = [None] * len(table)
     folds = splits
     if "split" in columns:
-        cells = table.filled(columns["split"])
-        splits = [SPLIT_NAMES.get(cell.lower()) for cell in cells]
-        table.refuse(
-            pl.Series([split is None for split in splits]),
-            lambda row: f"'{cells[row]}' is no split. Write train, validation or test.",
-        )
+        splits = split_names(table, columns["split"]).to_list()
     elif "fold" in columns:
         folds = identifiers(table, columns["fold"]).to_list()
     placed = zip(contents.records, splits, folds, strict=True)
-    return replace(contents, records=[replace(r, split=s, fold=f) for r, s, f in placed])
+    records = [replace(record, split=split, fold=fold) for record, split, fold in placed]
+    doubts = [*other_splits(table, columns, options), *other_gold(table, columns, options)]
+    return Contents(records, [*contents.notices, *doubts])
 
 
 def clip_reader(name: str, title: str, obtain: str, *layouts: Layout) -> Reader:
@@ -212,5 +210,6 @@ READER = clip_reader(
         "its folder a folder of numbered frames or a video for each filename",
         _read_own,
         met_real_data=True,
+        takes_image_root=True,
     ),
 )

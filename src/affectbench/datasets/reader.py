@@ -28,6 +28,7 @@ class Layout:
     description: str
     read: Callable[[Path, DataOptions], Contents | None]
     met_real_data: bool = False
+    takes_image_root: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Reader:
             for layout in self.layouts:
                 if contents := layout.read(place, options):
                     notices = tuple(contents.notices)
+                    if options.image_root and not layout.takes_image_root:
+                        message = f"--image-root was not used: {self.title} is read from {place}."
+                        notices += (Notice("image-root-unused", message),)
                     packaging = layout.name + (contents.detail and f" ({contents.detail})")
                     records = list(map(with_storable_names, contents.records))
                     return Dataset(self.name, str(place), packaging, records, self.cropped, notices)

@@ -24,5 +24,6 @@ READER = clip_reader(
         "SAMM_Micro_FACS_Codes_v2.xlsx, and 006/<Filename>/006_05562.jpg",
         _RELEASE.read,
         met_real_data=True,
+        takes_image_root=True,
     ),
 )

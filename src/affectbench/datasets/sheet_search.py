@@ -9,6 +9,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP
 from affectbench.datasets import manifest
 from affectbench.datasets.clip_files import tree
+from affectbench.tables.formats import SeveralSheetsError
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Roles, Table
 
@@ -76,6 +77,8 @@ def find_sheets(
                 errors.append(error)
     tables = [table for table in tables if _fits(table, roles, options, clip_name)]
     if errors and not tables:
+        if several := [error for error in errors if isinstance(error, SeveralSheetsError)]:
+            raise several[0]
         raise DataNotFoundError(f"{place} holds no sheet of clips that can be read. {errors[0]}")
     marked = [table for table in tables if any(map(table.has, roles["onset"]))]
     return [_sheet(table, roles, options) for table in marked or tables]

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from affectbench.core.clips import MarkedClip
@@ -54,7 +55,9 @@ READER = clip_reader(
     Layout(
         "SMIC-E, first events only",
         "a sheet with Subject, Filename, OnsetF, OffsetF and Emotion, and <Filename>/ below it",
-        _EXTENDED.read,
+        # Its workbook has a like sheet for the visual camera.
+        lambda place, options: _EXTENDED.read(place, replace(options, sheet=options.sheet or "HS")),
         met_real_data=True,
+        takes_image_root=True,
     ),
 )

@@ -13,7 +13,7 @@ from affectbench.core.records import Record
 from affectbench.datasets.folders import SPLIT_NAMES
 from affectbench.datasets.gold import gold_frame, read_gold
 from affectbench.datasets.labels import found_classes
-from affectbench.datasets.manifest import identifiers, splits
+from affectbench.datasets.manifest import identifiers, split_names
 from affectbench.datasets.spelling import alike_classes, alike_names
 from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.store.run_folder import METADATA_PREFIX
@@ -94,21 +94,21 @@ def _alike_names(file: PredictionsFile) -> list[Notice]:
     return [n for role in roles for n in alike_names(role, file.table.names(file.columns[role]))]
 
 
-def _split_names(file: PredictionsFile) -> pl.Series | None:
+def _splits_of(file: PredictionsFile) -> pl.Series | None:
     """Each row's split, unless the column holds something else, such as the numbers of folds."""
     if "split" not in file.columns:
         return None
     names = file.table.text(file.columns["split"]).str.to_lowercase()
     if "split" not in file.named and not names.is_in(list(SPLIT_NAMES)).any():
         return None
-    return splits(file.table, file.columns["split"])
+    return split_names(file.table, file.columns["split"])
 
 
 def rows_of_split(
     file: PredictionsFile, tested: Sequence[str]
 ) -> tuple[PredictionsFile, list[Notice]]:
     """The rows of the first split in `tested` that a file with its own gold has."""
-    names = _split_names(file)
+    names = _splits_of(file)
     if names is None:
         columns = {role: key for role, key in file.columns.items() if role != "split"}
         return replace(file, columns=columns), []
@@ -168,7 +168,7 @@ def match_data(
     _refuse_repeats(file, ids)
     truth = ids.to_frame("id").join(samples, on="id", how="left", maintain_order="left")
     notices += _gold_differences(file, truth, classes)
-    marked = _split_names(file)
+    marked = _splits_of(file)
     if marked is not None and (trained := int((marked == "train").sum())):
         message = (
             f"{file.table.path} marks {counted(trained, 'row')} as training samples that are test "
