@@ -1,7 +1,7 @@
 import json
 
 from affectbench.core.emotions import BASIC_SEVEN, canonical
-from affectbench.scoring.parsers import PARSERS
+from affectbench.parsers import PARSERS
 
 # Model-labelled readings of the free-form answers, by line of the file, counted from 0.
 LABELS = {52: "neutral", 53: "surprise", 55: "neutral", 64: "frustration"}

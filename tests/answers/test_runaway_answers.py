@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.scoring.parsers import PARSERS, reasoning
+from affectbench.parsers import PARSERS, reasoning
 
 PIECES = [
     "<think>",

@@ -1,7 +1,7 @@
 import pytest
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.scoring.parsers import PARSERS
+from affectbench.parsers import PARSERS
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectbench.core.action_units import FACS_NAMES, format_units
-from affectbench.scoring.parsers import PARSERS
+from affectbench.parsers import PARSERS
 
 units = PARSERS["default"].units
 

@@ -1,4 +1,4 @@
-"""A short form of benchmarks/interval_coverage.py, on its hardest size."""
+"""A short form of timings/interval_coverage.py, on its hardest size."""
 
 import runpy
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
+SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "timings" / "interval_coverage.py"))
 
 
 @pytest.mark.parametrize("studies", [100, pytest.param(1000, marks=pytest.mark.slow)])

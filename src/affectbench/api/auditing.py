@@ -1,7 +1,5 @@
 """`audit`."""
 
-from affectbench.api.records import checked
-from affectbench.api.suites import for_each_member
 from affectbench.auditing.findings import Audit, Finding, find_problems
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
@@ -10,6 +8,8 @@ from affectbench.benchmarks.locating import DataPaths, as_one_of_several
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.options import DataOptions
+from affectbench.runner.records import checked
+from affectbench.runner.suites import for_each_member
 
 
 def audit(

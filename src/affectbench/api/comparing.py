@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from affectbench.api.part_runs import folders_by_benchmark
-from affectbench.api.suites import suite_result
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.core.errors import InputError, some
+from affectbench.runner.part_runs import folders_by_benchmark
+from affectbench.runner.suites import suite_result
 from affectbench.scoring.compare import Comparison, compare_runs
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run

@@ -13,7 +13,7 @@ from affectbench.datasets.folders import walk
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
 from affectbench.models.loading import load_model
 from affectbench.models.model_file import ModelFile, write_model_file
-from affectbench.runner.calibration import CALIBRATION_SAMPLES
+from affectbench.runner.quantisation import CALIBRATION_SAMPLES
 from affectbench.store.files import replacing
 
 

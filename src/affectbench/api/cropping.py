@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from affectbench.api.records import checked
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
@@ -19,6 +18,7 @@ from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.media.images import encode_png
 from affectbench.reporting.contact_sheet import Shown, draw_sheet, entry_of, is_clip
+from affectbench.runner.records import checked
 from affectbench.store.files import replacing
 
 _CLIPS, _STILLS, _MOST = 12, 60, 400

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from affectbench.api.records import checked
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
@@ -27,6 +26,7 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.media.images import encode_png
 from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.plan import shuffled
+from affectbench.runner.records import checked
 from affectbench.store.files import write_json
 from affectbench.tables.writing import write_csv
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.api.watch_sessions import PLACE, Output, SourceSummary, watch_clips, watch_faces
+from affectbench.annotate.clips import ClipWatcher, reads_streams
+from affectbench.annotate.frames import Watcher
+from affectbench.annotate.sessions import PLACE, Output, SourceSummary, watch_clips, watch_faces
 from affectbench.core.errors import InputError, require_choice
 from affectbench.core.options import DETECTORS
 from affectbench.core.progress import track
 from affectbench.datasets.pictures import find_pictures
 from affectbench.models.loading import load_model
-from affectbench.runner.watching import Watcher
-from affectbench.runner.watching_clips import ClipWatcher, reads_streams
 from affectbench.tables.writing import csv_rows
 
 _HEADERS = (*PLACE, "prediction")

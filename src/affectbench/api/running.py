@@ -4,10 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from affectbench.api.dispatch import dispatch
-from affectbench.api.records import checked
-from affectbench.api.run_call import DryRun, RunCall
-from affectbench.api.suites import for_each_member, suite_result
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import suite_members
 from affectbench.benchmarks.locating import DataPaths
@@ -16,7 +12,11 @@ from affectbench.core.executing import IN_PROCESS, ExecutorOptions
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
 from affectbench.core.parallel import limited_to
+from affectbench.runner.records import checked
+from affectbench.runner.run_call import DryRun, RunCall
 from affectbench.runner.running import carry_out
+from affectbench.runner.scheduler import dispatch
+from affectbench.runner.suites import for_each_member, suite_result
 from affectbench.scoring.result import Result
 from affectbench.store.run_folder import RunFolder
 

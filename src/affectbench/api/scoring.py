@@ -3,17 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-from affectbench.api.commands import command_line
-from affectbench.api.judging import judge_flags, judged
-from affectbench.api.part_runs import part_runs
-from affectbench.api.records import checked
-from affectbench.api.stored_runs import from_file, from_folder
-from affectbench.api.suites import folder_name, suite_result
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
+from affectbench.runner.commands import command_line
+from affectbench.runner.judging import judge_flags, judged
+from affectbench.runner.part_runs import part_runs
+from affectbench.runner.records import checked
+from affectbench.runner.stored_runs import from_file, from_folder
+from affectbench.runner.suites import folder_name, suite_result
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.predictions_file import PredictionsFile

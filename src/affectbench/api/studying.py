@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from affectbench.api.dispatch import dispatch
 from affectbench.api.reporting import check_report_name, report
-from affectbench.api.run_call import DryRun
 from affectbench.api.status import STUDY_FILE, Listed, Status, status
-from affectbench.api.study_file import StudyFile, StudyRun, read_study
 from affectbench.core.errors import AffectbenchError, DataNotFoundError, InputError
 from affectbench.core.executing import ExecutorOptions
 from affectbench.runner.executors import open_executor
+from affectbench.runner.run_call import DryRun
+from affectbench.runner.scheduler import dispatch
+from affectbench.runner.study_file import StudyFile, StudyRun, read_study
 from affectbench.scoring.result import Result
 from affectbench.store.files import write_json
 from affectbench.store.run_folder import claimed

@@ -36,7 +36,7 @@ def export(
       affectbench export facial-r1/fer2013 --data fer2013 --out exported --test-only
     """
     from affectbench.api import exporting
-    from affectbench.api.commands import command_line
+    from affectbench.runner.commands import command_line
 
     paths, options = flags.data_paths(data), flags.data_options(locals())
     done = exporting.export(

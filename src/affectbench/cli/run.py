@@ -10,7 +10,7 @@ from affectbench.core.errors import InputError, counted
 from affectbench.core.options import ModelOptions
 
 if TYPE_CHECKING:
-    from affectbench.api.run_call import DryRun
+    from affectbench.runner.run_call import DryRun
 
 
 def run(

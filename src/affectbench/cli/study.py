@@ -10,8 +10,8 @@ from affectbench.cli.text import columns, labelled
 from affectbench.core.errors import counted, some
 
 if TYPE_CHECKING:
-    from affectbench.api.run_call import DryRun
     from affectbench.api.status import Status
+    from affectbench.runner.run_call import DryRun
 
 
 def study(

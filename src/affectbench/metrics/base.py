@@ -78,7 +78,10 @@ class Cells:
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(ABC):
-    """From 0 to `top`. `needs` names the field of Outcomes without which it doesn't apply.
+    """A score from `bottom` to `top`, either of which may be infinite.
+
+    `needs` names the field of Outcomes without which it doesn't apply. It is shown times `scale`,
+    which by default is 100 for a fraction and else 1.
 
     Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
     If a sample is just `right_or_wrong`, no interval is narrower than for independent samples.
@@ -92,6 +95,13 @@ class Metric(ABC):
     most_units: int = 10_000
     top: float = 1.0
     right_or_wrong: bool = True
+    bottom: float = 0.0
+    scale: float | None = None
+
+    @property
+    def factor(self) -> float:
+        """What a value is multiplied by wherever it is shown."""
+        return self.scale or (100 if (self.bottom, self.top) == (0, 1) else 1)
 
     def applies(self, outcomes: Outcomes) -> bool:
         if self.needs == "predicted":

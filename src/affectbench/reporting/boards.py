@@ -7,8 +7,8 @@ from functools import cached_property
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.reporting.standings import Entry, Standing
+from affectbench.scoring.comparability import conditions, unfair
 from affectbench.scoring.compare import Comparison
-from affectbench.scoring.fairness import conditions, unfair
 from affectbench.scoring.means import METRIC, mean_result, method_of, paired_means
 from affectbench.scoring.result import Result
 

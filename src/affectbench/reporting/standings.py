@@ -11,9 +11,9 @@ from affectbench.benchmarks.catalog import mean_over
 from affectbench.core import registry
 from affectbench.core.errors import InputError
 from affectbench.metrics.intervals import Estimate
+from affectbench.scoring.comparability import is_cross_domain
 from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
 from affectbench.scoring.evaluate import evaluate
-from affectbench.scoring.fairness import is_cross_domain
 from affectbench.scoring.joined import JoinedRun, join_run
 from affectbench.scoring.result import Result
 from affectbench.store.record import RunRecord

@@ -7,7 +7,7 @@ from affectbench.reporting.boards import Board, Method
 from affectbench.reporting.cells import ABSENT, NOT_CHECKED, headline_cell, texts
 from affectbench.reporting.document import Cell, RankedScore, Ranking, Table
 from affectbench.reporting.standings import first_wins
-from affectbench.scoring.fairness import conditions
+from affectbench.scoring.comparability import conditions
 from affectbench.scoring.means import METRIC
 from affectbench.scoring.wording import bounds, percent
 

@@ -11,8 +11,8 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.datasets.gold import gold_frame
-from affectbench.runner.calibration import calibration_records
 from affectbench.runner.plan import Plan
+from affectbench.runner.quantisation import calibration_records
 from affectbench.store.record import RunRecord
 
 _WHAT_CHANGED = {

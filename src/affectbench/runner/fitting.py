@@ -27,9 +27,9 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
-from affectbench.runner.calibration import calibrated
 from affectbench.runner.plan import FitJob, Plan
 from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
+from affectbench.runner.quantisation import calibrated
 from affectbench.runner.sample_loader import SampleLoader
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json

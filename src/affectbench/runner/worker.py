@@ -5,10 +5,10 @@ from typing import Any
 
 from affectbench.core.progress import progress, say
 from affectbench.models.identity import is_built_in
-from affectbench.runner.calibration import calibrated
 from affectbench.runner.fitting import fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import Outages, predict_records, verify_stored
+from affectbench.runner.quantisation import calibrated
 from affectbench.runner.tuning import best_trial
 from affectbench.store.run_folder import RunFolder
 

@@ -56,7 +56,7 @@ def decide_answers(
 
 def _parsed(rows: pl.DataFrame, protocol: ProtocolRecord, name: str) -> pl.DataFrame:
     """A stated prediction counts before what the text says. `cited` is the text's alone."""
-    from affectbench.scoring.parsers import PARSERS
+    from affectbench.parsers import PARSERS
 
     parser = PARSERS[name]
 

@@ -14,8 +14,8 @@ from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
 from affectbench.scoring.answers import DEFAULT_PARSER
+from affectbench.scoring.comparability import unfair
 from affectbench.scoring.evaluate import choices, extra_classes
-from affectbench.scoring.fairness import unfair
 from affectbench.scoring.joined import JoinedRun
 
 

@@ -13,7 +13,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
 from affectbench.metrics.classification import confusion
-from affectbench.scoring import beside, breakdowns, clips
+from affectbench.scoring import breakdowns, clips, secondary_scores
 from affectbench.scoring.answers import DEFAULT_PARSER
 from affectbench.scoring.checks import doubts
 from affectbench.scoring.decisions import FAILURES
@@ -69,14 +69,14 @@ def evaluate(joined: JoinedRun) -> Result:
             intervals.METHOD, intervals.LEVEL, joined.unit, joined.design.groups
         ),
         seeds=record.model.seeds,
-        without_leaks=beside.without_leaks(joined),
-        by_clip=beside.by_clip(joined),
-        other_parser=beside.other_parser(joined),
-        floor=beside.floor(joined),
-        option_orders=beside.order_sensitivity(joined),
-        judge=beside.judge_summary(joined),
-        usage=beside.usage(joined),
-        endings=beside.endings(joined),
+        without_leaks=secondary_scores.without_leaks(joined),
+        by_clip=secondary_scores.by_clip(joined),
+        other_parser=secondary_scores.other_parser(joined),
+        floor=secondary_scores.floor(joined),
+        option_orders=secondary_scores.order_sensitivity(joined),
+        judge=secondary_scores.judge_summary(joined),
+        usage=secondary_scores.usage(joined),
+        endings=secondary_scores.endings(joined),
         failures=dict.fromkeys(FAILURES, 0) | tally,
         fallbacks=record.fallbacks,
         failed_samples=_failed_samples(joined),

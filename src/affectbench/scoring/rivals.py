@@ -66,7 +66,7 @@ def _labels(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]
     def read(cell: str) -> str | None:
         if name := named(cell):
             return name
-        from affectbench.scoring.parsers import PARSERS
+        from affectbench.parsers import PARSERS
 
         return PARSERS[DEFAULT_PARSER].label(cell, classes)
 
@@ -90,7 +90,7 @@ def _units(file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord)
     known = np.True_ if "unknown_aus" not in truth else ~unit_table(truth["unknown_aus"], units)
 
     def read(cell: str) -> str | None:
-        from affectbench.scoring.parsers import PARSERS
+        from affectbench.parsers import PARSERS
 
         try:
             return format_units(parse_units(cell.removesuffix(".0")))

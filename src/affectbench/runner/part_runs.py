@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from affectbench.api.stored_runs import from_file, from_folder, task_for
-from affectbench.api.suites import for_each_member
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths
@@ -11,6 +9,8 @@ from affectbench.benchmarks.task import Task
 from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.runner.stored_runs import from_file, from_folder, task_for
+from affectbench.runner.suites import for_each_member
 from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.routing import AtHand, route
 from affectbench.store.run_folder import RunFolder, StoredRun

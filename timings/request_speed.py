@@ -1,6 +1,6 @@
 """`run` against a server that takes 200 ms per reply, with 16 requests at once and with one.
 
-    python benchmarks/request_speed.py
+    python timings/request_speed.py
 
 The server is the tests' mock, on the loopback interface. The rate runs from the first request's
 arrival to the last reply, so it holds reading, encoding and storing, and no start-up or scoring.

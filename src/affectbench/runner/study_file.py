@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from affectbench.api.records import checked
-from affectbench.api.run_call import RunCall
-from affectbench.api.suites import folder_name
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
 from affectbench.benchmarks.locating import as_one_of_several
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.executing import ExecutorOptions
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.runner.records import checked
+from affectbench.runner.run_call import RunCall
+from affectbench.runner.suites import folder_name
 from affectbench.tables.formats import read_text
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from affectbench.core.emotions import canonical
-from affectbench.scoring.parsers.tokens import Vocabulary
+from affectbench.parsers.tokens import Vocabulary
 
 # Each family is a noun and its inflections. A facial action, such as smiling, is no emotion.
 _FAMILIES = {

@@ -1,6 +1,6 @@
 """Stemmed ROUGE-L against rouge-score, on 411 pairs of real descriptions.
 
-    python benchmarks/rouge_speed.py [FOLDER]
+    python timings/rouge_speed.py [FOLDER]
 
 FOLDER is the real test data, by default $AFFECTBENCH_TEST_DATA. Every round starts without any
 stem cached. Imports are timed on neither side.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Generic
 
-from affectbench.scoring.parsers.tokens import SENTENCE_ENDS, Mention, Tokens, Value
+from affectbench.parsers.tokens import SENTENCE_ENDS, Mention, Tokens, Value
 
 
 class Stance(Enum):

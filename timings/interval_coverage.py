@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, and how often `compare` finds a gap that isn't there.
 
-    python benchmarks/interval_coverage.py [--studies 1000]
+    python timings/interval_coverage.py [--studies 1000]
 
 A study draws new subjects from one population and scores fixed models on them, through the
 functions that `run` and `compare` use. docs/statistics.md holds the table that this prints.

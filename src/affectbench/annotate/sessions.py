@@ -10,6 +10,8 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
+from affectbench.annotate.clips import Clip, ClipWatcher
+from affectbench.annotate.frames import Face, Verdict, Watcher
 from affectbench.core.errors import SampleError
 from affectbench.core.progress import progress
 from affectbench.core.samples import Pixels
@@ -18,8 +20,6 @@ from affectbench.media.drawing import Canvas
 from affectbench.media.images import encode_png
 from affectbench.media.video import Frame, expected_frames, video_writer
 from affectbench.reporting.timeline import Timeline
-from affectbench.runner.watching import Face, Verdict, Watcher
-from affectbench.runner.watching_clips import Clip, ClipWatcher
 
 PLACE = ("source", "frame", "seconds", "face", "left", "top", "right", "bottom")
 _FRAMES_PER_BATCH = 8

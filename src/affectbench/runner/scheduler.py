@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from affectbench.api.run_call import RunCall
 from affectbench.core.errors import (
     AffectbenchError,
     DataNotFoundError,
@@ -20,6 +19,7 @@ from affectbench.core.parallel import limited_to
 from affectbench.core.progress import say
 from affectbench.runner.executors import Executor, open_executor
 from affectbench.runner.fingerprints import fingerprints, refuse_if_changed
+from affectbench.runner.run_call import RunCall
 from affectbench.runner.sharing import adopt_fits, training_of
 from affectbench.runner.worker import Chain, Worker
 from affectbench.scoring.result import Result

@@ -1,6 +1,6 @@
 """How indexing, running, auditing and reporting grow from 30,000 images to 300,000.
 
-    python benchmarks/image_scale.py [--images 30000 300000]
+    python timings/image_scale.py [--images 30000 300000]
 
 The images are 48 px noise in class folders, four fifths of them for training. Each step is a
 whole process, with an empty cache.

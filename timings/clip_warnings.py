@@ -1,6 +1,6 @@
 """Two ways to lose a micro-expression: sampling uniformly, and aligning every frame by itself.
 
-    python benchmarks/clip_warnings.py [PHOTO...]
+    python timings/clip_warnings.py [PHOTO...]
 
 Without photos, it takes scikit-image's astronaut. Needs `affectbench fetch`. No figure is a timing.
 """

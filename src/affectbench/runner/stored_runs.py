@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.api.records import data_record
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.locating import DataPaths
 from affectbench.benchmarks.task import (
@@ -23,6 +22,7 @@ from affectbench.core.records import Record, Target
 from affectbench.datasets.gold import GOLD_COLUMNS, units_in
 from affectbench.datasets.metadata import join_metadata
 from affectbench.datasets.passed_over import other_groups, other_splits
+from affectbench.runner.records import data_record
 from affectbench.scoring.matching import (
     Matched,
     match_data,

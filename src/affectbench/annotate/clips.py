@@ -5,6 +5,7 @@ from contextlib import chdir
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from affectbench.annotate.frames import Verdict, WarningReader, verdicts, watched_classes
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.explanations import STREAM_INPUTS, Explanation
 from affectbench.core.records import Record, Target
@@ -17,7 +18,6 @@ from affectbench.models.user_code import reporting
 from affectbench.preprocess.person_streams import Streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import CUT_SHORT, TOUCHED
 from affectbench.preprocess.viola_jones import SMALLEST_FACE
-from affectbench.runner.watching import Verdict, WarningReader, verdicts, watched_classes
 
 CLIP_SECONDS = 10  # As much as `streams_of` reads.
 

@@ -1,6 +1,6 @@
 """A ten-fold run of single-threaded jobs, in one local process and in two.
 
-    python benchmarks/process_speed.py FER2013 [--images 6000]
+    python timings/process_speed.py FER2013 [--images 6000]
 
 The folds are over a sample of FER2013's training images, and the model is lbp-linear.
 """

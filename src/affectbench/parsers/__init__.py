@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from affectbench.scoring.parsers import facial_r1
-from affectbench.scoring.parsers.labels import read_label
-from affectbench.scoring.parsers.sections import finished, reasoning
-from affectbench.scoring.parsers.units import read_units
+from affectbench.parsers import facial_r1
+from affectbench.parsers.labels import read_label
+from affectbench.parsers.sections import finished, reasoning
+from affectbench.parsers.units import read_units
 
 __all__ = ["PARSERS", "Parser", "finished", "reasoning"]
 

@@ -1,6 +1,6 @@
 """From a video to explanations with all four streams: frames a second, and peak memory.
 
-    python benchmarks/stream_speed.py VIDEO_OF_ONE_PERSON
+    python timings/stream_speed.py VIDEO_OF_ONE_PERSON
 
 The video is played back and forth at 30 frames a second to make a short and a long one. Each goes
 through `affectbench predict --explain` as a whole process, start-up and the annotated video

@@ -6,10 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from affectbench.api.commands import command_line
-from affectbench.api.judging import judge_address, judge_flags, judged
-from affectbench.api.records import data_record
-from affectbench.api.suites import folder_name
 from affectbench.auditing.findings import check_run
 from affectbench.auditing.framing import uncropped
 from affectbench.benchmarks.base import Benchmark
@@ -21,8 +17,12 @@ from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, Sc
 from affectbench.core.records import Target
 from affectbench.models.loading import load_model
 from affectbench.runner import running
+from affectbench.runner.commands import command_line
 from affectbench.runner.fingerprints import fingerprints
+from affectbench.runner.judging import judge_address, judge_flags, judged
 from affectbench.runner.plan import Plan, will_train
+from affectbench.runner.records import data_record
+from affectbench.runner.suites import folder_name
 from affectbench.runner.tuning import combinations
 from affectbench.runner.worker import Worker
 from affectbench.scoring.breakdowns import slice_values

@@ -33,7 +33,7 @@ def judge_address(judge: JudgeOptions, benchmark: str, scores_text: bool) -> str
 def judged(run: StoredRun, judge: JudgeOptions) -> StoredRun:
     """A sample without an answer gets the lowest rating, and the judge is not asked."""
     from affectbench.judge.verdicts import judge_texts
-    from affectbench.scoring.parsers import finished, reasoning
+    from affectbench.parsers import finished, reasoning
 
     record = run.record
     judge_address(judge, record.protocol.benchmark, bool(record.protocol.rouge))

@@ -1,6 +1,6 @@
 """Preparing clips against aligning every frame, a cached pass against the first, and memory.
 
-    python benchmarks/clip_speed.py [--clips 3] [--memory 100 1000]
+    python timings/clip_speed.py [--clips 3] [--memory 100 1000]
 
 Needs `affectbench fetch`, and 3 GB of temporary disk for 1,000 clips. Rows share their frames on
 disk but differ in their marks, so each is prepared and cached by itself.

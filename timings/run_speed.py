@@ -1,6 +1,6 @@
 """`affectbench run` beside a bare onnxruntime loop, and the time of `--help`.
 
-    python benchmarks/run_speed.py FER2013_FOLDER mini_xception.toml
+    python timings/run_speed.py FER2013_FOLDER mini_xception.toml
 
 The data is FER2013 in Kaggle's class folders; the model file describes a grey ONNX model. Both
 sides are whole processes that read PrivateTest from its files, in alternating rounds. Start-up is

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from affectbench.core.emotions import is_emotion
-from affectbench.scoring.parsers.emotion_words import class_vocabulary
-from affectbench.scoring.parsers.sections import finished, joined, split_sections
-from affectbench.scoring.parsers.stance import Series, Stance, read_series
-from affectbench.scoring.parsers.tokens import SENTENCE_ENDS, Tokens
+from affectbench.parsers.emotion_words import class_vocabulary
+from affectbench.parsers.sections import finished, joined, split_sections
+from affectbench.parsers.stance import Series, Stance, read_series
+from affectbench.parsers.tokens import SENTENCE_ENDS, Tokens
 
 
 class Cue(IntEnum):

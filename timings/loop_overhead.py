@@ -1,6 +1,6 @@
 """What the training loop adds to a bare PyTorch step, for source-only training.
 
-    python benchmarks/loop_overhead.py [--backbone small] [--steps 128]
+    python timings/loop_overhead.py [--backbone small] [--steps 128]
 
 Both sides train the same network on the same augmented faces, in alternating rounds. The loop also
 plans and seeds each step, schedules the rate, and writes the epoch's checkpoint.

@@ -1,6 +1,6 @@
 """GiMeFive from image files: affectbench against the usual script, in one run.
 
-    python benchmarks/fast_path.py FER2013_FOLDER TRAINED_GIMEFIVE/model.toml
+    python timings/fast_path.py FER2013_FOLDER TRAINED_GIMEFIVE/model.toml
 
 The usual script has torchvision transforms per image, batches of 16, and eager fp32. Both sides
 use the same weights and files. Start-up (imports, loading, int8 calibration) is left out of both.
@@ -25,9 +25,9 @@ from affectbench import DataOptions, FitContext, ModelOptions, convert
 from affectbench.benchmarks.gimefive import FER2013
 from affectbench.benchmarks.task import load_task
 from affectbench.models.loading import load_model
-from affectbench.runner.calibration import calibrated
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import Outages, predict_records
+from affectbench.runner.quantisation import calibrated
 from affectbench.training.devices import fastest_training_precision
 
 CLASSES, SPEC = FER2013.classes, FER2013.input

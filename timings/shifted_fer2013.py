@@ -1,6 +1,6 @@
 """All cross-domain methods on a stand-in: FER2013 adapted to a degraded copy of its test images.
 
-    python benchmarks/shifted_fer2013.py FER2013_FOLDER OUT [--private]
+    python timings/shifted_fer2013.py FER2013_FOLDER OUT [--private]
 
 The data is FER2013 in Kaggle's class folders. Each method continues one source-only model, adapts
 on the shifted PublicTest without its labels, and is scored on it. `--private` scores the same

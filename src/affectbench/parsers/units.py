@@ -3,9 +3,9 @@
 import re
 
 from affectbench.core.action_units import FACS_NAMES
-from affectbench.scoring.parsers.sections import finished, joined, split_sections
-from affectbench.scoring.parsers.stance import Stance, read_series
-from affectbench.scoring.parsers.tokens import Mention, Tokens, Vocabulary
+from affectbench.parsers.sections import finished, joined, split_sections
+from affectbench.parsers.stance import Stance, read_series
+from affectbench.parsers.tokens import Mention, Tokens, Vocabulary
 
 _OTHER_SPELLINGS = {"lip puckerer": 18, "lip presser": 24, "nasolabial furrow deepener": 11}
 _NAMES = Vocabulary(

@@ -1,6 +1,6 @@
 """`score` with intervals against a scikit-learn bootstrap, and how it scales to a million rows.
 
-    python benchmarks/scoring_speed.py [--only bootstrap|scaling] [--scores]
+    python timings/scoring_speed.py [--only bootstrap|scaling] [--scores]
 
 Each side is a whole process that reads the same CSV file, so start-up is included.
 """

@@ -1,6 +1,6 @@
 """Time and memory of `score` on a generated data set of BP4D's size and layout.
 
-    python benchmarks/au_scale.py
+    python timings/au_scale.py
 
 One whole process reads 328 label files, finds 146,847 (empty) frames and scores a CSV file.
 """

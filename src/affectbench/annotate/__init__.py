@@ -1,0 +1,1 @@
+"""The `predict` verb: detect, track and draw."""
