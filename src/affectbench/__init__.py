@@ -26,9 +26,11 @@ if TYPE_CHECKING:
     from affectbench.core.errors import AffectbenchError as AffectbenchError
     from affectbench.core.errors import IncompleteError as IncompleteError
     from affectbench.core.errors import InputError as InputError
+    from affectbench.core.errors import SampleError as SampleError
     from affectbench.core.executing import ExecutorOptions as ExecutorOptions
     from affectbench.core.fitting import FitContext as FitContext
     from affectbench.core.image_spec import ImageSpec as ImageSpec
+    from affectbench.core.model import Model as Model
     from affectbench.core.options import DataOptions as DataOptions
     from affectbench.core.options import JudgeOptions as JudgeOptions
     from affectbench.core.options import ModelOptions as ModelOptions
@@ -61,6 +63,8 @@ _HOMES = {
     "AffectbenchError": "core.errors",
     "IncompleteError": "core.errors",
     "InputError": "core.errors",
+    "SampleError": "core.errors",
+    "Model": "core.model",
     "FitContext": "core.fitting",
     "ImageSpec": "core.image_spec",
     "DataOptions": "core.options",

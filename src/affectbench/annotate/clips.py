@@ -36,7 +36,7 @@ class Clip:
 
 
 def reads_streams(model: LoadedModel) -> bool:
-    return not set(model.attribute("inputs", ())).isdisjoint(STREAM_INPUTS.values())
+    return not set(model.info.inputs or ()).isdisjoint(STREAM_INPUTS.values())
 
 
 @dataclass
@@ -64,7 +64,7 @@ class ClipWatcher:
         self, model: LoadedModel, *, detect: str | None, explain: bool, situation: dict[str, str]
     ) -> None:
         self.classes = watched_classes(model)
-        if explain and not model.attribute("explains"):
+        if explain and not model.info.explains:
             raise InputError(f"{model.name} gives no explanations. Drop --explain, or use emersk.")
         if detect == "viola-jones":
             raise InputError(f"{model.name} gets its streams from MediaPipe. Drop --detect.")
@@ -88,7 +88,7 @@ class ClipWatcher:
 
     def _read(self, clip: _Counted, streams: Streams, name: str) -> Clip:
         model = self._model
-        inputs = {n: InMemory(getattr(streams, n, None)) for n in model.attribute("inputs")}
+        inputs = {n: InMemory(getattr(streams, n, None)) for n in model.info.inputs or ()}
         record = Record(name, Target(), inputs, metadata=self._situation)
         failures = reporting(model.name, IncompleteError, "The rows so far are written.")
         with chdir(model.folder), failures:

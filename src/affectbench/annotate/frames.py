@@ -51,18 +51,18 @@ def watched_classes(model: LoadedModel) -> tuple[str, ...]:
             f"{model.name} is not trained. Train it with `run`, then give --model the "
             "model.toml under that run's jobs/fit-*/model/."
         )
-    if model.attribute("output") == "text" or are_units(model.attribute("classes", ["?"])):
+    if model.info.output == "text" or are_units(model.info.classes or ["?"]):
         raise InputError(f"predict shows one class per face, which {model.name} does not give.")
-    if unknown := set(model.attribute("inputs", ())) - {"image", *STREAM_INPUTS.values()}:
+    if unknown := set(model.info.inputs or ()) - {"image", *STREAM_INPUTS.values()}:
         raise InputError(f"predict makes no {min(unknown)}, which {model.name} reads. Use `run`.")
-    return declared_classes(model.instance, model.name, ())
+    return declared_classes(model.info, model.name, ())
 
 
 class WarningReader(OutputReader):
     """Says once if logits look like probabilities, since `predict` has no result to warn in."""
 
     def __init__(self, model: LoadedModel, classes: tuple[str, ...]) -> None:
-        super().__init__(model.name, classes, classes, model.attribute("output"))
+        super().__init__(model.name, classes, classes, model.info.output)
         self._unchecked = self._output == "logits"
 
     def read(self, output: Any, ids: Sequence[str]) -> list[Prediction]:
@@ -80,7 +80,7 @@ def verdicts(
     """Decided by the same rules as in a run."""
     rows = predictions_frame(0, zip(ids, answers, strict=True))
     rows = rows.with_columns(gold=pl.lit(classes[0]))
-    outcomes = decide(rows, classes, classes, output=model.attribute("output")).outcomes
+    outcomes = decide(rows, classes, classes, output=model.info.output).outcomes
     found = []
     for row, (answer, chosen) in enumerate(zip(answers, outcomes.predicted.tolist(), strict=True)):
         scores = outcomes.scores[row].tolist() if outcomes.scores is not None else []
@@ -101,9 +101,10 @@ _DETECTORS = {"viola-jones": detect_faces, "mediapipe": _mediapipe_boxes}
 class Watcher:
     def __init__(self, model: LoadedModel, *, detect: str, explain: bool) -> None:
         self.classes = watched_classes(model)
-        if explain and not callable(model.attribute("explain")):
+        if explain and not model.info.explain:
             raise InputError(f"--explain needs a PyTorch model, and {model.name} is none.")
-        self._model, self._detect, self._explain = model, _DETECTORS.get(detect), explain
+        self._model, self._detect = model, _DETECTORS.get(detect)
+        self._explain = model.info.explain if explain else None
         self._reader = WarningReader(model, self.classes)
 
     def watch(
@@ -138,5 +139,5 @@ class Watcher:
             answers = self._reader.read(model.predict(samples), ids)
             found = verdicts(self._model, self.classes, ids, answers)
             chosen = [self.classes.index(v.label) if v.label in self.classes else -1 for v in found]
-            heats = model.explain(samples, chosen) if self._explain else [None] * len(samples)
+            heats = self._explain(samples, chosen) if self._explain else [None] * len(samples)
         return list(map(Face, (box for _, box in places), found, heats))

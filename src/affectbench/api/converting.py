@@ -35,14 +35,14 @@ def convert(
     for file in filter(Path.exists, (graph, described)):
         raise InputError(f"{file} exists. Remove it, or choose another --out.")
     loaded = load_model(model, settings or {}, None)
-    if not callable(loaded.attribute("to_onnx")) or loaded.trains_by_default:
+    if not loaded.info.to_onnx or loaded.trains_by_default:
         raise InputError(
             f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
             "under that run's jobs/fit-*/model/."
         )
     samples = _calibration_samples(Path(calibrate).absolute()) if calibrate else []
     with chdir(loaded.folder):
-        content = loaded.instance.to_onnx(samples)
+        content = loaded.info.to_onnx(samples)
     with replacing(graph) as scratch:
         scratch.write_bytes(content)
     write_model_file(
@@ -50,11 +50,11 @@ def convert(
         ModelFile(
             kind="onnx",
             path=Path(graph.name),
-            classes=loaded.instance.classes,
+            classes=loaded.info.classes,
             output="probabilities",
             trained_on=loaded.trained_on,
-            input=loaded.instance.input,
-            settings=loaded.instance.choices | {"precision": "int8" if calibrate else "fp32"},
+            input=loaded.info.input,
+            settings=dict(loaded.info.choices) | {"precision": "int8" if calibrate else "fp32"},
         ),
     )
     return described

@@ -99,7 +99,7 @@ def unaccounted(
     return {key: value for key, value in given.items() if not is_accounted(key, value)}
 
 
-def object_settings(instance: Any, *, trains: bool) -> dict[str, Any]:
+def object_settings(instance: Any) -> dict[str, Any]:
     """What an object's constructor was given, as far as its attributes show.
 
     Only copies are trained, so all plain attributes of a model that trains are settings. One that
@@ -108,6 +108,8 @@ def object_settings(instance: Any, *, trains: bool) -> dict[str, Any]:
     kind = type(instance)
     if is_built_in(kind) and hasattr(instance, "settings"):
         return {}
+    # Not from `ModelInfo`: reading that may fill a lazy property, whose value is no setting.
+    trains = callable(getattr(instance, "fit", None)) and not getattr(instance, "pretrained", False)
     arguments, found = signature(kind.__init__).parameters, {}
     for name, value in getattr(instance, "__dict__", {}).items():
         key = name.lstrip("_")

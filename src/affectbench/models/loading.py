@@ -2,19 +2,19 @@
 
 import copy
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from affectbench.core import registry
-from affectbench.core.emotions import as_code
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.model import Model, ModelInfo
+from affectbench.models.attributes import read_info, updated_info
 from affectbench.models.identity import (
     Sources,
     as_path,
@@ -38,15 +38,16 @@ _SETTINGS_NEED_A_CLASS = "Settings go to a model's constructor. Pass the class, 
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """`instance` is never trained: each fit gets a fresh one from `create`.
+    """A model with its name, its attributes (`info`) and what identifies it.
 
+    `instance` is never trained: each fit gets a fresh one from `create`.
     `spec` loads the model's code again from anywhere; an object from Python has none.
     `code` is a digest of the Python file that `spec` names, and `entry` picks the model from a
     file or plug-in. `folder` is the working folder as the model left it, where its code runs.
     """
 
     name: str
-    instance: Any
+    instance: Model
     create: Callable[[], Any]
     spec: str | None = None
     given_settings: Mapping[str, Any] = field(default_factory=dict)
@@ -56,69 +57,62 @@ class LoadedModel:
     sources: Sources = field(default_factory=Sources)
     object_settings: Mapping[str, Any] = field(default_factory=dict)
     folder: Path = field(default_factory=Path.cwd)
+    info: ModelInfo = field(default_factory=ModelInfo)
 
-    def attribute(self, name: str, default: Any = None) -> Any:
-        value = getattr(self.instance, name, None)
-        return default if value is None else value
+    def info_of(self, instance: Model) -> ModelInfo:
+        """`info` for an instance as it is now, after any training or calibration."""
+        return updated_info(self.info, instance, self.name)
 
     @property
     def can_train(self) -> bool:
-        return callable(self.attribute("fit"))
+        return self.info.fit is not None
 
     @property
     def can_save(self) -> bool:
-        return callable(self.attribute("save")) and callable(self.attribute("load"))
+        return self.info.save is not None and self.info.load is not None
 
     @property
     def trains_by_default(self) -> bool:
-        return self.can_train and not (self.described or self.attribute("pretrained", False))
+        return self.can_train and not (self.described or self.info.pretrained)
 
     @property
     def trained_on(self) -> tuple[str, ...]:
-        own = self.described.trained_on if self.described else self.attribute("trained_on", ())
-        return (own,) if isinstance(own, str) else tuple(own)
+        return (self.described or self.info).trained_on
 
     @property
     def settings(self) -> dict[str, Any]:
-        own = self.attribute("settings")
-        return dict(own if isinstance(own, Mapping) else self.given_settings)
+        return dict(self.given_settings if self.info.settings is None else self.info.settings)
 
     @property
     def weights_are_known(self) -> bool:
         """Not if a ready model of the user's only inherits our empty list of `files`."""
         kind = type(self.instance)
         lister = next((base for base in kind.__mro__ if "files" in vars(base)), kind)
-        silent = is_built_in(lister) and not is_built_in(kind) and not self._files
-        return self.attribute("files") is not None and (self.trains_by_default or not silent)
-
-    @property
-    def _files(self) -> list[Path]:
-        files = self.attribute("files", ())
-        return [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+        silent = is_built_in(lister) and not is_built_in(kind) and not self.info.files
+        return self.info.files is not None and (self.trains_by_default or not silent)
 
     def further_settings(self, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Those that were given, and that `identity` does not cover."""
         given = {**self.object_settings, **self.given_settings} if given is None else given
-        settled = {**given, **self.attribute("resolved", {})}
-        return unaccounted(self.instance, settled, self.settings, self._files)
+        settled = {**given, **self.info.resolved}
+        return unaccounted(self.instance, settled, self.settings, self.info.files or ())
 
     def choices(self) -> dict[str, str]:
-        spec = self.attribute("input")
-        described = spec.describe() if isinstance(spec, ImageSpec) else "the model's own"
-        return {"input": described} | dict(self.attribute("choices", {}))
+        described = self.info.input.describe() if self.info.input else "the model's own"
+        return {"input": described} | dict(self.info.choices)
 
     def identity(self) -> dict[str, Any]:
         """The model's own account. Run folders hold its digest, so its form is fixed."""
-        files = self._files
+        files = list(self.info.files or ())
         if self.described and self.described.kind == TRAINED:
             files += [file for file in self.described.path.iterdir() if file.suffix != ".toml"]
         kind = type(self.instance)
         return {
             "code": [kind.__qualname__, self.code, *source_digests(kind)],
-            "version": self.attribute("version"),
+            "version": self.info.version,
             "files": self._digests(files),
-            "classes": list(self.attribute("classes", ())),
-            "output": self.attribute("output"),
+            "classes": list(self.info.classes),
+            "output": self.info.output,
             "settings": self.settings,
             "choices": self.choices(),
         }
@@ -165,7 +159,7 @@ def load_model(
     home = Path.cwd()
     with chdir(home), noting_makers() as makers:
         loaded, folder = _load(model, settings, default_input), Path.cwd()
-        _check_interface(loaded)
+        info = read_info(loaded.instance, loaded.name)
 
     def create() -> Any:
         os.chdir(home)
@@ -174,7 +168,7 @@ def load_model(
         return instance
 
     sources = find_sources(loaded.instance, makers)
-    return replace(loaded, create=create, sources=sources, folder=folder)
+    return replace(loaded, create=create, sources=sources, folder=folder, info=info)
 
 
 def _load(model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None) -> LoadedModel:
@@ -186,8 +180,9 @@ def _load(model: Any, settings: Mapping[str, Any], default_input: ImageSpec | No
         raise InputError(_SETTINGS_NEED_A_CLASS)
     own = getattr(model, "name", None)
     name = own if isinstance(own, str) else type(model).__name__
-    loaded = LoadedModel(name, model, partial(_copy, model, name))
-    return replace(loaded, object_settings=object_settings(model, trains=loaded.trains_by_default))
+    return LoadedModel(
+        name, model, partial(_copy, model, name), object_settings=object_settings(model)
+    )
 
 
 def restore(model: Any, folder: Path, classes: Sequence[str]) -> Any:
@@ -266,9 +261,7 @@ def _from_file(
     described = read_model_file(file)
     name, spec = described.name or file.stem, str(file.resolve())
     if isinstance(described, JoinedFile):
-        from affectbench.models.torch.joined_streams import JoinedStreams
-
-        join = partial(JoinedStreams, file, described.parts)
+        join = partial(registry.load("model_files", described.kind), file, described.parts)
         return _from_code(join, name, spec, {**described.settings, **settings})
     if described.kind != TRAINED:
         if not (described.input or default_input):
@@ -293,38 +286,3 @@ def _from_file(
         create=lambda: restored(blank.create()),
         described=described,
     )
-
-
-def _all_are(values: Any, kinds: Any) -> bool:
-    return isinstance(values, Collection) and all(isinstance(value, kinds) for value in values)
-
-
-def _are_class_names(classes: Any) -> bool:
-    ordered = not isinstance(classes, str | set | frozenset | Mapping)
-    return ordered and _all_are(classes, str) and all(as_code(name) is None for name in classes)
-
-
-_ATTRIBUTES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "classes": ("a list of names, in output order", _are_class_names),
-    "output": (
-        "probabilities, logits, scores or text",
-        lambda value: value in ("probabilities", "logits", "scores", "text"),
-    ),
-    "files": ("a list of paths", lambda v: isinstance(v, Path) or _all_are(v, str | Path)),
-    "trained_on": ("a list of names such as 'fer2013:train'", lambda v: _all_are(v, str)),
-    "choices": ("a dict of texts", lambda v: isinstance(v, Mapping) and _all_are(v.values(), str)),
-    "inputs": ("a list of names such as 'image'", _are_class_names),
-    "batch_size": ("a whole number from 1", lambda v: isinstance(v, Integral) and int(v) > 0),
-    "validation_share": ("from 0 to below 1", lambda v: isinstance(v, int | float) and 0 <= v < 1),
-}
-
-
-def _check_interface(model: LoadedModel) -> None:
-    if not callable(model.attribute("predict")):
-        raise InputError(
-            f"{model.name} has no predict(samples) method. See docs/models.md, or for a bare "
-            "PyTorch module docs/training.md."
-        )
-    for name, (wanted, fits) in _ATTRIBUTES.items():
-        if (value := model.attribute(name)) is not None and not fits(value):
-            raise InputError(f"{model.name}: `{name}` must be {wanted}. See docs/models.md.")

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 from affectbench.core.emotions import as_code, resolve
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.explanations import Explanation
+from affectbench.core.model import ModelInfo
 from affectbench.core.probabilities import are_plainly_probabilities, could_be_probabilities
 from affectbench.store.journal import Prediction
 
 
-def declared_classes(model: Any, name: str, benchmark_classes: Sequence[str]) -> tuple[str, ...]:
+def declared_classes(
+    info: ModelInfo, name: str, benchmark_classes: Sequence[str]
+) -> tuple[str, ...]:
     """The model's classes in its own order, under their canonical names."""
-    given = getattr(model, "classes", None)
-    classes = tuple(resolve(str(c), benchmark_classes) for c in (() if given is None else given))
+    classes = tuple(resolve(str(c), benchmark_classes) for c in info.classes)
     if not classes:
         raise InputError(
             f"{name} declares no classes, so its outputs can't be matched to the benchmark's. "

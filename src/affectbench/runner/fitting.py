@@ -49,7 +49,7 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
         started = time.monotonic()
         summary = _fit(plan, job, model, folder)
         output_reader(plan, model)  # Refuses classes that could never be scored.
-        summary["classes"] = list(getattr(model, "classes", plan.stored_classes))
+        summary["classes"] = list(plan.model.info_of(model).classes or plan.stored_classes)
         if keeps:
             saved.mkdir(exist_ok=True)
             model.save(saved)
@@ -177,7 +177,7 @@ def _describe(plan: Plan, model: Any, saved: Path) -> None:
         path=Path(),
         name=storable(f"{plan.model.name} trained on {plan.task.benchmark.id}"),
         model=plan.model.spec,
-        classes=tuple(getattr(model, "classes", plan.stored_classes)),
+        classes=tuple(plan.model.info_of(model).classes or plan.stored_classes),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
         settings={
             key: value

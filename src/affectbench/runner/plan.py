@@ -19,8 +19,6 @@ from affectbench.models.outputs import declared_classes
 from affectbench.store.record import ModelRecord
 
 SHARD_SIZE = 25_000
-DEFAULT_VALIDATION_SHARE = 0.1
-_DEFAULT_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Plan:
                 f"{self.model.name} must be trained, and {self.task.datasets[0].location} gives "
                 "no training split. Add one, or use --no-train if the model is trained already."
             )
-        asked, given = self.model.attribute("inputs"), self.task.folds[0].test[0].inputs
+        asked, given = self.model.info.inputs, self.task.folds[0].test[0].inputs
         if asked and given.keys().isdisjoint(asked):
             raise InputError(
                 f"{self.model.name} reads {', '.join(asked)}, and {self.task.benchmark.id} gives "
@@ -94,7 +92,7 @@ class Plan:
 
     @cached_property
     def prompt(self) -> Prompt | None:
-        writes = self.model.attribute("output") == "text"
+        writes = self.model.info.output == "text"
         return find_prompt(self.task, self.options.prompt) if writes else None
 
     @property
@@ -110,7 +108,7 @@ class Plan:
 
     @property
     def validation_share(self) -> float:
-        return float(self.model.attribute("validation_share", DEFAULT_VALIDATION_SHARE))
+        return float(self.model.info.validation_share)
 
     @property
     def selection(self) -> str | None:
@@ -120,23 +118,22 @@ class Plan:
 
     @property
     def batch_size(self) -> int:
-        return self.options.batch_size or self.model.attribute("batch_size", _DEFAULT_BATCH_SIZE)
+        return self.options.batch_size or self.model.info.batch_size
 
     @property
     def workers(self) -> int:
-        parallel = self.model.attribute("thread_safe", False)
-        own: int = self.model.attribute("workers", usable_cores() if parallel else 1)
-        return self.options.workers or own
+        info = self.model.info
+        return self.options.workers or info.workers or (usable_cores() if info.thread_safe else 1)
 
     @cached_property
     def stored_classes(self) -> tuple[str, ...]:
         """A model that trains here may take its classes from the benchmark only then."""
         classes = self.task.outputs
-        if self.prompt or (self.trains and not len(self.model.attribute("classes", ()))):
+        if self.prompt or (self.trains and not self.model.info.classes):
             return classes
-        own = declared_classes(self.model.instance, self.model.name, classes)
+        own = declared_classes(self.model.info, self.model.name, classes)
         if self.trains:
-            refitted = self.model.attribute("pretrained", False) or self.model.described
+            refitted = self.model.info.pretrained or self.model.described
             return classes if refitted else tuple(dict.fromkeys((*classes, *own)))
         if not set(own) & set(classes):
             raise InputError(
@@ -147,12 +144,12 @@ class Plan:
 
     @cached_property
     def adapts(self) -> bool:
-        return self.trains and bool(self.model.attribute("adapts", True))
+        return self.trains and bool(self.model.info.adapts)
 
     def as_seen(self, record: Record) -> Record:
         """With only the inputs that the model reads, so that no other is ever made."""
-        asked, costly = self.model.attribute("inputs"), self.task.benchmark.on_request
-        if self.model.attribute("blind") and "image" in record.inputs:
+        asked, costly = self.model.info.inputs, self.task.benchmark.on_request
+        if self.model.info.blind and "image" in record.inputs:
             asked = ("image", "clip")  # So that broken files count wrong, as for any model.
         if asked is None and not costly:
             return record
@@ -188,14 +185,14 @@ class Plan:
         choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
         if self.options.tune:
             choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"
-        if self.trains and self.model.attribute("takes_benchmark_input", False):
+        if self.trains and self.model.info.takes_benchmark_input:
             choices["input"] = self.task.benchmark.input.describe()
         if self.prompt:
             choices["prompt"] = self.prompt.describe()
         return ModelRecord(
             name=self.model.name,
             classes=self.stored_classes,
-            output=self.model.attribute("output"),
+            output=self.model.info.output,
             trained_on=self.model.trained_on,
             settings=self.model.further_settings() | self.model.settings | dict(self.options.tune),
             choices=choices,

@@ -34,9 +34,10 @@ _PROBE_TOLERANCE = 1e-3
 def output_reader(plan: Plan, model: Any) -> OutputReader:
     if plan.prompt:
         return TextReader(plan.model.name, (), ())
-    own = declared_classes(model, plan.model.name, plan.task.outputs)
+    info = plan.model.info_of(model)
+    own = declared_classes(info, plan.model.name, plan.task.outputs)
     return (OutputReader if plan.task.classes else UnitReader)(
-        plan.model.name, own, plan.stored_classes, getattr(model, "output", None)
+        plan.model.name, own, plan.stored_classes, info.output
     )
 
 
@@ -50,9 +51,9 @@ def predict_records(
     reader, one_at_a_time, small = output_reader(plan, model), threading.Lock(), False
     by_id = {record.id: record for record in records}
 
-    thread_safe = getattr(model, "thread_safe", False)
+    info = plan.model.info_of(model)
     workers = _workers_within_memory(plan, records, seed)
-    most_bytes = BYTES_UNDER_WAY // (workers if thread_safe else 2 * workers + 1)
+    most_bytes = BYTES_UNDER_WAY // (workers if info.thread_safe else 2 * workers + 1)
 
     def load(batch: Sequence[Record]) -> tuple[_Loaded, Sequence[Record]]:
         """The first part of a batch, and the records that are left."""
@@ -79,7 +80,7 @@ def predict_records(
         remedy = f"{RESUME_HINT} while the model's own file is unchanged."
         with reporting(plan.model.name, IncompleteError, remedy):
             output = model.predict(list(samples.values()))
-            if getattr(model, "explains", False):
+            if info.explains:
                 output = [_cautioned(one, by_id[i]) for one, i in zip(output, samples, strict=True)]
             predictions = reader.read(output, list(samples))
         return [*zip(samples, predictions, strict=True), *failed]
@@ -93,7 +94,7 @@ def predict_records(
         return answered
 
     work = batches(records, plan.batch_size)
-    if thread_safe:
+    if info.thread_safe:
         yield from map_unordered(lambda batch: answer_batch(*load(batch)), work, workers)
     else:
         with closing(map_ahead(load, work, workers)) as loaded:

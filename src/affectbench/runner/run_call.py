@@ -165,7 +165,7 @@ class RunCall:
             benchmark=plan.task.benchmark.full_name,
             model=plan.model.name,
             requests=running.count_missing(plan, folder),
-            destination=plan.model.attribute("destination", "this machine"),
+            destination=plan.model.info.destination,
             trains=plan.trains,
             prompt=plan.prompt.render(test[0], 0) if plan.prompt else None,
             judge_requests=len(test) * len(plan.seeds) * self.judge.repeats if self.judge else 0,

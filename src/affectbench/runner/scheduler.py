@@ -110,7 +110,7 @@ def _begin(call: RunCall, held: ExitStack, threads: int | None) -> _Begun | Affe
             say(f"{call.benchmark} can't start: {error}")
         return error
     # Another machine must not settle "auto" its own way, or the record would be untrue.
-    settings = {**call.running.settings, **worker.plan.model.attribute("resolved", {})}
+    settings = {**call.running.settings, **worker.plan.model.info.resolved}
     pinned = replace(call, running=replace(call.running, settings=settings))
     errands = [_Errand(pinned, worker.folder, *chain, threads) for chain in worker.chains()]
     return _Begun(pinned, worker.folder, errands)

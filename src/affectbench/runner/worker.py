@@ -55,7 +55,7 @@ class Worker:
         and a server may answer the same request differently.
         """
         loaded, tested = self.plan.model, False
-        served = is_built_in(type(loaded.instance)) and loaded.attribute("served", False)
+        served = is_built_in(type(loaded.instance)) and loaded.info.served
         first = (in_doubt and not served) or not loaded.weights_are_known
         if not first and (loaded.can_save or not self.plan.trains):
             return False

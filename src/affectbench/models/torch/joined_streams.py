@@ -1,8 +1,9 @@
 """Streams that were trained in separate runs, as one model. No fusion is learned for them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.explanations import (
@@ -13,6 +14,7 @@ from affectbench.core.explanations import (
     top_class,
 )
 from affectbench.core.samples import Sample
+from affectbench.models.attributes import read_info
 from affectbench.models.loading import LoadedModel, load_model
 from affectbench.models.model_file import JoinedFile, read_model_file
 from affectbench.models.torch.emersk import Emersk, chosen_streams, in_scene
@@ -51,7 +53,7 @@ class JoinedStreams:
     ) -> None:
         given = (place_model, place_settings, pairs_model, pairs_settings)
         loaded = [_part(part, file, device) for part in parts]
-        self._parts: list[Emersk] = [part.instance for part in loaded]
+        self._parts = [cast(Emersk, part.instance) for part in loaded]
         named = [name for part in self._parts for name in part.used]
         if twice := [name for name in named if named.count(name) > 1]:
             raise InputError(f"{file}: two parts have a {twice[0]} stream. Keep one of them.")
@@ -70,7 +72,9 @@ class JoinedStreams:
         self._situations = [usual for part in self._parts for usual in part.situations]
         self.inputs = [*(STREAM_INPUTS[name] for name in self._used), *self._scenes.inputs]
         self.trained_on = tuple(dict.fromkeys(seen for part in loaded for seen in part.trained_on))
-        self.version = [part.identity() for part in loaded], self._scenes.identity
+        # Choosing the streams has changed the parts' settings since they were loaded.
+        narrowed = (replace(part, info=read_info(part.instance, part.name)) for part in loaded)
+        self.version = [part.identity() for part in narrowed], self._scenes.identity
         self.files = () if self._scenes.weights_are_known else None
         self.destination = self._scenes.destination
         self.settings = {"streams": ",".join(self._used)}

@@ -55,10 +55,11 @@ class _Namer:
 
     def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
         self.model = model = load_model(name, settings, None)
-        if model.trains_by_default or "image" not in model.attribute("inputs", ["image"]):
+        inputs = model.info.inputs
+        if model.trains_by_default or (inputs is not None and "image" not in inputs):
             raise InputError(f"{name} can't name a scene: that takes a trained model of images.")
-        self._writes = model.attribute("output") == "text"
-        classes = () if self._writes else declared_classes(model.instance, name, ())
+        self._writes = model.info.output == "text"
+        classes = () if self._writes else declared_classes(model.info, name, ())
         self._reader = (TextReader if self._writes else OutputReader)(name, classes, classes)
         self._names = _named(model.instance, classes, name)
         self.identity = fingerprint(model.identity(), QUESTIONS)
@@ -134,7 +135,7 @@ class Scenes:
         self.identity = {asked: namer.identity for asked, namer in self._namers.items()}
         self.choices = {f"{asked}_model": model.name for asked, model in models.items()}
         self.weights_are_known = all(model.weights_are_known for model in models.values())
-        places = (model.attribute("destination", "this machine") for model in models.values())
+        places = (model.info.destination for model in models.values())
         self.destination = ", ".join(dict.fromkeys(["this machine", *places]))
 
     def of(self, sample: Sample, *, with_pairs: bool = True) -> Scene:

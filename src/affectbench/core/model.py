@@ -1,0 +1,68 @@
+"""What the harness needs of a model, and what a model may declare about itself."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from affectbench.core.image_spec import ImageSpec
+from affectbench.core.samples import Sample
+
+Output = Literal["probabilities", "logits", "scores", "text"]
+
+
+class Model(Protocol):
+    """Any object with `predict`. It needs no base class.
+
+    `ModelInfo` lists its optional attributes and methods. A classifier needs `classes`.
+    """
+
+    def predict(self, samples: Sequence[Sample], /) -> Any:
+        """One answer per sample, in order: scores, a class, None or a `SampleError`."""
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model's optional attributes, as they were when it was loaded.
+
+    Each field has the attribute's name, and its default stands for one that is absent or None.
+    docs/models.md explains them.
+    """
+
+    # What it takes and gives. `inputs` is None for a model that reads all of them.
+    classes: tuple[str, ...] = ()
+    output: Output | None = None
+    explains: bool = False
+    inputs: tuple[str, ...] | None = None
+    blind: bool = False
+    input: ImageSpec | None = None
+    takes_benchmark_input: bool = False
+
+    # What it is. `files` is None if its weights are unknown, and `resolved` holds the values
+    # that it chose for settings such as "auto".
+    files: tuple[Path, ...] | None = None
+    version: Any = None
+    settings: Mapping[str, Any] | None = None
+    resolved: Mapping[str, Any] = field(default_factory=dict)
+    choices: Mapping[str, str] = field(default_factory=dict)
+    trained_on: tuple[str, ...] = ()
+
+    # How it runs.
+    batch_size: int = 32
+    thread_safe: bool = False
+    workers: int | None = None
+    served: bool = False
+    destination: str = "this machine"
+    needs_calibration: bool = False
+
+    # How it trains.
+    pretrained: bool = False
+    adapts: bool = True
+    validation_share: float = 0.1
+
+    # Its methods, bound to the instance that was read.
+    fit: Callable[..., Any] | None = None
+    save: Callable[[Path], Any] | None = None
+    load: Callable[[Path], Any] | None = None
+    explain: Callable[[Sequence[Sample], Sequence[int]], Any] | None = None
+    to_onnx: Callable[[Sequence[Sample]], bytes] | None = None
