@@ -14,6 +14,7 @@ from doc_scenes import SCENES, Scene
 from mock_server import judging, serving
 from typer.main import get_command
 
+from affectbench import DataOptions, ExecutorOptions, JudgeOptions, ModelOptions, ScoringOptions
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
 from affectbench.cli import app, flags
 from affectbench.core import registry
@@ -49,12 +50,8 @@ def check_our_command(step):
         prefix, colon, _ = model.partition(":")
         assert prefix in registry.names("adapters" if colon else "models")
     flags.data_paths(given.get("data"))
-    flags.settings(given.get("set_"))
-    if "column" in given:
-        flags.data_options(given)
-    if "by" in given:
-        flags.scoring_options(given)
-        flags.judge_options(given)
+    for group in (DataOptions, ModelOptions, ScoringOptions, JudgeOptions, ExecutorOptions):
+        flags.read_group(group, given)
 
 
 def check_other_command(program, first="", *rest):

@@ -9,7 +9,7 @@ from affectbench.benchmarks.locating import DataPaths
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.runner.commands import command_line
-from affectbench.runner.judging import judge_flags, judged
+from affectbench.runner.judging import judged
 from affectbench.runner.part_runs import part_runs
 from affectbench.runner.records import checked
 from affectbench.runner.stored_runs import from_file, from_folder
@@ -47,7 +47,7 @@ def score(
         data=data,
         options=(reading, scoring),
         name=name,
-        **judge_flags(judge),
+        judge=judge,
         out=out,
     )
     given = path, data, reading, scoring, command

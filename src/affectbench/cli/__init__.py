@@ -23,6 +23,7 @@ from affectbench.cli import (
     submit,
 )
 from affectbench.cli.exits import checked_output, with_clean_exit
+from affectbench.cli.flags import with_option_flags
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,7 +51,7 @@ _VERBS: dict[str, Callable[..., str]] = {
     "fetch": fetch.fetch,
 }
 for _name, _verb in _VERBS.items():
-    app.command(_name)(with_clean_exit(_verb))
+    app.command(_name)(with_clean_exit(with_option_flags(_verb)))
 
 
 def _print_version(asked: bool) -> None:

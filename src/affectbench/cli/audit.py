@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 from affectbench.cli import flags
 from affectbench.cli.exits import as_json
 from affectbench.cli.text import labelled
+from affectbench.core.options import DataOptions
 
 if TYPE_CHECKING:
     from affectbench.auditing.findings import Audit
@@ -11,18 +12,8 @@ if TYPE_CHECKING:
 def audit(
     benchmark: flags.Benchmark,
     data: flags.Data = None,
-    column: flags.Column = None,
-    classes: flags.Classes = None,
-    metadata: flags.Metadata = None,
-    split: flags.Split = None,
-    folds: flags.Folds = None,
-    test_share: flags.TestShare = None,
-    split_seed: flags.SplitSeed = 0,
-    detect: flags.Detect = None,
-    sampling: flags.Sampling = None,
-    fold_file: flags.FoldFile = None,
-    image_root: flags.ImageRoot = None,
-    sheet: flags.Sheet = None,
+    *,
+    options: DataOptions,
     json: flags.Json = False,
 ) -> str:
     """Look for leaks, broken files and wrong counts in a data set.
@@ -33,7 +24,6 @@ def audit(
     """
     from affectbench.api import auditing
 
-    options = flags.data_options(locals())
     found = auditing.audit(benchmark, flags.data_paths(data), data_options=options)
     return as_json(found.to_json()) if json else "\n\n".join(map(_describe, found.parts or [found]))
 

@@ -13,7 +13,8 @@ def convert(
     calibrate: Annotated[
         Path | None, Option(help="Compute in int8, calibrated on this folder of training faces.")
     ] = None,
-    set_: flags.Set = None,
+    *,
+    options: flags.Settings,
     json: flags.Json = False,
 ) -> str:
     """Export a PyTorch model to ONNX, so that it runs without torch.
@@ -24,7 +25,7 @@ def convert(
     """
     from affectbench.api import converting
 
-    described = converting.convert(model, out, calibrate=calibrate, settings=flags.settings(set_))
+    described = converting.convert(model, out, calibrate=calibrate, settings=options.settings)
     if json:
         return as_json({"onnx": out, "model_file": described})
     return f"Wrote {out}. Use it with --model {described}"

@@ -6,6 +6,9 @@ from typer import Option
 from affectbench.cli import flags
 from affectbench.cli.exits import as_json
 from affectbench.cli.text import labelled
+from affectbench.core.options import DataOptions
+
+_NO_SPLIT = flags.Without({"split", "folds", "test_share", "split_seed", "fold_file"})
 
 
 def crops(
@@ -17,13 +20,8 @@ def crops(
     ids: Annotated[
         list[str] | None, Option("--id", metavar="ID", help="Show this sample. Repeatable.")
     ] = None,
-    column: flags.Column = None,
-    classes: flags.Classes = None,
-    metadata: flags.Metadata = None,
-    detect: flags.Detect = None,
-    sampling: flags.Sampling = None,
-    image_root: flags.ImageRoot = None,
-    sheet: flags.Sheet = None,
+    *,
+    options: Annotated[DataOptions, _NO_SPLIT],
     json: flags.Json = False,
 ) -> str:
     """Draw a contact sheet of what models will see, to check the crops.
@@ -34,7 +32,7 @@ def crops(
     """
     from affectbench.api import cropping
 
-    paths, options = flags.data_paths(data), flags.data_options(locals())
+    paths = flags.data_paths(data)
     done = cropping.crops(
         benchmark, paths, out, count=count, seed=seed, ids=ids or (), data_options=options
     )

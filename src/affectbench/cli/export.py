@@ -7,6 +7,7 @@ from typer import Option
 from affectbench.cli import flags
 from affectbench.cli.exits import as_json
 from affectbench.cli.text import notice_lines
+from affectbench.core.options import DataOptions
 
 
 def export(
@@ -15,18 +16,8 @@ def export(
     data: flags.Data = None,
     test_only: Annotated[bool, Option("--test-only", help="Leave out training data.")] = False,
     limit: flags.Limit = None,
-    column: flags.Column = None,
-    classes: flags.Classes = None,
-    metadata: flags.Metadata = None,
-    split: flags.Split = None,
-    folds: flags.Folds = None,
-    test_share: flags.TestShare = None,
-    split_seed: flags.SplitSeed = 0,
-    detect: flags.Detect = None,
-    sampling: flags.Sampling = None,
-    fold_file: flags.FoldFile = None,
-    image_root: flags.ImageRoot = None,
-    sheet: flags.Sheet = None,
+    *,
+    options: DataOptions,
     json: flags.Json = False,
 ) -> str:
     """Write ids, folds and images for a model that lives elsewhere.
@@ -38,7 +29,7 @@ def export(
     from affectbench.api import exporting
     from affectbench.runner.commands import command_line
 
-    paths, options = flags.data_paths(data), flags.data_options(locals())
+    paths = flags.data_paths(data)
     done = exporting.export(
         benchmark, paths, out, test_only=test_only, limit=limit, data_options=options
     )

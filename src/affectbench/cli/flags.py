@@ -1,14 +1,17 @@
-"""The flags that several verbs share, and their parsing."""
+"""The flags that several verbs share, and those that are made from a group of options."""
 
-import json
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import MISSING, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
 from affectbench.core.errors import InputError
-from affectbench.core.executing import ExecutorOptions
-from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
+from affectbench.core.flags import SWITCH, Flag, Options, flags_of, read_pairs
+from affectbench.core.options import ModelOptions
 
 Benchmark = Annotated[str, Argument(help="A name from `affectbench list`.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
@@ -17,118 +20,10 @@ Data = Annotated[
     Option(metavar="[NAME=]PATH", help="Your copy of the data. Default: under $AFFECTBENCH_DATA."),
 ]
 Limit = Annotated[int | None, Option(help="Try a seeded sample of the test set, marked partial.")]
-Column = Annotated[
-    list[str] | None,
-    Option(metavar="ROLE=HEADER", help="The column for a role, as in group=actor. Repeatable."),
-]
-Classes = Annotated[
-    str | None,
-    Option(
-        metavar="NAMES",
-        help="Names of integer codes: a,b,c or 1=a,2=b. For one E-Gait file: labels.h5:a,b,c,d.",
-    ),
-]
-Metadata = Annotated[Path | None, Option(help="A second table, joined by id or group.")]
-Split = Annotated[
-    str | None,
-    Option(metavar="RULE", help="For custom/: given, holdout, kfold, leave-one-group-out or all."),
-]
-Folds = Annotated[int | None, Option(help="The number of folds for kfold. Default: 5.")]
-TestShare = Annotated[float | None, Option(help="The share held out by holdout. Default: 0.2.")]
-SplitSeed = Annotated[int, Option(help="The seed of holdout and kfold.")]
-Detect = Annotated[
-    str | None,
-    Option(
-        metavar="viola-jones|mediapipe|none",
-        help="Find the face first. Default: in videos and clips, but not in images.",
-    ),
-]
-Sampling = Annotated[
-    str | None,
-    Option(metavar="adaptive|uniform", help="How a clip's frames are chosen. Default: adaptive."),
-]
-FoldFile = Annotated[
-    Path | None, Option(help="For dfme/10fold: a table that gives each subject's fold.")
-]
-ImageRoot = Annotated[
-    Path | None, Option(help="The folder at which the image paths of a label file start.")
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="The sheet to read, in a workbook that has several.")
-]
-Unit = Annotated[
-    str | None, Option(metavar="frame|clip", help="What a sample of a video is. Default: frame.")
-]
-ExtraClasses = Annotated[
-    str | None,
-    Option(
-        metavar="mask|wrong",
-        help="For a class that the benchmark lacks. Default: mask where there are scores.",
-    ),
-]
-AbsentClasses = Annotated[
-    str | None,
-    Option(metavar="skip|zero", help="For a class without samples in a class mean. Default: skip."),
-]
-Aggregation = Annotated[
-    str | None,
-    Option(metavar="pooled|fold-mean", help="How folds make one figure. Default: the benchmark's."),
-]
-Parser = Annotated[
-    str | None, Option(metavar="default|facial-r1", help="How raw answers are read.")
-]
-Rouge = Annotated[
-    str | None,
-    Option(metavar="stemmed|sentence-union", help="The ROUGE-L variant. Default: the benchmark's."),
-]
-Threshold = Annotated[
-    float | None, Option(help="The score from which an action unit is present. Default: 0.5.")
-]
-Ap = Annotated[
-    str | None,
-    Option(metavar="step|11-point|trapezoid", help="The form of average precision. Default: step."),
-]
-Judge = Annotated[
-    str | None, Option(metavar="openai:NAME", help="Have this model rate the texts. It sends them.")
-]
-JudgeBaseUrl = Annotated[str | None, Option(metavar="URL", help="The judge's server.")]
-JudgeScale = Annotated[str, Option(metavar="0-10|1-10", help="The judge's scale.")]
-JudgeRepeats = Annotated[int, Option(help="Ask the judge this often, to see how much it varies.")]
-JudgeWorkers = Annotated[int | None, Option(help="Requests to the judge at a time. Default: 8.")]
-By = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="Also give the metrics per value of this column. Repeatable."),
-]
-Set = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting of the model. Repeatable."),
-]
-Tune = Annotated[
-    list[str] | None,
-    Option(metavar="KEY=A,B", help="Choose among these values on validation data. Repeatable."),
-]
-Executor = Annotated[
-    str | None, Option(metavar="in-process|local|slurm", help="Where jobs run. Default: here.")
-]
-Processes = Annotated[int | None, Option(help="Jobs at a time, each in its own process.")]
-Devices = Annotated[str | None, Option(metavar="0,1", help="A GPU for each local process.")]
-Threads = Annotated[int | None, Option(help="Threads per job. Default: its share of the cores.")]
-Slurm = Annotated[
-    list[str] | None,
-    Option(metavar="KEY=VALUE", help="As in partition=gpu, gpus_per_node=1, time=240. Repeatable."),
-]
-
-_ROLE_SYNONYMS = {"subject": "group", "label": "gold"}
 
 
-def _pairs(flag: str, entries: list[str] | None) -> dict[str, str]:
-    pairs = {}
-    for entry in entries or []:
-        key, equals, value = entry.partition("=")
-        if not equals or not key.strip() or key.strip() in pairs:
-            raise InputError(f"{flag} takes NAME=VALUE, each name once, and got '{entry}'.")
-        pairs[key.strip()] = value
-    return pairs
+class Without(frozenset[str]):
+    """In `Annotated[DataOptions, Without(...)]`, the fields for which a verb has no flag."""
 
 
 def data_paths(entries: list[str] | None) -> dict[str, str] | None:
@@ -140,65 +35,70 @@ def data_paths(entries: list[str] | None) -> dict[str, str] | None:
     if sum(map(is_bare, entries or [])) > 1:
         raise InputError("--data takes one plain path. Name the others, as in fer2013=PATH.")
     named = [f"{ANY_DATASET}={entry}" if is_bare(entry) else entry for entry in entries or []]
-    return _pairs("--data", named) or None
+    return read_pairs("--data", named) or None
 
 
-def data_options(flags: dict[str, Any]) -> DataOptions:
-    """From a verb's `locals()`."""
-    roles = {role.lower(): header for role, header in _pairs("--column", flags["column"]).items()}
-    columns = {_ROLE_SYNONYMS.get(role, role): header for role, header in roles.items()}
-    given = {name: flags[name] for name in DataOptions.__dataclass_fields__ if name in flags}
-    return DataOptions(columns=columns, **given)
+def _annotation(flag: Flag, field_type: Any) -> Any:
+    parsed = Path if Path in get_args(field_type) else field_type
+    parsed = flag.syntax.parsed if flag.syntax else parsed
+    # Left unnamed, a yes-or-no option also gets its --no- form.
+    names = (flag.name, *flag.aliases) if flag.aliases or flag.syntax is SWITCH else ()
+    metavar = flag.metavar or "|".join(flag.choices) or None
+    return Annotated[parsed | None, Option(*names, metavar=metavar, help=flag.help)]
 
 
-def scoring_options(flags: dict[str, Any]) -> ScoringOptions:
-    """From a verb's `locals()`."""
-    flags = flags | {
-        "by": tuple(flags["by"] or ()) or None,
-        "partial": flags.get("partial") or None,
-    }
-    fields = ScoringOptions.__dataclass_fields__
-    return ScoringOptions(**{name: flags[name] for name in fields})
+def _parameter_name(flag: Flag) -> str:
+    return flag.name[2:].replace("-", "_")
 
 
-def judge_options(flags: dict[str, Any]) -> JudgeOptions | None:
-    """From a verb's `locals()`."""
-    details = [flags[f"judge_{name}"] for name in ("base_url", "scale", "repeats", "workers")]
-    options = JudgeOptions(flags["judge"] or "", *details)
-    if not options.model and options != JudgeOptions(""):
-        raise InputError("The --judge-* options need --judge openai:NAME.")
-    return options if options.model else None
+def _parameters(group: type[Options], without: Without) -> Iterator[inspect.Parameter]:
+    for field, flag in zip(fields(group), flags_of(group).values(), strict=True):
+        if field.name not in without:
+            yield inspect.Parameter(
+                _parameter_name(flag),
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None if flag.syntax or field.default is MISSING else field.default,
+                annotation=_annotation(flag, field.type),
+            )
 
 
-def executor_options(flags: dict[str, Any]) -> ExecutorOptions:
-    """From a verb's `locals()`."""
-    devices = [name.strip() for name in flags["devices"].split(",")] if flags["devices"] else []
-    slurm = settings(flags["slurm"], "--slurm")
-    return ExecutorOptions(flags["executor"], flags["processes"], devices, flags["threads"], slurm)
+def read_group(group: type[Options], parsed: Mapping[str, Any]) -> Options | None:
+    """The options that parsed flags give. A group that lacks a required option is None."""
+    flags, given = flags_of(group), {}
+    for field in fields(group):
+        flag = flags[field.name]
+        value = parsed.get(_parameter_name(flag))
+        if value not in (None, [], (), field.default):
+            given[field.name] = flag.syntax.read(flag.name, value) if flag.syntax else value
+    for field in fields(group):
+        if field.default is field.default_factory is MISSING and not given.get(field.name):
+            flag = flags[field.name]
+            if given.keys() - {field.name}:
+                raise InputError(f"The {flag.name}-* options need {flag.name} {flag.metavar}.")
+            return None
+    return group(**given)
 
 
-def _value_of(text: str) -> Any:
-    """JSON where it parses as JSON, else text."""
-    try:
-        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-    except (ValueError, RecursionError):
-        return text
+def with_option_flags(verb: Callable[..., str]) -> Callable[..., str]:
+    """The verb with a flag per option in place of each parameter that takes a group of options."""
+    groups, parameters = {}, list[inspect.Parameter]()
+    for name, parameter in inspect.signature(verb).parameters.items():
+        kind, *notes = get_args(parameter.annotation) or [parameter.annotation]
+        if type(kind) is type and issubclass(kind, Options):
+            groups[name] = kind
+            without = next((note for note in notes if isinstance(note, Without)), Without())
+            parameters += _parameters(kind, without)
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    @functools.wraps(verb)
+    def command(**parsed: Any) -> str:
+        arguments = parsed | {name: read_group(kind, parsed) for name, kind in groups.items()}
+        return verb(**{name: arguments[name] for name in inspect.signature(verb).parameters})
+
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
-def settings(entries: list[str] | None, flag: str = "--set") -> dict[str, Any]:
-    return {key.replace("-", "_"): _value_of(text) for key, text in _pairs(flag, entries).items()}
-
-
-def tuned(entries: list[str] | None) -> dict[str, list[Any]]:
-    """Values between commas, or a JSON list."""
-    return {
-        key: given if isinstance(given, list) else [_value_of(v) for v in str(given).split(",")]
-        for key, given in settings(entries, "--tune").items()
-    }
-
-
-def seeds(text: str) -> tuple[int, ...]:
-    try:
-        return tuple(int(part) for part in text.split(","))
-    except ValueError:
-        raise InputError(f"--seeds takes whole numbers, as in 0,1,2, and got '{text}'.") from None
+Settings = Annotated[ModelOptions, Without(flags_of(ModelOptions).keys() - {"settings"})]

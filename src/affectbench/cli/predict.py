@@ -32,7 +32,8 @@ def predict(
     seconds: Annotated[float | None, Option(help="Stop a video or camera after this long.")] = None,
     place: Annotated[str | None, Option(help="For emersk's explanations: the place.")] = None,
     time: Annotated[str | None, Option(help="And the time, as in 18:30 or evening.")] = None,
-    set_: flags.Set = None,
+    *,
+    options: flags.Settings,
     json: flags.Json = False,
 ) -> str:
     """Read the expression of every face in images, videos or a camera.
@@ -53,7 +54,7 @@ def predict(
         seconds=seconds,
         place=place,
         time=time,
-        settings=flags.settings(set_),
+        settings=options.settings,
     )
     return as_json(done.to_json()) if json else _describe(done)
 

@@ -8,6 +8,7 @@ from affectbench.cli import flags
 from affectbench.cli.exits import Unfinished, as_json
 from affectbench.cli.text import columns, labelled
 from affectbench.core.errors import counted, some
+from affectbench.core.executing import ExecutorOptions
 
 if TYPE_CHECKING:
     from affectbench.api.status import Status
@@ -20,11 +21,8 @@ def study(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only check every path and model, and list the jobs.")
     ] = False,
-    executor: flags.Executor = None,
-    processes: flags.Processes = None,
-    devices: flags.Devices = None,
-    threads: flags.Threads = None,
-    slurm: flags.Slurm = None,
+    *,
+    options: ExecutorOptions,
     json: flags.Json = False,
 ) -> str:
     """Do many runs and write one report. Run it again to do what is missing.
@@ -35,7 +33,6 @@ def study(
     """
     from affectbench.api import studying
 
-    options = flags.executor_options(locals())
     if dry_run:
         plans = studying.dry_study(file, out, executor=options)
         return as_json([plan.to_json() for plan in plans]) if json else _describe_jobs(plans)

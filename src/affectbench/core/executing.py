@@ -1,31 +1,37 @@
 """Where a run's jobs are done. No choice here but `threads` can change a prediction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from affectbench.core.errors import InputError, require_choice
+from affectbench.core.errors import InputError
+from affectbench.core.flags import SETTINGS, Options, comma_list, option
 
 IN_PROCESS, LOCAL, SLURM = EXECUTORS = ("in-process", "local", "slurm")
 
 
 @dataclass(frozen=True)
-class ExecutorOptions:
-    """`processes` jobs run at once, with `threads` each. `slurm` holds submitit's parameters.
+class ExecutorOptions(Options):
+    """Where jobs run. `slurm` holds submitit's parameters.
 
     Each local process sees one of `devices`, which are spelled as in CUDA_VISIBLE_DEVICES.
     """
 
-    executor: str | None = None
-    processes: int | None = None
-    devices: Sequence[str] = ()
-    threads: int | None = None
-    slurm: Mapping[str, Any] = field(default_factory=dict)
+    executor: str | None = option("Where jobs run. Default: here.", choices=EXECUTORS)
+    processes: int | None = option("Jobs at a time, each in its own process.", least=1)
+    devices: Sequence[str] = option(
+        "A GPU for each local process.", "0,1", default=(), syntax=comma_list(str.strip, "names")
+    )
+    threads: int | None = option("Threads per job. Default: its share of the cores.", least=1)
+    slurm: Mapping[str, Any] = option(
+        "As in partition=gpu, gpus_per_node=1, time=240. Repeatable.",
+        "KEY=VALUE",
+        default={},
+        syntax=SETTINGS,
+    )
 
     def __post_init__(self) -> None:
-        require_choice("--executor", self.executor, EXECUTORS)
-        if any(count is not None and count < 1 for count in (self.processes, self.threads)):
-            raise InputError("--processes and --threads must be 1 or more.")
+        super().__post_init__()
         if self.devices and self.kind != LOCAL:
             raise InputError("--devices goes with --executor local only.")
         if self.slurm and self.kind != SLURM:

@@ -1,13 +1,16 @@
-"""The options that several verbs share. Each field is the flag of the same name."""
+"""The options that several verbs share. Each field is also a flag and a key of study files."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any
 
+from affectbench.core import flags
 from affectbench.core.emotions import ClassCodes, parse_codes
-from affectbench.core.errors import InputError, require_choice
+from affectbench.core.errors import InputError
+from affectbench.core.flags import Options, option
 
 SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
 DETECTORS = ("viola-jones", "mediapipe", "none")
@@ -21,29 +24,63 @@ SELECTION_RULES = {
 }
 # In --classes, `labels.h5:a,b;` names the codes of that file alone.
 _CODES_OF_FILE = re.compile(r"(?i)(?:^|;)\s*([\w.-]+\.(?:h5|hdf5|csv)):([^;]*)")
+_ROLE_SYNONYMS = {"subject": "group", "label": "gold"}
+_RANGE = "two finite numbers with the lower one first, as in 1,9"
+
+
+def _read_columns(flag: str, entries: Sequence[str]) -> dict[str, str]:
+    pairs = flags.read_pairs(flag, entries).items()
+    return {_ROLE_SYNONYMS.get(role.lower(), role.lower()): header for role, header in pairs}
 
 
 @dataclass(frozen=True)
-class DataOptions:
+class DataOptions(Options):
     """How to read the user's tables, and how to split the user's own data."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    classes: ClassCodes | None = None
-    metadata: str | Path | None = None
-    split: str | None = None
-    folds: int | None = None
-    test_share: float | None = None
-    split_seed: int = 0
-    detect: str | None = None
-    sampling: str | None = None
-    fold_file: str | Path | None = None
-    image_root: str | Path | None = None
-    sheet: str | None = None
+    columns: Mapping[str, str] = option(
+        "The column for a role, as in group=actor. Repeatable.",
+        "ROLE=HEADER",
+        default={},
+        name="--column",
+        syntax=flags.Syntax(list[str], _read_columns, lambda roles: map("=".join, roles.items())),
+    )
+    classes: ClassCodes | None = option(
+        "Names of integer codes: a,b,c or 1=a,2=b. For one label file: labels.h5:a,b,c,d.",
+        "NAMES",
+        syntax=flags.TEXT,
+    )
+    metadata: str | Path | None = option("A second table, joined by id or group.")
+    split: str | None = option(
+        "For custom/: given, holdout, kfold, leave-one-group-out or all.", "RULE", choices=SPLITS
+    )
+    folds: int | None = option("The number of folds for kfold. Default: 5.")
+    test_share: float | None = option("The share held out by holdout. Default: 0.2.")
+    split_seed: int = option("The seed of holdout and kfold.", default=0)
+    detect: str | None = option(
+        "Find the face first. Default: in videos and clips, but not in images.", choices=DETECTORS
+    )
+    sampling: str | None = option(
+        "How a clip's frames are chosen. Default: adaptive.", choices=SAMPLINGS
+    )
+    fold_file: str | Path | None = option("For dfme/10fold: a table of each subject's fold.")
+    image_root: str | Path | None = option(
+        "The folder at which the image paths of a label file start."
+    )
+    sheet: str | None = option("The sheet to read, in a workbook that has several.", "NAME")
+    scale: tuple[float, float] | None = option(
+        "The range of continuous gold values, such as 1,9. Default: -1,1.",
+        "LOW,HIGH",
+        syntax=flags.comma_list(float, _RANGE),
+    )
 
     def __post_init__(self) -> None:
-        require_choice("--split", self.split, SPLITS)
-        require_choice("--detect", self.detect, DETECTORS)
-        require_choice("--sampling", self.sampling, SAMPLINGS)
+        super().__post_init__()
+        if (ends := self.scale) is not None:
+            numbers = len(ends) == 2 and not any(isinstance(end, str) for end in ends)
+            if not (numbers and -math.inf < ends[0] < ends[1] < math.inf):
+                raise InputError(f"--scale takes {_RANGE}, and got '{','.join(map(str, ends))}'.")
+            # A run's record gives a list, and a caller may give NumPy's numbers.
+            object.__setattr__(self, "scale", (float(ends[0]), float(ends[1])))
         _ = self.codes, self.codes_by_file
         if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
             raise InputError("--folds takes 2 or more, and goes with --split kfold only.")
@@ -72,21 +109,46 @@ class DataOptions:
 
 
 @dataclass(frozen=True)
-class ModelOptions:
+class ModelOptions(Options):
     """How to train and run the model. `batch_size` and `workers` change no prediction."""
 
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    train: bool | None = None
-    seeds: Sequence[int] = (0,)
-    select: str | None = None
-    batch_size: int | None = None
-    workers: int | None = None
-    prompt: str | Path | None = None
-    option_orders: int | None = None
-    tune: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    settings: Mapping[str, Any] = option(
+        "Change a setting of the model. Repeatable.",
+        "KEY=VALUE",
+        default={},
+        name="--set",
+        syntax=flags.SETTINGS,
+    )
+    train: bool | None = option("Whether to train first. Default: if the model is untrained.")
+    seeds: Sequence[int] = option(
+        "Repeat training with each seed, as in 0,1,2. Default: 0.",
+        default=(0,),
+        syntax=flags.comma_list(int, "whole numbers, as in 0,1,2"),
+    )
+    select: str | None = option(
+        "Which epoch counts: validation (default), last or oracle.",
+        "RULE",
+        choices=tuple(SELECTION_RULES),
+    )
+    batch_size: int | None = option("Samples per call of predict.", least=1)
+    workers: int | None = option(
+        "Threads, or requests at a time.", least=1, aliases=("--concurrency",)
+    )
+    prompt: str | Path | None = option(
+        "For language models: one-word, units, reasoning or a file.", "NAME|FILE", syntax=flags.TEXT
+    )
+    option_orders: int | None = option(
+        "Ask with this many orders of the options, and give the spread.", least=2
+    )
+    tune: Mapping[str, Sequence[Any]] = option(
+        "Choose among these values on validation data. Repeatable.",
+        "KEY=A,B",
+        default={},
+        syntax=flags.CANDIDATES,
+    )
 
     def __post_init__(self) -> None:
-        require_choice("--select", self.select, tuple(SELECTION_RULES))
+        super().__post_init__()
         if not self.seeds or len(set(self.seeds)) < len(self.seeds) or min(self.seeds) < 0:
             raise InputError("--seeds takes different whole numbers from 0, as in 0,1,2.")
         for key, values in self.tune.items():
@@ -97,39 +159,46 @@ class ModelOptions:
                     f"{key} can't be tuned here. --tune goes without --select last, and takes "
                     "neither a key of --set nor validation_share."
                 )
-        if self.option_orders is not None and self.option_orders < 2:
-            raise InputError("--option-orders must be 2 or more.")
-        for flag, value in (("--batch-size", self.batch_size), ("--workers", self.workers)):
-            if value is not None and value < 1:
-                raise InputError(f"{flag} must be 1 or more.")
 
 
 @dataclass(frozen=True)
-class ScoringOptions:
+class ScoringOptions(Options):
     """How predictions become a score. Changing these never repeats inference.
 
     None stands for the run's stored choice, else the default.
     """
 
-    extra_classes: str | None = None
-    absent_classes: str | None = None
-    aggregation: str | None = None
-    by: tuple[str, ...] | None = None
-    partial: bool | None = None
-    unit: str | None = None
-    parser: str | None = None
-    rouge: str | None = None
-    threshold: float | None = None
-    ap: str | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("--extra-classes", self.extra_classes, ("mask", "wrong"))
-        require_choice("--absent-classes", self.absent_classes, ("skip", "zero"))
-        require_choice("--aggregation", self.aggregation, AGGREGATIONS)
-        require_choice("--unit", self.unit, ("frame", "clip"))
-        require_choice("--parser", self.parser, ("default", "facial-r1"))
-        require_choice("--rouge", self.rouge, ("stemmed", "sentence-union"))
-        require_choice("--ap", self.ap, tuple(AP_FORMS))
+    extra_classes: str | None = option(
+        "For a class that the benchmark lacks. Default: mask where there are scores.",
+        choices=("mask", "wrong"),
+    )
+    absent_classes: str | None = option(
+        "For a class without samples in a class mean. Default: skip.", choices=("skip", "zero")
+    )
+    aggregation: str | None = option(
+        "How folds make one figure. Default: the benchmark's.", choices=AGGREGATIONS
+    )
+    by: tuple[str, ...] | None = option(
+        "Also give the metrics per value of this column. Repeatable.",
+        "COLUMN",
+        syntax=flags.REPEATED,
+    )
+    partial: bool | None = option(
+        "Score what is there if predictions are missing.", syntax=flags.SWITCH
+    )
+    unit: str | None = option(
+        "What a sample of a video is. Default: frame.", choices=("frame", "clip")
+    )
+    parser: str | None = option("How raw answers are read.", choices=("default", "facial-r1"))
+    rouge: str | None = option(
+        "The ROUGE-L variant. Default: the benchmark's.", choices=("stemmed", "sentence-union")
+    )
+    threshold: float | None = option(
+        "The score from which an action unit is present. Default: 0.5."
+    )
+    ap: str | None = option(
+        "The form of average precision. Default: step.", choices=tuple(AP_FORMS)
+    )
 
     def over(self, stored: "ScoringOptions") -> "ScoringOptions":
         """These options, with the stored ones where these are silent."""
@@ -138,16 +207,25 @@ class ScoringOptions:
 
 
 @dataclass(frozen=True)
-class JudgeOptions:
+class JudgeOptions(Options):
     """A language model that rates each answer against its reference, such as `openai:NAME`."""
 
-    model: str
-    base_url: str | None = None
-    scale: str = "0-10"
-    repeats: int = 1
-    workers: int | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("--judge-scale", self.scale, ("0-10", "1-10"))
-        if min(self.repeats, 1 if self.workers is None else self.workers) < 1:
-            raise InputError("--judge-repeats and --judge-workers must be 1 or more.")
+    model: str = option(
+        "Have this model rate the texts. It sends them.",
+        "openai:NAME",
+        default=MISSING,
+        name="--judge",
+    )
+    base_url: str | None = option("The judge's server.", "URL", name="--judge-base-url")
+    scale: str = option(
+        "The judge's scale.", default="0-10", choices=("0-10", "1-10"), name="--judge-scale"
+    )
+    repeats: int = option(
+        "Ask the judge this often, to see how much it varies.",
+        default=1,
+        least=1,
+        name="--judge-repeats",
+    )
+    workers: int | None = option(
+        "Requests to the judge at a time. Default: 8.", least=1, name="--judge-workers"
+    )

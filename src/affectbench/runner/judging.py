@@ -1,7 +1,6 @@
 """Asking the judge about a run's answers."""
 
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -11,14 +10,6 @@ from affectbench.store.record import JudgeRecord
 from affectbench.store.run_folder import StoredRun
 
 _JUDGE_NOTICES = "judge-"
-
-
-def judge_flags(judge: JudgeOptions | None) -> dict[str, Any]:
-    if judge is None:
-        return {}
-    return {"judge": judge.model} | {
-        f"judge_{name}": value for name, value in vars(judge).items() if name != "model"
-    }
 
 
 def judge_address(judge: JudgeOptions, benchmark: str, scores_text: bool) -> str:

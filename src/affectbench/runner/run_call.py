@@ -19,7 +19,7 @@ from affectbench.models.loading import load_model
 from affectbench.runner import running
 from affectbench.runner.commands import command_line
 from affectbench.runner.fingerprints import fingerprints
-from affectbench.runner.judging import judge_address, judge_flags, judged
+from affectbench.runner.judging import judge_address, judged
 from affectbench.runner.plan import Plan, will_train
 from affectbench.runner.records import data_record
 from affectbench.runner.suites import folder_name
@@ -119,7 +119,7 @@ class RunCall:
             name=self.name,
             limit=self.limit,
             audit=None if self.audit else False,
-            **judge_flags(self.judge),
+            judge=self.judge,
             out=self._out(plan),
         )
         described = task.protocol(), data_record(task), plan.model_record()
