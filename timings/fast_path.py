@@ -27,7 +27,7 @@ from affectbench.benchmarks.task import load_task
 from affectbench.models.loading import load_model
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import Outages, predict_records
-from affectbench.runner.quantisation import calibrated
+from affectbench.runner.quantisation import quantised
 from affectbench.training.devices import fastest_training_precision
 
 CLASSES, SPEC = FER2013.classes, FER2013.input
@@ -122,7 +122,7 @@ def main():
     for precision in ("fp32", *(["bf16"] if has_bf16 else []), "int8"):
         loaded = load_model(arguments.model, {"precision": precision, "device": "cpu"}, SPEC)
         plans[precision] = plan = Plan(task, loaded, ModelOptions())
-        calibrated(plan, loaded.instance, None)
+        quantised(plan, loaded.instance, None)
         our_inference(plan, test[:64])
     with tempfile.TemporaryDirectory() as folder:
         converted = load_model(convert(arguments.model, Path(folder, "net.onnx")), {}, SPEC)

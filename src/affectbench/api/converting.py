@@ -13,7 +13,7 @@ from affectbench.datasets.folders import walk
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
 from affectbench.models.loading import load_model
 from affectbench.models.model_file import ModelFile, write_model_file
-from affectbench.runner.quantisation import CALIBRATION_SAMPLES
+from affectbench.runner.quantisation import QUANTISATION_SAMPLES
 from affectbench.store.files import replacing
 
 
@@ -40,7 +40,7 @@ def convert(
             f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
             "under that run's jobs/fit-*/model/."
         )
-    samples = _calibration_samples(Path(calibrate).absolute()) if calibrate else []
+    samples = _quantisation_samples(Path(calibrate).absolute()) if calibrate else []
     with chdir(loaded.folder):
         content = loaded.info.to_onnx(samples)
     with replacing(graph) as scratch:
@@ -60,11 +60,11 @@ def convert(
     return described
 
 
-def _calibration_samples(folder: Path) -> list[Sample]:
+def _quantisation_samples(folder: Path) -> list[Sample]:
     files = {name: file for name, file in walk(folder) if file.suffix.lower() in IMAGE_SUFFIXES}
     if not files:
         raise InputError(f"{folder} holds no images. Point --calibrate at training faces.")
-    names = seeded_order(files, 0, "calibration")[:CALIBRATION_SAMPLES]
+    names = seeded_order(files, 0, "calibration")[:QUANTISATION_SAMPLES]
     samples = [Sample(Record(name, Target(), {"image": ImageFile(files[name])})) for name in names]
     try:
         for sample in samples:

@@ -7,21 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.api.reporting import check_report_name, report
-from affectbench.api.status import STUDY_FILE, Listed, Status, status
-from affectbench.core.errors import AffectbenchError, DataNotFoundError, InputError
+from affectbench.core.errors import InputError
 from affectbench.core.executing import ExecutorOptions
-from affectbench.runner.executors import open_executor
 from affectbench.runner.run_call import DryRun
-from affectbench.runner.scheduler import dispatch
-from affectbench.runner.study_file import StudyFile, StudyRun, read_study
+from affectbench.runner.status import STUDY_FILE, Status, read_status
+from affectbench.runner.studies import dry_runs, run_study
+from affectbench.runner.study_file import StudyFile, read_study
 from affectbench.scoring.result import Result
-from affectbench.store.files import write_json
 from affectbench.store.run_folder import claimed
 
 
 @dataclass(frozen=True)
 class Study:
-    """`report` covers the runs that finished, and is None if there are none."""
+    """A study's outcome. `report` covers the runs that finished, and is None if none did."""
 
     status: Status
     report: str | None
@@ -45,10 +43,6 @@ def _opened(
         yield replace(described, executor=(executor or ExecutorOptions()).over(described.executor))
 
 
-def _is_left_out(run: StudyRun, outcome: object) -> bool:
-    return run.optional and isinstance(outcome, DataNotFoundError)
-
-
 def study(
     file: str | Path, out: str | Path | None = None, *, executor: ExecutorOptions | None = None
 ) -> Study:
@@ -57,41 +51,17 @@ def study(
     A failed run stops no other: `Study.status` says which failed, and why.
     """
     with _opened(file, out, executor) as wanted, claimed(wanted.out, STUDY_FILE):
-        listed = [
-            Listed(Path(run.call.out or "").name, str(run.call.benchmark), run.model)
-            for run in wanted.runs
-        ]
-        write_json(wanted.out / STUDY_FILE, [asdict(entry) for entry in listed])
-        outcomes = dispatch([run.call for run in wanted.runs], wanted.executor)
-        listed = [
-            replace(entry, absent=_is_left_out(run, outcome), error=str(outcome))
-            if isinstance(outcome, AffectbenchError)
-            else entry
-            for entry, run, outcome in zip(listed, wanted.runs, outcomes, strict=True)
-        ]
-        write_json(wanted.out / STUDY_FILE, [asdict(entry) for entry in listed])
-        results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
+        results, failed = run_study(wanted)
         scored = [result.run or "" for result in results if result.metrics]
         if scored:
-            failed = [f"{e.model} on {e.benchmark}" for e in listed if e.error and not e.absent]
             report(scored, wanted.report, missing=failed)
         written = str(wanted.report.absolute()) if scored else None
-        return Study(status(wanted.out.absolute()), written, results)
+        return Study(read_status(wanted.out.absolute()), written, results)
 
 
 def dry_study(
     file: str | Path, out: str | Path | None = None, *, executor: ExecutorOptions | None = None
 ) -> list[DryRun]:
     """Each run's missing jobs, after loading every model and data set. Nothing is written."""
-    plans, problems = [], []
     with _opened(file, out, executor) as wanted:
-        open_executor(wanted.executor).close()
-        for run in wanted.runs:
-            try:
-                plans.append(run.call.rehearse())
-            except AffectbenchError as error:
-                if not _is_left_out(run, error):
-                    problems.append(f"{run.model} on {run.call.benchmark}: {error}")
-    if problems or not plans:
-        raise InputError("\n".join([f"{file} can't run as it is.", *problems]))
-    return plans
+        return dry_runs(wanted, file)

@@ -11,8 +11,8 @@ from affectbench.core.errors import counted, some
 from affectbench.core.executing import ExecutorOptions
 
 if TYPE_CHECKING:
-    from affectbench.api.status import Status
     from affectbench.runner.run_call import DryRun
+    from affectbench.runner.status import Status
 
 
 def study(

@@ -1,82 +1,38 @@
-"""Ways to get errands done. Each leaves its outcome in its run folder, so none is passed back."""
+"""The executors on this machine. A job batch leaves its outcome in its run folder."""
 
 import multiprocessing
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from itertools import cycle, islice
-from queue import Empty, SimpleQueue
-from typing import Protocol
+from multiprocessing.connection import Connection, wait
 
-from affectbench.core.executing import LOCAL, SLURM, ExecutorOptions
+from affectbench.core.executing import ExecutorOptions
 from affectbench.core.parallel import usable_cores
 from affectbench.core.progress import progress
-from affectbench.store.run_folder import RunFolder
+from affectbench.runner.job_batch import JobBatch
 
 _DIED = "Its process died without a word, most often for lack of memory. Try a smaller batch size."
 
 
-class Errand(Protocol):
-    """Jobs of one run, for one process. It can be pickled."""
-
-    @property
-    def folder(self) -> RunFolder: ...
-
-    def __call__(self) -> None:
-        """Do the jobs. A failure is recorded, not raised."""
-
-    def is_settled(self) -> bool:
-        """Whether its jobs are done, or one has failed."""
-
-    def give_up(self, reason: str) -> None: ...
-
-
 class Executor:
-    """In this process, one errand after another."""
+    """Runs job batches in this process, one after another."""
 
     def __init__(self, options: ExecutorOptions) -> None:
-        self.options = options
+        self.options, self.threads = options, options.threads
 
-    @property
-    def threads(self) -> int | None:
-        return self.options.threads
-
-    def run(self, errands: Sequence[Errand]) -> None:
-        for errand in errands:
-            errand()
+    def run(self, batches: Sequence[JobBatch]) -> None:
+        for batch in batches:
+            batch()
 
     def close(self) -> None:
         """Stop whatever is still running."""
 
 
-class _Process:
-    """One process with its device. It is started again if it dies."""
-
-    def __init__(self, device: str | None) -> None:
-        self._device = device
-        self._pool: ProcessPoolExecutor | None = None
-
-    def do(self, errand: Errand) -> None:
-        self._pool = self._pool or ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), _set_up_process, (self._device,)
-        )
-        try:
-            self._pool.submit(errand).result()
-        except BrokenProcessPool:
-            self._pool = None
-            raise
-
-    def kill(self) -> None:
-        """Safe at any moment, like any kill of a run."""
-        for process in list(getattr(self._pool, "_processes", {}).values()):
-            process.kill()
-
-
-def _set_up_process(device: str | None) -> None:
+def _serve(pipe: Connection, device: str | None) -> None:
     if device is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = device
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report.
@@ -87,56 +43,64 @@ def _set_up_process(device: str | None) -> None:
             os._exit(1)
 
     threading.Thread(target=die_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.recv()()
+            pipe.send(True)
 
 
 class LocalExecutor(Executor):
+    """Runs job batches in processes with one device each. One that dies is started again."""
+
     def __init__(self, options: ExecutorOptions) -> None:
         super().__init__(options)
         count = options.processes or len(options.devices) or usable_cores()
-        self._processes = [_Process(d) for d in islice(cycle(options.devices or [None]), count)]
-        self._closed = False
+        self.threads = options.threads or max(1, usable_cores() // count)
+        self._devices = list(islice(cycle(options.devices or [None]), count))
+        self._started: dict[int, tuple[multiprocessing.process.BaseProcess, Connection]] = {}
 
-    @property
-    def threads(self) -> int:
-        return self.options.threads or max(1, usable_cores() // len(self._processes))
-
-    def run(self, errands: Sequence[Errand]) -> None:
-        waiting: SimpleQueue[Errand] = SimpleQueue()
-        for errand in errands:
-            waiting.put(errand)
-
-        def serve(process: _Process) -> None:
-            with suppress(Empty):
-                while not self._closed:
-                    errand = waiting.get_nowait()
-                    try:
-                        process.do(errand)
-                    except BrokenProcessPool:
-                        if not self._closed:
-                            errand.give_up(_DIED)
+    def run(self, batches: Sequence[JobBatch]) -> None:
+        waiting = deque(batches)
+        busy: dict[int, JobBatch] = {}
+        with progress("Jobs", len(batches)) as advance:
+            while waiting or busy:
+                for slot in range(len(self._devices)):
+                    if waiting and slot not in busy:
+                        busy[slot] = waiting.popleft()
+                        self._send(slot, busy[slot])
+                # Not one long wait: polars' signal handler keeps Ctrl-C from ending that.
+                wait([self._started[slot][1] for slot in busy], timeout=0.2)
+                for slot in [slot for slot, batch in busy.items() if self._has_ended(slot, batch)]:
+                    del busy[slot]
                     advance(1)
 
-        with progress("Jobs", len(errands)) as advance:
-            servers = ThreadPoolExecutor(len(self._processes))
-            try:
-                serving = [servers.submit(serve, process) for process in self._processes]
-                # Not one long wait: polars' signal handler keeps Ctrl-C from ending that.
-                while wait(serving, timeout=0.2).not_done:
-                    pass
-                for server in serving:
-                    server.result()
-            finally:
-                servers.shutdown(wait=False)
+    def _send(self, slot: int, batch: JobBatch) -> None:
+        if slot not in self._started:
+            context = multiprocessing.get_context("spawn")
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs, self._devices[slot]))
+            with theirs:
+                process.start()
+                self._started[slot] = process, ours
+        with suppress(ConnectionError):  # `_has_ended` finds the dead process.
+            self._started[slot][1].send(batch)
+
+    def _has_ended(self, slot: int, batch: JobBatch) -> bool:
+        process, pipe = self._started[slot]
+        with suppress(EOFError, ConnectionError):
+            if process.is_alive():
+                return pipe.poll() and bool(pipe.recv())
+        self._kill(slot)
+        batch.give_up(_DIED)
+        return True
+
+    def _kill(self, slot: int) -> None:
+        """Safe at any moment, like any kill of a run."""
+        process, pipe = self._started.pop(slot)
+        process.kill()
+        process.join()
+        pipe.close()
 
     def close(self) -> None:
-        self._closed = True
-        for process in self._processes:
-            process.kill()
-
-
-def open_executor(options: ExecutorOptions) -> Executor:
-    if options.kind == SLURM:
-        from affectbench.runner.slurm import SlurmExecutor
-
-        return SlurmExecutor(options)
-    return LocalExecutor(options) if options.kind == LOCAL else Executor(options)
+        for slot in list(self._started):
+            self._kill(slot)

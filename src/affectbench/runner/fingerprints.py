@@ -12,7 +12,7 @@ from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.datasets.gold import gold_frame
 from affectbench.runner.plan import Plan
-from affectbench.runner.quantisation import calibration_records
+from affectbench.runner.quantisation import quantisation_records
 from affectbench.store.record import RunRecord
 
 _WHAT_CHANGED = {
@@ -37,7 +37,7 @@ def _inputs(records: Sequence[Record]) -> dict[str, list[str]]:
 
 def fingerprints(plan: Plan) -> dict[str, str]:
     task = plan.task
-    used = all_records(task.folds) if plan.trains else task.test + calibration_records(plan)
+    used = all_records(task.folds) if plan.trains else task.test + quantisation_records(plan)
     inputs = _inputs(used)
     parts = ("test", "train", "validation", "adapt") if plan.trains else ("test",)
     split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]

@@ -29,7 +29,7 @@ from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
 from affectbench.runner.plan import FitJob, Plan
 from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
-from affectbench.runner.quantisation import calibrated
+from affectbench.runner.quantisation import quantised
 from affectbench.runner.sample_loader import SampleLoader
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
@@ -85,7 +85,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
         )
     validation = loader.samples(validation_records, labelled=True)
     adapt = loader.samples(fold.adapt if plan.adapts else (), labelled=False)
-    notices = list(_fit_doubts(plan, job, train, validation, loader.failed))
+    notices = list(_fit_warnings(plan, job, train, validation, loader.failed))
     if plan.selection == "oracle":
         judged, samples = fold.test, cache(lambda: loader.samples(fold.test, labelled=False))
     else:
@@ -105,14 +105,12 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
         "fold": fold.name,
         "train": len(train),
         "validation": len(validation),
-        "score": context.score(calibrated(plan, model, fold).predict)
-        if plan.options.tune
-        else None,
+        "score": context.score(quantised(plan, model, fold).predict) if plan.options.tune else None,
         "notices": [asdict(notice) for notice in notices],
     }
 
 
-def _fit_doubts(
+def _fit_warnings(
     plan: Plan,
     job: FitJob,
     train: dict[str, Sample],

@@ -11,14 +11,14 @@ def checked_reuse(worker: Worker, stored: RunRecord, wanted: RunRecord) -> list[
     before, now = stored.fingerprints, wanted.fingerprints
     earlier = [notice for notice in stored.notices if notice.code == REUSED]
     if "code" not in before:
-        doubt = "This run was begun by an earlier version, which recorded less of the model"
+        reason = "This run was begun by an earlier version, which recorded less of the model"
         changed = "modules" in now or "settings" in now
         if "settings" in now and worker.plan.trains:
-            doubt += ", and in a study gave one training to variants of a constructor's argument"
+            reason += ", and in a study gave one training to variants of a constructor's argument"
     elif before["code"] != now["code"]:
-        doubt, changed = "The code of the model's package or script has changed", True
+        reason, changed = "The code of the model's package or script has changed", True
     elif before.get("named_files") != now.get("named_files"):
-        doubt, changed = "A file that a setting names has changed", True
+        reason, changed = "A file that a setting names has changed", True
     else:
         worker.verify_reuse()
         return earlier
@@ -31,5 +31,5 @@ def checked_reuse(worker: Worker, stored: RunRecord, wanted: RunRecord) -> list[
     if worker.plan.trains:
         found += "; stored trainings were kept, and may differ from new ones"
     unproven = changed and (worker.plan.trains or not tested)
-    message = f"{doubt}. {found}. For a fresh run, choose another --out."
+    message = f"{reason}. {found}. For a fresh run, choose another --out."
     return [*earlier, Notice(REUSED, message, "warning" if unproven else "note")]

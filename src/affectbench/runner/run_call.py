@@ -56,6 +56,8 @@ class DryRun:
 
 @dataclass(frozen=True)
 class RunCall:
+    """The arguments of `run`, and the steps that follow from them: load, begin and conclude."""
+
     benchmark: str | Benchmark
     model: Any
     data: DataPaths
@@ -136,16 +138,17 @@ class RunCall:
         with folder.claim(), running.incomplete_if_stopped(folder):
             stored = running.stored_record(worker, record)
             skipped_by = "--limit" if task.limit else None if self.audit else "--no-audit"
-            leaks, doubts = check_run(task.folds, skipped_by)
+            leaks, warnings = check_run(task.folds, skipped_by)
             if task.benchmark.takes_own_data and not (self.reading.detect or worker.plan.prompt):
-                doubts += uncropped(task.test)
-            notices, versions = (*record.notices, *doubts), stored.versions if stored else {}
+                warnings += uncropped(task.test)
+            notices, versions = (*record.notices, *warnings), stored.versions if stored else {}
             record = replace(record, leaks=leaks, notices=notices, versions=versions)
             running.begin(worker, record, stored)
             del worker, task  # A study holds many folders, and must not hold their models.
             yield
 
     def conclude(self, worker: Worker) -> Result:
+        """Score a run whose jobs are done."""
         running.finish(worker)
         finished = replace(worker.folder.read(), folder=self._out(worker.plan))
         if self.judge:
@@ -156,7 +159,8 @@ class RunCall:
         worker.folder.write_scores(result.to_json())
         return result
 
-    def rehearse(self) -> DryRun:
+    def dry_run(self) -> DryRun:
+        """What the run would do. Nothing is sent or written."""
         worker = self.worker()
         plan, folder, test = worker.plan, worker.folder, worker.plan.task.test
         running.stored_record(worker, self._record(worker))

@@ -1,6 +1,6 @@
-"""Carrying out a plan in a run folder, doing only what is missing."""
+"""The steps of a run's life in its folder: resuming, beginning and finishing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -12,7 +12,6 @@ from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices
 from affectbench.runner.plan import Plan
 from affectbench.runner.reuse import checked_reuse
-from affectbench.runner.sharing import adopt_fits
 from affectbench.runner.tuning import tuning_notices
 from affectbench.runner.worker import Worker
 from affectbench.scoring.matching import sample_table
@@ -54,13 +53,6 @@ def incomplete_if_stopped(folder: RunFolder) -> Iterator[None]:
                 folder.write_record(replace(record, status="incomplete"))
 
 
-def carry_out(worker: Worker, earlier: Sequence[RunFolder]) -> None:
-    """Every job in turn. `earlier` are the runs of the same call, whose fits may serve this one."""
-    adopt_fits(worker.folder, earlier)
-    for name in worker.jobs:
-        worker.do(name)
-
-
 def finish(worker: Worker) -> None:
     """Add what only the finished jobs can tell, and call the run complete."""
     plan, folder, record = worker.plan, worker.folder, worker.folder.read_record()
@@ -82,7 +74,7 @@ def finish(worker: Worker) -> None:
 
 
 def count_missing(plan: Plan, folder: RunFolder) -> int:
-    """The predictions that `carry_out` would make. Nothing is written."""
+    """The predictions that a run would still make. Nothing is written."""
     stored = folder.read().predictions if folder.has_work() else None
     done = 0 if stored is None else int(stored["seed"].is_in(plan.seeds).sum())
     return sum(len(job.records) for job in plan.jobs()) - done

@@ -1,4 +1,4 @@
-"""The samples that a model trains or calibrates on."""
+"""The samples that a model is trained or quantised on."""
 
 from collections.abc import Sequence
 

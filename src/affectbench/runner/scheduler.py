@@ -1,154 +1,137 @@
-"""The jobs of several runs, spread over an executor. One that fails stops no other."""
+"""The one scheduler: it begins runs, hands their jobs to an executor, and concludes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from affectbench.benchmarks.catalog import suite_members
 from affectbench.core.errors import (
     AffectbenchError,
     DataNotFoundError,
     IncompleteError,
     InputError,
     counted,
-    describe_failure,
 )
-from affectbench.core.executing import IN_PROCESS, ExecutorOptions
-from affectbench.core.hashing import fingerprint
+from affectbench.core.executing import IN_PROCESS, LOCAL, SLURM, ExecutorOptions
 from affectbench.core.parallel import limited_to
 from affectbench.core.progress import say
-from affectbench.runner.executors import Executor, open_executor
-from affectbench.runner.fingerprints import fingerprints, refuse_if_changed
+from affectbench.runner.executors import Executor, LocalExecutor
+from affectbench.runner.job_batch import JobBatch, OpenRun, last_worker
 from affectbench.runner.run_call import RunCall
 from affectbench.runner.sharing import adopt_fits, training_of
-from affectbench.runner.worker import Chain, Worker
+from affectbench.runner.slurm import SlurmExecutor
+from affectbench.runner.suites import for_each_member, suite_result
 from affectbench.scoring.result import Result
 from affectbench.store.job_states import DONE, FAILED
 from affectbench.store.run_folder import RunFolder
 
 Outcome = Result | AffectbenchError
-# This process's last worker. Errands come run by run, so a model and its data are loaded once.
-_last_worker: dict[str, Worker] = {}
+_EXECUTORS = {IN_PROCESS: Executor, LOCAL: LocalExecutor, SLURM: SlurmExecutor}
 
 
-@dataclass(frozen=True)
-class _Errand:
-    call: RunCall
-    folder: RunFolder
-    jobs: Chain
-    needs: Chain
-    threads: int | None
+class Scheduler:
+    """Does runs on one executor, which it checks at once.
 
-    def __call__(self) -> None:
+    In process it takes one run and one job batch at a time: a model and its data are then loaded
+    once, and a trained model predicts before the next is trained. Other executors get all that is
+    ready. A failed job stops no other, unless `fail_fast` is set and it ran in process.
+    """
+
+    def __init__(self, options: ExecutorOptions, *, fail_fast: bool = False) -> None:
+        self._executor = _EXECUTORS[options.kind](options)
+        self._in_process = options.kind == IN_PROCESS
+        self._raises = fail_fast and self._in_process
+        self._training: dict[RunFolder, str | None] = {}
+        self._untried: list[JobBatch] = []
+
+    def outcomes(self, calls: Sequence[RunCall]) -> Iterator[Outcome]:
+        """Each call's result in turn, or the error that kept it from one."""
+        if not (self._in_process or all(isinstance(call.model, str | Path) for call in calls)):
+            raise InputError("Other processes load a model by name. Give it as FILE.py:Class.")
+        for group in [[call] for call in calls] if self._in_process else [calls]:
+            with ExitStack() as held, closing(self._executor):
+                held.callback(last_worker.clear)
+                runs = [self._begin(call, held) for call in group]
+                self._run_jobs([run.folder for run in runs if isinstance(run, OpenRun)])
+                found = [_conclude(run) if isinstance(run, OpenRun) else run for run in runs]
+            yield from found
+
+    def _begin(self, call: RunCall, held: ExitStack) -> OpenRun | AffectbenchError:
+        threads = self._executor.threads
         try:
-            with limited_to(self.threads):
-                worker = _checked_worker(self.call, self.folder)
-            with limited_to(self.threads):  # Again, for the libraries that the model brought.
-                for job in self.jobs:
-                    worker.do(job)
-        except Exception as error:
-            self.give_up(describe_failure(error))
+            with limited_to(threads):
+                worker = call.worker()
+            with limited_to(threads):  # Again, for the libraries that the model brought.
+                held.enter_context(call.begun(worker))
+        except AffectbenchError as error:
+            if not (self._raises or isinstance(error, DataNotFoundError)):
+                say(f"{call.benchmark} can't start: {error}")
+            return error
+        # Another machine must not settle "auto" its own way, or the record would be untrue.
+        settings = {**call.running.settings, **worker.plan.model.info.resolved}
+        pinned = replace(call, running=replace(call.running, settings=settings))
+        run = OpenRun(pinned, worker.folder, threads, worker if self._in_process else None)
+        self._training[run.folder] = training_of(run.folder)
+        self._untried += [JobBatch(run, *names, self._raises) for names in worker.missing_jobs()]
+        return run
 
-    def _states(self, jobs: Chain) -> set[str]:
-        return {self.folder.board.state(job).state for job in jobs}
+    def _run_jobs(self, folders: Sequence[RunFolder]) -> None:
+        """In waves of what is ready. Of equal fits one is done, and the other runs adopt it."""
+        while True:
+            for folder in folders:
+                if key := self._training[folder]:
+                    adopt_fits(folder, [run for run, its in self._training.items() if its == key])
+            if not (wave := self._next_wave()):
+                self._untried = []
+                return
+            self._executor.run(wave)
+            self._untried = [batch for batch in self._untried if batch not in wave]
 
-    def is_ready(self) -> bool:
-        return self._states(self.needs) <= {DONE}
-
-    def is_settled(self) -> bool:
-        return (states := self._states(self.jobs)) == {DONE} or FAILED in states
-
-    def give_up(self, reason: str) -> None:
-        for job in self.jobs:
-            if self._states((job,)).isdisjoint({DONE, FAILED}):
-                self.folder.board.fail(job, reason)
-
-
-def _checked_worker(call: RunCall, folder: RunFolder) -> Worker:
-    """A job may wait in a queue for days, while its model or data is edited."""
-    record = folder.read_record()
-    key = fingerprint(folder.path, record.fingerprints, record.model.seeds)
-    if key not in _last_worker:
-        _last_worker.clear()
-        worker = call.worker()
-        now = replace(record, fingerprints=fingerprints(worker.plan))
-        refuse_if_changed(record, now, worker.plan, str(folder.path))
-        if now.fingerprints["code"] != record.fingerprints.get("code"):
-            raise InputError(
-                "The model's package changed while this job waited. Repeat the command."
-            )
-        _last_worker[key] = worker
-    return _last_worker[key]
-
-
-@dataclass(frozen=True)
-class _Begun:
-    call: RunCall
-    folder: RunFolder
-    errands: list[_Errand]
+    def _next_wave(self) -> list[JobBatch]:
+        due: dict[object, JobBatch] = {}
+        for batch in self._untried:
+            if batch.is_ready() and not batch.is_settled():
+                folder, shared = batch.run.folder, batch.run.board.is_fit(batch.jobs[0])
+                due.setdefault((self._training[folder] if shared else folder, batch.jobs), batch)
+                if self._in_process:
+                    break
+        return list(due.values())
 
 
-def dispatch(calls: Sequence[RunCall], options: ExecutorOptions) -> list[Outcome]:
-    """Each call's result, or the error that kept it from one."""
-    if options.kind != IN_PROCESS and not all(isinstance(c.model, str | Path) for c in calls):
-        raise InputError("Other processes load a model by name. Give it as FILE.py:Class.")
-    with ExitStack() as held, closing(open_executor(options)) as executor:
-        held.callback(_last_worker.clear)
-        runs = [_begin(call, held, executor.threads) for call in calls]
-        begun = [run for run in runs if isinstance(run, _Begun)]
-        _do_jobs(begun, executor)
-        return [_conclude(run) if isinstance(run, _Begun) else run for run in runs]
+def run_benchmark(call: RunCall, options: ExecutorOptions) -> Result:
+    """One benchmark's result, or a suite's from those of its benchmarks whose data is present."""
+    members, suite = suite_members(call.benchmark), str(call.benchmark)
+    calls = [call.member(member) for member in members] or [call]
+    outcomes = Scheduler(options, fail_fast=True).outcomes(calls)
+
+    def next_result(_member: str) -> Result:
+        if isinstance(outcome := next(outcomes), AffectbenchError):
+            raise outcome
+        return outcome
+
+    if not members:
+        return next_result(suite)
+    return suite_result(suite, *for_each_member(suite, next_result))
 
 
-def _begin(call: RunCall, held: ExitStack, threads: int | None) -> _Begun | AffectbenchError:
-    try:
-        worker = call.worker()
-        with limited_to(threads):
-            held.enter_context(call.begun(worker))
-    except AffectbenchError as error:
-        if not isinstance(error, DataNotFoundError):
-            say(f"{call.benchmark} can't start: {error}")
-        return error
-    # Another machine must not settle "auto" its own way, or the record would be untrue.
-    settings = {**call.running.settings, **worker.plan.model.info.resolved}
-    pinned = replace(call, running=replace(call.running, settings=settings))
-    errands = [_Errand(pinned, worker.folder, *chain, threads) for chain in worker.chains()]
-    return _Begun(pinned, worker.folder, errands)
-
-
-def _do_jobs(runs: Sequence[_Begun], executor: Executor) -> None:
-    """In waves of what is ready. Of equal fits one is done, and the other runs adopt it."""
-    training = {run.folder: training_of(run.folder) for run in runs}
-    untried = [errand for run in runs for errand in run.errands]
-    while True:
-        for folder, key in training.items():
-            adopt_fits(folder, [other for other in training if training[other] == key])
-        due: dict[object, int] = {}
-        for index, errand in enumerate(untried):
-            if errand.is_ready() and not errand.is_settled():
-                shared = errand.folder.board.is_fit(errand.jobs[0])
-                owner = training[errand.folder] if shared else errand.folder
-                due.setdefault((owner, errand.jobs), index)
-        if not (wave := set(due.values())):
-            return
-        executor.run([untried[index] for index in due.values()])
-        untried = [errand for index, errand in enumerate(untried) if index not in wave]
-
-
-def _conclude(run: _Begun) -> Outcome:
+def _conclude(run: OpenRun) -> Outcome:
     try:
         _refuse_unfinished(run)
-        return run.call.conclude(_checked_worker(run.call, run.folder))
+        worker = run.worker()
+        with limited_to(run.threads):
+            return run.call.conclude(worker)
     except AffectbenchError as error:
         return error
+    finally:
+        run.loaded = None  # Its memory is the next run's.
 
 
-def _refuse_unfinished(run: _Begun) -> None:
-    undone = {name: job for name, job in run.folder.board.states().items() if job.state != DONE}
-    failures = [f"{name}: {job.reason}" for name, job in undone.items() if job.state == FAILED]
-    if failures or any(job in undone for errand in run.errands for job in errand.jobs):
-        why = failures[0] if failures else "Is the disk full?"
+def _refuse_unfinished(run: OpenRun) -> None:
+    undone = {name: job for name, job in run.board.states().items() if job.state != DONE}
+    if not all(map(run.board.is_fit, undone)):
+        failures = (f"{name}: {job.reason}" for name, job in undone.items() if job.state == FAILED)
         raise IncompleteError(
             f"{run.folder.path} lacks {counted(len(undone), 'job')}, which the same command does. "
-            f"{why}"
+            f"{next(failures, 'Is the disk full?')}"
         )

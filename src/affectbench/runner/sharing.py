@@ -21,10 +21,8 @@ def training_of(folder: RunFolder) -> str | None:
 
 
 def adopt_fits(folder: RunFolder, others: Sequence[RunFolder]) -> None:
-    """Copy the finished fits that `folder` has not begun, so that each run folder stays whole."""
-    if not (training := training_of(folder)):
-        return
-    for other in (other for other in others if training_of(other) == training):
+    """Copy the fits that runs of the same training have finished, and `folder` has not begun."""
+    for other in others:
         for saved in other.path.glob("jobs/*/model"):
             job, own = saved.parent, folder.path / "jobs" / saved.parent.name
             if (job / "fit.json").exists() and not any(own.glob("*")):

@@ -1,4 +1,4 @@
-"""Errands as Slurm job arrays, through submitit."""
+"""Job batches as Slurm job arrays, through submitit."""
 
 import os
 import shutil
@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from affectbench.core import parallel
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.executing import ExecutorOptions
 from affectbench.core.extras import require
-from affectbench.core.parallel import batches
 from affectbench.core.progress import progress, say, show_progress
-from affectbench.runner.executors import Errand, Executor
+from affectbench.runner.executors import Executor
+from affectbench.runner.job_batch import JobBatch
 
 ATTEMPTS = 3
 _MOST_TIME_LIMITS = 20
@@ -25,13 +26,13 @@ _DEFAULTS = {"job_name": "affectbench", "time": 240, "stderr_to_stdout": True}
 
 @dataclass(frozen=True)
 class _Requeued:
-    """After pre-emption or a time limit, the same errand starts again and resumes."""
+    """A job batch that starts again and resumes after pre-emption or a time limit."""
 
-    errand: Errand
+    batch: JobBatch
 
     def __call__(self) -> None:
         show_progress()
-        self.errand()
+        self.batch()
 
     def checkpoint(self) -> Any:
         from submitit.helpers import DelayedSubmission
@@ -40,6 +41,8 @@ class _Requeued:
 
 
 class SlurmExecutor(Executor):
+    """Submits job batches to a cluster, and waits for them."""
+
     def __init__(self, options: ExecutorOptions) -> None:
         super().__init__(options)
         require("slurm", "submitit")
@@ -47,12 +50,9 @@ class SlurmExecutor(Executor):
         os.environ.setdefault("SUBMITIT_LOG_LEVEL", "NOCONFIG")
         if not shutil.which("sbatch"):
             raise InputError("There is no sbatch here. Run this on the cluster's login node.")
+        self.threads = options.threads or options.slurm.get("cpus_per_task")
         self._queued: list[str] = []
         self._submitter(Path())  # Refuses a wrong parameter before any work.
-
-    @property
-    def threads(self) -> int | None:
-        return self.options.threads or self.options.slurm.get("cpus_per_task")
 
     def _submitter(self, logs: Path) -> Any:
         import submitit
@@ -68,27 +68,27 @@ class SlurmExecutor(Executor):
             raise InputError("--slurm time takes whole minutes, as in time=240.")
         return submitter
 
-    def run(self, errands: Sequence[Errand]) -> None:
+    def run(self, batches: Sequence[JobBatch]) -> None:
         """A job that vanishes, cancelled or with its node, is submitted again."""
-        logs = errands[0].folder.board.logs / "slurm"
+        logs = batches[0].run.board.logs / "slurm"
         for attempt in range(ATTEMPTS):
             if attempt:
-                say(f"Slurm ended {len(errands)} of the jobs early. Submitting them again.")
-            self._submit(errands, logs)
+                say(f"Slurm ended {len(batches)} of the jobs early. Submitting them again.")
+            self._submit(batches, logs)
             self._wait()
             for pickle in logs.glob("*.pkl"):
                 pickle.unlink()
-            if not (errands := [errand for errand in errands if not errand.is_settled()]):
+            if not (batches := [batch for batch in batches if not batch.is_settled()]):
                 return
-        for errand in errands:
-            errand.give_up(f"Slurm ended it early {ATTEMPTS} times. Its logs are in {logs}.")
+        for batch in batches:
+            batch.give_up(f"Slurm ended it early {ATTEMPTS} times. Its logs are in {logs}.")
 
-    def _submit(self, errands: Sequence[Errand], logs: Path) -> None:
+    def _submit(self, batches: Sequence[JobBatch], logs: Path) -> None:
         from submitit.core.utils import FailedJobError
 
-        for part in batches(errands, _LARGEST_ARRAY):
+        for part in parallel.batches(batches, _LARGEST_ARRAY):
             try:
-                jobs = self._submitter(logs).submit_array([_Requeued(errand) for errand in part])
+                jobs = self._submitter(logs).submit_array([_Requeued(batch) for batch in part])
             except FailedJobError as error:
                 raise IncompleteError(f"Slurm refused the jobs: {str(error).strip()}") from None
             self._queued += [job.job_id for job in jobs]

@@ -8,16 +8,16 @@ from affectbench.models.identity import is_built_in
 from affectbench.runner.fitting import fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import Outages, predict_records, verify_stored
-from affectbench.runner.quantisation import calibrated
+from affectbench.runner.quantisation import quantised
 from affectbench.runner.tuning import best_trial
+from affectbench.store.job_states import DONE
 from affectbench.store.run_folder import RunFolder
 
-# The names of jobs that one process does in turn.
-Chain = tuple[str, ...]
+JobNames = tuple[str, ...]
 
 
 class Worker:
-    """It holds one trained model at a time."""
+    """Does the jobs of one run, with its model and data loaded. It holds one trained model."""
 
     def __init__(self, plan: Plan, folder: RunFolder) -> None:
         self.plan, self.folder = plan, folder
@@ -26,19 +26,21 @@ class Worker:
         self.fits = {fit.name: (own_plan, fit) for own_plan, fit in trials}
         self._held: dict[str, Any] = {}
 
-    def chains(self) -> list[tuple[Chain, Chain]]:
-        """Each chain with the jobs that must be done before it."""
-
-        def needs(job: PredictJob) -> Chain:
-            return tuple(fit.name for _, fit in self.plan.trials(job.fit)) if job.fit else ()
-
+    def missing_jobs(self) -> list[tuple[JobNames, JobNames]]:
+        """The jobs left to do, in order and in batches. With each batch come the jobs it needs."""
+        board = self.folder.board
+        by_fits: dict[JobNames, list[str]] = {}
+        for name, job in self.jobs.items():
+            if board.state(name).state != DONE:
+                trials = self.plan.trials(job.fit) if job.fit else ()
+                by_fits.setdefault(tuple(fit.name for _, fit in trials), []).append(name)
         if self.plan.trains and not self.plan.model.can_save:  # It can't leave its process.
-            shards: dict[Chain, list[str]] = {}
-            for name, job in self.jobs.items():
-                shards.setdefault(needs(job), []).append(name)
-            return [(tuple(names), ()) for names in shards.values()]
-        predicting = [((name,), needs(job)) for name, job in self.jobs.items()]
-        return [*(((name,), ()) for name in self.fits), *predicting]
+            return [(tuple(shards), ()) for shards in by_fits.values()]
+        return [
+            ((name,), () if name in fits else fits)
+            for fits, shards in by_fits.items()
+            for name in (*fits, *shards)
+        ]
 
     def do(self, name: str) -> None:
         with chdir(self.plan.model.folder):
@@ -49,10 +51,10 @@ class Worker:
                     self._predict_missing(self.jobs[name])
 
     def verify_reuse(self, *, in_doubt: bool = False) -> bool:
-        """Any job that a new model would have to finish; in doubt also the first one.
+        """Predict some stored samples again, and return whether any were.
 
-        Returns whether any was tested. Our client of a server is not: each request is paid for,
-        and a server may answer the same request differently.
+        This covers any job that a new model would have to finish, and in doubt also the first one.
+        A server is not asked: each request is paid for, and its answers may vary.
         """
         loaded, tested = self.plan.model, False
         served = is_built_in(type(loaded.instance)) and loaded.info.served
@@ -75,12 +77,12 @@ class Worker:
             say(f"{plan.model.name}: fold {fit.fold.name}, seed {fit.seed}")
             with self.folder.board.working_on(name):
                 model = fitted_model(plan, fit, self.folder.job_folder(name))
-            self._held[name] = calibrated(plan, model, fit.fold)
+            self._held[name] = quantised(plan, model, fit.fold)
         return self._held[name]
 
     def _model_for(self, fit: FitJob | None) -> tuple[Plan, Any]:
         if fit is None:
-            return self.plan, calibrated(self.plan, self.plan.model.instance, None)
+            return self.plan, quantised(self.plan, self.plan.model.instance, None)
         for _, trial in self.plan.trials(fit):
             if not (self.folder.job_folder(trial.name) / "fit.json").exists():
                 self._fitted(trial.name)

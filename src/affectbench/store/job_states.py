@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -23,6 +24,8 @@ class JobState:
 
 @dataclass(frozen=True)
 class JobBoard:
+    """The jobs of one run. Their list is read once, and their states whenever asked."""
+
     run: Path
 
     @property
@@ -30,7 +33,7 @@ class JobBoard:
         return self.run / "logs"
 
     def announce(self, sizes: Mapping[str, int]) -> None:
-        """Each job's number of predictions, which is 0 for a fit. Old failures are forgotten."""
+        """List the jobs with their numbers of predictions, 0 for a fit, and forget failures."""
         write_json(self.logs / "jobs.json", sizes)
         for failure in self.logs.glob("*.failed"):
             failure.unlink()
@@ -50,17 +53,18 @@ class JobBoard:
         with suppress(OSError):  # The reason may be a full disk.
             write_json(self.logs / f"{job}.failed", reason)
 
+    @cached_property
     def _sizes(self) -> dict[str, int]:
         return read_json(file) if (file := self.logs / "jobs.json").exists() else {}
 
     def is_fit(self, job: str) -> bool:
-        return not self._sizes()[job]
+        return not self._sizes[job]
 
     def states(self) -> dict[str, JobState]:
-        return {job: self.state(job) for job in self._sizes()}
+        return {job: self.state(job) for job in self._sizes}
 
     def state(self, job: str) -> JobState:
-        folder, size = self.run / "jobs" / job, self._sizes()[job]
+        folder, size = self.run / "jobs" / job, self._sizes[job]
         journal = Journal(folder / "predictions.jsonl")
         if journal.count() >= size if size else (folder / "fit.json").exists():
             return JobState(job, DONE)
