@@ -52,7 +52,7 @@ def test_the_core_imports_no_torch(tmp_path):
         ["export", *given, "--out", tmp_path / "exported"],
     )
     assert "onnxruntime" in modules
-    assert "torch" not in modules
+    assert not modules & {"torch", "matplotlib", "jinja2"}
 
 
 def test_the_demo_trains_says_that_it_is_synthetic_and_names_a_next_command(tmp_path):

@@ -12,7 +12,7 @@ from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.reporting.curves import learning_curves
 from affectbench.reporting.document import Cell, RankedScore, Ranking
 from affectbench.reporting.standings import read_entries, standings
-from affectbench.scoring.wording import percent, with_interval
+from affectbench.scoring.wording import bounds, percent, shown
 
 readable = pytest.mark.parametrize("suffix", ["html", "md"])
 
@@ -35,6 +35,10 @@ def test_verdicts_come_first_and_agree_with_compare(three, tmp_path, suffix):
     (row,) = (row for row in found.rows if row[0] == "close against weak")
     assert row[1].startswith("+29.00 [")
     assert "Holm-corrected" in found.text
+
+
+def with_interval(key, estimate):
+    return f"{shown(key, estimate.value)} {bounds(key, estimate.interval)}"
 
 
 def test_only_a_clear_winner_is_bold(three, tmp_path):
@@ -71,9 +75,10 @@ def test_a_run_joins_a_set_only_if_it_matches_every_member(tmp_path):
 def test_a_run_is_taken_apart(trained, tmp_path, suffix):
     found, accuracy = page([trained.run], tmp_path / f"r.{suffix}"), trained.metrics["accuracy"]
     assert [
-        "Accuracy",
+        "Accuracy (headline)",
         with_interval("accuracy", accuracy),
         percent(accuracy.seed_sd, 2),
+        percent(trained.aggregations["fold-mean"]["accuracy"]),
     ] in found.rows
     for name, counts in zip(trained.classes, trained.confusion, strict=True):
         assert [name, *map(str, counts[:-1])] in found.rows
@@ -123,7 +128,7 @@ def test_curves_survive_gaps_and_stages(tmp_path, rows, x, y, kept):
 @pytest.mark.parametrize("interval", [(0, 0), (1, 1), (0, 1), (0.641, 0.672), (0.5, 0.5), None])
 def test_the_scale_encloses_the_interval(interval):
     low, high = interval or (0.33, 0.33)
-    ticks = Ranking("Accuracy", [RankedScore("m", low, interval, Cell(""), 1)]).scale
+    ticks = Ranking("Accuracy", "accuracy", [RankedScore("m", low, interval, Cell(""), 1)]).ticks
     assert 0 <= ticks[0] <= 100 * low <= 100 * high <= ticks[-1] <= 100
     assert 2 <= len(ticks) <= 6
 

@@ -7,6 +7,7 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import benchmark_ids, declarations, find_benchmark
 from affectbench.core import registry
 from affectbench.core.published import Published
+from affectbench.metrics.catalog import find_metric
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def show(benchmark: str | Benchmark) -> BenchmarkInfo:
         input=found.input.describe(),
         headline=found.headline,
         aggregation=found.aggregation,
-        metrics={key: registry.load("metrics", key).definition for key in found.metrics},
+        metrics={key: find_metric(key).definition for key in found.metrics},
         published=found.published,
         departures=found.departures,
         datasets=[_dataset_info(name) for name in found.datasets],

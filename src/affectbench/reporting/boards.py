@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.reporting.standings import Entry, Standing
+from affectbench.reporting.standings import Entry, Standing, best_first
 from affectbench.scoring.comparability import conditions, unfair
 from affectbench.scoring.compare import Comparison
-from affectbench.scoring.means import METRIC, mean_result, method_of, paired_means
+from affectbench.scoring.means import mean_result, method_of, paired_means
 from affectbench.scoring.result import Result
 
 
@@ -113,7 +113,7 @@ def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> Board:
         methods.append(Method(name, entries, result))
     fullest = max(methods, key=lambda method: len(method.entries)).targets
     ranked = [method for method in methods if method.targets == fullest]
-    ranked.sort(key=lambda method: -method.result.metrics[METRIC].value)
+    ranked.sort(key=lambda method: best_first(method.result))
     shared = conditions(first.record)
     how = "backbone {backbone}, selection rule {selection rule}".format_map(shared)
     title = f"{mean.full_name}, {how if first.record.model.trained_here else 'ready models'}"

@@ -6,7 +6,9 @@ from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Cell
 from affectbench.reporting.standings import Entry
-from affectbench.scoring.wording import bounds, coverage_marks, percent, shown
+from affectbench.scoring.compare import PairedMetric, format_p
+from affectbench.scoring.result import Result
+from affectbench.scoring.wording import bounds, coverage_marks, shown
 
 ABSENT = Cell("–")
 NOT_CHECKED = "not checked for leaks"
@@ -27,27 +29,29 @@ def estimate_cells(estimates: Mapping[str, Estimate], keys: Sequence[str]) -> li
 
 def headline_cell(entry: Entry, *, strong: bool) -> Cell:
     """The score, with what a reader must know before quoting it."""
-    result, score = entry.result, entry.score
+    result, score, key = entry.result, entry.score, entry.headline
     remarks = []
     if score.seed_sd is not None:
-        remarks.append(f"SD {percent(score.seed_sd, 2)} over {result.repeats}")
-    if (clean := result.without_leaks) and entry.headline in clean.metrics:
+        remarks.append(f"SD {shown(key, score.seed_sd, 2)} over {result.repeats}")
+    if (clean := result.without_leaks) and key in clean.metrics:
         copies = counted(result.samples - clean.samples, "leaked image")
-        remarks.append(f"{percent(clean.metrics[entry.headline].value)} without {copies}")
+        remarks.append(f"{shown(key, clean.metrics[key].value)} without {copies}")
     elif entry.joined.leaked.all():
         remarks.append("every test image leaked")
     elif entry.record.leaks is None:
         # Beside a run that shows its leaks, silence would read as none.
         remarks.append(NOT_CHECKED)
-    return Cell(
-        percent(score.value), bounds(entry.headline, score.interval), result.marks, remarks, strong
-    )
+    return Cell(shown(key, score.value), bounds(key, score.interval), result.marks, remarks, strong)
 
 
-def metric_keys(entries: Iterable[Entry]) -> list[str]:
+def difference_cells(key: str, figure: PairedMetric) -> list[Cell]:
+    """A paired difference with its interval, and its p-value."""
+    difference = Cell(shown(key, figure.difference, 2, "+"), bounds(key, figure.interval, 2))
+    return [difference, Cell(format_p(figure.p_value))]
+
+
+def metric_keys(results: Iterable[Result]) -> list[str]:
     """The headline first. UAR and mean class accuracy are one figure, shown once."""
-    keys = dict.fromkeys(
-        key for entry in entries for key in (entry.headline, *entry.result.metrics)
-    )
+    keys = dict.fromkeys(key for r in results for key in (r.headline, *r.metrics) if key)
     twins = [key for key in keys if key in ("uar", "mean_class_accuracy")]
     return [key for key in keys if key not in twins[1:]]

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from affectbench.metrics.catalog import find_metric
 from affectbench.reporting.cells import texts
 from affectbench.reporting.document import Line, Plot, Plots, Table
 from affectbench.reporting.standings import Entry
-from affectbench.scoring.wording import metric_label, percent
+from affectbench.scoring.wording import metric_label, shown, unit, with_unit
 
 _NOT_CURVES = ("epoch", "seconds", "selected")
 Rows = Sequence[Mapping[str, Any]]
@@ -28,10 +29,16 @@ def _epochs(rows: Rows) -> list[float]:
     return stored if usable else list(range(1, len(rows) + 1))
 
 
-def _line(job: str, rows: Rows, key: str) -> Line:
-    unit = 100 if key == "score" else 1
+def _in_own_direction(rows: Rows, key: str) -> Rows:
+    """A fit stores its score so that higher is better: an error has a minus sign there."""
+    if find_metric(key).higher_is_better:
+        return rows
+    return [{**row, "score": (score := _number(row.get("score"))) and -score} for row in rows]
+
+
+def _line(job: str, rows: Rows, key: str, factor: float) -> Line:
     points = [
-        (epoch, unit * value, row.get("selected") is True)
+        (epoch, factor * value, row.get("selected") is True)
         for epoch, row in zip(_epochs(rows), rows, strict=True)
         if (value := _number(row.get(key))) is not None
     ]
@@ -41,7 +48,7 @@ def _line(job: str, rows: Rows, key: str) -> Line:
 
 def learning_curves(entry: Entry) -> Plots | None:
     histories: dict[str, Rows] = {
-        job.removeprefix("fit-"): rows
+        job.removeprefix("fit-"): _in_own_direction(rows, entry.headline)
         for job, rows in entry.folder.histories().items()
         if isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
     }
@@ -52,20 +59,23 @@ def learning_curves(entry: Entry) -> Plots | None:
     )
     plots = []
     for key in (key for key in keys if key not in _NOT_CURVES):
-        lines = [line for job, rows in histories.items() if (line := _line(job, rows, key)).x]
-        if lines:
+        scored = key == "score"
+        factor = find_metric(entry.headline).factor if scored else 1
+        drawn = (_line(job, rows, key, factor) for job, rows in histories.items())
+        if lines := [line for line in drawn if line.x]:
             ringed = any(line.kept is not None for line in lines)
             caption = "A line per fit." + (" The ring is the kept epoch." if ringed else "")
-            unit = "%" if key == "score" else ""
-            plots.append(Plot(titles.get(key, key), caption, "Epoch", unit, lines))
-    return Plots(plots, _kept_epochs(histories, titles["score"])) if plots else None
+            y_label = unit(entry.headline) if scored else ""
+            plots.append(Plot(titles.get(key, key), caption, "Epoch", y_label, lines))
+    return Plots(plots, _kept_epochs(histories, entry.headline, titles["score"])) if plots else None
 
 
-def _kept_epochs(histories: Mapping[str, Rows], score_title: str) -> Table:
+def _kept_epochs(histories: Mapping[str, Rows], key: str, score_title: str) -> Table:
     cells = []
     for job, rows in histories.items():
         numbered = zip(_epochs(rows), rows, strict=True)
         kept = [(f"{epoch:g}", row) for epoch, row in numbered if row.get("selected") is True]
         epoch, row = kept[0] if kept else ("–", {})
-        cells.append(texts(job, str(len(rows)), epoch, percent(_number(row.get("score")))))
-    return Table("Kept epochs", ["Fit", "Epochs", "Kept", f"{score_title}, %"], cells, "<>>>")
+        cells.append(texts(job, str(len(rows)), epoch, shown(key, _number(row.get("score")))))
+    header = ["Fit", "Epochs", "Kept", with_unit(score_title, key)]
+    return Table.of_figures("Kept epochs", header, cells)

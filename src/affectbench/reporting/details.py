@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from affectbench.core.errors import counted
-from affectbench.reporting.cells import estimate_cells, metric_keys, texts
+from affectbench.reporting.cells import texts
 from affectbench.reporting.curves import learning_curves
 from affectbench.reporting.document import (
     Block,
-    Cell,
     Command,
     Facts,
     Line,
@@ -22,13 +20,12 @@ from affectbench.reporting.document import (
 from affectbench.reporting.methods import methods_paragraph
 from affectbench.reporting.standings import Entry
 from affectbench.reporting.streams import stream_blocks
-from affectbench.scoring.breakdowns import SMALL_BELOW_GROUPS, SMALL_BELOW_SAMPLES
+from affectbench.reporting.tables import fold_tables, scores_table, slice_tables
 from affectbench.scoring.decisions import FAILURES
 from affectbench.scoring.result import Result
-from affectbench.scoring.wording import interval_basis, metric_label, percent, shown
+from affectbench.scoring.wording import percent
 
 _MOST_FAILED_SAMPLES = 20
-_METRICS_PER_SLICE = 3
 
 
 def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
@@ -39,14 +36,14 @@ def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
         "Action units": [_per_class(result, "Unit")] if result.per_au else [],
         **stream_blocks(entry),
         "Failures": list(_failures(result)),
-        "Slices": list(_slices(entry)),
-        "Folds": list(_folds(entry)),
+        "Slices": list(slice_tables(result)),
+        "Folds": list(fold_tables(result)),
         "Calibration": list(_reliability(result)),
         "Learning curves": [curves] if curves else [],
     }
     notices = [*result.warnings, *result.notes]
     blocks: list[Block] = [
-        _scores(entry),
+        scores_table(result),
         *([Notices(notices)] if notices else []),
         *(Section(title, found, result.marks) for title, found in parts.items() if found),
         *faces,
@@ -59,24 +56,6 @@ def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
     )
 
 
-def _scores(entry: Entry) -> Table:
-    result, keys = entry.result, metric_keys([entry])
-    columns = {
-        "Metric": texts(*map(metric_label, keys)),
-        f"All {counted(result.samples, 'sample')}": estimate_cells(result.metrics, keys),
-    }
-    if clean := result.without_leaks:
-        columns[f"Without leaked images ({clean.samples:,})"] = estimate_cells(clean.metrics, keys)
-    for _, title, part in result.beside:
-        columns[title] = estimate_cells(part.metrics, keys)
-    if len(result.seeds) > 1:
-        spreads = (shown(key, result.metrics[key].seed_sd, 2) for key in keys)
-        columns[f"SD over {result.repeats}"] = texts(*spreads)
-    rows = list(zip(*columns.values(), strict=True))
-    caption = f"Scores in %, with {interval_basis(result)}"
-    return Table(caption, list(columns), rows, "<".ljust(len(columns), ">"))
-
-
 def _summed(result: Result) -> str:
     return f", summed over {result.repeats}" if len(result.seeds) > 1 else ""
 
@@ -86,6 +65,12 @@ def _confusion(result: Result) -> Matrix:
     columns = [*result.classes, "no valid answer"] if unanswered else result.classes
     caption = f"Confusion matrix, gold in rows{_summed(result)}"
     return Matrix(caption, result.classes, columns, [r[: len(columns)] for r in result.confusion])
+
+
+def class_tables(result: Result) -> list[Table]:
+    """The figures per class and per action unit, for the terminal."""
+    kinds = {"Class": result.per_class, "Unit": result.per_au}
+    return [_per_class(result, kind) for kind, figures in kinds.items() if figures]
 
 
 def _per_class(result: Result, kind: str = "Class") -> Table:
@@ -114,47 +99,6 @@ def _failures(result: Result) -> Iterator[Block]:
     cut = len(listed) < len(result.failed_samples)
     notes = [f"The first {len(listed)}. The run's scores.json lists more."] if cut else []
     yield Table("Failed samples", ["Sample", "Failure", "Detail"], rows, "<<<", notes)
-
-
-def _slices(entry: Entry) -> Iterator[Table]:
-    keys = metric_keys([entry])[:_METRICS_PER_SLICE]
-    grouped = entry.joined.unit != "sample"
-    least = f"{SMALL_BELOW_SAMPLES} samples" + (
-        f" or {SMALL_BELOW_GROUPS} groups" if grouped else ""
-    )
-    for column, parts in entry.result.slices.items():
-        rows = [
-            [
-                Cell(part.name, marks=["small"] if part.small else []),
-                Cell(
-                    f"{part.samples:,}",
-                    remarks=[counted(part.groups, "group")] if part.groups else [],
-                ),
-                *estimate_cells(part.metrics, keys),
-            ]
-            for part in parts
-        ]
-        small = any(part.small for part in parts)
-        notes = [f"Small: under {least}, too little to rely on."] if small else []
-        header = [column, "Samples", *map(metric_label, keys)]
-        yield Table(f"By {column}, in %", header, rows, "<".ljust(len(header), ">"), notes)
-
-
-def _folds(entry: Entry) -> Iterator[Table]:
-    result, keys = entry.result, metric_keys([entry])
-    if not result.folds:
-        return
-    rows = [
-        texts(fold.name, f"{fold.samples:,}", *(shown(key, fold.metrics.get(key)) for key in keys))
-        for fold in result.folds
-    ]
-    for name, values in result.aggregations.items():
-        used = name == result.choices["aggregation"]
-        label = f"{name} (reported)" if used else name
-        figures = (label, f"{result.samples:,}", *(shown(key, values.get(key)) for key in keys))
-        rows.append([Cell(text, strong=used) for text in figures])
-    header = ["Fold", "Samples", *map(metric_label, keys)]
-    yield Table("Each fold and both aggregations, in %", header, rows, "<".ljust(len(header), ">"))
 
 
 def _reliability(result: Result) -> Iterator[Plots]:

@@ -1,9 +1,13 @@
 """What a report says, in no format. Every string is plain text: each renderer escapes it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from affectbench.core.notices import Notice
+from affectbench.metrics.catalog import find_metric
+from affectbench.scoring.wording import decimals, with_unit
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,17 @@ class Table:
     notes: Sequence[str] = ()
     marks: Sequence[str] = ()
     whole: bool = False
+
+    @classmethod
+    def of_figures(
+        cls,
+        caption: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[Cell]],
+        notes: Sequence[str] = (),
+    ) -> "Table":
+        """A table whose columns, but for the first, hold numbers."""
+        return cls(caption, header, rows, "<".ljust(len(header), ">"), notes)
 
 
 @dataclass(frozen=True)
@@ -70,19 +85,34 @@ class RankedScore:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Comparable scores on one scale."""
+    """Comparable scores on one axis, the best first. `key` is their metric's."""
 
-    metric: str
+    label: str
+    key: str
     scores: Sequence[RankedScore]
 
     @property
-    def scale(self) -> range:
-        """The ticks, in percent: round numbers that enclose every interval."""
-        ends = [100 * end for score in self.scores for end in score.interval or (score.value,)]
-        low, high = min(ends), max(ends)
-        step = next((step for step in (2, 5, 10) if high - low <= 3 * step), 20)
-        first = min(int(low // step) * step, 100 - step)
-        return range(first, max(int(-(-high // step)) * step, first + step) + 1, step)
+    def title(self) -> str:
+        direction = "" if find_metric(self.key).higher_is_better else " (lower is better)"
+        return with_unit(self.label, self.key) + direction
+
+    @property
+    def factor(self) -> float:
+        return find_metric(self.key).factor
+
+    @property
+    def ticks(self) -> list[float]:
+        """Round numbers, on the scale that is shown, that enclose every interval."""
+        metric, factor = find_metric(self.key), self.factor
+        ends = [factor * end for s in self.scores for end in (s.value, *(s.interval or ()))]
+        low, high = min(filter(math.isfinite, ends)), max(filter(math.isfinite, ends))
+        steps = (n * 10.0**power for power in count(1 - decimals(self.key)) for n in (2, 5, 10))
+        step = next(step for step in steps if high - low <= 4 * step)
+        first, last = math.floor(round(low / step, 9)), math.ceil(round(high / step, 9))
+        if first == last:
+            first, last = (first - 1, last) if high >= factor * metric.top else (first, last + 1)
+        least, most = min(factor * metric.bottom, low), max(factor * metric.top, high)
+        return [min(max(round(n * step, 9), least), most) for n in range(first, last + 1)]
 
 
 @dataclass(frozen=True)
@@ -96,7 +126,7 @@ class Matrix:
 
     @property
     def shares(self) -> list[list[float]]:
-        return [[count / max(sum(row), 1) for count in row] for row in self.counts]
+        return [[n / max(sum(row), 1) for n in row] for row in self.counts]
 
 
 @dataclass(frozen=True)

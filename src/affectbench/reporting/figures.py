@@ -87,20 +87,20 @@ def _plot(plot: Plot) -> Axes:
 
 
 def _ranking(ranking: Ranking) -> Axes:
-    scores = ranking.scores
+    scores, factor = ranking.scores, ranking.factor
     axes = _axes(3.6, 0.2 + 0.45 * len(scores))
     for row, score in enumerate(scores):
         if score.interval:
-            axes.plot([100 * end for end in score.interval], (row, row), color=_ACCENT, lw=1.5)
-        axes.plot(100 * score.value, row, "o", color=_ACCENT, ms=4, clip_on=False)
+            axes.plot([factor * end for end in score.interval], (row, row), color=_ACCENT, lw=1.5)
+        axes.plot(factor * score.value, row, "o", color=_ACCENT, ms=4, clip_on=False)
     rows = range(len(scores))
     axes.set_yticks(rows, [drawable(marked(s.name, s.cell.marks), 36) for s in scores], color="k")
     written = ["\n".join([f"{s.cell.text} {s.cell.interval}", *s.cell.remarks]) for s in scores]
     for row, text in enumerate(written):
         axes.text(1.04, row, text, transform=axes.get_yaxis_transform(), va="center", size=8)
-    ticks = ranking.scale
+    ticks = ranking.ticks
     axes.set(xticks=ticks, xlim=(ticks[0], ticks[-1]), ylim=(len(scores) - 0.5, -0.5))
-    axes.set_xlabel(f"{ranking.metric}, %, with 95% interval")
+    axes.set_xlabel(drawable(f"{ranking.title}, with 95% interval"))
     axes.grid(axis="x")
     return axes
 

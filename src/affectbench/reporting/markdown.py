@@ -71,12 +71,11 @@ def _block(block: Block, level: int) -> Iterator[str]:
             yield from _table(block.table)
         case Ranking():
             rows = [[Cell(score.name), score.cell] for score in block.scores]
-            yield from _table(Table(f"{block.metric}, in %", ["Model", block.metric], rows, "<>"))
+            yield from _table(Table(block.title, ["Model", block.label], rows, "<>"))
         case Matrix():
             named = zip(block.rows, block.counts, strict=True)
             rows = [texts(name, *(f"{count:,}" for count in counts)) for name, counts in named]
-            sides = "<" + ">" * len(block.columns)
-            yield from _table(Table(block.caption, ["Gold", *block.columns], rows, sides))
+            yield from _table(Table.of_figures(block.caption, ["Gold", *block.columns], rows))
 
 
 def write_markdown(document: Document, path: Path) -> None:

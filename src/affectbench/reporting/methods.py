@@ -7,7 +7,7 @@ from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Paragraph
 from affectbench.reporting.standings import Entry
 from affectbench.scoring.decisions import FAILURES
-from affectbench.scoring.wording import metric_label, percent
+from affectbench.scoring.wording import metric_label, shown, shown_gap, unit
 
 _AGGREGATIONS = {"pooled": "pooled over", "fold-mean": "the mean over"}
 _TOLD_IN_SENTENCES = ("split", "packaging", "aggregation", "selection")
@@ -46,10 +46,11 @@ def _protocol(entry: Entry) -> Iterator[str]:
     yield f"The other choices were: {', '.join(settings)}."
 
 
-def _with_interval(score: Estimate) -> str:
+def _with_interval(key: str, score: Estimate) -> str:
     interval = score.interval
-    ends = f" (95% CI {percent(interval[0])} to {percent(interval[1])})" if interval else ""
-    return f"{percent(score.value)}%{ends}"
+    ends = f" (95% CI {shown(key, interval[0])} to {shown(key, interval[1])})" if interval else ""
+    scale = unit(key) if unit(key) in ("", "%") else f" (value {unit(key)})"
+    return f"{shown(key, score.value)}{scale}{ends}"
 
 
 def _score(entry: Entry) -> Iterator[str]:
@@ -58,11 +59,12 @@ def _score(entry: Entry) -> Iterator[str]:
     if result.folds:
         how = _AGGREGATIONS[result.choices["aggregation"]]
         definition += f"; {how} {len(result.folds)} folds"
-    yield f"{metric_label(entry.headline)} ({definition}) was {_with_interval(score)}."
+    key = entry.headline
+    yield f"{metric_label(key)} ({definition}) was {_with_interval(key, score)}."
     if score.seed_sd is not None:
         yield (
             f"This is the mean over {result.repeats}, whose standard deviation of "
-            f"{percent(score.seed_sd, 2)} points is not part of the interval."
+            f"{shown_gap(key, score.seed_sd)} is not part of the interval."
         )
     if result.interval and score.interval:
         units = counted(result.interval.units, result.interval.unit)
@@ -78,7 +80,7 @@ def _doubts(entry: Entry) -> Iterator[str]:
     if clean and (score := clean.metrics.get(entry.headline)):
         yield (
             f"Exact copies of training images make up {result.samples - clean.samples:,} of the "
-            f"test images; without them the score was {_with_interval(score)}."
+            f"test images; without them the score was {_with_interval(entry.headline, score)}."
         )
     elif entry.record.leaks is None:
         yield "The test images were not checked for copies of training images."

@@ -7,7 +7,6 @@ from pathlib import Path
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.boards import Board, boards
 from affectbench.reporting.standings import Entry, Standing
-from affectbench.scoring.means import METRIC
 from affectbench.scoring.result import Result, Subset
 from affectbench.scoring.wording import coverage_marks
 from affectbench.tables.writing import write_csv
@@ -66,7 +65,7 @@ def _mean_rows(board: Board) -> Iterator[Row]:
                 "warnings": " ".join(notice.code for notice in result.warnings),
                 "run": result.run,
             }
-            yield from _estimates(row, {METRIC: result.metrics[METRIC]})
+            yield from _estimates(row, {key: result.metrics[key] for key in method.result.metrics})
     yield from _published(place, board.methods[0].result)
 
 

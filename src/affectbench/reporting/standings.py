@@ -8,8 +8,8 @@ from pathlib import Path
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
-from affectbench.core import registry
 from affectbench.core.errors import InputError
+from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
 from affectbench.scoring.comparability import is_cross_domain
 from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
@@ -106,7 +106,7 @@ def standings(entries: Sequence[Entry]) -> list[Standing]:
     return [
         Standing(
             titles[index],
-            sorted(found, key=_rank),
+            sorted(found, key=lambda entry: best_first(entry.result)),
             [
                 f"Not ranked with {titles[other]}: {_first_difference(found, sets[other])}."
                 for other in range(len(sets))
@@ -121,6 +121,8 @@ def _first_difference(these: Sequence[Entry], those: Sequence[Entry]) -> str | N
     return next((d for a in these for b in those for d in differences(a.joined, b.joined)), None)
 
 
-def _rank(entry: Entry) -> float:
-    higher_is_better = registry.load("metrics", entry.headline).higher_is_better
-    return -entry.score.value if higher_is_better else entry.score.value
+def best_first(result: Result) -> float:
+    """The key that sorts results by their headline, whichever way it points."""
+    assert result.headline is not None
+    value = result.metrics[result.headline].value
+    return -value if find_metric(result.headline).higher_is_better else value

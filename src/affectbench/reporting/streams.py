@@ -13,7 +13,7 @@ from affectbench.reporting.cells import estimate_cells, metric_keys, texts
 from affectbench.reporting.document import Block, Cell, Paragraph, Table
 from affectbench.reporting.standings import Entry
 from affectbench.scoring.joined import decided
-from affectbench.scoring.wording import interval_basis, metric_label
+from affectbench.scoring.wording import in_percent, interval_basis, metric_labels
 from affectbench.store.journal import PREDICTION_SCHEMA
 
 _MOST_EXAMPLES = 12
@@ -44,7 +44,7 @@ def _estimates(entry: Entry, answers: Sequence[Scores | None]) -> Mapping[str, E
 
 
 def _streams(entry: Entry, found: _Found) -> Table:
-    keys = [key for key in metric_keys([entry]) if key in (entry.headline, "uf1", "map")]
+    keys = [key for key in metric_keys([entry.result]) if key in (entry.headline, "uf1", "map")]
     predictions = entry.joined.run.predictions
     scored = predictions["id"].is_in(entry.joined.samples["id"].to_list())
     scored &= predictions["seed"] == entry.result.seeds[0]
@@ -71,9 +71,9 @@ def _streams(entry: Entry, found: _Found) -> Table:
     if unused := [name for name in STREAM_INPUTS if name not in used]:
         notes.append(f"Not used: {', '.join(unused)}.")
     subject = "Each stream alone against the fusion" if len(used) > 1 else "The only stream"
-    caption = f"{subject}, in %, with {interval_basis(entry.result)}"
-    header = ["Streams", "Answered", *map(metric_label, keys)]
-    return Table(caption, header, rows, "<".ljust(len(header), ">"), notes)
+    caption = f"{subject}{in_percent(keys)}, with {interval_basis(entry.result)}"
+    header = ["Streams", "Answered", *metric_labels(keys)]
+    return Table.of_figures(caption, header, rows, notes)
 
 
 def _alone(found: Explanation | None, stream: str) -> Scores | None:

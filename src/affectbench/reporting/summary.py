@@ -7,7 +7,14 @@ from affectbench.core.errors import counted
 from affectbench.core.notices import Notice
 from affectbench.reporting import target_tables
 from affectbench.reporting.boards import boards
-from affectbench.reporting.cells import ABSENT, estimate_cells, headline_cell, metric_keys, texts
+from affectbench.reporting.cells import (
+    ABSENT,
+    difference_cells,
+    estimate_cells,
+    headline_cell,
+    metric_keys,
+    texts,
+)
 from affectbench.reporting.document import (
     Block,
     Cell,
@@ -20,8 +27,15 @@ from affectbench.reporting.document import (
     Table,
 )
 from affectbench.reporting.standings import Standing
-from affectbench.scoring.compare import Comparison, format_p
-from affectbench.scoring.wording import bounds, interval_basis, metric_label, shown
+from affectbench.scoring.compare import Comparison
+from affectbench.scoring.wording import (
+    counts_points,
+    in_percent,
+    interval_basis,
+    metric_label,
+    metric_labels,
+    shown,
+)
 
 _MOST_OPENING_VERDICTS = 3
 
@@ -62,7 +76,8 @@ def overview(standings: Sequence[Standing]) -> Table | None:
         [Cell(name), *(column.get(name, ABSENT) for column in columns)]
         for name in dict.fromkeys(entry.name for entry in entries)
     ]
-    labels = [metric_label(standing.entries[0].headline) for standing in standings]
+    keys = [standing.entries[0].headline for standing in standings]
+    labels = metric_labels(keys)
     alike = len(set(labels)) == 1
     titles = [
         s.title if alike else f"{s.title}, {x}" for s, x in zip(standings, labels, strict=True)
@@ -72,8 +87,8 @@ def overview(standings: Sequence[Standing]) -> Table | None:
         notes.append("Bold: better than every other run of its column in the paired test.")
     notes = [" ".join(notes)] if notes else []
     notes += [f"{s.title}: {reason}" for s in standings for reason in s.apart]
-    caption = f"{labels[0] if alike else 'Scores'} in %, with 95% intervals"
-    return Table(caption, ["Model", *titles], rows, "<" + ">" * len(standings), notes)
+    caption = f"{labels[0] if alike else 'Scores'}{in_percent(keys)}, with 95% intervals"
+    return Table.of_figures(caption, ["Model", *titles], rows, notes)
 
 
 def standing_section(standing: Standing) -> Section:
@@ -93,7 +108,7 @@ def standing_section(standing: Standing) -> Section:
     basis = f"With {interval_basis(result)}{size}."
     blocks: list[Block] = [
         *(verdicts(standing)[:_MOST_OPENING_VERDICTS]),
-        Ranking(metric_label(first.headline), scores),
+        Ranking(metric_label(first.headline), first.headline, scores),
         Paragraph(" ".join([basis, *standing.apart]), "aside"),
     ]
     if warnings := list(_warnings(standing)):
@@ -128,24 +143,22 @@ def _warnings(standing: Standing) -> Iterator[Notice]:
 
 
 def _all_metrics(standing: Standing) -> Table:
-    keys = metric_keys(standing.entries)
+    keys = metric_keys(entry.result for entry in standing.entries)
     rows = [
         [Cell(entry.name, marks=entry.result.marks), *estimate_cells(entry.result.metrics, keys)]
         for entry in standing.entries
     ]
-    header = ["Model", *map(metric_label, keys)]
-    return Table("All metrics, in %", header, rows, "<" + ">" * len(keys))
+    header = ["Model", *metric_labels(keys)]
+    return Table.of_figures(f"All metrics{in_percent(keys)}", header, rows)
 
 
 def _differences(comparison: Comparison, warned: set[str]) -> Table:
-    figures = [pair.metrics[comparison.headline] for pair in comparison.pairs]
+    key = comparison.headline
+    figures = [pair.metrics[key] for pair in comparison.pairs]
     rows = [
         [
             Cell(f"{pair.first} against {pair.second}"),
-            Cell(
-                f"{100 * figure.difference:+.2f}", bounds(comparison.headline, figure.interval, 2)
-            ),
-            Cell(format_p(figure.p_value)),
+            *difference_cells(key, figure),
             Cell(pair.better or "can't tell"),
         ]
         for pair, figure in zip(comparison.pairs, figures, strict=True)
@@ -154,7 +167,7 @@ def _differences(comparison: Comparison, warned: set[str]) -> Table:
     tests = f"Test: {'; '.join(dict.fromkeys(figure.test for figure in figures))}."
     if comparison.correction:
         tests += f" p-values are {comparison.correction}-corrected; intervals are not."
-    caption = f"{metric_label(comparison.headline)}: paired differences, in points"
+    caption = f"{metric_labels([key])[0]}: paired differences" + ", in points" * counts_points(key)
     header = ["Pair", "Difference", "Test", "Better"]
     return Table(caption, header, rows, "<>><", [tests, *notes], comparison.marks)
 
@@ -172,7 +185,8 @@ def published(standing: Standing) -> list[Table]:
     if not reasons or standing.entries[0].mean:  # A mean's parts share its table.
         return []
     footnotes: dict[str, int] = {}
-    rows = []
+    keys = [metric for _, metric, _, _ in reasons]
+    labels, rows = dict(zip(keys, metric_labels(keys), strict=True)), []
     for (method, metric, value, source), why in reasons.items():
         parts = [
             reason if len(names) == len(standing.entries) else f"for {', '.join(names)}, {reason}"
@@ -181,9 +195,9 @@ def published(standing: Standing) -> list[Table]:
         status = f"Context only: {'; '.join(parts)}." if why else "Comparable."
         number = footnotes.setdefault(f"{status} Source: {source}.", len(footnotes) + 1)
         word = "context" if why else "comparable"
-        rows.append((texts(method, metric_label(metric), shown(metric, value)), word, number))
+        rows.append((texts(method, labels[metric], shown(metric, value)), word, number))
     several = len(footnotes) > 1
     cells = [[*row, Cell(f"{word} ({n})" if several else word)] for row, word, n in rows]
     notes = [f"({number}) {text}" if several else text for text, number in footnotes.items()]
-    caption = f"Published figures for {standing.title}, in %"
+    caption = f"Published figures for {standing.title}{in_percent(keys)}"
     return [Table(caption, ["Method", "Metric", "Score", "Standing"], cells, "<<><", notes)]

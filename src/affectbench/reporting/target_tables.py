@@ -52,6 +52,7 @@ def ranking(board: Board) -> Ranking:
     means = ((method, method.result.metrics[METRIC]) for method in board.ranked)
     return Ranking(
         "Mean accuracy",
+        METRIC,
         [
             RankedScore(
                 m.name, mean.value, mean.interval, _mean_cell(board, m), m.entries[0].number

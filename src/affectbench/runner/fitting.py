@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.core.fitting import FitContext, Predict
 from affectbench.core.folds import hold_out
@@ -24,6 +23,7 @@ from affectbench.core.parallel import BYTES_UNDER_WAY, batches_within
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.datasets.gold import gold_frame
+from affectbench.metrics.catalog import find_metric
 from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
@@ -152,7 +152,7 @@ def _score(
     outcomes = decide_answers(
         rows, plan.task.protocol(), plan.model_record(), ScoringOptions()
     ).outcomes
-    metric = registry.load("metrics", plan.task.benchmark.headline)
+    metric = find_metric(plan.task.benchmark.headline)
     value = float(np.nan_to_num(metric.value(outcomes)))  # NaN: no face there has any unit.
     return value if metric.higher_is_better else -value
 

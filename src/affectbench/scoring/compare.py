@@ -17,6 +17,7 @@ from affectbench.scoring.answers import DEFAULT_PARSER
 from affectbench.scoring.comparability import unfair
 from affectbench.scoring.evaluate import choices, extra_classes
 from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.wording import shown_gap
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,7 @@ def format_p(p_value: float) -> str:
 
 def _judge(first: str, second: str, metrics: dict[str, PairedMetric], headline: Metric) -> Pair:
     figure = metrics[headline.key]
-    gap, p_value = f"{abs(figure.difference) * 100:.2f} points", format_p(figure.p_value)
+    gap, p_value = shown_gap(headline.key, figure.difference), format_p(figure.p_value)
     if figure.p_value > 1 - LEVEL:
         verdict = (
             f"The data can't tell {first} and {second} apart ({headline.label}: a gap of {gap}, "

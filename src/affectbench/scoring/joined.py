@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.datasets.gold import GOLD_COLUMNS
 from affectbench.metrics.average_precision import MeanAveragePrecision
 from affectbench.metrics.base import Indices, Metric, Outcomes
+from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Design, Estimate, estimate
 from affectbench.scoring.answers import decide_answers
 from affectbench.scoring.clips import CLIP_COLUMN, by_clip
@@ -50,7 +50,7 @@ class JoinedRun:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        declared = [registry.load("metrics", key) for key in self.run.record.protocol.metrics]
+        declared = [find_metric(key) for key in self.run.record.protocol.metrics]
         return [
             metric.in_form(self.ap_form) if isinstance(metric, MeanAveragePrecision) else metric
             for metric in declared
