@@ -6,8 +6,7 @@ affectbench run dfme/10fold --data dfme --model examples/own_clip_network.py:Sma
 from torch import nn
 
 from affectbench import ImageSpec
-from affectbench.models.torch.clip_models import ClipClassifier
-from affectbench.training.recipe import Recipe
+from affectbench.extend_torch import ClipClassifier, Recipe
 
 
 class ChangeSinceOnset(nn.Module):

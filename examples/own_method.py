@@ -3,9 +3,7 @@
 affectbench run cd-fer/raf-db --data DATA --model examples/own_method.py:Coral --set entropy=0.05
 """
 
-from affectbench.models.torch.cross_domain import CrossDomainModel
-from affectbench.training.adaptation.recipe import AdaptationRecipe
-from affectbench.training.adaptation.stages import TwoDomainStage
+from affectbench.extend_torch import AdaptationRecipe, CrossDomainModel, TwoDomainStage
 
 
 class CoralRecipe(AdaptationRecipe):

@@ -6,8 +6,7 @@ affectbench run gimefive/fer2013 --data fer2013 --model examples/own_network.py:
 from torch import nn
 
 from affectbench import ImageSpec
-from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.training.recipe import Recipe
+from affectbench.extend_torch import Recipe, TorchClassifier
 
 
 class SmallCnn(TorchClassifier):

@@ -12,7 +12,7 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.networks.cross_domain.backbones import make_backbone
 from affectbench.networks.cross_domain.features import windows
 from affectbench.training.adaptation.feed import FaceFeed, moved
-from affectbench.training.adaptation.ftdnn import LevelFeed, stretches
+from affectbench.training.adaptation.ftdnn import EyeAlignedFeed, stretches
 from affectbench.training.adaptation.recipe import AdaptationRecipe
 
 CPU = torch.device("cpu")
@@ -28,7 +28,7 @@ def dotted(feed, recipe):
     return faces.network_input(faces.stacked([sample(image, points=TILTED / 64)] * 8), CPU, recipe)
 
 
-@pytest.mark.parametrize("feed", [FaceFeed, LevelFeed])
+@pytest.mark.parametrize("feed", [FaceFeed, EyeAlignedFeed])
 @settings(max_examples=10)
 @given(seed=st.integers(0, 1000), trains=st.booleans())
 def test_landmarks_follow_the_image_and_swap_sides_in_a_mirror(feed, seed, trains):
@@ -41,7 +41,7 @@ def test_landmarks_follow_the_image_and_swap_sides_in_a_mirror(feed, seed, train
         assert dots.allclose(points[[1, 2, 4] if mirrored else [0, 2, 3]], atol=0.3)
         assert points[0, 0] < points[1, 0]
         assert points[0, 1] < points[3, 1]
-        assert bool(abs(points[0, 1] - points[1, 1]) < 1e-3) == (feed is LevelFeed)
+        assert bool(abs(points[0, 1] - points[1, 1]) < 1e-3) == (feed is EyeAlignedFeed)
 
 
 def test_half_of_the_faces_are_mirrored_and_each_axis_zooms_by_up_to_a_sixth():

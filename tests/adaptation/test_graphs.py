@@ -131,8 +131,11 @@ def test_the_statistics_setting_says_what_updates_the_centres(statistics, follow
 def test_centres_are_of_the_features_before_norm_and_graphs():
     stage = stage_of("agra", index=0, clusters=1, flip=False, warp=0)
     stage.begin_epoch(0)
-    for bank, half in ((stage.bank, stage.graph.source), (stage.target, stage.graph.target)):
-        faces = stage.feed.network_input(bank[torch.arange(len(bank))], stage.device, None)
+    for cache, half in (
+        (stage.sample_cache, stage.graph.source),
+        (stage.target, stage.graph.target),
+    ):
+        faces = stage.feed.network_input(cache[torch.arange(len(cache))], stage.device, None)
         assert half.centres[0].allclose(stage.network.features(faces).mean(0), atol=1e-6)
 
 

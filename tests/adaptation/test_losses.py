@@ -70,7 +70,7 @@ def test_plain_training_adds_the_cross_entropy_of_both_heads(name):
 
 def test_lpl_draws_each_feature_to_its_own_class_and_has_a_gradient():
     stage = stage_of("lpl")
-    everyone = torch.cat([part.features for part in stage.survey(stage.bank)]).numpy()
+    everyone = torch.cat([part.features for part in stage.survey(stage.sample_cache)]).numpy()
     means = [everyone[:6].mean(0), everyone[6:10].mean(0), everyone[10:].mean(0)]
     term, source, _, labels = one_step(stage)
     gaps = [row - means[y] for row, y in zip(source.features.detach().numpy(), labels, strict=True)]
@@ -137,7 +137,7 @@ def test_class_weights_are_target_shares_over_source_shares():
 def test_detn_and_ecan_weigh_classes_only_in_unbalanced_batches(name, balanced, monkeypatch):
     stage, guesses = stage_of(name, balanced=balanced), torch.tensor([0, 1, 1] * 3)
     sure = Outputs(None, None, torch.eye(3)[guesses], None)
-    monkeypatch.setattr(stage, "survey", lambda bank: [sure] if bank is stage.target else [])
+    monkeypatch.setattr(stage, "survey", lambda cache: [sure] if cache is stage.target else [])
     term, source, target, labels = one_step(stage)
     ours, theirs = source.features.tolist(), target.features.tolist()
     alpha = [1, 1, 1] if balanced else [(3 / 9) / (6 / 12), (6 / 9) / (4 / 12), 0]

@@ -13,8 +13,8 @@ from affectbench.networks.d3d import d3d
 from affectbench.networks.flow_networks import OffApexNetwork, ststnet
 from affectbench.networks.i3d import i3d
 from affectbench.networks.p3d import Bottleneck, p3d
-from affectbench.networks.pretrained import load_all_but_head
 from affectbench.networks.r3d import r3d
+from affectbench.networks.weights import load_all_but_head
 
 INCEPTION_PARTS = {
     r"^conv1\.": "Conv3d_1a_7x7.",

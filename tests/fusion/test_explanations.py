@@ -7,9 +7,9 @@ from report_runs import HOSTILE, page
 from stream_toys import COLOURS, EIGHT, explanations, model_file, people, run, sample
 
 from affectbench.core.errors import InputError
-from affectbench.core.explanations import Explanation, Scene, StreamEvidence, Usual
+from affectbench.core.explanations import Explanation, LabelPrior, Scene, StreamEvidence
+from affectbench.explain.label_priors import closest_prior, count_priors, time_slot
 from affectbench.explain.sentences import with_sentence
-from affectbench.explain.situations import count_situations, time_slot, usual_for
 from affectbench.models.torch.scenes import QUESTIONS, Scenes, read_reply
 
 FEAR, JOY = {"fear": 0.8, "joy": 0.2}, {"fear": 0.4, "joy": 0.6}
@@ -22,7 +22,7 @@ def test_the_sentence_says_what_the_record_holds():
         {"face": StreamEvidence(FEAR, JOY), "gait": StreamEvidence(JOY, FEAR)},
         {"posture": "untrained", "context": "missing"},
         scene=Scene("park", "namer", ("old tree", "wet path"), None, "night"),
-        usual=Usual({"fear": 1, "joy": 4}, "park"),
+        usual=LabelPrior({"fear": 1, "joy": 4}, "park"),
     )
     assert with_sentence(found).sentence == (
         "The answer is fear (80%), from face and gait. "
@@ -66,7 +66,7 @@ def test_the_closest_known_situation_is_counted(seen, scene):
             expected = [
                 label for s, label in seen if all(getattr(s, n) == getattr(scene, n) for n in names)
             ]
-    usual = usual_for(scene, count_situations(seen))
+    usual = closest_prior(scene, count_priors(seen))
     assert (usual.counts if usual else {}) == {label: expected.count(label) for label in expected}
 
 

@@ -11,9 +11,9 @@ from affectbench.models.torch.emersk import Emersk
 from affectbench.models.torch.stream_baselines import CaerNetS
 from affectbench.networks.fusion import FusionNetwork
 from affectbench.networks.stream_baselines import CaerNetwork, StepNetwork, _neighbourhoods
-from affectbench.networks.streams import Scaling
-from affectbench.training.fusion import some_dropped
-from affectbench.training.stream_batches import StreamFeed
+from affectbench.networks.streams import MinMaxScaling
+from affectbench.training.fusion import drop_streams
+from affectbench.training.stream_feed import StreamFeed
 
 CPU, ALL = torch.device("cpu"), ("face", "posture", "gait", "context")
 GAIT = StreamFeed(["gait"], ["gait"], {}, 64)
@@ -73,7 +73,7 @@ def test_an_answer_does_not_depend_on_which_streams_its_neighbours_have(build):
 
 
 def test_scaling_maps_the_training_range_and_ignores_what_never_varied():
-    scaling = Scaling(2)
+    scaling = MinMaxScaling(2)
     scaling.fit(torch.tensor([[2.0, 3.14159], [6.0, 3.14160]]))
     scaled = scaling(torch.tensor([[2.0, 0.0], [5.0, 9.0], [6.0, 3.0], [1e6, 3.0]]))
     assert scaled.tolist() == [[-1, 0], [0.5, 0], [1, 0], [3, 0]]
@@ -82,7 +82,7 @@ def test_scaling_maps_the_training_range_and_ignores_what_never_varied():
 def test_dropping_invents_no_stream_and_leaves_no_sample_empty():
     torch.manual_seed(0)
     present = torch.tensor([[True, True, True, False], [False, True, False, False]]).repeat(2000, 1)
-    kept = some_dropped(present, 0.25)
+    kept = drop_streams(present, 0.25)
     assert kept.any(dim=1).all()
     assert not (kept & ~present).any()
     assert kept[::2, :3].float().mean() == pytest.approx(0.75 + 0.25**3, abs=0.02)

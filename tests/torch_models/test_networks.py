@@ -19,7 +19,7 @@ from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import replace_head
 from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.synthetic.faces import draw_face
-from affectbench.training.image_batches import standardised, to_unit_range
+from affectbench.training.image_feed import standardised, to_unit_range
 
 PARAMETERS = {
     "gimefive": 10_478_086,

@@ -1,7 +1,6 @@
 """An adaptation method: be sure about the unlabelled target."""
 
-from affectbench.models.torch.cross_domain import CrossDomainModel
-from affectbench.training.adaptation.stages import TwoDomainStage
+from affectbench.extend_torch import CrossDomainModel, TwoDomainStage
 
 
 class EntropyStage(TwoDomainStage):

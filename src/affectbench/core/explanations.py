@@ -38,7 +38,7 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Usual:
+class LabelPrior:
     """The labels of the training samples from this place and time. None stands for any."""
 
     counts: dict[str, int]
@@ -60,7 +60,7 @@ class Explanation:
     left_out: dict[str, str] = field(default_factory=dict)
     joined: bool = False
     scene: Scene = Scene()
-    usual: Usual | None = None
+    usual: LabelPrior | None = None
     caveats: tuple[str, ...] = ()
     sentence: str = ""
 

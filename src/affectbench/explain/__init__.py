@@ -1,1 +1,1 @@
-"""Where a network looked."""
+"""Explanations of answers: Grad-CAM maps, and sentences about streams and scenes."""

@@ -7,9 +7,9 @@ from affectbench.core.errors import counted
 from affectbench.core.explanations import (
     STREAM_INPUTS,
     Explanation,
+    LabelPrior,
     Scene,
     Scores,
-    Usual,
     top_class,
 )
 from affectbench.core.records import Fallback
@@ -86,7 +86,7 @@ def _scene(scene: Scene) -> Iterator[str]:
         yield f"The scene shows {_listed(scene.pairs)}{by(scene.pairs_by)}."
 
 
-def _usual(label: str, usual: Usual) -> str:
+def _usual(label: str, usual: LabelPrior) -> str:
     total, most = sum(usual.counts.values()), max(usual.counts.values())
     commonest = [name for name, count in usual.counts.items() if count == most]
     where = _listed([word for word in ("place", "time") if getattr(usual, word)])

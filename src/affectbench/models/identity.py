@@ -50,7 +50,9 @@ def find_sources(instance: Any, makers: Sequence[Any]) -> Sources:
     held = {file for value in values if (file := file_of(value))}
     own = with_imports(filter(is_users, named | bases | held), is_users)
     installed = {_package_of(file) for file in named if not is_users(file)}
-    packages = {PACKAGE / layer for layer in _LAYERS} | installed - {PACKAGE}
+    # A user's file may reach our code through the re-exports.
+    ours = {PACKAGE / name for name in (*_LAYERS, "extend_torch.py")}
+    packages = ours | installed - {PACKAGE}
 
     def in_packages(file: Path) -> bool:
         return any(map(file.is_relative_to, packages))

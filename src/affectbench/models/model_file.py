@@ -16,7 +16,7 @@ TRAINED = "trained"
 
 
 class ModelFile(BaseModel):
-    """`model` names the code that the weights are for. Paths start at the file's own folder."""
+    """A model file's keys. `model` names the weights' code; paths start at the file's folder."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -32,7 +32,7 @@ class ModelFile(BaseModel):
 
 
 class JoinedFile(BaseModel):
-    """`parts` are the model files of streams that were trained apart."""
+    """A model file whose `parts` are the model files of streams that were trained apart."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -24,7 +24,7 @@ _MODULES: dict[str, type[FaceModule | PostureModule | GaitModule | ContextModule
 
 
 class FusionNetwork(nn.Module):
-    """Tensors named `present` are samples × streams, in the order of `streams`."""
+    """Fused streams. Tensors named `present` are samples × streams, in `streams`' order."""
 
     def __init__(self, streams: Sequence[str], classes: int) -> None:
         super().__init__()

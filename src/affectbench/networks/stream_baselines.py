@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from affectbench.networks.compact import conv_unit
-from affectbench.networks.streams import Scaling, SpatialAttention, Stream, encoded
+from affectbench.networks.streams import MinMaxScaling, SpatialAttention, Stream, encoded
 from affectbench.preprocess.gait_features import FEATURES, PARENTS
 
 _TEMPORAL_KERNEL = 75
@@ -59,7 +59,7 @@ class _StepGait(nn.Module):
         self.blocks = nn.Sequential(
             GraphBlock(3, 32, 1), GraphBlock(32, 64, 2), GraphBlock(64, 64, 2)
         )
-        self.scaling = Scaling(FEATURES)
+        self.scaling = MinMaxScaling(FEATURES)
 
     def forward(self, stream: Stream) -> torch.Tensor:
         """A short gait is repeated to the full length, so no padding is read."""

@@ -12,7 +12,7 @@ Stream = dict[str, torch.Tensor]
 _FARTHEST_SCALED = 3.0
 
 
-class Scaling(nn.Module):
+class MinMaxScaling(nn.Module):
     """Each feature's range in the training data becomes -1 to 1, and is saved with the weights."""
 
     middle: torch.Tensor
@@ -86,7 +86,7 @@ class PostureModule(nn.Module):
             nn.Linear(32 * len(PARENTS) // 2, 64),
             nn.ReLU(),
         )
-        self.scaling = Scaling(POSTURE_FEATURES)
+        self.scaling = MinMaxScaling(POSTURE_FEATURES)
         self.affect = nn.Sequential(nn.Linear(POSTURE_FEATURES, 64), nn.ReLU())
 
     def forward(self, stream: Stream) -> torch.Tensor:
@@ -107,7 +107,7 @@ class GaitModule(nn.Module):
         )
         self.norm = nn.LayerNorm(64)  # Batch norm would take its statistics from the padding too.
         self.lstm = nn.LSTM(64, 128, num_layers=2, batch_first=True)
-        self.scaling = Scaling(FEATURES)
+        self.scaling = MinMaxScaling(FEATURES)
         self.affect = nn.Sequential(nn.Linear(FEATURES, 64), nn.ReLU())
 
     def forward(self, stream: Stream) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """Weights in and out of a network. No pickled code runs, and no weight is silently left out."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ _WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network")
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
 
 
-def portable(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+def cpu_copies(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """Copies that safetensors can write: on the CPU, contiguous, sharing no memory."""
     return {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
@@ -50,12 +50,21 @@ def read_weights(file: Path) -> dict[str, torch.Tensor]:
     return dict(content)
 
 
-def load_weights(network: nn.Module, weights: Mapping[str, torch.Tensor], origin: str) -> None:
-    """Every weight must be there, in its shape, and nothing else."""
+def load_weights(
+    network: nn.Module,
+    weights: Mapping[str, torch.Tensor],
+    origin: str,
+    only: Callable[[str], bool] = lambda name: True,
+) -> None:
+    """Copy weights into a network. Each must be there, in its shape, with none left over.
+
+    `only` picks by name the part to load. The rest is ignored, in the network and in `weights`.
+    """
     wanted = network.state_dict()
     for prefix in _WRAPPER_PREFIXES:
         if weights.keys().isdisjoint(wanted) and all(name.startswith(prefix) for name in weights):
             weights = {name.removeprefix(prefix): tensor for name, tensor in weights.items()}
+    wanted, weights = ({n: w for n, w in side.items() if only(n)} for side in (wanted, weights))
     problems = {
         "missing": [n for n in wanted if n not in weights and "num_batches_tracked" not in n],
         "not in the network": [name for name in weights if name not in wanted],
@@ -79,6 +88,26 @@ def head_name(network: nn.Module, outputs: int) -> str:
         if isinstance(layer, nn.Linear | nn.Conv2d) and len(layer.weight) == outputs:
             return str(name)
     raise InputError(f"The network has no last layer with {outputs} outputs to train anew.")
+
+
+def load_all_but_head(
+    network: nn.Module, outputs: int, weights: Mapping[str, torch.Tensor], origin: str
+) -> None:
+    """Load a checkpoint of another task. It names no classes, so the head stays as it is."""
+    head = f"{head_name(network, outputs)}."
+    load_weights(network, weights, origin, lambda name: not name.startswith(head))
+
+
+def timm_name(name: str) -> str:
+    """What timm calls an architecture, a hub repository or a folder."""
+    source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
+    return name if ":" in name else source + name
+
+
+def unloaded_weights(report: Mapping[str, Any]) -> list[str]:
+    """The weights that transformers' loading report lists as missing or of another shape."""
+    misshapen = (key if isinstance(key, str) else key[0] for key in report["mismatched_keys"])
+    return sorted({*report["missing_keys"], *misshapen})
 
 
 def replace_head(network: nn.Module, old: Sequence[str], new: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from affectbench.core.errors import InputError
-from affectbench.networks.weights import portable
+from affectbench.networks.weights import cpu_copies
 from affectbench.store.files import replacing
 
 
@@ -27,7 +27,7 @@ def write_checkpoint(file: Path, state: dict[str, Any]) -> None:
 
     outline = json.dumps(packed(state))
     with replacing(file) as scratch:
-        scratch.write_bytes(save(portable(tensors), {"state": outline}))
+        scratch.write_bytes(save(cpu_copies(tensors), {"state": outline}))
 
 
 def read_checkpoint(file: Path) -> dict[str, Any]:

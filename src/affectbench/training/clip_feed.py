@@ -12,13 +12,13 @@ from affectbench.preprocess.images import resized_batch
 from affectbench.preprocess.needed import needed
 from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
-from affectbench.training.image_batches import standardised
+from affectbench.training.image_feed import standardised
 from affectbench.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class ClipFeed(Feed):
-    """`spec` applies to every frame."""
+    """The feed of a network on clips. `spec` applies to every frame."""
 
     spec: ImageSpec
     bytes_kept = 2**28

@@ -16,7 +16,7 @@ _CHUNK_BYTES = 2**24
 
 
 class Feed(ABC):
-    """Two halves: what is the same in every epoch, and what happens at each step."""
+    """Turns samples into a network's input: `stacked` once, and `network_input` at each step."""
 
     bytes_kept = 2**31
 
@@ -29,8 +29,8 @@ class Feed(ABC):
         """The network's one argument. With a recipe it is for training, and is augmented."""
 
 
-class Bank:
-    """Training samples by row. A set too large for memory is prepared batch by batch instead."""
+class SampleCache:
+    """Prepared samples by row. A set too large for memory is prepared batch by batch instead."""
 
     def __init__(self, samples: Sequence[Sample], feed: Feed) -> None:
         self._samples, self._feed = samples, feed

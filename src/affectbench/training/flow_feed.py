@@ -24,7 +24,7 @@ def _scaled(planes: torch.Tensor, least: float) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class FlowFeed(Feed):
-    """`known` holds motion by sample key, and so must serve one data set only."""
+    """The feed of a network on optical flow. `known` caches one data set's by sample key."""
 
     side: int
     known: dict[str, Field] | None = None

@@ -15,7 +15,7 @@ from affectbench.training.recipe import Recipe
 from affectbench.training.supervised import Supervised
 
 
-def some_dropped(present: torch.Tensor, chance: float) -> torch.Tensor:
+def drop_streams(present: torch.Tensor, chance: float) -> torch.Tensor:
     """Samples × streams. A sample that would lose all of its streams keeps them."""
     kept = present & (torch.rand(present.shape) >= chance).to(present.device)
     return torch.where(kept.any(dim=1, keepdim=True), kept, present)
@@ -51,7 +51,7 @@ class FusionStage(Supervised):
             alone = self.network.alone(features)
             taught = [(alone[has, index], labels[has]) for index, has in enumerate(present.T)]
             if self.network.fusion:
-                kept = some_dropped(present, self.stream_dropout)
+                kept = drop_streams(present, self.stream_dropout)
                 taught.append((self.network.fuse(features, kept), labels))
         losses = [self.objective.loss(own.float(), gold) for own, gold in taught if len(gold)]
         return torch.stack(losses).sum()

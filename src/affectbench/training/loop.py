@@ -15,7 +15,7 @@ from affectbench.core.fitting import FitContext, Predict
 from affectbench.core.hashing import derived_seed
 from affectbench.core.parallel import map_ahead
 from affectbench.core.progress import progress, say
-from affectbench.networks.weights import portable
+from affectbench.networks.weights import cpu_copies
 from affectbench.training.checkpoints import read_checkpoint, write_checkpoint
 from affectbench.training.stage import Stage
 
@@ -78,7 +78,7 @@ class _StageRun:
     def finish(self) -> None:
         while self.at.epoch < self.stage.epochs and not self._out_of_patience():
             steps = self._finish_epoch()
-            self._judge_epoch(steps)
+            self._score_epoch(steps)
             self.at.epoch, self.at.step, self.at.loss_sum = self.at.epoch + 1, 0, 0.0
             self.at.seconds, self.clock = 0.0, time.monotonic()
             self._save()
@@ -135,14 +135,14 @@ class _StageRun:
                     self._save()
         return steps
 
-    def _judge_epoch(self, steps: int) -> None:
+    def _score_epoch(self, steps: int) -> None:
         self.network.eval()
         score, earlier = self.context.score(self.predictor()), self._rows
         selected = score is None or all(score > row["score"] for row in earlier)
         if selected:
             for row in earlier:
                 row["selected"] = False
-            self.at.best_weights = None if score is None else portable(self.network.state_dict())
+            self.at.best_weights = None if score is None else cpu_copies(self.network.state_dict())
         row = {
             "epoch": len(self.at.history) + 1,
             "stage": self.stage.name,

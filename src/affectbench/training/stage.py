@@ -9,7 +9,7 @@ from torch import nn
 
 
 class Stage(ABC):
-    """Its optimisers, and anything in `state`, are checkpointed with the network.
+    """One phase of training. Its optimisers and `state` are checkpointed with the network.
 
     The loop seeds torch before `begin_epoch`, `plan_epoch` and each `update`, so a stage may draw
     random numbers freely there. `load` may run ahead on another thread, and must draw none.

@@ -9,7 +9,7 @@ from torch import nn
 from affectbench.core.action_units import are_units
 from affectbench.core.samples import Sample
 from affectbench.training.devices import computing_in
-from affectbench.training.feeds import Bank, Feed
+from affectbench.training.feeds import Feed, SampleCache
 from affectbench.training.objectives import ClassObjective, UnitObjective
 from affectbench.training.optimizers import make_optimizers, rate_factor
 from affectbench.training.recipe import Recipe
@@ -32,9 +32,9 @@ class Supervised(Stage):
         super().__init__(network, make_optimizers(network, recipe))
         self.epochs, self.patience = recipe.epochs, recipe.patience
         self.recipe, self.feed, self.device = recipe, feed, next(network.parameters()).device
-        self.bank = Bank(samples, feed)
+        self.sample_cache = SampleCache(samples, feed)
         # Copying rows is quick, and on a second thread torch's helpers would fight for the cores.
-        self.loads_ahead = not self.bank.in_memory
+        self.loads_ahead = not self.sample_cache.in_memory
         objective = UnitObjective if are_units(classes) else ClassObjective
         self.objective = objective(samples, classes, recipe)
         self.labels = self.objective.targets
@@ -48,7 +48,7 @@ class Supervised(Stage):
         return planned[:-1] if len(planned) > 1 and len(planned[-1]) == 1 else planned
 
     def load(self, planned: Any) -> Any:
-        return self.bank[planned], self.labels[planned]
+        return self.sample_cache[planned], self.labels[planned]
 
     def outputs(self, arrays: Any) -> Any:
         """The network's answer to an augmented batch."""

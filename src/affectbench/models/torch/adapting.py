@@ -20,7 +20,7 @@ from affectbench.training.adaptation.detn import DetnRecipe, DetnStage
 from affectbench.training.adaptation.dfa import DfaStage
 from affectbench.training.adaptation.ecan import EcanRecipe, EcanStage
 from affectbench.training.adaptation.feed import FaceFeed
-from affectbench.training.adaptation.ftdnn import LevelFeed
+from affectbench.training.adaptation.ftdnn import EyeAlignedFeed
 from affectbench.training.adaptation.icid import IcidStage
 from affectbench.training.adaptation.kernel import KernelRecipe
 from affectbench.training.adaptation.lpl import LplStage
@@ -40,7 +40,7 @@ class Ftdnn(CrossDomainModel):
 
     @property
     def feed(self) -> FaceFeed:
-        return LevelFeed(self._spec)
+        return EyeAlignedFeed(self._spec)
 
 
 class Icid(CrossDomainModel):

@@ -1,6 +1,5 @@
 """An nn.Module as a model: it trains on the one loop, predicts on the fast path, and explains."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -18,13 +17,15 @@ from affectbench.core.action_units import are_units
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
+from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.explain.grad_cam import deepest_map, grad_cam
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
-from affectbench.networks.weights import load_weights, portable, read_weights, replace_head
+from affectbench.networks.weights import cpu_copies, load_weights, read_weights, replace_head
 from affectbench.preprocess.images import normalised, resized_batch
+from affectbench.store.files import read_json, write_json
 from affectbench.training import loop
 from affectbench.training.devices import (
     computing_in,
@@ -33,20 +34,22 @@ from affectbench.training.devices import (
     memory_format,
 )
 from affectbench.training.feeds import Feed
-from affectbench.training.image_batches import ImageFeed
+from affectbench.training.image_feed import ImageFeed
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
 
 WEIGHTS_FILE, DESCRIPTION_FILE = "weights.safetensors", "network.json"
+SHOWN_DIGITS = 12  # Of a digest of weights.
 _INT8_BATCH = 8  # More images push the activations out of the cache.
 _VIEWS = {1: "the image", 2: "the image and its mirror", 4: "the image, its mirror, both zoomed"}
 
 
 class TorchClassifier:
-    """Subclass it with `build` to train a network of your own; `recipe` holds the defaults.
+    """A PyTorch network as a model. Subclass it with `build` to train a network of your own.
 
-    With `input` left as None, the network gets the benchmark's input.
+    `recipe` holds the default settings. With `input` left as None, the network gets the
+    benchmark's input.
     """
 
     recipe = Recipe()
@@ -55,6 +58,8 @@ class TorchClassifier:
     output = "probabilities"
     pretrained = False
     files: Sequence[Path] | None = ()
+    # The checkpoint that training starts from. A loaded model no longer needs it.
+    _start_file: Path | None = None
 
     def __init__(self, device: str = "auto", **settings: Any) -> None:
         self.device = find_device(device)
@@ -138,11 +143,21 @@ class TorchClassifier:
         self.network, self.classes, self._engine = placed.eval(), tuple(classes), None
 
     def _use_for(self, classes: Sequence[str]) -> None:
+        """Have a network with these outputs: a new one, or the present one under a new head."""
         if self.network is None:
             self.use(self.build(len(classes)), classes)
             return
         replace_head(self.network, [resolve(name, classes) for name in self.classes], classes)
         self.use(self.network, classes)
+
+    def _give_first_weights(self, train: Sequence[Sample]) -> None:
+        """Runs once before a new network trains: not on fine-tuning, nor on loading."""
+
+    def _start_digest(self) -> str:
+        assert self._start_file
+        if not self._start_file.is_file():
+            raise InputError(f"--set weights={self._start_file} is no file. Check the path.")
+        return digest_file(self._start_file)[:SHOWN_DIGITS]
 
     def fit(
         self,
@@ -153,7 +168,10 @@ class TorchClassifier:
     ) -> None:
         torch.manual_seed(context.seed)
         self.input = self.input or context.input
+        is_new = self.network is None
         self._use_for(context.classes)
+        if is_new:
+            self._give_first_weights(train)
         loop.train(
             self._network,
             self.stages(train, adapt),
@@ -216,12 +234,18 @@ class TorchClassifier:
         return grad_cam(self._network, layer, self._fed(samples), classes).cpu().numpy()
 
     def save(self, folder: Path) -> None:
-        (folder / WEIGHTS_FILE).write_bytes(save(portable(self._network.state_dict())))
-        description = {"classes": self.classes, "input": asdict(self._spec)}
-        (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2))
+        (folder / WEIGHTS_FILE).write_bytes(save(cpu_copies(self._network.state_dict())))
+        write_json(folder / DESCRIPTION_FILE, {"classes": self.classes} | self._description())
 
     def load(self, folder: Path) -> None:
-        description = json.loads((folder / DESCRIPTION_FILE).read_text())
-        self.input = TypeAdapter(ImageSpec).validate_python(description["input"])
+        description, self._start_file = read_json(folder / DESCRIPTION_FILE), None
+        self._read_description(description, folder)
         self._use_for(description["classes"])
         load_weights(self._network, read_weights(folder / WEIGHTS_FILE), str(folder / WEIGHTS_FILE))
+
+    def _description(self) -> dict[str, Any]:
+        """What is saved beside the weights and classes, to build and feed the network again."""
+        return {"input": asdict(self._spec)}
+
+    def _read_description(self, description: dict[str, Any], folder: Path) -> None:
+        self.input = TypeAdapter(ImageSpec).validate_python(description["input"])

@@ -9,15 +9,14 @@ from typing import Any, Literal
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.d3d import d3d
 from affectbench.networks.i3d import i3d
 from affectbench.networks.p3d import p3d
-from affectbench.networks.pretrained import load_all_but_head
 from affectbench.networks.r3d import r3d
-from affectbench.networks.weights import read_weights
+from affectbench.networks.weights import load_all_but_head, read_weights
 from affectbench.training.clip_feed import ClipFeed
 from affectbench.training.feeds import Feed
 from affectbench.training.recipe import Recipe
@@ -27,7 +26,7 @@ _SGD: dict[str, Any] = {"epochs": 30, "optimizer": "sgd", "weight_decay": 1e-4, 
 
 
 class ClipClassifier(TorchClassifier):
-    """Subclass it with a `build` whose network takes batch × channels × time × height × width.
+    """A network on clips. It takes batch × channels × time × height × width.
 
     `input` applies to every frame, and `size` changes its side. `weights` is a checkpoint to
     start from.
@@ -45,9 +44,9 @@ class ClipClassifier(TorchClassifier):
         if size is not None and (type(size) is not int or size < self.least_size):
             raise InputError(f"--set size={size}: give a whole number from {self.least_size}.")
         self._size = size
-        self._start = None if weights is None else Path(str(weights)).expanduser()
-        if self._start:
-            self.files = [*(self.files or ()), self._start]
+        self._start_file = None if weights is None else Path(str(weights)).expanduser()
+        if self._start_file:
+            self.files = [*(self.files or ()), self._start_file]
         self._resize()
 
     def _resize(self) -> None:
@@ -60,33 +59,28 @@ class ClipClassifier(TorchClassifier):
 
     @property
     def choices(self) -> dict[str, str]:
-        start = {"start": self._described_start} if self._start else {}
+        start = {"start": self._described_start} if self._start_file else {}
         return {"precision": self.recipe.precision} | start
 
     @cached_property
     def _described_start(self) -> str:
         """A run asks for this first, so unfit weights are refused before any clip is prepared."""
-        assert self._start
-        self._started(classes=2)
-        return f"the weights with digest {digest_file(self._start)[:12]}, their head replaced"
+        digest = self._start_digest()
+        self._load_start(self.build(2), 2)
+        return f"the weights with digest {digest}, their head replaced"
 
-    def _started(self, classes: int) -> nn.Module:
-        network = self.build(classes)
-        if self._start:
-            if not self._start.is_file():
-                raise InputError(f"--set weights={self._start} is no file. Check the path.")
-            load_all_but_head(network, classes, read_weights(self._start), str(self._start))
-        return network
+    def _load_start(self, network: nn.Module, classes: int) -> None:
+        if self._start_file:
+            load_all_but_head(
+                network, classes, read_weights(self._start_file), str(self._start_file)
+            )
 
-    def _use_for(self, classes: Sequence[str]) -> None:
-        if self.network is None:
-            self.use(self._started(len(classes)), classes)
-        else:
-            super()._use_for(classes)
+    def _give_first_weights(self, train: Sequence[Sample]) -> None:
+        self._load_start(self._network, len(self.classes))
 
     def load(self, folder: Path) -> None:
-        if self._start:  # A trained model moves without the file that it started from.
-            self._start, self.files = None, type(self).files
+        if self._start_file:
+            self.files = type(self).files
         super().load(folder)
         self._resize()
 

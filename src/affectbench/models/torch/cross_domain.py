@@ -6,23 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
-import torch
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.fitting import FitContext
 from affectbench.core.samples import Sample
-from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.models.torch.first_weights import (
-    Origin,
-    first_files,
-    give_first_weights,
-    origin_of,
-    start_model,
-)
-from affectbench.networks.cross_domain.backbones import backbone_input, make_backbone
+from affectbench.models.torch.classifier import SHOWN_DIGITS, TorchClassifier
+from affectbench.models.torch.origin import Origin, source_model, source_weights
+from affectbench.networks.cross_domain.backbones import TIMM, backbone_input, make_backbone
 from affectbench.networks.cross_domain.features import FaceFeatures
 from affectbench.networks.cross_domain.heads import CrossDomainNetwork, Heads
+from affectbench.networks.weights import load_weights, read_weights, weights_digest
 from affectbench.training.adaptation.feed import FaceFeed
 from affectbench.training.adaptation.recipe import AdaptationRecipe
 from affectbench.training.adaptation.stages import SourceStage
@@ -36,8 +29,9 @@ _MOBILENET_FIRST = {"learning_rate": 1e-3}
 
 
 class CrossDomainModel(TorchClassifier):
-    """Subclass it with a `method`, the stage that follows any `source_epochs` of `first`.
+    """A domain adaptation method as a model. Subclass it with a `method`.
 
+    `method` is the stage that follows any `source_epochs` of the stage `first`.
     `with_small` holds the settings whose defaults differ under the small backbone.
     """
 
@@ -53,7 +47,8 @@ class CrossDomainModel(TorchClassifier):
         spec, size = backbone_input(self.recipe.backbone), self.recipe.size
         self.input = replace(spec, size=(size, size)) if size else spec
         self._origin: Origin | None = None
-        self._restored = False
+        start = self.recipe.start
+        self._start_file = source_weights(start) if start else self.recipe.weights
 
     def _defaults(self, asked: AdaptationRecipe) -> dict[str, Any]:
         """Those that depend on the backbone, and on whether the method's stage comes first."""
@@ -102,17 +97,32 @@ class CrossDomainModel(TorchClassifier):
 
     @property
     def origin(self) -> Origin:
-        self._origin = self._origin or origin_of(self.recipe, adapts=self.adapts)
+        self._origin = self._origin or self._find_origin()
         return self._origin
+
+    def _find_origin(self) -> Origin:
+        recipe, weights = self.recipe, "from scratch"
+        if recipe.start:
+            source = source_model(recipe.start)
+            origin = Origin.load(source.path)
+            origin.require_fit_as_start(recipe)
+            start = f"{source.name} ({self._start_digest()})"
+            return replace(origin, adapted=self.adapts, start=start)
+        if recipe.weights:
+            weights = f"weights {self._start_digest()}"
+        elif recipe.backbone.startswith(TIMM):
+            digest = weights_digest(make_backbone(recipe.backbone, pretrained=True))
+            weights = f"pretrained weights {digest[:SHOWN_DIGITS]}"
+        return Origin(recipe.backbone, weights, recipe.local, self.adapts)
 
     @property
     def files(self) -> Sequence[Path]:  # type: ignore[override]
-        return [] if self._restored else first_files(self.recipe)
+        return [self._start_file] if self._start_file else []
 
     @property
     def trained_on(self) -> Sequence[str]:
-        start = None if self._restored else self.recipe.start
-        return start_model(start).trained_on if start else ()
+        start = self._start_file and self.recipe.start
+        return source_model(start).trained_on if start else ()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -136,19 +146,28 @@ class CrossDomainModel(TorchClassifier):
                 "Train the method anew on this benchmark."
             )
 
-    def fit(
-        self,
-        train: Sequence[Sample],
-        validation: Sequence[Sample],
-        adapt: Sequence[Sample],
-        context: FitContext,
-    ) -> None:
-        if self.network is None:
-            torch.manual_seed(context.seed)
-            network = self.build(len(context.classes))
-            give_first_weights(network, self.recipe, context.classes)
-            self.use(network, context.classes)
-        super().fit(train, validation, adapt, context)
+    def _give_first_weights(self, train: Sequence[Sample]) -> None:
+        recipe, network = self.recipe, cast(CrossDomainNetwork, self._network)
+        if recipe.start:
+            self._continue_from(recipe.start)
+        elif recipe.weights:
+            network.features.backbone.load(recipe.weights)
+        elif recipe.backbone.startswith(TIMM):
+            pretrained = make_backbone(recipe.backbone, pretrained=True)
+            load_weights(network.features.backbone, pretrained.state_dict(), recipe.backbone)
+
+    def _continue_from(self, start: Path) -> None:
+        """Take all of a source-only model's features, and the heads that both networks have."""
+        if (source := source_model(start)).classes != self.classes:
+            raise InputError(
+                f"{source.path} has the classes {', '.join(source.classes)}, and this benchmark "
+                f"has {', '.join(self.classes)}. Train the source-only model on this one."
+            )
+        stored = read_weights(file := source_weights(start))
+        both = stored.keys() & self._network.state_dict().keys()
+        load_weights(
+            self._network, stored, str(file), lambda n: n.startswith("features.") or n in both
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -156,4 +175,4 @@ class CrossDomainModel(TorchClassifier):
 
     def load(self, folder: Path) -> None:
         super().load(folder)
-        self._origin, self._restored = Origin.load(folder), True
+        self._origin = Origin.load(folder)

@@ -14,17 +14,17 @@ from affectbench.core.errors import InputError, SampleError, did_you_mean
 from affectbench.core.explanations import (
     STREAM_INPUTS,
     Explanation,
+    LabelPrior,
     Scores,
     StreamEvidence,
-    Usual,
     top_class,
 )
 from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.progress import track
 from affectbench.core.samples import Sample
+from affectbench.explain.label_priors import closest_prior, count_priors
 from affectbench.explain.sentences import with_sentence
-from affectbench.explain.situations import count_situations, usual_for
 from affectbench.models.torch.scenes import SCENE_SETTINGS, Scenes
 from affectbench.models.torch.stream_classifier import StreamClassifier, StreamRecipe, no_stream
 from affectbench.networks.fusion import FusionNetwork
@@ -34,7 +34,7 @@ from affectbench.training.fusion import FusionStage
 from affectbench.training.recipe import Share
 from affectbench.training.stage import Stage
 
-_SITUATIONS = "situations.json"
+_PRIORS_FILE = "situations.json"
 _OTHER_NAMES = {"pose": "posture", "background": "context"}
 
 
@@ -55,11 +55,11 @@ def chosen_streams(given: object) -> tuple[str, ...]:
     return tuple(name for name in STREAM_INPUTS if name in names)
 
 
-def in_scene(
-    found: Explanation, sample: Sample, scenes: Scenes, situations: Sequence[Usual]
+def with_scene(
+    found: Explanation, sample: Sample, scenes: Scenes, priors: Sequence[LabelPrior]
 ) -> Explanation:
     scene = scenes.of(sample)
-    return with_sentence(replace(found, scene=scene, usual=usual_for(scene, situations)))
+    return with_sentence(replace(found, scene=scene, usual=closest_prior(scene, priors)))
 
 
 class Emersk(StreamClassifier):
@@ -84,7 +84,7 @@ class Emersk(StreamClassifier):
         super().__init__(**settings)
         self.chosen = self.chosen if streams is None else chosen_streams(streams)
         self.scenes = Scenes(asked)
-        self.situations: list[Usual] = []
+        self.priors: list[LabelPrior] = []
         self.version, self.destination = self.scenes.identity, self.scenes.destination
         self.files = () if self.scenes.weights_are_known else None
 
@@ -120,18 +120,18 @@ class Emersk(StreamClassifier):
         context: FitContext,
     ) -> None:
         seen = track(train, "Naming places") if self.scenes.inputs else train
-        self.situations = count_situations(
+        self.priors = count_priors(
             (self.scenes.of(sample, with_pairs=False), sample.label or "") for sample in seen
         )
         super().fit(train, validation, adapt, context)
 
     def predict(self, samples: Sequence[Sample]) -> list[Explanation | SampleError]:
         return [
-            in_scene(found, sample, self.scenes, self.situations) if found else no_stream(self.used)
-            for sample, found in zip(samples, self.weigh(samples), strict=True)
+            with_scene(found, sample, self.scenes, self.priors) if found else no_stream(self.used)
+            for sample, found in zip(samples, self.stream_evidence(samples), strict=True)
         ]
 
-    def weigh(self, samples: Sequence[Sample]) -> list[Explanation | None]:
+    def stream_evidence(self, samples: Sequence[Sample]) -> list[Explanation | None]:
         """What the streams say, without the scene. None for a sample that has none of them."""
         network = self._fusion
         with torch.inference_mode(), computing_in(self.recipe.precision, self.device):
@@ -147,12 +147,14 @@ class Emersk(StreamClassifier):
                 for at, name in enumerate(self.trained)
                 if has[at]
             }
-            left_out = {name: self.why_not(name) for name in STREAM_INPUTS if name not in streams}
+            left_out = {
+                name: self.reason_left_out(name) for name in STREAM_INPUTS if name not in streams
+            }
             explained = Explanation(top_class(scores), scores, streams, left_out)
             found.append(explained if streams else None)
         return found
 
-    def why_not(self, stream: str) -> str:
+    def reason_left_out(self, stream: str) -> str:
         if stream not in self.trained:
             return "untrained"
         return "missing" if stream in self.chosen else "unchosen"
@@ -163,8 +165,8 @@ class Emersk(StreamClassifier):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        write_json(folder / _SITUATIONS, [asdict(usual) for usual in self.situations])
+        write_json(folder / _PRIORS_FILE, [asdict(prior) for prior in self.priors])
 
     def load(self, folder: Path) -> None:
         super().load(folder)
-        self.situations = [Usual(**usual) for usual in read_json(folder / _SITUATIONS)]
+        self.priors = [LabelPrior(**prior) for prior in read_json(folder / _PRIORS_FILE)]

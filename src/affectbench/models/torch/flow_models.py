@@ -21,7 +21,7 @@ _ADAM: dict[str, Any] = {"weight_decay": 0, "schedule": "constant", "flip": Fals
 
 
 class FlowClassifier(ClipClassifier):
-    """Its network takes batch × (u, v, strain) × side × side. Of `input`, only the side counts."""
+    """A network on batch × (u, v, strain) × side × side. Of `input`, only the side counts."""
 
     input = ImageSpec((28, 28))
     inputs = ("onset", "image")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from affectbench.core.errors import InputError, some
 from affectbench.core.extras import require
 from affectbench.core.image_spec import ImageSpec
 from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.networks.weights import head_name, weights_digest
+from affectbench.networks.weights import head_name, timm_name, unloaded_weights, weights_digest
 from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.synthetic.faces import draw_face
 
@@ -23,6 +22,8 @@ _MOST_MEAN_DIFFERENCE = 1 / 255
 
 
 class HubClassifier(TorchClassifier):
+    """A pretrained network that brings its own classes and input."""
+
     pretrained = True
 
     def _adopt(
@@ -49,7 +50,7 @@ def _unnamed(outputs: int) -> list[str]:
 
 
 class TimmClassifier(HubClassifier):
-    """NAME is an architecture with its tag, a hub repository or a folder."""
+    """A timm model. NAME is an architecture with its tag, a hub repository or a folder."""
 
     def __init__(
         self, name: str, classes: str | None = None, size: int | None = None, **settings: Any
@@ -58,8 +59,7 @@ class TimmClassifier(HubClassifier):
         require("torch", "timm")
         import timm
 
-        source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
-        network: Any = timm.create_model(name if ":" in name else source + name, pretrained=True)
+        network: Any = timm.create_model(timm_name(name), pretrained=True)
         config = network.pretrained_cfg
         if not network.num_classes:
             network.reset_classifier(1)  # A bare backbone: only fine-tuning gives it classes.
@@ -99,11 +99,7 @@ class TransformersClassifier(HubClassifier):
         )
         labels = [label for _, label in sorted(classifier.config.id2label.items())]
         head = head_name(classifier, len(labels))
-        misshapen = [
-            entry if isinstance(entry, str) else entry[0] for entry in report["mismatched_keys"]
-        ]
-        self._untrained = sorted({*report["missing_keys"], *misshapen})
-        self._origin = name
+        self._untrained, self._origin = unloaded_weights(report), name
         if any(not key.startswith(f"{head}.") for key in self._untrained):
             self._refuse_untrained()
         if self._untrained:

@@ -17,7 +17,7 @@ from affectbench.core.samples import Sample
 from affectbench.models.attributes import read_info
 from affectbench.models.loading import LoadedModel, load_model
 from affectbench.models.model_file import JoinedFile, read_model_file
-from affectbench.models.torch.emersk import Emersk, chosen_streams, in_scene
+from affectbench.models.torch.emersk import Emersk, chosen_streams, with_scene
 from affectbench.models.torch.scenes import SCENE_SETTINGS, Scenes
 from affectbench.models.torch.stream_classifier import no_stream
 
@@ -31,7 +31,7 @@ def _part(file: Path, joined: Path, device: str) -> LoadedModel:
             f"{joined}: {file} is no trained emersk model. List the model.toml files that its "
             "runs wrote under jobs/fit-*/model/."
         )
-    # The scene is the joined model's to name, so a part's own namer isn't even loaded.
+    # The scene is the joined model's to name, so a part's own labeller isn't even loaded.
     return load_model(file, {"device": device} | dict.fromkeys(SCENE_SETTINGS), None)
 
 
@@ -69,7 +69,7 @@ class JoinedStreams:
         if not self._used:
             raise InputError(f"{file} has only {', '.join(named)}. Change --set streams.")
         self._scenes = Scenes(dict(zip(SCENE_SETTINGS, given, strict=True)))
-        self._situations = [usual for part in self._parts for usual in part.situations]
+        self._priors = [prior for part in self._parts for prior in part.priors]
         self.inputs = [*(STREAM_INPUTS[name] for name in self._used), *self._scenes.inputs]
         self.trained_on = tuple(dict.fromkeys(seen for part in loaded for seen in part.trained_on))
         # Choosing the streams has changed the parts' settings since they were loaded.
@@ -83,9 +83,9 @@ class JoinedStreams:
         self.choices = {"input": inputs, "joined": joining} | self._scenes.choices
 
     def predict(self, samples: Sequence[Sample]) -> list[Explanation | SampleError]:
-        by_part = [part.weigh(samples) for part in self._parts]
+        by_part = [part.stream_evidence(samples) for part in self._parts]
         return [
-            in_scene(self._join([*filter(None, found)]), sample, self._scenes, self._situations)
+            with_scene(self._join([*filter(None, found)]), sample, self._scenes, self._priors)
             if any(found)
             else no_stream(self._used)
             for sample, *found in zip(samples, *by_part, strict=True)
@@ -98,12 +98,14 @@ class JoinedStreams:
             for name, own in part.streams.items():
                 rest = [*others, own.without] if own.without else others
                 streams[name] = StreamEvidence(own.alone, self._added(rest) if rest else None)
-        left_out = {name: self._why_not(name) for name in STREAM_INPUTS if name not in streams}
+        left_out = {
+            name: self._reason_left_out(name) for name in STREAM_INPUTS if name not in streams
+        }
         scores = self._added([part.scores for part in parts])
         return Explanation(top_class(scores), scores, streams, left_out, joined=True)
 
-    def _why_not(self, stream: str) -> str:
-        reasons = {part.why_not(stream) for part in self._parts}
+    def _reason_left_out(self, stream: str) -> str:
+        reasons = {part.reason_left_out(stream) for part in self._parts}
         return next(why for why in ("missing", "unchosen", "untrained") if why in reasons)
 
     def _added(self, parts: Sequence[Scores]) -> Scores:

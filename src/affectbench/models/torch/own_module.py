@@ -14,7 +14,7 @@ from affectbench.networks.weights import load_weights, read_weights
 
 
 class OwnModule(TorchClassifier):
-    """The file's `model` is `net.py:Class` or `timm:NAME`; its `settings` go to the constructor."""
+    """The network that a model file names as `net.py:Class` or `timm:NAME`, with its weights."""
 
     pretrained = True
 

@@ -10,7 +10,7 @@ from affectbench.core.explanations import Scene
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels, Sample
-from affectbench.explain.situations import tidy, time_slot
+from affectbench.explain.label_priors import tidy, time_slot
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import load_model
 from affectbench.models.outputs import OutputReader, declared_classes
@@ -50,7 +50,7 @@ def read_reply(asked: str, text: str) -> list[str]:
     return list(dict.fromkeys(pair for pair in found if len(pair.split()) == 2))[:_MOST_PAIRS]
 
 
-class _Namer:
+class _SceneLabeller:
     """An image classifier whose classes are places or pairs, or a vision-language model."""
 
     def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
@@ -116,11 +116,11 @@ def _imagenet_names(network: Any) -> list[str]:
 
 
 class Scenes:
-    """From a model's SCENE_SETTINGS. What a sample's metadata says is never asked."""
+    """Finds a sample's scene: in its metadata, else by the models that SCENE_SETTINGS name."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._namers: dict[str, _Namer] = {}
-        loaded: dict[str, _Namer] = {}
+        self._labellers: dict[str, _SceneLabeller] = {}
+        loaded: dict[str, _SceneLabeller] = {}
         for asked in QUESTIONS:
             name, own = settings.get(f"{asked}_model"), settings.get(f"{asked}_settings") or {}
             if not isinstance(own, Mapping):
@@ -129,10 +129,12 @@ class Scenes:
                 )
             if name:
                 key = fingerprint(name, own)
-                self._namers[asked] = loaded[key] = loaded.get(key) or _Namer(str(name), own)
-        models = {asked: namer.model for asked, namer in self._namers.items()}
+                self._labellers[asked] = loaded[key] = loaded.get(key) or _SceneLabeller(
+                    str(name), own
+                )
+        models = {asked: labeller.model for asked, labeller in self._labellers.items()}
         self.inputs = ["context"] if models else []
-        self.identity = {asked: namer.identity for asked, namer in self._namers.items()}
+        self.identity = {asked: labeller.identity for asked, labeller in self._labellers.items()}
         self.choices = {f"{asked}_model": model.name for asked, model in models.items()}
         self.weights_are_known = all(model.weights_are_known for model in models.values())
         places = (model.info.destination for model in models.values())
@@ -151,5 +153,5 @@ class Scenes:
 
     def _ask(self, asked: str, sample: Sample) -> list[str]:
         """The context is the whole frame, where `image` may be only the person's box."""
-        picture = sample.context if asked in self._namers else None
-        return [] if picture is None else self._namers[asked].name(asked, picture)
+        picture = sample.context if asked in self._labellers else None
+        return [] if picture is None else self._labellers[asked].name(asked, picture)

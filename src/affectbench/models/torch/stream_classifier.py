@@ -1,13 +1,11 @@
 """What networks on face, posture, gait and context share: any of these may be missing."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from pydantic import PositiveInt
-from safetensors.torch import save
 from torch import nn
 
 from affectbench.core.errors import InputError, SampleError, counted
@@ -17,11 +15,11 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.parallel import batches
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample
-from affectbench.models.torch.classifier import DESCRIPTION_FILE, WEIGHTS_FILE, TorchClassifier
-from affectbench.networks.streams import Scaling
-from affectbench.networks.weights import load_weights, portable, read_weights
+from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.networks.streams import MinMaxScaling
+from affectbench.networks.weights import load_weights
 from affectbench.training.recipe import Recipe
-from affectbench.training.stream_batches import POSTURE_FRAMES, StreamFeed, stream_input
+from affectbench.training.stream_feed import POSTURE_FRAMES, StreamFeed, stream_input
 
 
 class StreamRecipe(Recipe):
@@ -34,9 +32,10 @@ def no_stream(streams: Sequence[str]) -> SampleError:
 
 
 class StreamClassifier(TorchClassifier):
-    """`build` makes a network for `trained`: the `chosen` streams that some training sample had.
+    """A network on several streams.
 
-    The network keeps a module for each in `streams`, with a `scaling` if it takes features.
+    `build` makes it for `trained`: the `chosen` streams that some training sample had.
+    It keeps a module for each in `streams`.
     """
 
     recipe: StreamRecipe = StreamRecipe()
@@ -88,40 +87,37 @@ class StreamClassifier(TorchClassifier):
         self.trained = tuple(
             name for name in self.used if any(stream_input(s, name) is not None for s in usable)
         )
-        torch.manual_seed(context.seed)
-        before, network = self.network, self.build(len(context.classes))
-        for name in self.trained:
-            module = network.get_submodule(f"streams.{name}")
-            if before is not None:  # Fine-tuning keeps the streams, and learns the heads anew.
-                module.load_state_dict(before.get_submodule(f"streams.{name}").state_dict())
-            elif isinstance(scaling := getattr(module, "scaling", None), Scaling):
-                scaling.fit(self._features(usable, name))
-        self.use(network, context.classes)
         super().fit(usable, validation, adapt, context)
+
+    def _use_for(self, classes: Sequence[str]) -> None:
+        """The network's shape depends on its streams. Fine-tuning keeps them, but no head."""
+        network, kept = self.build(len(classes)), tuple(f"streams.{s}." for s in self.trained)
+        if self.network is not None:
+            weights = self.network.state_dict()
+            load_weights(network, weights, "the trained model", lambda n: n.startswith(kept))
+        self.use(network, classes)
+
+    def _give_first_weights(self, train: Sequence[Sample]) -> None:
+        for name in self.trained:
+            for layer in self._network.get_submodule(f"streams.{name}").modules():
+                if isinstance(layer, MinMaxScaling):
+                    layer.fit(self._features(train, name))
 
     def _features(self, samples: Sequence[Sample], stream: str) -> torch.Tensor:
         parts = (self.feed.arrays(chunk, stream) for chunk in batches(samples, 256))
         return torch.cat([torch.from_numpy(part["features"][part["present"]]) for part in parts])
 
-    def _use_for(self, classes: Sequence[str]) -> None:
-        """`fit` and `load` have built the network, as its shape depends on the streams."""
-
     def _predict_with(self, network: nn.Module, precision: str, samples: Sequence[Sample]) -> Any:
         rows = zip(samples, super()._predict_with(network, precision, samples), strict=True)
         return [row if self.has_stream(sample) else no_stream(self.used) for sample, row in rows]
 
-    def save(self, folder: Path) -> None:
-        (folder / WEIGHTS_FILE).write_bytes(save(portable(self._network.state_dict())))
-        description = {"classes": self.classes, "streams": self.trained}
-        (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2))
+    def _description(self) -> dict[str, Any]:
+        return {"streams": self.trained}
 
-    def load(self, folder: Path) -> None:
-        description = json.loads((folder / DESCRIPTION_FILE).read_text())
-        self.trained, classes = tuple(description["streams"]), description["classes"]
+    def _read_description(self, description: dict[str, Any], folder: Path) -> None:
+        self.trained, self.network = tuple(description["streams"]), None
         if not self.used:
             raise InputError(
                 f"{folder} has trained weights for {', '.join(self.trained)}, and none for "
                 f"{', '.join(self.chosen)}. Choose among those with --set streams."
             )
-        self.use(self.build(len(classes)), classes)
-        load_weights(self._network, read_weights(folder / WEIGHTS_FILE), str(folder / WEIGHTS_FILE))

@@ -16,6 +16,7 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.samples import Sample
 from affectbench.models.chat import DEFAULT_MAX_TOKENS, require_whole_number
 from affectbench.models.user_code import construct
+from affectbench.networks.weights import unloaded_weights
 from affectbench.training.devices import find_device
 
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -37,7 +38,7 @@ def load_hub_model(name: str, /, **settings: Any) -> Any:
 
 
 class VisionLanguageModel:
-    """Each sample is generated alone: padding changes answers, above all in half precision."""
+    """A local vision-language model. Each sample is generated alone: padding changes answers."""
 
     output = "text"
     inputs = ("image",)
@@ -132,8 +133,7 @@ def _whole_network(name: str, precision: str) -> Any:
         ignore_mismatched_sizes=True,
         dtype=_PRECISIONS.get(precision, "auto"),
     )
-    misshapen = [key if isinstance(key, str) else key[0] for key in report["mismatched_keys"]]
-    if untrained := sorted({*report["missing_keys"], *misshapen}):
+    if untrained := unloaded_weights(report):
         raise InputError(
             f"{name} has these weights missing or in another shape, so they would be random: "
             f"{some(untrained)}. Download or save the model again."

@@ -11,7 +11,7 @@ from torch import nn
 
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.image_spec import GRAY_48, IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.networks.weights import load_weights, read_weights
+from affectbench.networks.weights import load_weights, read_weights, timm_name
 
 NAMES = ("small", "ir-18", "ir-50", "mobilenet-v2")
 TIMM = "timm:"
@@ -27,7 +27,7 @@ def pooled(before: int, size: int = 3) -> nn.Sequential:
 
 
 class Backbone(nn.Module):
-    """`widths` are the channels of the two maps. The first `middle` units of `body` give one."""
+    """Gives two feature maps, of `widths` channels: after `middle` units of `body`, and all."""
 
     widths: tuple[int, int]
     input_layer: nn.Module
@@ -50,8 +50,7 @@ class Backbone(nn.Module):
         weights = {name.removeprefix("module."): w for name, w in read_weights(file).items()}
         network, renamed = self._loadable(weights)
         parts = {name.partition(".")[0] for name in network.state_dict()}
-        own = {name: w for name, w in renamed.items() if name.partition(".")[0] in parts}
-        load_weights(network, own, str(file))
+        load_weights(network, renamed, str(file), lambda name: name.partition(".")[0] in parts)
 
     def _loadable(self, weights: Mapping[str, Any]) -> tuple[nn.Module, Mapping[str, Any]]:
         return self, weights
@@ -168,8 +167,7 @@ class Timm(Backbone):
         super().__init__()
         import timm
 
-        source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
-        named = name if ":" in name else source + name
+        named = timm_name(name)
         self.model: Any = timm.create_model(named, pretrained=pretrained, num_classes=0).eval()
         if not hasattr(self.model, "forward_intermediates"):
             raise InputError(f"{TIMM}{name} does not give its inner maps. Choose another backbone.")

@@ -33,7 +33,7 @@ def k_means(features: torch.Tensor, count: int) -> torch.Tensor:
 
 
 class Centres(nn.Module):
-    """The clusters are unsupervised, on the source too."""
+    """One domain's cluster centres. They are unsupervised, on the source too."""
 
     centres: torch.Tensor
     sums: torch.Tensor

@@ -12,7 +12,7 @@ LANDMARKS = 5
 
 @dataclass(frozen=True)
 class Faces:
-    """`landmarks` are batch × 5 × (x, y), from 0 to 1. `source` is false for a target's face."""
+    """A batch. `landmarks` are batch × 5 × (x, y) from 0 to 1; `source` is false for a target."""
 
     images: torch.Tensor
     landmarks: torch.Tensor

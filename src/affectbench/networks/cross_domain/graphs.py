@@ -9,7 +9,7 @@ from affectbench.networks.cross_domain.backbones import WIDTH
 from affectbench.networks.cross_domain.centres import Centres
 from affectbench.networks.cross_domain.heads import DomainNorms, linear
 
-Start = Literal["prior", "random", "ones"]
+FirstLinks = Literal["prior", "random", "ones"]
 
 
 def _links(regions: int, same: float, holistic_local: float, local_local: float) -> torch.Tensor:
@@ -32,7 +32,7 @@ class Adjacency(nn.Module):
 
     allowed: torch.Tensor
 
-    def __init__(self, prior: torch.Tensor, start: Start, *, trains: bool) -> None:
+    def __init__(self, prior: torch.Tensor, start: FirstLinks, *, trains: bool) -> None:
         super().__init__()
         self.register_buffer("allowed", prior > 0, persistent=False)
         first = {"prior": prior, "random": torch.rand_like(prior), "ones": torch.ones_like(prior)}
@@ -58,7 +58,7 @@ class GraphAdapter(nn.Module):
         *,
         intra: bool = True,
         inter: bool = True,
-        start: Start = "prior",
+        start: FirstLinks = "prior",
         trains: bool = True,
     ) -> None:
         super().__init__()

@@ -5,7 +5,7 @@ from typing import Any, Literal, cast
 import torch
 from pydantic import PositiveInt
 
-from affectbench.networks.cross_domain.graphs import GraphAdapter, Start
+from affectbench.networks.cross_domain.graphs import FirstLinks, GraphAdapter
 from affectbench.training.adaptation.cada import AdversarialRecipe, CadaStage
 from affectbench.training.adaptation.stages import SourceStage
 from affectbench.training.feeds import Arrays
@@ -14,7 +14,7 @@ from affectbench.training.feeds import Arrays
 class AgraRecipe(AdversarialRecipe):
     intra_graph: bool = True
     inter_graph: bool = True
-    adjacency: Start = "prior"
+    adjacency: FirstLinks = "prior"
     train_adjacency: bool = True
     clusters: PositiveInt | None = None  # As many as there are classes.
     statistics: Literal["both", "average", "recluster", "frozen"] = "both"
@@ -36,8 +36,8 @@ class AgraSourceStage(SourceStage):
         due = (epoch + 1) % self.recipe.recluster_epochs == 0
         if epoch == 0 or (due and self.recipe.statistics in ("both", "recluster")):
             source, target = (
-                torch.cat([part.features for part in self.survey(bank, augment=True)])
-                for bank in (self.bank, self.target)
+                torch.cat([part.features for part in self.survey(cache, augment=True)])
+                for cache in (self.sample_cache, self.target)
             )
             self.graph.source.cluster(source)
             self.graph.target.cluster(target)

@@ -13,7 +13,7 @@ from affectbench.core.samples import Sample
 from affectbench.networks.cross_domain.features import LANDMARKS, Faces
 from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
-from affectbench.training.image_batches import byte_batch, standardised, to_unit_range
+from affectbench.training.image_feed import byte_batch, standardised, to_unit_range
 from affectbench.training.recipe import Recipe
 
 # Each edge moves by up to its padding, which is a tenth of the face and a twelfth of the crop.
@@ -39,7 +39,7 @@ def warped(images: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class FaceFeed(Feed):
-    """A face is of the source if it has a label: no target's face ever has one."""
+    """The feed of cross-domain networks. A face is of the source if it has a label."""
 
     spec: ImageSpec
     reads_landmarks: bool = True

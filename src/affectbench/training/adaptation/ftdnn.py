@@ -26,7 +26,7 @@ def stretches(shares: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
     return to_side @ moves @ to_side.mT
 
 
-class LevelFeed(FaceFeed):
+class EyeAlignedFeed(FaceFeed):
     def moves(self, points: torch.Tensor, recipe: Recipe | None) -> torch.Tensor:
         count, moves = len(points), super().moves(points, recipe)
         jitter = torch.zeros(count, 2)

@@ -11,7 +11,7 @@ class LplStage(SourceStage):
     name = "lpl"
 
     def begin_epoch(self, epoch: int) -> None:
-        features = torch.cat([part.features for part in self.survey(self.bank)]).cpu()
+        features = torch.cat([part.features for part in self.survey(self.sample_cache)]).cpu()
         members = functional.one_hot(self.labels, self.classes).T.float()
         self.memory["means"] = members @ features / members.sum(1, keepdim=True).clamp(min=1)
 

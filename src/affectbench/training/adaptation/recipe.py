@@ -9,7 +9,7 @@ from affectbench.training.recipe import Recipe
 
 
 class AdaptationRecipe(Recipe):
-    """Plain keys are for the method's own stage, and `source_` keys for the stage before it."""
+    """A method's settings: plain keys for its own stage, `source_` keys for the one before."""
 
     backbone: str = "small"
     weights: Path | None = None

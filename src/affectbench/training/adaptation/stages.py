@@ -11,7 +11,7 @@ from affectbench.networks.cross_domain.features import Faces
 from affectbench.networks.cross_domain.heads import CrossDomainNetwork, Outputs
 from affectbench.training.adaptation.recipe import AdaptationRecipe
 from affectbench.training.devices import computing_in
-from affectbench.training.feeds import Arrays, Bank, Feed
+from affectbench.training.feeds import Arrays, Feed, SampleCache
 from affectbench.training.optimizers import optimizers_of
 from affectbench.training.supervised import Supervised
 
@@ -60,7 +60,7 @@ class SourceStage(Supervised):
                     "This method adapts to unlabelled target images, and there are none here. "
                     "Run it on a cd-fer/ benchmark or on custom/cross-domain."
                 )
-            self.target = Bank(target, feed)
+            self.target = SampleCache(target, feed)
             self.loads_ahead |= not self.target.in_memory
         faster = recipe.changed({"learning_rate": recipe.learning_rate * recipe.new_layer_factor})
         new = [w for n, w in network.features.named_parameters() if not n.startswith("backbone.")]
@@ -76,14 +76,19 @@ class SourceStage(Supervised):
         """Runs when the stage is made, before any checkpoint is restored."""
 
     @property
-    def steps(self) -> int:
-        return max(1, len(self.bank) // self.recipe.batch_size)
+    def bank(self) -> SampleCache:
+        """The first release's name for `sample_cache`, which holds the source."""
+        return self.sample_cache
 
-    def batches_of(self, bank: Bank) -> torch.Tensor:
-        return shuffled_batches(torch.arange(len(bank)), self.steps, self.recipe.batch_size)
+    @property
+    def steps(self) -> int:
+        return max(1, len(self.sample_cache) // self.recipe.batch_size)
+
+    def batches_of(self, cache: SampleCache) -> torch.Tensor:
+        return shuffled_batches(torch.arange(len(cache)), self.steps, self.recipe.batch_size)
 
     def plan_epoch(self) -> Sequence[Any]:
-        return list(self.batches_of(self.bank))
+        return list(self.batches_of(self.sample_cache))
 
     def fed(self, arrays: Arrays) -> Any:
         return self.feed.network_input(arrays, self.device, self.recipe)
@@ -98,12 +103,12 @@ class SourceStage(Supervised):
         return self.network.heads(self.features(faces), faces.source)
 
     @torch.no_grad()
-    def survey(self, bank: Bank, *, augment: bool = False) -> Iterator[Outputs]:
+    def survey(self, cache: SampleCache, *, augment: bool = False) -> Iterator[Outputs]:
         """The outputs for a whole domain, in order and in parts. For use in `begin_epoch`."""
         self.network.eval()
-        for rows in torch.split(torch.arange(len(bank)), _SURVEY_BATCH):
+        for rows in torch.split(torch.arange(len(cache)), _SURVEY_BATCH):
             recipe = self.recipe if augment else None
-            faces = self.feed.network_input(bank[rows], self.device, recipe)
+            faces = self.feed.network_input(cache[rows], self.device, recipe)
             yield self.network.heads(self.features(faces), faces.source)
 
     def class_loss(self, source: Outputs, labels: torch.Tensor) -> torch.Tensor:
@@ -129,7 +134,7 @@ class SourceStage(Supervised):
 
 
 class TwoDomainStage(SourceStage):
-    """Source and target faces pass the network together. Define `term`.
+    """A stage in which source and target faces pass the network together. Define `term`.
 
     An epoch lasts as long as the larger domain. `target_rows` says which faces the present
     batch has of `target`.
@@ -151,7 +156,7 @@ class TwoDomainStage(SourceStage):
         return balanced_batches(labels, self.steps, max(2, self.recipe.batch_size // self.classes))
 
     def source_batches(self) -> torch.Tensor:
-        return self.batches_of(self.bank)
+        return self.batches_of(self.sample_cache)
 
     def target_batches(self) -> torch.Tensor:
         return self.batches_of(self.target)
@@ -160,7 +165,7 @@ class TwoDomainStage(SourceStage):
         return list(zip(self.source_batches(), self.target_batches(), strict=True))
 
     def load(self, planned: Any) -> Any:
-        source, target = self.bank[planned[0]], self.target[planned[1]]
+        source, target = self.sample_cache[planned[0]], self.target[planned[1]]
         both = {name: torch.cat([source[name], target[name]]) for name in source}
         return both, self.labels[planned[0]], planned[1]
 

@@ -21,7 +21,7 @@ from affectbench.preprocess.gait_features import (
 from affectbench.preprocess.images import resized
 from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
-from affectbench.training.image_batches import standardised, to_unit_range
+from affectbench.training.image_feed import standardised, to_unit_range
 from affectbench.training.recipe import Recipe
 
 POSTURE_FRAMES = 16
@@ -35,7 +35,7 @@ def stream_input(sample: Sample, stream: str) -> Any:
 
 @dataclass(frozen=True)
 class StreamFeed(Feed):
-    """`streams` are the network's. Those that are not `used` are missing from every sample."""
+    """The feed of a network on `streams`. Those not `used` are missing from every sample."""
 
     streams: Sequence[str]
     used: Sequence[str]

@@ -1,10 +1,10 @@
-"""Which emotions the training data holds for each place and time of day."""
+"""Label priors: which emotions the training data holds for each place and time of day."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from affectbench.core.explanations import Scene, Usual
+from affectbench.core.explanations import LabelPrior, Scene
 
 _CLOCK = re.compile(r"(?<![\d:+-])(\d{1,2}):[0-5]\d(?::[\d.]+)?\s*([ap]m)?")
 _SLOTS = ((5, "night"), (12, "morning"), (17, "afternoon"), (22, "evening"), (25, "night"))
@@ -27,21 +27,21 @@ def _key(scene: Scene) -> tuple[str | None, str | None]:
     return scene.place and scene.place.casefold(), scene.time and scene.time.casefold()
 
 
-def count_situations(seen: Iterable[tuple[Scene, str]]) -> list[Usual]:
+def count_priors(seen: Iterable[tuple[Scene, str]]) -> list[LabelPrior]:
     """From each training sample's scene and label: per place and time, per place and per time."""
     counts: dict[tuple[str | None, str | None], Counter[str]] = {}
     for scene, label in seen:
         for key in _widening(*_key(scene)):
             counts.setdefault(key, Counter())[label] += 1
-    return [Usual(dict(sorted(labels.items())), *key) for key, labels in counts.items()]
+    return [LabelPrior(dict(sorted(labels.items())), *key) for key, labels in counts.items()]
 
 
-def usual_for(scene: Scene, situations: Sequence[Usual]) -> Usual | None:
+def closest_prior(scene: Scene, priors: Sequence[LabelPrior]) -> LabelPrior | None:
     """The closest situation that the training data has: both, else the place, else the time."""
     for key in _widening(*_key(scene)):
-        for usual in situations:
-            if (usual.place, usual.time) == key:
-                return usual
+        for prior in priors:
+            if (prior.place, prior.time) == key:
+                return prior
     return None
 
 

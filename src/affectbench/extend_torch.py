@@ -1,0 +1,41 @@
+"""All that a PyTorch plug-in needs: base classes for models, feeds and training stages.
+
+Importing it needs the `torch` extra. docs/training.md and docs/adaptation.md show its use.
+"""
+
+from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.models.torch.clip_models import ClipClassifier
+from affectbench.models.torch.cross_domain import CrossDomainModel
+from affectbench.models.torch.flow_models import FlowClassifier
+from affectbench.models.torch.stream_classifier import StreamClassifier, StreamRecipe
+from affectbench.networks.cross_domain.heads import Heads, Outputs
+from affectbench.training.adaptation.recipe import AdaptationRecipe
+from affectbench.training.adaptation.stages import SourceStage, TwoDomainStage
+from affectbench.training.feeds import Arrays, Feed, SampleCache
+from affectbench.training.image_feed import ImageFeed
+from affectbench.training.optimizers import make_optimizers
+from affectbench.training.recipe import Recipe
+from affectbench.training.stage import Stage
+from affectbench.training.supervised import Supervised
+
+__all__ = [
+    "AdaptationRecipe",
+    "Arrays",
+    "ClipClassifier",
+    "CrossDomainModel",
+    "Feed",
+    "FlowClassifier",
+    "Heads",
+    "ImageFeed",
+    "Outputs",
+    "Recipe",
+    "SampleCache",
+    "SourceStage",
+    "Stage",
+    "StreamClassifier",
+    "StreamRecipe",
+    "Supervised",
+    "TorchClassifier",
+    "TwoDomainStage",
+    "make_optimizers",
+]
