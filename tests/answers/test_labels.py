@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.parsers import PARSERS, reasoning
+from affectbench.parsers import find_parser, reasoning
 
-label = PARSERS["default"].label
+label = find_parser("default").label
 
 READ = [
     (" Happy.", "happiness"),

@@ -1,7 +1,7 @@
 import json
 
 from affectbench.core.emotions import BASIC_SEVEN, canonical
-from affectbench.parsers import PARSERS
+from affectbench.parsers import find_parser
 
 # Model-labelled readings of the free-form answers, by line of the file, counted from 0.
 LABELS = {52: "neutral", 53: "surprise", 55: "neutral", 64: "frustration"}
@@ -15,7 +15,7 @@ def records(path):
 
 
 def test_the_strict_parser_returns_what_the_authors_code_does(real_data):
-    strict = PARSERS["facial-r1"]
+    strict = find_parser("facial-r1")
     cases = records(real_data / "answers" / "parser_cases.jsonl")
     assert len(cases) == 26
     for case in cases:
@@ -27,7 +27,7 @@ def test_the_strict_parser_returns_what_the_authors_code_does(real_data):
 
 
 def test_the_default_parser_reads_every_smolvlm_answer(real_data):
-    default = PARSERS["default"]
+    default = find_parser("default")
     classes = [name for name in BASIC_SEVEN if name != "neutral"]
     answers = records(real_data / "answers" / "smolvlm.jsonl")
     assert len(answers) == 108

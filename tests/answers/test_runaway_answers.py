@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.parsers import PARSERS, reasoning
+from affectbench.parsers import find_parser, reasoning
 
 PIECES = [
     "<think>",
@@ -42,12 +42,12 @@ PIECES = [
 ]
 
 
-@pytest.mark.parametrize("name", PARSERS)
+@pytest.mark.parametrize("name", ["default", "facial-r1"])
 @pytest.mark.parametrize("piece", ["<think>", "<answer>", "7", " ", "a"])
 def test_a_megabyte_of_one_piece_names_nothing(name, piece):
     text = "AU" + piece * (1_000_000 // len(piece))
-    assert PARSERS[name].label(text, BASIC_SEVEN) is None
-    assert not PARSERS[name].units(text)
+    assert find_parser(name).label(text, BASIC_SEVEN) is None
+    assert not find_parser(name).units(text)
 
 
 @pytest.mark.parametrize(
@@ -63,14 +63,14 @@ def test_a_megabyte_of_one_piece_names_nothing(name, piece):
     ],
 )
 def test_a_loop_reads_like_one_turn_of_it(piece, label, units):
-    assert PARSERS["default"].label(piece * 5_000, BASIC_SEVEN) == label
-    assert PARSERS["default"].units(piece * 5_000) == units
+    assert find_parser("default").label(piece * 5_000, BASIC_SEVEN) == label
+    assert find_parser("default").units(piece * 5_000) == units
 
 
 @given(st.lists(st.sampled_from([*PIECES, " ", "\n"]) | st.text(max_size=3), max_size=40))
 def test_no_text_breaks_a_parser(pieces):
     text = "".join(pieces)
     assert len(reasoning(text)) <= len(text)
-    for parser in PARSERS.values():
+    for parser in map(find_parser, ("default", "facial-r1")):
         assert parser.label(text, BASIC_SEVEN) in (None, *BASIC_SEVEN)
         assert all(0 < number < 100 for number in parser.units(text) or ())

@@ -1,7 +1,7 @@
 import pytest
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.parsers import PARSERS
+from affectbench.parsers import find_parser
 
 
 @pytest.mark.parametrize(
@@ -16,5 +16,5 @@ from affectbench.parsers import PARSERS
     ],
 )
 def test_keeps_the_authors_quirks(text, label, units):
-    assert PARSERS["facial-r1"].label(text, BASIC_SEVEN) == label
-    assert PARSERS["facial-r1"].units(text) == units
+    assert find_parser("facial-r1").label(text, BASIC_SEVEN) == label
+    assert find_parser("facial-r1").units(text) == units

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectbench.core.action_units import FACS_NAMES, format_units
-from affectbench.parsers import PARSERS
+from affectbench.parsers import find_parser
 
-units = PARSERS["default"].units
+units = find_parser("default").units
 
 READ = [
     ("AU12 and AU25", {12, 25}),

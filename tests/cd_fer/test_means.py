@@ -15,7 +15,7 @@ from toy_models import write_model
 import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.cd_fer import FROM_AFE
-from affectbench.benchmarks.cd_fer_published import TABLES
+from affectbench.benchmarks.cd_fer.figures import TABLES
 from affectbench.benchmarks.task import load_task
 from affectbench.core.options import DataOptions
 from affectbench.metrics.base import Outcomes

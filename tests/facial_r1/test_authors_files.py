@@ -6,8 +6,8 @@ from command_line import cli_json, codes, refusal
 from facial_r1_look_alikes import EMOTIONS_MODEL, TEXT_MODEL, UNITS_MODEL, authors_lines
 
 import affectbench
-from affectbench.benchmarks import facial_r1_splits
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
+from affectbench.benchmarks.facial_r1 import splits as facial_r1_splits
 from affectbench.benchmarks.task import load_task
 from affectbench.core import registry
 from affectbench.core.action_units import Units

@@ -7,7 +7,7 @@ from report_runs import HOSTILE, page
 from stream_toys import COLOURS, EIGHT, explanations, model_file, people, run, sample
 
 from affectbench.core.errors import InputError
-from affectbench.core.explanations import Explanation, LabelPrior, Scene, StreamEvidence
+from affectbench.explain.explanations import Explanation, LabelPrior, Scene, StreamEvidence
 from affectbench.explain.label_priors import closest_prior, count_priors, time_slot
 from affectbench.explain.sentences import with_sentence
 from affectbench.models.torch.scenes import QUESTIONS, Scenes, read_reply

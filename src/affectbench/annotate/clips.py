@@ -7,9 +7,9 @@ from itertools import groupby
 
 from affectbench.annotate.frames import Verdict, WarningReader, verdicts, watched_classes
 from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.explanations import STREAM_INPUTS, Explanation
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
+from affectbench.explain.explanations import Explanation
 from affectbench.explain.sentences import with_caveats
 from affectbench.media.video import Frame
 from affectbench.models.in_memory import InMemory
@@ -17,6 +17,7 @@ from affectbench.models.loading import LoadedModel
 from affectbench.models.user_code import reporting
 from affectbench.preprocess.person_streams import Streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import CUT_SHORT, TOUCHED
+from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.preprocess.viola_jones import SMALLEST_FACE
 
 CLIP_SECONDS = 10  # As much as `streams_of` reads.

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from affectbench.core.action_units import are_units
 from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.explanations import STREAM_INPUTS
 from affectbench.core.parallel import BYTES_UNDER_WAY, batches_within, map_ahead, usable_cores
 from affectbench.core.probabilities import NOT_LOGITS
 from affectbench.core.progress import say
@@ -25,6 +24,7 @@ from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import OutputReader, declared_classes, gives_probabilities
 from affectbench.models.user_code import reporting
 from affectbench.preprocess.landmarks import find_faces
+from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.preprocess.viola_jones import SMALLEST_FACE, detect_faces
 from affectbench.scoring.decisions import decide
 from affectbench.store.journal import Prediction, predictions_frame

@@ -7,9 +7,9 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any
 
-from affectbench.core import flags
+from affectbench.core import flags, registry
 from affectbench.core.emotions import ClassCodes, parse_codes
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, require_choice
 from affectbench.core.flags import Options, option
 
 SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
@@ -189,7 +189,9 @@ class ScoringOptions(Options):
     unit: str | None = option(
         "What a sample of a video is. Default: frame.", choices=("frame", "clip")
     )
-    parser: str | None = option("How raw answers are read.", choices=("default", "facial-r1"))
+    parser: str | None = option(
+        "How raw answers are read: default, or a paper's own parser.", "NAME"
+    )
     rouge: str | None = option(
         "The ROUGE-L variant. Default: the benchmark's.", choices=("stemmed", "sentence-union")
     )
@@ -199,6 +201,11 @@ class ScoringOptions(Options):
     ap: str | None = option(
         "The form of average precision. Default: step.", choices=tuple(AP_FORMS)
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.parser is not None:
+            require_choice("--parser", self.parser, ("default", *registry.names("parsers")))
 
     def over(self, stored: "ScoringOptions") -> "ScoringOptions":
         """These options, with the stored ones where these are silent."""

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from affectbench.core.explanations import LabelPrior, Scene
+from affectbench.explain.explanations import LabelPrior, Scene
 
 _CLOCK = re.compile(r"(?<![\d:+-])(\d{1,2}):[0-5]\d(?::[\d.]+)?\s*([ap]m)?")
 _SLOTS = ((5, "night"), (12, "morning"), (17, "afternoon"), (22, "evening"), (25, "night"))

@@ -4,15 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import counted
-from affectbench.core.explanations import (
-    STREAM_INPUTS,
-    Explanation,
-    LabelPrior,
-    Scene,
-    Scores,
-    top_class,
-)
 from affectbench.core.records import Fallback
+from affectbench.explain.explanations import Explanation, LabelPrior, Scene, Scores, top_class
+from affectbench.preprocess.streams import STREAM_INPUTS
 
 _REASONS = {
     "untrained": "no trained weights",

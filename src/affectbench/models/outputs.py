@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from affectbench.core.emotions import as_code, resolve
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.explanations import Explanation
 from affectbench.core.model import ModelInfo
 from affectbench.core.probabilities import are_plainly_probabilities, could_be_probabilities
+from affectbench.explain.explanations import Explanation
 from affectbench.store.journal import Prediction
 
 

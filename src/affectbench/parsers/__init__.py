@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from affectbench.parsers import facial_r1
+from affectbench.core import registry
 from affectbench.parsers.labels import read_label
 from affectbench.parsers.sections import finished, reasoning
 from affectbench.parsers.units import read_units
 
-__all__ = ["PARSERS", "Parser", "finished", "reasoning"]
+__all__ = ["Parser", "find_parser", "finished", "reasoning"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,9 @@ class Parser:
     text: Callable[[str], str] = str
 
 
-PARSERS: dict[str, Parser] = {
-    "default": Parser(read_label, read_units, finished),
-    "facial-r1": Parser(facial_r1.read_label, facial_r1.read_units),
-}
+def find_parser(name: str) -> Parser:
+    """Our own parser, or the one that a paper or a plug-in has registered under this name."""
+    if name == "default":
+        return Parser(read_label, read_units, finished)
+    parser: Parser = registry.load("parsers", name)
+    return parser

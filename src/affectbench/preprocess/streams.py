@@ -22,7 +22,9 @@ from affectbench.preprocess.stream_sources import (
 )
 
 SITUATION = ("place", "time", "pairs")
-__all__ = ["SITUATION", "STREAMS", "Streams", "streams_of", "with_streams"]
+# Each stream, and the sample's input that it reads.
+STREAM_INPUTS = {"face": "face", "posture": "pose", "gait": "gait", "context": "context"}
+__all__ = ["SITUATION", "STREAMS", "STREAM_INPUTS", "Streams", "streams_of", "with_streams"]
 
 
 def with_streams(dataset: Dataset, options: DataOptions) -> Dataset:

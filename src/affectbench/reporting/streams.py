@@ -7,8 +7,9 @@ from itertools import zip_longest
 import polars as pl
 
 from affectbench.core.errors import InputError
-from affectbench.core.explanations import STREAM_INPUTS, Explanation, Scores
+from affectbench.explain.explanations import Explanation, Scores
 from affectbench.metrics.intervals import Estimate
+from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.reporting.cells import estimate_cells, metric_keys, texts
 from affectbench.reporting.document import Block, Cell, Paragraph, Table
 from affectbench.reporting.standings import Entry

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from affectbench.benchmarks import cd_fer_published as paper
+from affectbench.benchmarks.cd_fer import figures as paper
 from affectbench.reporting.boards import Board, Method
 from affectbench.reporting.cells import ABSENT, NOT_CHECKED, headline_cell, texts
 from affectbench.reporting.document import Cell, RankedScore, Ranking, Table

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
-from affectbench.core.explanations import Explanation
 from affectbench.core.parallel import BYTES_UNDER_WAY, batches, map_ahead, map_unordered
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
+from affectbench.explain.explanations import Explanation
 from affectbench.explain.sentences import with_caveats
 from affectbench.models.outputs import OutputReader, declared_classes
 from affectbench.models.unit_outputs import TextReader, UnitReader

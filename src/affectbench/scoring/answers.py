@@ -56,9 +56,9 @@ def decide_answers(
 
 def _parsed(rows: pl.DataFrame, protocol: ProtocolRecord, name: str) -> pl.DataFrame:
     """A stated prediction counts before what the text says. `cited` is the text's alone."""
-    from affectbench.parsers import PARSERS
+    from affectbench.parsers import find_parser
 
-    parser = PARSERS[name]
+    parser = find_parser(name)
 
     @cache
     def read(text: str | None) -> tuple[str | None, str | None]:

@@ -66,9 +66,9 @@ def _labels(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]
     def read(cell: str) -> str | None:
         if name := named(cell):
             return name
-        from affectbench.parsers import PARSERS
+        from affectbench.parsers import find_parser
 
-        return PARSERS[DEFAULT_PARSER].label(cell, classes)
+        return find_parser(DEFAULT_PARSER).label(cell, classes)
 
     def top(family: Family) -> Answers:
         scores = np.nan_to_num(family.numbers(file.table).to_numpy(), nan=-np.inf)
@@ -90,12 +90,12 @@ def _units(file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord)
     known = np.True_ if "unknown_aus" not in truth else ~unit_table(truth["unknown_aus"], units)
 
     def read(cell: str) -> str | None:
-        from affectbench.parsers import PARSERS
+        from affectbench.parsers import find_parser
 
         try:
             return format_units(parse_units(cell.removesuffix(".0")))
         except ValueError:
-            return format_units(PARSERS[DEFAULT_PARSER].units(cell) or ())
+            return format_units(find_parser(DEFAULT_PARSER).units(cell) or ())
 
     def present(family: Family) -> Answers:
         scores = np.nan_to_num(family.numbers(file.table).to_numpy())

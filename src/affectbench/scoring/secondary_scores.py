@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from affectbench.core import registry
 from affectbench.core.action_units import commonest_units
 from affectbench.metrics.action_units import PRESENT
 from affectbench.metrics.intervals import estimate
@@ -35,18 +36,22 @@ def by_clip(joined: JoinedRun) -> Subset | None:
 
 
 def other_parser(joined: JoinedRun) -> Subset | None:
-    """The scores under the parser that was not chosen, where they differ."""
+    """The scores under another parser, where they differ.
+
+    Beside a paper's parser stands ours. Beside ours stands the benchmark's own, else any paper's.
+    """
     if not joined.parses_text:
         return None
-    record = joined.run.record
-    name = (
-        "facial-r1"
-        if (record.scoring.parser or DEFAULT_PARSER) == DEFAULT_PARSER
-        else DEFAULT_PARSER
-    )
-    run = replace(joined.run, record=replace(record, scoring=replace(record.scoring, parser=name)))
-    other, own = _whole(decided(run, joined.samples), name), joined.estimates()
-    return None if other.metrics == own else other
+    record, own = joined.run.record, joined.estimates()
+    names = [DEFAULT_PARSER]
+    if (record.scoring.parser or DEFAULT_PARSER) == DEFAULT_PARSER:
+        names = [n for n in registry.names("parsers") if record.protocol.parser in (None, n)]
+    for name in names:
+        parsed = replace(record, scoring=replace(record.scoring, parser=name))
+        other = _whole(decided(replace(joined.run, record=parsed), joined.samples), name)
+        if other.metrics != own:
+            return other
+    return None
 
 
 def floor(joined: JoinedRun) -> Subset | None:

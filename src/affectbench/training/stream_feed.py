@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from affectbench.core.explanations import STREAM_INPUTS
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.networks.streams import Stream
@@ -19,6 +18,7 @@ from affectbench.preprocess.gait_features import (
     centred,
 )
 from affectbench.preprocess.images import resized
+from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.image_feed import standardised, to_unit_range

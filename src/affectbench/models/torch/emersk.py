@@ -11,23 +11,23 @@ import torch
 from torch import nn
 
 from affectbench.core.errors import InputError, SampleError, did_you_mean
-from affectbench.core.explanations import (
-    STREAM_INPUTS,
+from affectbench.core.fitting import FitContext
+from affectbench.core.image_spec import GRAY_48, ImageSpec
+from affectbench.core.progress import track
+from affectbench.core.samples import Sample
+from affectbench.explain.explanations import (
     Explanation,
     LabelPrior,
     Scores,
     StreamEvidence,
     top_class,
 )
-from affectbench.core.fitting import FitContext
-from affectbench.core.image_spec import GRAY_48, ImageSpec
-from affectbench.core.progress import track
-from affectbench.core.samples import Sample
 from affectbench.explain.label_priors import closest_prior, count_priors
 from affectbench.explain.sentences import with_sentence
 from affectbench.models.torch.scenes import SCENE_SETTINGS, Scenes
 from affectbench.models.torch.stream_classifier import StreamClassifier, StreamRecipe, no_stream
 from affectbench.networks.fusion import FusionNetwork
+from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.store.files import read_json, write_json
 from affectbench.training.devices import computing_in
 from affectbench.training.fusion import FusionStage

@@ -6,20 +6,15 @@ from pathlib import Path
 from typing import Any, cast
 
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.explanations import (
-    STREAM_INPUTS,
-    Explanation,
-    Scores,
-    StreamEvidence,
-    top_class,
-)
 from affectbench.core.samples import Sample
+from affectbench.explain.explanations import Explanation, Scores, StreamEvidence, top_class
 from affectbench.models.attributes import read_info
 from affectbench.models.loading import LoadedModel, load_model
 from affectbench.models.model_file import JoinedFile, read_model_file
 from affectbench.models.torch.emersk import Emersk, chosen_streams, with_scene
 from affectbench.models.torch.scenes import SCENE_SETTINGS, Scenes
 from affectbench.models.torch.stream_classifier import no_stream
+from affectbench.preprocess.streams import STREAM_INPUTS
 
 RULE = "trained apart; probabilities added over the shared classes and rescaled"
 

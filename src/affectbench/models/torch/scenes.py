@@ -6,10 +6,10 @@ from typing import Any
 
 from affectbench.core.answers import Text
 from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.explanations import Scene
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels, Sample
+from affectbench.explain.explanations import Scene
 from affectbench.explain.label_priors import tidy, time_slot
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import load_model

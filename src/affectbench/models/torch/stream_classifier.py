@@ -9,7 +9,6 @@ from pydantic import PositiveInt
 from torch import nn
 
 from affectbench.core.errors import InputError, SampleError, counted
-from affectbench.core.explanations import STREAM_INPUTS
 from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.parallel import batches
@@ -18,6 +17,7 @@ from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.streams import MinMaxScaling
 from affectbench.networks.weights import load_weights
+from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.training.recipe import Recipe
 from affectbench.training.stream_feed import POSTURE_FRAMES, StreamFeed, stream_input
 

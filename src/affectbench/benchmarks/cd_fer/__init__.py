@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from affectbench.benchmarks import cross_domain
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts, add_counts
-from affectbench.benchmarks.cd_fer_published import PAPER, SOURCES, TARGETS, published
+from affectbench.benchmarks.cd_fer.figures import PAPER, SOURCES, TARGETS, published
 from affectbench.benchmarks.cross_domain import of_split
 from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
 from affectbench.core.domains import cross_domain_split

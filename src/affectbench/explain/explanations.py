@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-# Each stream, and the sample's input that it reads.
-STREAM_INPUTS = {"face": "face", "posture": "pose", "gait": "gait", "context": "context"}
 Scores = dict[str, float]
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from affectbench.benchmarks.base import ALL, CLASS_METRICS, TEXT_METRICS, UNIT_METRICS, Benchmark
-from affectbench.benchmarks.facial_r1_published import PAPER, published
-from affectbench.benchmarks.facial_r1_splits import (
+from affectbench.benchmarks.facial_r1.figures import PAPER, published
+from affectbench.benchmarks.facial_r1.splits import (
     AUTHORS_SPLIT,
     OUR_SPLIT,
     AuthorsFilesElse,

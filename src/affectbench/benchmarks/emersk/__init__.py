@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from affectbench.benchmarks import emersk_published as published
 from affectbench.benchmarks.base import ALL, CLASS_METRICS, Benchmark
-from affectbench.benchmarks.emersk_published import PAPER
-from affectbench.benchmarks.emersk_splits import (
+from affectbench.benchmarks.emersk import figures
+from affectbench.benchmarks.emersk.figures import PAPER
+from affectbench.benchmarks.emersk.splits import (
     GroupFolds,
     ListingClasses,
     leave_one_actor_out,
@@ -70,7 +70,7 @@ _CAER_S = _streams(
     counts={part: {ALL: count} for part, count in caer_s.FOLDER_COUNTS.items()},
     train_splits=("caer-s:train",),
     test_splits=("caer-s:test", "caer-s:validation"),
-    published=published.CAER_S,
+    published=figures.CAER_S,
     departures=("Which of the two usual test sets the paper scores is unknown.",),
 )
 CAER_S = (
@@ -84,7 +84,7 @@ CAER_S = (
         counts={part: {ALL: count} for part, count in caer_s.LIST_COUNTS.items()},
         train_splits=("caer-s:train", "caer-s:validation"),
         test_splits=("caer-s:test",),
-        published=published.CAER_S_LISTS,
+        published=figures.CAER_S_LISTS,
     ),
 )
 
@@ -103,7 +103,7 @@ EWALK = _cross_validated("ewalk")(
     classes=gait_labels.CLASSES,
     split="ours: 10 folds, by subject where the keys name one",
     arrange=GroupFolds(10, "subject", partly_known=True),
-    published=published.E_GAIT,
+    published=figures.E_GAIT,
     departures=(
         "The paper counts 1,384 gaits of EWalk, of which no download is known. E-Gait has the "
         "same layout and 2,177 real gaits. The result names the files that were read.",
@@ -118,7 +118,7 @@ GROUPWALK = _cross_validated("groupwalk")(
     classes=groupwalk.CLASSES,
     split="ours: 5 folds by video, unless the data gives a split",
     arrange=GroupFolds(5, "video"),
-    published=published.GROUPWALK,
+    published=figures.GROUPWALK,
     departures=(_OUR_LAYOUT, "Each person has one label.", _OUR_SPLIT),
 )
 
@@ -130,7 +130,7 @@ GEMEP_LOSO = _gemep(
     title="GEMEP, leave one subject out",
     split="leave one subject out",
     arrange=ListingClasses(leave_one_actor_out),
-    published=published.GEMEP_LOSO,
+    published=figures.GEMEP_LOSO,
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS),
 )
 
@@ -140,6 +140,6 @@ GEMEP_OVERLAP = _gemep(
     title="GEMEP, subjects overlap",
     split="ours: as many folds as subjects, by file, so subjects overlap",
     arrange=ListingClasses(overlapping_actors),
-    published=published.GEMEP_OVERLAP,
+    published=figures.GEMEP_OVERLAP,
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS, _OUR_SPLIT),
 )

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from affectbench.parsers import Parser
+
 _WORD = re.compile(r"[^\s,;，；]+")  # noqa: RUF001
 # The authors compare names, so AU06 never equals AU6. No unit has three digits.
 _CODE = re.compile(r"AU([1-9][0-9]?)(?!\d)")
@@ -24,3 +26,6 @@ def _first_block(text: str, tag: str) -> str:
     """The first closed block, else the whole text."""
     block, closed, _ = text.partition(f"<{tag}>")[2].partition(f"</{tag}>")
     return block if closed else text
+
+
+STRICT = Parser(read_label, read_units)
