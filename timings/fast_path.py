@@ -26,7 +26,7 @@ from affectbench.benchmarks.gimefive import FER2013
 from affectbench.benchmarks.task import load_task
 from affectbench.models.loading import load_model
 from affectbench.runner.plan import Plan
-from affectbench.runner.predicting import Outages, predict_records
+from affectbench.runner.predicting import predictor_for
 from affectbench.runner.quantisation import quantised
 from affectbench.training.devices import fastest_training_precision
 
@@ -80,9 +80,7 @@ def usual_training(network, records):
 def our_inference(plan, records):
     gold = {record.id: CLASSES.index(record.target.label) for record in records}
     answered = [
-        a
-        for batch in predict_records(plan, plan.model.instance, records, 0, Outages())
-        for a in batch
+        a for batch in predictor_for(plan, plan.model.instance, 0).predict(records) for a in batch
     ]
     return sum(answer.scores.index(max(answer.scores)) == gold[i] for i, answer in answered)
 

@@ -1,20 +1,15 @@
 """A model of face, posture, gait or context on unlabelled pictures: one answer per clip."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import chdir
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from affectbench.annotate.frames import Verdict, WarningReader, verdicts, watched_classes
-from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.records import Record, Target
-from affectbench.core.samples import Sample
-from affectbench.explain.explanations import Explanation
-from affectbench.explain.sentences import with_caveats
+from affectbench.annotate.decisions import Decider, Decision
+from affectbench.core.errors import InputError
+from affectbench.core.records import Fallback, Record, Target
 from affectbench.media.video import Frame
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import LoadedModel
-from affectbench.models.user_code import reporting
 from affectbench.preprocess.person_streams import Streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import CUT_SHORT, TOUCHED
 from affectbench.preprocess.streams import STREAM_INPUTS
@@ -25,15 +20,13 @@ CLIP_SECONDS = 10  # As much as `streams_of` reads.
 
 @dataclass(frozen=True)
 class Clip:
-    """`first` is its first frame's number, and `seconds` that frame's time."""
+    """A stretch of video, which begins with frame number `first` at `seconds`."""
 
     first: int
     seconds: float
     frames: int
     has_face: bool
-    verdict: Verdict
-    failure: str | None
-    explanation: Explanation | None
+    decision: Decision
 
 
 def reads_streams(model: LoadedModel) -> bool:
@@ -58,27 +51,35 @@ class _Counted:
             yield frame
 
 
-class ClipWatcher:
-    """`situation` is the place and time that the user gave."""
+@dataclass(frozen=True)
+class _Stream(InMemory):
+    """One stream of a clip, with what was guessed in making it."""
+
+    guessed: list[Fallback]
+
+    def fallbacks(self) -> list[Fallback]:
+        return self.guessed
+
+
+class ClipAnnotator:
+    """Cuts frames into clips, and has each one decided. `situation` is the place and time."""
 
     def __init__(
-        self, model: LoadedModel, *, detect: str | None, explain: bool, situation: dict[str, str]
+        self, decider: Decider, *, detect: str | None, explain: bool, situation: dict[str, str]
     ) -> None:
-        self.classes = watched_classes(model)
+        model = decider.model
         if explain and not model.info.explains:
             raise InputError(f"{model.name} gives no explanations. Drop --explain, or use emersk.")
         if detect == "viola-jones":
             raise InputError(f"{model.name} gets its streams from MediaPipe. Drop --detect.")
-        self._model, self._detect, self._situation = model, detect != "none", situation
-        self._reader = WarningReader(model, self.classes)
+        self._decider, self._detect, self._situation = decider, detect != "none", situation
 
-    def watch(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
+    def annotate(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
         for _, group in groupby(frames, lambda frame: frame.seconds // CLIP_SECONDS):
             clip = _Counted(group)
             streams = self._streams(clip)
-            clip.count += sum(
-                1 for _ in clip.source
-            )  # The last frame may round into the next clip.
+            # The last frame may round into the next clip.
+            clip.count += sum(1 for _ in clip.source)
             yield self._read(clip, streams, f"{name}, frame {clip.first.index}")
 
     def _streams(self, clip: _Counted) -> Streams:
@@ -88,19 +89,11 @@ class ClipWatcher:
         return Streams(image=picture, face=picture)
 
     def _read(self, clip: _Counted, streams: Streams, name: str) -> Clip:
-        model = self._model
-        inputs = {n: InMemory(getattr(streams, n, None)) for n in model.info.inputs or ()}
-        record = Record(name, Target(), inputs, metadata=self._situation)
-        failures = reporting(model.name, IncompleteError, "The rows so far are written.")
-        with chdir(model.folder), failures:
-            [output] = model.instance.predict([Sample(record, visible=self._situation)])
-            [answer] = self._reader.read([output], [name])
-        explanation = None
-        if isinstance(output, Explanation):
-            cases = [case for case in streams.fallbacks if case != CUT_SHORT]
-            explanation = with_caveats(
-                output, lambda read: [c for c in cases if read in TOUCHED[c]]
-            )
-        [verdict] = verdicts(model, self.classes, [name], [answer])
-        place = (clip.first.index, clip.first.seconds, clip.count)
-        return Clip(*place, streams.face is not None, verdict, answer.failure, explanation)
+        cases = [case for case in streams.fallbacks if case != CUT_SHORT]
+        inputs = {
+            read: _Stream(getattr(streams, read, None), [c for c in cases if read in TOUCHED[c]])
+            for read in self._decider.model.info.inputs or ()
+        }
+        record, first = Record(name, Target(), inputs, metadata=self._situation), clip.first
+        [decision] = self._decider.decide([record])
+        return Clip(first.index, first.seconds, clip.count, streams.face is not None, decision)

@@ -56,9 +56,9 @@ for _name, _verb in _VERBS.items():
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from affectbench import __version__
 
-        print(f"affectbench {version('affectbench')}", flush=True)
+        print(f"affectbench {__version__}", flush=True)
         raise typer.Exit
 
 

@@ -9,7 +9,7 @@ from affectbench.cli.text import columns, labelled
 from affectbench.core.errors import counted, some
 
 if TYPE_CHECKING:
-    from affectbench.api.predicting import Predictions
+    from affectbench.annotate.predicting import Predictions
 
 _MOST_ROWS = 20
 
@@ -42,7 +42,7 @@ def predict(
     Example:
       affectbench predict interview.mp4 --model my_model.toml --explain
     """
-    from affectbench.api import predicting
+    from affectbench.annotate import predicting
 
     done = predicting.predict(
         sources,

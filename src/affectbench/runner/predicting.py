@@ -1,14 +1,17 @@
-"""Records in, predictions out. No sample is dropped: one without input gets a failure."""
+"""The one predict loop. No sample is dropped: one without input gets a failure."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
+from affectbench.core.model import Model, ModelInfo
 from affectbench.core.parallel import BYTES_UNDER_WAY, batches, map_ahead, map_unordered
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
@@ -41,73 +44,100 @@ def output_reader(plan: Plan, model: Any) -> OutputReader:
     )
 
 
-def predict_records(
-    plan: Plan, model: Any, records: Sequence[Record], seed: int, outages: "Outages"
-) -> Iterator[Answered]:
-    """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself.
+def predictor_for(plan: Plan, model: Model, seed: int) -> "Predictor":
+    described = plan.model.name, model, plan.model.info_of(model), output_reader(plan, model)
+    return Predictor(*described, partial(plan.sample, seed=seed), plan.batch_size, plan.workers)
 
-    A batch of large inputs goes to the model in parts, so that all under way fit in memory.
-    """
-    reader, one_at_a_time, small = output_reader(plan, model), threading.Lock(), False
-    by_id = {record.id: record for record in records}
 
-    info = plan.model.info_of(model)
-    workers = _workers_within_memory(plan, records, seed)
-    most_bytes = BYTES_UNDER_WAY // (workers if info.thread_safe else 2 * workers + 1)
+@dataclass
+class Predictor:
+    """A trained model with the way to feed and read it. `remedy` ends the message of a failure."""
 
-    def load(batch: Sequence[Record]) -> tuple[_Loaded, Sequence[Record]]:
-        """The first part of a batch, and the records that are left."""
-        nonlocal small
-        samples, failed, size = {}, [], 0
-        # Decoding small images is mostly Python, and threads would only fight for the interpreter.
-        with one_at_a_time if small else nullcontext():
-            for record in batch:
-                sample = plan.sample(record, seed)
-                try:
-                    size += sample.load()
-                    samples[record.id] = sample
-                except SampleError as error:
-                    failed.append((record.id, Prediction(failure=error.kind, detail=str(error))))
-                if size + sample.nbytes > most_bytes:  # No room for another of its size.
-                    break
-        small = size < _SMALL_INPUT_BYTES * len(batch)
-        return (samples, failed), batch[len(samples) + len(failed) :]
+    name: str
+    model: Model
+    info: ModelInfo
+    reader: OutputReader
+    sample: Callable[[Record], Sample]
+    batch_size: int
+    workers: int
+    remedy: str = f"{RESUME_HINT} while the model's own file is unchanged."
+    _outage: TransientError | None = None
+    _outages_in_a_row: int = 0
 
-    def answer(loaded: _Loaded) -> Answered:
-        samples, failed = loaded
+    def predict(self, records: Sequence[Record]) -> Iterator[Answered]:
+        """A batch at a time. Loading overlaps the model, and a thread-safe model overlaps itself.
+
+        A batch of large inputs goes to the model in parts, so that all under way fit in memory.
+        """
+        by_id, workers = {record.id: record for record in records}, self._workers_for(records)
+        most_bytes = BYTES_UNDER_WAY // (workers if self.info.thread_safe else 2 * workers + 1)
+        one_at_a_time, small = threading.Lock(), False
+
+        def load(batch: Sequence[Record]) -> tuple[_Loaded, Sequence[Record]]:
+            """The first part of a batch, and the records that are left."""
+            nonlocal small
+            samples, failed, size = {}, [], 0
+            # Decoding small images is mostly Python, so threads would fight for the interpreter.
+            with one_at_a_time if small else nullcontext():
+                for record in batch:
+                    sample = self.sample(record)
+                    try:
+                        size += sample.load()
+                        samples[record.id] = sample
+                    except SampleError as error:
+                        failure = Prediction(failure=error.kind, detail=str(error))
+                        failed.append((record.id, failure))
+                    if size + sample.nbytes > most_bytes:  # No room for another of its size.
+                        break
+            small = size < _SMALL_INPUT_BYTES * len(batch)
+            return (samples, failed), batch[len(samples) + len(failed) :]
+
+        def answer_batch(part: _Loaded, rest: Sequence[Record]) -> Answered:
+            answered = self._answer(part[0], by_id) + part[1]
+            while rest:
+                part[0].clear()  # Its pixels make room for the next part's.
+                part, rest = load(rest)
+                answered += self._answer(part[0], by_id) + part[1]
+            return answered
+
+        work = batches(records, self.batch_size)
+        if self.info.thread_safe:
+            yield from map_unordered(lambda batch: answer_batch(*load(batch)), work, workers)
+        else:
+            with closing(map_ahead(load, work, workers)) as loaded:
+                yield from (answer_batch(*batch) for batch in loaded)
+        self._raise_any_outage()
+
+    def _workers_for(self, records: Sequence[Record]) -> int:
+        """As many as fit in memory with one input each. The first stands for the size of all."""
+        size = 0
+        if self.workers > 1 and records:
+            with suppress(SampleError):
+                size = self.sample(records[0]).load(keep=False)
+        return max(1, min(self.workers, BYTES_UNDER_WAY // max(size, 1)))
+
+    def _answer(self, samples: dict[str, Sample], records: dict[str, Record]) -> Answered:
+        """A request that fails leaves its samples for a resumed run. Many in a row end this one."""
         if not samples:
-            return failed
-        remedy = f"{RESUME_HINT} while the model's own file is unchanged."
-        with reporting(plan.model.name, IncompleteError, remedy):
-            output = model.predict(list(samples.values()))
-            if info.explains:
-                output = [_cautioned(one, by_id[i]) for one, i in zip(output, samples, strict=True)]
-            predictions = reader.read(output, list(samples))
-        return [*zip(samples, predictions, strict=True), *failed]
+            return []
+        try:
+            with reporting(self.name, IncompleteError, self.remedy):
+                output = self.model.predict(list(samples.values()))
+                if self.info.explains:
+                    pairs = zip(output, samples, strict=True)
+                    output = [_cautioned(one, records[sample_id]) for one, sample_id in pairs]
+                predictions = self.reader.read(output, list(samples))
+        except TransientError as error:
+            self._outage, self._outages_in_a_row = error, self._outages_in_a_row + 1
+            if self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:
+                self._raise_any_outage()
+            return []
+        self._outages_in_a_row = 0
+        return list(zip(samples, predictions, strict=True))
 
-    def answer_batch(part: _Loaded, rest: Sequence[Record]) -> Answered:
-        answered = outages.guard(answer, part)
-        while rest:
-            part[0].clear()  # Its pixels make room for the next part's.
-            part, rest = load(rest)
-            answered = answered + outages.guard(answer, part)
-        return answered
-
-    work = batches(records, plan.batch_size)
-    if info.thread_safe:
-        yield from map_unordered(lambda batch: answer_batch(*load(batch)), work, workers)
-    else:
-        with closing(map_ahead(load, work, workers)) as loaded:
-            yield from (answer_batch(*batch) for batch in loaded)
-
-
-def _workers_within_memory(plan: Plan, records: Sequence[Record], seed: int) -> int:
-    """Each worker holds at least one input, and the first input stands for the size of all."""
-    size = 0
-    if plan.workers > 1 and records:
-        with suppress(SampleError):
-            size = plan.sample(records[0], seed).load(keep=False)
-    return max(1, min(plan.workers, BYTES_UNDER_WAY // max(size, 1)))
+    def _raise_any_outage(self) -> None:
+        if self._outage:
+            raise IncompleteError(f"The run is incomplete. {self._outage} {self.remedy}")
 
 
 def _cautioned(answer: Any, record: Record) -> Any:
@@ -116,37 +146,13 @@ def _cautioned(answer: Any, record: Record) -> Any:
     return with_caveats(answer, lambda name: getattr(record.inputs[name], "fallbacks", tuple)())
 
 
-class Outages:
-    """A request that fails leaves its sample for a resumed run. Many in a row end this one."""
-
-    def __init__(self) -> None:
-        self._last: TransientError | None = None
-        self._in_a_row = 0
-
-    def guard(self, answer: Callable[[_Loaded], Answered], loaded: _Loaded) -> Answered:
-        try:
-            answered = answer(loaded)
-        except TransientError as error:
-            self._last, self._in_a_row = error, self._in_a_row + 1
-            if self._in_a_row >= _MOST_OUTAGES_IN_A_ROW:
-                self.raise_any()
-            return loaded[1]
-        self._in_a_row = 0 if loaded[0] else self._in_a_row
-        return answered
-
-    def raise_any(self) -> None:
-        if self._last:
-            raise IncompleteError(f"The run is incomplete. {self._last} {RESUME_HINT}.")
-
-
 def verify_stored(
     plan: Plan, model: Any, job: PredictJob, stored: pl.DataFrame, folder: str
 ) -> None:
     """Predict some stored samples again, for a model whose weights we can't see."""
     rows = {row["id"]: row for row in stored.head(_PROBE_SAMPLES).iter_rows(named=True)}
     records = [record for record in job.records if record.id in rows]
-    outages = Outages()
-    for answered in predict_records(plan, model, records, job.seed, outages):
+    for answered in predictor_for(plan, model, job.seed).predict(records):
         for sample_id, fresh in answered:
             if not _same(fresh, rows[sample_id]):
                 raise InputError(
@@ -154,7 +160,6 @@ def verify_stored(
                     f"{folder} has stored, so the model changed. Choose another --out. A model "
                     "that samples should draw from sample.seed."
                 )
-    outages.raise_any()
 
 
 def _same(fresh: Prediction, stored: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from affectbench.core.progress import progress, say
 from affectbench.models.identity import is_built_in
 from affectbench.runner.fitting import fitted_model
 from affectbench.runner.plan import FitJob, Plan, PredictJob
-from affectbench.runner.predicting import Outages, predict_records, verify_stored
+from affectbench.runner.predicting import predictor_for, verify_stored
 from affectbench.runner.quantisation import quantised
 from affectbench.runner.tuning import best_trial
 from affectbench.store.job_states import DONE
@@ -98,9 +98,8 @@ class Worker:
             return
         if done:
             say(f"Resuming: {len(done):,} of {len(job.records):,} predictions are stored.")
-        (plan, model), outages = self._model_for(job.fit), Outages()
+        predictor = predictor_for(*self._model_for(job.fit), job.seed)
         with progress("Predicting", len(job.records), len(done)) as advance:
-            for answered in predict_records(plan, model, missing, job.seed, outages):
+            for answered in predictor.predict(missing):
                 journal.append(job.seed, answered)
                 advance(len(answered))
-        outages.raise_any()

@@ -10,9 +10,10 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.annotate.clips import ClipWatcher, reads_streams
-from affectbench.annotate.frames import Watcher
-from affectbench.annotate.sessions import PLACE, Output, SourceSummary, watch_clips, watch_faces
+from affectbench.annotate.clips import ClipAnnotator, reads_streams
+from affectbench.annotate.decisions import Decider
+from affectbench.annotate.frames import FaceAnnotator
+from affectbench.annotate.output import PLACE, Output, SourceSummary, write_clips, write_faces
 from affectbench.core.errors import InputError, require_choice
 from affectbench.core.options import DETECTORS
 from affectbench.core.progress import track
@@ -25,7 +26,7 @@ _HEADERS = (*PLACE, "prediction")
 
 @dataclass(frozen=True)
 class Predictions:
-    """`table` has a row per face and frame, or per clip. `records` holds the explanations."""
+    """What `predict` wrote: a row per face or clip in `table`, and explanations in `records`."""
 
     model: str
     classes: tuple[str, ...]
@@ -76,31 +77,32 @@ def predict(
     per_clip, more = reads_streams(loaded), []
     if situation and not (per_clip and explain):
         raise InputError("--place and --time are for --explain with a model such as emersk.")
-    watcher: Watcher | ClipWatcher
+    decider = Decider(loaded, visible=situation)
+    annotator: FaceAnnotator | ClipAnnotator
     if per_clip:
-        watcher = ClipWatcher(loaded, detect=detect, explain=explain, situation=situation)
+        annotator = ClipAnnotator(decider, detect=detect, explain=explain, situation=situation)
         more = ["frames", "explanation"] if explain else ["frames"]
     elif explain and not annotate:
         raise InputError("--explain draws on the annotated pictures. Drop --no-annotate.")
     else:
-        watcher = Watcher(loaded, detect=detect or "viola-jones", explain=explain)
-    headers = (*_HEADERS, *watcher.classes, "failure", *more)
+        annotator = FaceAnnotator(decider, detect=detect or "viola-jones", explain=explain)
+    headers = (*_HEADERS, *decider.classes, "failure", *more)
     table = _own(folder / "predictions.csv", ",".join(_HEADERS))
     records = _own(folder / "explanations.jsonl", '{"source": ') if per_clip and explain else None
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         write = stack.enter_context(csv_rows(table, headers))
-        output = Output(watcher.classes, write, len(headers), folder if annotate else None, seconds)
-        if isinstance(watcher, ClipWatcher):
+        output = Output(decider.classes, write, len(headers), folder if annotate else None, seconds)
+        if isinstance(annotator, ClipAnnotator):
             lines = stack.enter_context(records.open("w", encoding="utf-8")) if records else None
-            watch = partial(watch_clips, watcher, lines, output)
+            write_source = partial(write_clips, annotator, lines, output)
         else:
-            watch = partial(watch_faces, watcher, output)
+            write_source = partial(write_faces, annotator, output)
         files = found if any(pictures.moves for pictures in found) else track(found, "Predicting")
-        summaries = [watch(pictures) for pictures in files]
+        summaries = [write_source(pictures) for pictures in files]
     if len(summaries) == 1 and summaries[0].error and not summaries[0].frames:
         raise InputError(f"{summaries[0].error}. Check the file.")
-    return Predictions(loaded.name, watcher.classes, table, summaries, per_clip, records)
+    return Predictions(loaded.name, decider.classes, table, summaries, per_clip, records)
 
 
 def _own(file: Path, opening: str) -> Path:

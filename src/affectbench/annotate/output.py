@@ -10,12 +10,14 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
-from affectbench.annotate.clips import Clip, ClipWatcher
-from affectbench.annotate.frames import Face, Verdict, Watcher
+from affectbench.annotate.clips import Clip, ClipAnnotator
+from affectbench.annotate.decisions import Decision
+from affectbench.annotate.frames import Face, FaceAnnotator
 from affectbench.core.errors import SampleError
 from affectbench.core.progress import progress
 from affectbench.core.samples import Pixels
 from affectbench.datasets.pictures import Pictures
+from affectbench.explain.explanations import Explanation
 from affectbench.media.drawing import Canvas
 from affectbench.media.images import encode_png
 from affectbench.media.video import Frame, expected_frames, video_writer
@@ -27,7 +29,7 @@ _FRAMES_PER_BATCH = 8
 
 @dataclass
 class SourceSummary:
-    """`answers` counts each class over all faces or clips. `files` are the pictures written."""
+    """What one source held, and the pictures written of it. `answers` counts each class."""
 
     source: str
     frames: int = 0
@@ -39,7 +41,7 @@ class SourceSummary:
 
 @dataclass(frozen=True)
 class Output:
-    """`folder` is None when no pictures are wanted. `width` is the table's number of columns."""
+    """Where results go: a table of `width` columns, and a `folder` if pictures are wanted."""
 
     classes: Sequence[str]
     write_row: Callable[[Iterable[object]], None]
@@ -47,12 +49,11 @@ class Output:
     folder: Path | None
     seconds: float | None
 
-    def write(
-        self, place: Sequence[object], verdict: Verdict, failure: str | None, *more: object
-    ) -> None:
-        scores = [verdict.scores.get(name) for name in self.classes]
+    def write(self, place: Sequence[object], decision: Decision, *more: object) -> None:
+        scores = [decision.scores.get(name) for name in self.classes]
         rounded = [None if score is None else round(score, 6) for score in scores]
-        row = [*place, *[None] * (len(PLACE) - len(place)), verdict.label, *rounded, failure, *more]
+        where = [*place, *[None] * (len(PLACE) - len(place))]
+        row = [*where, decision.label, *rounded, decision.failure, *more]
         self.write_row([*row, *[None] * self.width][: self.width])
 
     def frames(self, pictures: Pictures, summary: SourceSummary) -> Generator[Frame, None, None]:
@@ -88,33 +89,34 @@ class Output:
 
     def finish(self, summary: SourceSummary) -> SourceSummary:
         if summary.error:
-            self.write([summary.source], Verdict(), "unreadable")
+            self.write([summary.source], Decision(failure="unreadable"))
         return summary if summary.frames else replace(summary, files=[])
 
 
-def _count(summary: SourceSummary, verdict: Verdict) -> None:
-    if verdict.label:
-        summary.answers[verdict.label] = summary.answers.get(verdict.label, 0) + 1
+def _count(summary: SourceSummary, decision: Decision) -> None:
+    if decision.label:
+        summary.answers[decision.label] = summary.answers.get(decision.label, 0) + 1
 
 
-def watch_faces(watcher: Watcher, output: Output, pictures: Pictures) -> SourceSummary:
-    summary, timeline = SourceSummary(pictures.name), Timeline(watcher.classes)
+def write_faces(annotator: FaceAnnotator, output: Output, pictures: Pictures) -> SourceSummary:
+    """Write a row per face and frame, the annotated picture, and for a video its timeline."""
+    summary, timeline = SourceSummary(pictures.name), Timeline(output.classes)
     live = pictures.file is None
     with ExitStack() as stack:
         if live:
             stack.enter_context(suppress(KeyboardInterrupt))  # The way to stop a camera.
         show = output.display(pictures, summary, stack)
         frames = stack.enter_context(closing(output.frames(pictures, summary)))
-        for frame, faces in watcher.watch(frames, pictures.name, 1 if live else _FRAMES_PER_BATCH):
+        batch_size = 1 if live else _FRAMES_PER_BATCH
+        for frame, faces in annotator.annotate(frames, pictures.name, batch_size):
             summary.frames += 1
             place = (summary.source, frame.index, round(frame.seconds, 3))
             if not faces:
                 summary.frames_without_face += 1
-                output.write(place, Verdict(), "no_face")
+                output.write(place, Decision(failure="no_face"))
             for number, face in enumerate(faces):
-                failure = None if face.verdict.label else "unparsed"
-                output.write((*place, number, *face.box), face.verdict, failure)
-                _count(summary, face.verdict)
+                output.write((*place, number, *face.box), face.decision)
+                _count(summary, face.decision)
             timeline.add(frame.seconds, _largest_scores(faces))
             if show:
                 show(replace(frame, pixels=_annotated(frame, faces)))
@@ -127,7 +129,7 @@ def watch_faces(watcher: Watcher, output: Output, pictures: Pictures) -> SourceS
 def _largest_scores(faces: Sequence[Face]) -> Mapping[str, float] | None:
     if not faces:
         return None
-    largest = max(faces, key=lambda face: face.box[2] - face.box[0]).verdict
+    largest = max(faces, key=lambda face: face.box[2] - face.box[0]).decision
     return largest.scores or {largest.label or "": 1.0}
 
 
@@ -137,31 +139,33 @@ def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
         if face.heat is not None:
             canvas.heat(face.box, face.heat)
     for face in faces:
-        canvas.face(face.box, face.verdict.label or "no answer", face.verdict.scores)
+        canvas.face(face.box, face.decision.label or "no answer", face.decision.scores)
     if not faces:
         canvas.note("no face found")
     return canvas.pixels
 
 
-def watch_clips(
-    watcher: ClipWatcher, records: TextIO | None, output: Output, pictures: Pictures
+def write_clips(
+    annotator: ClipAnnotator, records: TextIO | None, output: Output, pictures: Pictures
 ) -> SourceSummary:
-    """`records` takes the explanations, a line of JSON each."""
+    """Write a row per clip and the captioned picture. `records` takes the explanations."""
     summary, clips = SourceSummary(pictures.name), []
     with ExitStack() as stack:
         if pictures.file is None:
             stack.enter_context(suppress(KeyboardInterrupt))
         frames = stack.enter_context(closing(output.frames(pictures, summary)))
-        for clip in watcher.watch(frames, pictures.name):
+        for clip in annotator.annotate(frames, pictures.name):
             summary.frames += clip.frames
             summary.frames_without_face += 0 if clip.has_face else clip.frames
-            _count(summary, clip.verdict)
-            place, found = (summary.source, clip.first, round(clip.seconds, 3)), clip.explanation
-            output.write(place, clip.verdict, clip.failure, clip.frames, found and found.sentence)
+            _count(summary, clip.decision)
+            place = (summary.source, clip.first, round(clip.seconds, 3))
+            found = clip.decision.explanation
+            sentence = found and Explanation.from_text(found).sentence
+            output.write(place, clip.decision, clip.frames, sentence)
             if records and found:
                 where = dict(zip(PLACE, place, strict=False)) | {"frames": clip.frames}
-                print(json.dumps(where | json.loads(found.to_text())), file=records)
-            clips.append(replace(clip, explanation=None))
+                print(json.dumps(where | json.loads(found)), file=records)
+            clips.append(clip)
     if pictures.file and clips:
         _caption(output, pictures, summary, clips)
     return output.finish(summary)
@@ -175,7 +179,7 @@ def _caption(
     with ExitStack() as stack:
         if show := output.display(pictures, summary, stack):
             for frame in islice(pictures.frames(), summary.frames):
-                verdict = clips[bisect_right(starts, frame.index) - 1].verdict
+                decision = clips[bisect_right(starts, frame.index) - 1].decision
                 canvas, (height, width) = Canvas(frame.pixels), frame.pixels.shape[:2]
-                canvas.face((0, 0, width, height), verdict.label or "no answer", verdict.scores)
+                canvas.face((0, 0, width, height), decision.label or "no answer", decision.scores)
                 show(replace(frame, pixels=canvas.pixels))
