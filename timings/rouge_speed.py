@@ -16,7 +16,7 @@ import polars as pl
 from machine import best_of, processor_name
 from rouge_score.rouge_scorer import RougeScorer
 
-from affectbench.metrics.rouge import rouge_l
+from affectbench.kinds.text.rouge import rouge_l
 
 ROUNDS = 3
 

@@ -13,6 +13,7 @@ from affectbench.training.adaptation.recipe import AdaptationRecipe
 from affectbench.training.adaptation.stages import SourceStage, TwoDomainStage
 from affectbench.training.feeds import Arrays, Feed, SampleCache
 from affectbench.training.image_feed import ImageFeed
+from affectbench.training.objectives import Objective
 from affectbench.training.optimizers import make_optimizers
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
@@ -27,6 +28,7 @@ __all__ = [
     "FlowClassifier",
     "Heads",
     "ImageFeed",
+    "Objective",
     "Outputs",
     "Recipe",
     "SampleCache",

@@ -6,7 +6,7 @@ from rouge import Rouge
 from rouge_score.rouge_scorer import RougeScorer
 
 from affectbench.core.errors import InputError
-from affectbench.metrics.rouge import VARIANTS, rouge_l
+from affectbench.kinds.text.rouge import VARIANTS, rouge_l
 
 WORDS = "a b c The the lips lip raised raising dying dies skies sky was AU12 naïve it's 3.5 İ"
 PIECES = [f"{word} " for word in WORDS.split()] + [".", ". ", ",", "\n", "<think>"]

@@ -115,7 +115,9 @@ def test_each_video_is_decoded_once_whatever_the_threads(tmp_path, monkeypatch, 
     write_clip(data / name.format("SN006"), [picture(k, 26) for k in range(1, FRAMES + 2)])
     write_clip(data / name.format("SN003"), [picture(k, 28) for k in range(1, FRAMES + 1)])
     monkeypatch.setenv("AFFECTBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(video, "read_frames", lambda p: opened.append(p) or read_frames(p))
+    monkeypatch.setattr(
+        video, "read_frames", lambda p, *more: opened.append(p) or read_frames(p, *more)
+    )
     result = run(data, "--detect", "none", "--workers", 4, "--batch-size", 1)
     assert (result["samples"], result["metrics"]["au_f1"]["value"]) == (24, 1)
     assert len(opened) == len(set(opened)) == 3

@@ -160,7 +160,7 @@ def test_a_sheet_that_fits_in_part_is_named_and_a_sheet_of_notes_is_not(tmp_path
     rows = {"id": PATHS, "gold": GOLD}
     sheets = {"about": {"note": ["made on Monday"]}, "train": rows, "test": {**rows, "pred": HALF}}
     result = cli_json("score", "custom/emotion", write_workbook(tmp_path / "p.xlsx", **sheets))
-    assert "passed over train, whose" in notice(result, "other-sheets")
+    assert "passed over train, which" in notice(result, "other-sheets")
 
 
 def test_a_manifest_with_several_sheets_is_refused(tmp_path):
@@ -311,3 +311,64 @@ def test_an_image_root_that_the_layout_ignores_is_warned_of(tmp_path):
         (tmp_path / "faces" / name).mkdir(parents=True)
         Image.new("L", (8, 8), len(name)).save(tmp_path / "faces" / name / "0.png")
     assert "image-root-unused" in warned(run_majority(tmp_path / "faces", "--image-root", tmp_path))
+
+
+UNITS = {"AU1": [0, 1] * 21, "AU12": [1, 0, 0] * 14}
+
+
+def score_units(folder, *flags, said=UNITS, **gold):
+    data, file = write_manifest(folder, **gold), folder / "p.csv"
+    pl.DataFrame({"id": PATHS, **said}).write_csv(file)
+    return "score", "custom/au", file, "--data", data, *flags
+
+
+@pytest.mark.parametrize("other", [{"label": [3, 4] * 21}, {"emotion": GOLD}])
+def test_a_manifest_s_emotion_is_not_its_units(tmp_path, other):
+    assert cli_json(*score_units(tmp_path, **UNITS, **other))["metrics"]["au_f1"]["value"] == 1
+
+
+def test_doubtful_columns_of_units_are_warned_of_or_refused(tmp_path):
+    odd = cli_json(*score_units(tmp_path, AU1=UNITS["AU1"], AU12_occ=UNITS["AU12"]))
+    assert "AU12_occ" in notice(odd, "other-gold-column")
+    assert "no-absent-aus" in warned(cli_json(*score_units(tmp_path, AU1=[None, 1] * 21)))
+    logs = {"AU1_logprob": [-3.0, -0.1] * 21}
+    assert "--threshold" in refusal(*score_units(tmp_path, said=logs, **UNITS))
+    one = score_units(tmp_path, "--column", "gold=AU1_true", AU1_true=UNITS["AU1"])
+    assert "one unit's column" in refusal(*one)
+
+
+def test_row_numbers_are_not_taken_for_numbered_files(tmp_path):
+    data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "p.csv"
+    pl.DataFrame({"id": range(42), "path": PATHS[::-1], "prediction": HALF[::-1]}).write_csv(file)
+    command = "score", "custom/emotion", file, "--data", data
+    assert "--column id=path" in refusal(*command)
+    assert accuracy(cli_json(*command, "--column", "id=path")) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("header", "marks"),
+    [("phase", ("eval", "train")), ("set", ("tst", "trn")), ("is_train", (False, True))],
+)
+def test_the_remedy_for_an_unused_split_works(tmp_path, header, marks):
+    columns = {"gold": GOLD, "prediction": HALF, header: [marks[0]] * 21 + [marks[1]] * 21}
+    assert "other-split-column" in warned(scored(tmp_path, **columns))
+    result = scored(tmp_path, "--column", f"split={header}", name="named", **columns)
+    assert (result["samples"], accuracy(result)) == (21, 0)
+
+
+def test_each_table_can_have_its_own_sheet(tmp_path):
+    write_manifest(tmp_path, gold=GOLD)
+    sheets = {"labels": {"path": PATHS, "gold": GOLD}, "said": {"id": PATHS, "pred": HALF}}
+    other = {"test": {"file": PATHS, "output": WRONG}}
+    assert "test" in notice(
+        cli_json(
+            "score",
+            "custom/emotion",
+            write_workbook(tmp_path / "a.xlsx", mine={**sheets["said"], "gold": GOLD}, **other),
+        ),
+        "other-sheets",
+    )
+    data = write_workbook(tmp_path / "b.xlsx", labels=sheets["labels"], old=sheets["labels"])
+    file = write_workbook(tmp_path / "c.xlsx", said=sheets["said"], older=sheets["said"])
+    result = cli_json("score", "custom/emotion", file, "--data", data, "--sheet", "said,labels")
+    assert accuracy(result) == 0.5

@@ -4,8 +4,8 @@ import pytest
 from scipy.special import softmax
 
 from affectbench.core.errors import InputError
+from affectbench.kinds.labels.decisions import decide
 from affectbench.metrics.base import NO_CLASS
-from affectbench.scoring.decisions import decide
 from affectbench.store.journal import PREDICTION_SCHEMA
 
 CLASSES = ("anger", "fear")

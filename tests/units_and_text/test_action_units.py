@@ -13,7 +13,7 @@ from tiny_torch import SMALL_CNN, model_file
 
 import affectbench
 from affectbench.core.action_units import format_units, parse_units
-from affectbench.metrics.action_units import AU_F1, GROUNDING_PRECISION, GROUNDING_RECALL
+from affectbench.kinds.action_units.metrics import AU_F1, GROUNDING_PRECISION, GROUNDING_RECALL
 from affectbench.metrics.base import Outcomes
 
 UNITS_OF = {
@@ -59,7 +59,9 @@ def test_metrics_equal_scikit_learns_without_the_unknown_entries(seed):
     gold, named = rng.integers(-1, 2, (20, 4)).astype(np.int8), rng.random((20, 4)) < 0.4
     gold[0], named[0] = 1, True
     none = np.full(20, -1)
-    outcomes = Outcomes((), none, none, au_gold=gold, au_predicted=named, au_cited=named)
+    outcomes = Outcomes(
+        (), none, none, arrays={"au_gold": gold, "au_predicted": named, "au_cited": named}
+    )
     per_unit = [f1_score(g[g >= 0], n[g >= 0]) for g, n in zip(gold.T, named.T, strict=True)]
     assert AU_F1.value(outcomes) == pytest.approx(np.mean(per_unit))
     flat = gold[gold >= 0], named[gold >= 0]

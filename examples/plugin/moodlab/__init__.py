@@ -1,1 +1,1 @@
-"""A made-up data set with its benchmark, a metric, a model and an adaptation method."""
+"""A made-up data set with its benchmark, a metric, a model, a method and an answer kind."""

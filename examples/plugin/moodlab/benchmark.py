@@ -1,7 +1,6 @@
 """The protocol. Any change that can move a score needs a new `version`."""
 
-from affectbench.benchmarks.base import Arrangement, Benchmark
-from affectbench.core.folds import leave_one_group_out
+from affectbench.extend import Arrangement, Benchmark, leave_one_group_out
 
 from .reader import CLASSES
 

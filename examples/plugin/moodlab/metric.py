@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from affectbench.metrics.base import AdditiveMetric, ratio, thirds
-from affectbench.metrics.classification import class_counts
+from affectbench.extend import AdditiveMetric, class_counts, ratio, thirds
 
 
 def lowest_recall(counts, outcomes):

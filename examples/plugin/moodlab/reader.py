@@ -1,10 +1,15 @@
 """The data set: `moods.csv` with the columns photo, person and mood, beside its photos."""
 
-from affectbench.core.records import Record, Target
-from affectbench.datasets.labels import gold_labels
-from affectbench.datasets.reader import Contents, Layout, Reader
-from affectbench.media.images import ImageFile
-from affectbench.tables.reading import read_table
+from affectbench.extend import (
+    Contents,
+    ImageFile,
+    Layout,
+    Reader,
+    Record,
+    Target,
+    gold_labels,
+    read_table,
+)
 
 CLASSES = ("anger", "happiness")
 ROLES = {"path": ("photo",), "group": ("person",), "gold": ("mood",)}

@@ -7,30 +7,41 @@ from functools import partial
 
 import polars as pl
 
-from affectbench.core.action_units import are_units
+from affectbench.core import registry
 from affectbench.core.errors import InputError
-from affectbench.core.probabilities import NOT_LOGITS
+from affectbench.core.kinds import outputs_by_kind
+from affectbench.core.options import ScoringOptions
+from affectbench.core.probabilities import NOT_LOGITS, are_plainly_probabilities
 from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.models.loading import LoadedModel
-from affectbench.models.outputs import OutputReader, declared_classes, gives_probabilities
+from affectbench.models.outputs import OutputReader, declared_classes
 from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.runner.predicting import Predictor
-from affectbench.scoring.decisions import decide
+from affectbench.scoring.answers import decide_answers
 from affectbench.store.journal import predictions_frame
+from affectbench.store.record import ModelRecord, ProtocolRecord
 
 ROWS_KEPT = "The rows so far are written."
 
 
 @dataclass(frozen=True)
 class Decision:
-    """The class of one face or clip, or else a `failure`. `explanation` is JSON."""
+    """The class of one face or clip, or else a `failure`. `explanation` is JSON.
+
+    `scores` has the classes, and `numbers` the model's other outputs, such as valence.
+    """
 
     label: str | None = None
     scores: dict[str, float] = field(default_factory=dict)
     failure: str | None = None
     explanation: str | None = None
+    numbers: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def caption(self) -> str:
+        return "no answer" if self.failure else self.label or ""
 
 
 class Decider:
@@ -43,12 +54,21 @@ class Decider:
                 f"{name} is not trained. Train it with `run`, then give --model the model.toml "
                 "under that run's jobs/fit-*/model/."
             )
-        if info.output == "text" or are_units(info.classes or ["?"]):
+        outputs = () if info.output == "text" else declared_classes(info, name, ())
+        by_kind = {k: [outputs[i] for i in own] for k, own in outputs_by_kind(outputs).items()}
+        self.classes = tuple(n for kind, own in by_kind.items() if kind.takes_rest for n in own)
+        self.numbers = tuple(output for output in outputs if output not in self.classes)
+        if not (self.classes or any(kind.names for kind in by_kind)):
             raise InputError(f"predict shows one class per face, which {name} does not give.")
         if unknown := set(info.inputs or ()) - {"image", *STREAM_INPUTS.values()}:
             raise InputError(f"predict makes no {min(unknown)}, which {name} reads. Use `run`.")
-        self.model, self.classes = model, declared_classes(info, name, ())
-        reader = OutputReader(name, self.classes, self.classes, info.output)
+        self.model, self.outputs = model, outputs
+        self._record = ModelRecord(name, outputs, info.output)
+        kinds = tuple(k for k in registry.names("kinds") if registry.load("kinds", k).takes_rest)
+        self._protocol = ProtocolRecord(
+            "", self.classes, "", 0, (), "", "", kinds=kinds * bool(self.classes)
+        )
+        self._reader = reader = OutputReader(name, outputs, outputs, info.output)
         sample, size = partial(Sample, visible=visible), info.batch_size
         self._predictor = Predictor(name, model.instance, info, reader, sample, size, 1, ROWS_KEPT)
         self._check_logits = info.output == "logits"
@@ -60,16 +80,18 @@ class Decider:
         answers = [by_id[sample_id] for sample_id in ids]
         if self._check_logits and any(answer.scores for answer in answers):
             self._check_logits = False
-            if gives_probabilities(answers):  # Said once, as there is no result to warn in.
-                say(f"Warning: {NOT_LOGITS}")
+            if are_plainly_probabilities(self._reader.class_scores(answers)):
+                say(f"Warning: {NOT_LOGITS}")  # Once, as there is no result to warn in.
         rows = predictions_frame(0, zip(ids, answers, strict=True))
-        rows = rows.with_columns(gold=pl.lit(classes[0]))
-        outcomes = decide(rows, classes, classes, output=self.model.info.output).outcomes
+        rows = rows.with_columns(gold=pl.lit(classes[0] if classes else None, pl.String))
+        outcomes = decide_answers(rows, self._protocol, self._record, ScoringOptions()).outcomes
         found = []
         for row, (answer, chosen) in enumerate(zip(answers, outcomes.predicted, strict=True)):
-            scores = outcomes.scores[row].tolist() if outcomes.scores is not None else []
-            named = dict(zip(classes, scores, strict=False)) if answer.scores is not None else {}
+            given = dict(zip(self.outputs, answer.scores or (), strict=False))
+            scores = outcomes.scores[row].tolist() if given and outcomes.scores is not None else []
+            numbers = {name: given[name] for name in self.numbers if given}
             label = classes[chosen] if chosen >= 0 else answer.label
-            failure = None if label else answer.failure or "unparsed"
-            found.append(Decision(label, named, failure, answer.explanation))
+            failure = None if label or numbers else answer.failure or "unparsed"
+            named = dict(zip(classes, scores, strict=False))
+            found.append(Decision(label, named, failure, answer.explanation, numbers))
         return found

@@ -47,6 +47,10 @@ class FaceAnnotator:
         model = decider.model
         if explain and not model.info.explain:
             raise InputError(f"--explain needs a PyTorch model, and {model.name} is none.")
+        if explain and not decider.classes:
+            raise InputError(
+                f"--explain shows the evidence for a class, and {model.name} has none."
+            )
         self._decider, self._detect = decider, _DETECTORS.get(detect)
         self._explain = model.info.explain if explain else None
 
@@ -71,7 +75,7 @@ class FaceAnnotator:
         return frame, [(0, 0, width, height)]
 
     def _read(self, places: Sequence[tuple[Frame, Box]], name: str) -> list[Face]:
-        model, classes, records = self._decider.model, self._decider.classes, []
+        model, classes, records = self._decider.model, self._decider.outputs, []
         for frame, box in places:
             inputs = {"image": InMemory(crop(frame.pixels, box))}
             records.append(Record(f"{name}, frame {frame.index}, box {box}", Target(), inputs))

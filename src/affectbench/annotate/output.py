@@ -44,13 +44,17 @@ class Output:
     """Where results go: a table of `width` columns, and a `folder` if pictures are wanted."""
 
     classes: Sequence[str]
+    numbers: Sequence[str]
     write_row: Callable[[Iterable[object]], None]
     width: int
     folder: Path | None
     seconds: float | None
 
     def write(self, place: Sequence[object], decision: Decision, *more: object) -> None:
-        scores = [decision.scores.get(name) for name in self.classes]
+        scores = [
+            (decision.scores | decision.numbers).get(name)
+            for name in (*self.classes, *self.numbers)
+        ]
         rounded = [None if score is None else round(score, 6) for score in scores]
         where = [*place, *[None] * (len(PLACE) - len(place))]
         row = [*where, decision.label, *rounded, decision.failure, *more]
@@ -100,7 +104,7 @@ def _count(summary: SourceSummary, decision: Decision) -> None:
 
 def write_faces(annotator: FaceAnnotator, output: Output, pictures: Pictures) -> SourceSummary:
     """Write a row per face and frame, the annotated picture, and for a video its timeline."""
-    summary, timeline = SourceSummary(pictures.name), Timeline(output.classes)
+    summary, timeline = SourceSummary(pictures.name), Timeline((*output.classes, *output.numbers))
     live = pictures.file is None
     with ExitStack() as stack:
         if live:
@@ -130,7 +134,7 @@ def _largest_scores(faces: Sequence[Face]) -> Mapping[str, float] | None:
     if not faces:
         return None
     largest = max(faces, key=lambda face: face.box[2] - face.box[0]).decision
-    return largest.scores or {largest.label or "": 1.0}
+    return (largest.scores or {largest.label or "": 1.0}) | largest.numbers
 
 
 def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
@@ -139,7 +143,7 @@ def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
         if face.heat is not None:
             canvas.heat(face.box, face.heat)
     for face in faces:
-        canvas.face(face.box, face.decision.label or "no answer", face.decision.scores)
+        canvas.face(face.box, face.decision.caption, face.decision.scores | face.decision.numbers)
     if not faces:
         canvas.note("no face found")
     return canvas.pixels
@@ -181,5 +185,7 @@ def _caption(
             for frame in islice(pictures.frames(), summary.frames):
                 decision = clips[bisect_right(starts, frame.index) - 1].decision
                 canvas, (height, width) = Canvas(frame.pixels), frame.pixels.shape[:2]
-                canvas.face((0, 0, width, height), decision.label or "no answer", decision.scores)
+                canvas.face(
+                    (0, 0, width, height), decision.caption, decision.scores | decision.numbers
+                )
                 show(replace(frame, pixels=canvas.pixels))

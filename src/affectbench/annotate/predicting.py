@@ -26,7 +26,10 @@ _HEADERS = (*PLACE, "prediction")
 
 @dataclass(frozen=True)
 class Predictions:
-    """What `predict` wrote: a row per face or clip in `table`, and explanations in `records`."""
+    """What `predict` wrote: a row per face or clip in `table`, and explanations in `records`.
+
+    `numbers` names the outputs that are no classes, such as valence.
+    """
 
     model: str
     classes: tuple[str, ...]
@@ -34,6 +37,7 @@ class Predictions:
     sources: list[SourceSummary]
     per_clip: bool = False
     records: Path | None = None
+    numbers: tuple[str, ...] = ()
 
     def rows(self) -> list[dict[str, Any]]:
         text = dict.fromkeys(("source", "prediction", "failure"), pl.String)
@@ -86,13 +90,20 @@ def predict(
         raise InputError("--explain draws on the annotated pictures. Drop --no-annotate.")
     else:
         annotator = FaceAnnotator(decider, detect=detect or "viola-jones", explain=explain)
-    headers = (*_HEADERS, *decider.classes, "failure", *more)
+    headers = (*_HEADERS, *decider.classes, *decider.numbers, "failure", *more)
     table = _own(folder / "predictions.csv", ",".join(_HEADERS))
     records = _own(folder / "explanations.jsonl", '{"source": ') if per_clip and explain else None
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         write = stack.enter_context(csv_rows(table, headers))
-        output = Output(decider.classes, write, len(headers), folder if annotate else None, seconds)
+        output = Output(
+            decider.classes,
+            decider.numbers,
+            write,
+            len(headers),
+            folder if annotate else None,
+            seconds,
+        )
         if isinstance(annotator, ClipAnnotator):
             lines = stack.enter_context(records.open("w", encoding="utf-8")) if records else None
             write_source = partial(write_clips, annotator, lines, output)
@@ -102,7 +113,9 @@ def predict(
         summaries = [write_source(pictures) for pictures in files]
     if len(summaries) == 1 and summaries[0].error and not summaries[0].frames:
         raise InputError(f"{summaries[0].error}. Check the file.")
-    return Predictions(loaded.name, decider.classes, table, summaries, per_clip, records)
+    return Predictions(
+        loaded.name, decider.classes, table, summaries, per_clip, records, decider.numbers
+    )
 
 
 def _own(file: Path, opening: str) -> Path:

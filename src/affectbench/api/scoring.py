@@ -77,7 +77,9 @@ def _one_run(
 ) -> StoredRun:
     if path.is_dir():
         return from_folder(benchmark, RunFolder(path), data, reading, scoring, command)
-    file = PredictionsFile.open(path, reading, benchmark.asked, shares_columns=data is not None)
+    file = PredictionsFile.open(
+        path, reading, benchmark.answer_kinds, shares_columns=data is not None
+    )
     return from_file(benchmark, file, data, reading, scoring, command)
 
 

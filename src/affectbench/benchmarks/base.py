@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from affectbench.core.folds import Fold
 from affectbench.core.image_spec import GRAY_48, ImageSpec
+from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
-from affectbench.datasets.gold import Asked
 from affectbench.preprocess.faces import with_faces
+from affectbench.store.older_records import implied_kinds
 
 CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
 UNIT_METRICS = ("au_f1", "grounding_precision", "grounding_recall")
@@ -50,6 +51,7 @@ class Benchmark:
     and `test_splits` are spelled as in a model's `trained_on`, with all their usual names. Of
     several variants of one id, the first is the default.
 
+    `kinds` names the answer kinds; left empty, it follows from the next three fields.
     `classes` is empty where no class is asked for. `action_units` are those that are scored, or
     None where the gold names them. `rouge` names the ROUGE-L variant where texts are scored.
     `parser` names the parser with which the paper's authors read a model's text.
@@ -88,13 +90,18 @@ class Benchmark:
     departures: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     parser: str | None = None
+    kinds: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.full_name
 
     @property
-    def asked(self) -> Asked:
-        return Asked(self.classes != (), self.action_units != (), self.rouge is not None)
+    def kind_names(self) -> tuple[str, ...]:
+        return self.kinds or implied_kinds(self.classes, self.action_units, self.rouge)
+
+    @property
+    def answer_kinds(self) -> tuple[AnswerKind, ...]:
+        return find_kinds(self.kind_names)
 
     @property
     def takes_own_data(self) -> bool:

@@ -4,43 +4,52 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Benchmark, Counts
 from affectbench.benchmarks.locating import DataPaths, read_dataset
-from affectbench.core.action_units import unit_name
 from affectbench.core.errors import InputError, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import seeded_order
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
-from affectbench.datasets.labels import found_classes
+from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.metadata import join_metadata
-from affectbench.datasets.spelling import alike_classes, alike_names
+from affectbench.datasets.spelling import alike_names
+from affectbench.metrics.catalog import find_metric, scale_of
 from affectbench.store.record import ProtocolRecord
 
 
 @dataclass(frozen=True)
 class Task:
-    """`samples` counts the whole test set, also after `limited`."""
+    """`declared` is the protocol with what the gold settled, such as its classes."""
 
     benchmark: Benchmark
     datasets: Sequence[Dataset]
-    classes: tuple[str, ...]
+    declared: ProtocolRecord
     folds: Sequence[Fold]
     split: str
-    samples: int
     train_splits: tuple[str, ...]
     test_splits: tuple[str, ...]
     options: DataOptions
     notices: tuple[Notice, ...]
     limit: int | None = None
-    action_units: tuple[int, ...] = ()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.declared.classes
+
+    @property
+    def samples(self) -> int:
+        """The size of the whole test set, also after `limited`."""
+        return self.declared.samples
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        """What a model that gives no text has a score for: the classes, else the action units."""
-        return self.classes or tuple(map(unit_name, self.action_units))
+        return self.declared.outputs
 
     @property
     def test(self) -> list[Record]:
@@ -61,16 +70,26 @@ class Task:
         return replace(self, folds=[fold for fold in folds if fold.test], limit=limit)
 
     def protocol(self) -> ProtocolRecord:
-        declared = protocol_of(self.benchmark, self.classes, self.action_units, self.samples)
-        return replace(declared, split=self.split, test_splits=self.test_splits, limit=self.limit)
+        return replace(
+            self.declared, split=self.split, test_splits=self.test_splits, limit=self.limit
+        )
 
 
 def protocol_of(
-    benchmark: Benchmark, classes: tuple[str, ...], units: tuple[int, ...], samples: int
-) -> ProtocolRecord:
-    return ProtocolRecord(
+    benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str, samples: int
+) -> tuple[ProtocolRecord, list[Notice]]:
+    """The protocol as each answer kind settles it on all the gold, and their warnings."""
+    kinds: list[str] = []
+    notices: list[Notice] = []
+    settled: dict[str, Any] = {"classes": ()}
+    for name, kind in zip(benchmark.kind_names, benchmark.answer_kinds, strict=True):
+        if (found := kind.settle(benchmark, gold, options, location)) is not None:
+            kinds.append(name)
+            settled |= found
+            notices += kind.check_gold(benchmark, gold)
+    fields = {k: settled.pop(k) for k in list(settled) if k in ProtocolRecord.__dataclass_fields__}
+    protocol = ProtocolRecord(
         benchmark=benchmark.full_name,
-        classes=classes,
         split=benchmark.split,
         samples=samples,
         metrics=benchmark.metrics,
@@ -78,10 +97,13 @@ def protocol_of(
         aggregation=benchmark.aggregation,
         published=benchmark.published,
         test_splits=benchmark.test_splits,
-        action_units=units,
-        rouge=benchmark.rouge,
         parser=benchmark.parser,
+        kinds=tuple(kinds),
+        settings=settled,
+        scales={key: scale_of(find_metric(key)) for key in benchmark.metrics},
+        **fields,
     )
+    return protocol, notices
 
 
 def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, trains: bool) -> Task:
@@ -107,58 +129,34 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
     folds = arrangement.folds
-    classes = _classes(benchmark, folds, datasets[0].location)
+    # Every record of a cross-validation is in some fold's test set, or in the first fold.
+    tested = [record for fold in folds for record in fold.test]
+    used = list({id(r): r for r in (*folds[0].train, *folds[0].validation, *tested)}.values())
+    ids = pl.Series([record.id for record in used], dtype=pl.String)
+    gold = gold_frame([record.target for record in used]).with_columns(id=ids)
+    declared, found = protocol_of(benchmark, gold, options, datasets[0].location, len(tested))
+    notices += found
     if benchmark.takes_own_data:
         records = [record for dataset in datasets for record in dataset.records]
         notices += alike_names("group", (record.group for record in records))
         notices += alike_names("fold", (record.fold for record in records))
-        if benchmark.classes is None:
-            notices += alike_classes(record.target.label for record in records)
     parts = ("test", "train", "validation") if trains else ("test",)
     counts = benchmark.counts if arrangement.counts is None else arrangement.counts
     for part in parts:
         labels = [record.target.label or "" for fold in folds for record in getattr(fold, part)]
         if part in counts and labels:
             notices += count_notices(part, Counter(labels), counts[part])
-    units = benchmark.action_units
-    if units is None:
-        coded = (record.target.action_units for record in datasets[0].records)
-        units = tuple(sorted({number for found in coded if found for number in found.present}))
-    refuse_nothing_to_score(benchmark, units, datasets[0].location)
     return Task(
         benchmark=benchmark,
         datasets=datasets,
-        classes=classes,
+        declared=declared,
         folds=folds,
         split=arrangement.split or benchmark.split,
-        samples=sum(len(fold.test) for fold in folds),
         train_splits=arrangement.train_splits or benchmark.train_splits,
         test_splits=arrangement.test_splits or benchmark.test_splits,
         options=options,
         notices=(*notices, *arrangement.notices),
-        action_units=units,
     )
-
-
-def refuse_nothing_to_score(benchmark: Benchmark, units: Sequence[int], location: object) -> None:
-    if benchmark.headline == "au_f1" and not units:
-        raise InputError(f"{location}: no gold face has any action unit. Check the gold column.")
-
-
-def _classes(benchmark: Benchmark, folds: Sequence[Fold], location: str) -> tuple[str, ...]:
-    # Every record of a cross-validation is in some fold's test set, or in the first fold.
-    used = [*folds[0].train, *folds[0].validation, *(r for fold in folds for r in fold.test)]
-    labels = {record.target.label for record in used if record.target.label}
-    if benchmark.classes is None:
-        return found_classes(labels, location)
-    if benchmark.classes and (unknown := labels - set(benchmark.classes)):
-        example = next(record for record in used if record.target.label in unknown)
-        raise InputError(
-            f"{location}: {example.id} has the label '{example.target.label}', which is not a "
-            f"class of {benchmark.id} ({', '.join(benchmark.classes)}). Rename or remove it, or "
-            "use custom/emotion."
-        )
-    return benchmark.classes
 
 
 def count_notices(part: str, found: Counts, official: Counts) -> list[Notice]:

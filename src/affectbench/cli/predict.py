@@ -76,22 +76,23 @@ def _describe(done: "Predictions") -> str:
 
 
 def _by_face(done: "Predictions") -> list[str]:
+    names = (*done.classes, *done.numbers)
     rows = [
         (
             row["source"],
-            row["prediction"] or row["failure"].replace("_", " "),
-            *("" if row.get(name) is None else f"{row[name]:.2f}" for name in done.classes),
+            row["prediction"] or (row["failure"] or "").replace("_", " "),
+            *("" if row.get(name) is None else f"{row[name]:.2f}" for name in names),
         )
         for row in done.rows()
     ]
-    return columns([("Source", "Prediction", *done.classes), *rows], "<<" + ">" * len(done.classes))
+    return columns([("Source", "Prediction", *names), *rows], "<<" + ">" * len(names))
 
 
 def _by_clip(done: "Predictions") -> list[str]:
     rows, lines = done.rows(), []
     for row in rows[:_MOST_ROWS]:
         since = f", from {row['seconds']:.0f} s" if row["seconds"] else ""
-        answer = row["prediction"] or row["failure"].replace("_", " ")
+        answer = row["prediction"] or (row["failure"] or "").replace("_", " ")
         lines.append(f"{row['source']}{since}: {answer}")
         lines += labelled([("", row.get("explanation") or "")])
     return [*lines, f"and {len(rows) - _MOST_ROWS:,} more"] if len(rows) > _MOST_ROWS else lines

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from affectbench.cli.text import columns, labelled, notice_lines
 from affectbench.core.errors import counted
+from affectbench.core.kinds import all_kinds
 from affectbench.core.names import printable_line
 from affectbench.reporting import tables
-from affectbench.reporting.details import class_tables
 from affectbench.reporting.document import Table, marked
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.result import Result
@@ -38,7 +38,8 @@ def describe_result(result: Result) -> str:
     sections = [
         [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
         _lines(tables.scores_table(result), result.metrics) if result.metrics else [],
-        *map(_lines, (*class_tables(result), *tables.slice_tables(result))),
+        *(_lines(table) for kind in all_kinds() for table in kind.tables(result)),
+        *map(_lines, tables.slice_tables(result)),
         labelled(_facts(result)),
         notice_lines([*result.warnings, *result.notes]),
     ]

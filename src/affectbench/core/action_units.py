@@ -63,10 +63,6 @@ def unit_number(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def are_units(names: Iterable[str]) -> bool:
-    return all(map(unit_number, names))
-
-
 def commonest_units(faces: Sequence[frozenset[int]]) -> frozenset[int]:
     """As many of them as a face has on average, and at least one."""
     counts = Counter(number for face in faces for number in face)

@@ -1,4 +1,4 @@
-"""Figures from the papers."""
+"""Figures from the papers, and the scales that figures are shown on."""
 
 from dataclasses import dataclass
 
@@ -12,3 +12,15 @@ class Published:
     value: float
     source: str
     caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class MetricScale:
+    """How a metric is shown, kept for when its plug-in is absent. None is an open end."""
+
+    label: str
+    definition: str
+    higher_is_better: bool = True
+    bottom: float | None = None
+    top: float | None = None
+    scale: float = 1.0

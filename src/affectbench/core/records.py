@@ -35,11 +35,15 @@ class Source(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The right answer: a class, action units, a reference text, or several of these."""
+    """The right answer: a class, action units, a reference text, or several of these.
+
+    `values` holds the gold of any other kind by name, such as `valence`.
+    """
 
     label: str | None = None
     action_units: Units | None = None
     text: str | None = None
+    values: Mapping[str, Any] | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True, slots=True)

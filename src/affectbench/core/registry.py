@@ -14,14 +14,21 @@ def _all_entry_points() -> metadata.EntryPoints:
     )
 
 
+@cache
+def _group(kind: str) -> dict[str, metadata.EntryPoint]:
+    """Of two entries with one name, the first on the path counts."""
+    entries = _all_entry_points().select(group=f"affectbench.{kind}")
+    return {entry.name: entry for entry in reversed(entries)}
+
+
 def names(kind: str) -> list[str]:
     """The names in the entry point group `affectbench.<kind>`."""
-    return sorted(_all_entry_points().select(group=f"affectbench.{kind}").names)
+    return sorted(_group(kind))
 
 
 def load(kind: str, name: str) -> Any:
-    for entry in _all_entry_points().select(group=f"affectbench.{kind}", name=name):
-        return entry.load()
+    if name in _group(kind):
+        return _group(kind)[name].load()
     known = names(kind)
     raise InputError(
         f"'{name}' is not among the {kind.replace('_', ' ')}.{did_you_mean(name, known)} "

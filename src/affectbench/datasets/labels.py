@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from affectbench.core import limits
 from affectbench.core.emotions import class_name, resolve
-from affectbench.core.errors import InputError, did_you_mean, some
+from affectbench.core.errors import did_you_mean
 from affectbench.tables.table import Table
 
 # What R, pandas and Excel write for a gap. Where the gold names the classes, it would become one.
@@ -33,15 +32,3 @@ def gold_labels(
         return name
 
     return table.convert(table.filled(column), name_of)
-
-
-def found_classes(labels: Collection[str], location: object) -> tuple[str, ...]:
-    """The classes of a benchmark whose gold names them. `labels` holds each name once."""
-    classes = tuple(sorted(labels))
-    if len(classes) > limits.CLASSES:
-        raise InputError(
-            f"{location} has {len(classes):,} different gold labels ({some(classes, 3)}), over the "
-            f"limit of {limits.CLASSES:,} classes. Name the column that holds the class with "
-            "--column gold=HEADER."
-        )
-    return classes

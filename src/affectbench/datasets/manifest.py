@@ -2,18 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from affectbench.core.answers import Text
 from affectbench.core.errors import counted
+from affectbench.core.kinds import Kinds
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source
-from affectbench.datasets.folders import SPLIT_NAMES
-from affectbench.datasets.gold import Asked, read_gold, targets_of, unit_columns
+from affectbench.datasets.gold import GoldTable, targets_of
 from affectbench.datasets.image_root import given_root
-from affectbench.datasets.passed_over import other_gold, other_groups, other_splits
+from affectbench.datasets.passed_over import SPLIT_WORDS, other_groups, other_splits
 from affectbench.datasets.reader import Contents
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageFile
@@ -22,6 +23,7 @@ from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 GROUP_HEADERS = ("group", "subject", "subject_id")
+GOLD_HEADERS = ("gold", "label", "emotion")
 PREDICTION_HEADERS = ("prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred")
 # Kept as metadata under these names, whatever their headers.
 DESCRIPTIONS = {
@@ -33,7 +35,6 @@ DESCRIPTIONS = {
 }
 ROLES = {
     "path": ("path", "file", "filepath", "file_path", "filename", "file_name", "image"),
-    "gold": ("gold", "label", "emotion"),
     "id": ("id",),
     "group": GROUP_HEADERS,
     "split": ("split",),
@@ -51,11 +52,19 @@ ROLES = {
 _EDGES = ("left", "top", "right", "bottom")
 
 
-def open_manifest(file: Path, options: DataOptions, asked: Asked) -> tuple[Table, dict[str, str]]:
-    roles = ROLES | asked.roles()
+def manifest_roles(kinds: Kinds) -> dict[str, Sequence[str]]:
+    gold = {role: headers for kind in kinds for role, headers in kind.gold_roles.items()}
+    return {"path": ROLES["path"], **gold, **ROLES}
+
+
+def open_manifest(file: Path, options: DataOptions, kinds: Kinds) -> GoldTable:
+    roles = manifest_roles(kinds)
     usual = [header for headers in roles.values() for header in headers]
     table = read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
-    return table, table.assign(roles, own_columns(table, options))
+    columns = table.assign(roles, own_columns(table, options))
+    if columns.get("id") in ROLES["path"]:
+        columns.setdefault("path", columns["id"])
+    return GoldTable(table, columns, kinds, options, is_manifest=True)
 
 
 def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
@@ -68,11 +77,12 @@ def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
     return mapped
 
 
-def read_manifest(file: Path, options: DataOptions, asked: Asked) -> Contents:
-    table, columns = open_manifest(file, options, asked)
+def read_manifest(file: Path, options: DataOptions, kinds: Kinds) -> Contents:
+    gold = open_manifest(file, options, kinds)
+    table, columns = gold.table, gold.columns
     if "path" not in columns:
         raise table.lacks("path", "that names each file")
-    targets = targets_of(read_gold(table, columns, asked, options.codes))
+    targets = targets_of(gold.read())
     paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
     paths = paths.str.strip_prefix("./")
     root = given_root(options.image_root) if options.image_root else file.parent
@@ -101,12 +111,11 @@ def read_manifest(file: Path, options: DataOptions, asked: Asked) -> Contents:
     )
     if "fold" in columns and "split" not in columns:
         table.filled(columns["fold"])
-    per_unit = asked.units and not asked.text and columns.keys().isdisjoint(("gold", "aus"))
     notices = [
-        *table.read_as({**columns, "gold units": [*unit_columns(table).values()] * per_unit}),
+        *table.read_as({**columns, **gold.also_read}),
         *other_groups(table, columns, fields["group"], options, clips=True),
         *other_splits(table, columns, options),
-        *other_gold(table, columns, options),
+        *gold.notices,
     ]
     described = {role: columns.pop(role) for role in DESCRIPTIONS if role in columns}
     others = {key: key for key in table.headers if key not in columns.values()}
@@ -178,10 +187,16 @@ def _refuse_wrong_folder(table: Table, files: list[Path]) -> None:
 
 
 def split_names(table: Table, column: str) -> pl.Series:
+    # A column such as is_train marks one split, and leaves the other.
+    marked = "train" if "train" in column else "test" if "test" in column else None
+    other = "test" if marked == "train" else "train"
+    marks = {"true": marked, "1": marked, "yes": marked, "false": other, "0": other, "no": other}
+    words = {**SPLIT_WORDS, **(marks if marked else {})}
+
     def split_of(cell: str) -> str:
-        if cell.lower() not in SPLIT_NAMES:
+        if not (split := words.get(cell.lower())):
             raise ValueError(f"'{cell}' is no split. Write train, validation or test.")
-        return SPLIT_NAMES[cell.lower()]
+        return split
 
     return table.convert(table.filled(column), split_of)
 

@@ -20,7 +20,14 @@ _PERSON = re.compile(
 _FOOTAGE = re.compile(rf"(?:.*_)?(?:video|{CLIP}|sequence|session|movie|recording){_NUMBERED}")
 _FOLD = re.compile(rf"(?:.*_)?(?:k?fold|cv|split){_NUMBERED}")
 _IS_SPLIT = re.compile(r"(?:is_?|in_|for_)?(?:train|training|test|val|valid|validation)(?:_set)?")
-_SPLIT_WORD = rf"(?i)^(?:{'|'.join(SPLIT_NAMES)})"
+# A table's cell may also spell a split as no folder does.
+SPLIT_WORDS = SPLIT_NAMES | {
+    "trn": "train",
+    **dict.fromkeys(("eval", "evaluation"), "validation"),
+    **dict.fromkeys(("tst", "holdout", "heldout", "private_test"), "test"),
+    "public_test": "validation",
+}
+_SPLIT_WORD = rf"(?i)^(?:{'|'.join(SPLIT_WORDS)})"
 
 
 def _unused(table: Table, columns: Mapping[str, str]) -> list[str]:
@@ -55,7 +62,11 @@ def other_groups(
     if "seed" in columns and "id" in columns and (groups is None or groups.is_null().all()):
         units = table.text(columns["id"])
     for key in table.headers:
-        footage = "group" not in columns and _FOOTAGE.fullmatch(key) and (clips or key != CLIP)
+        footage = (
+            columns.keys().isdisjoint(("group", "track"))
+            and _FOOTAGE.fullmatch(key)
+            and (clips or key != CLIP)
+        )
         if (footage or _PERSON.fullmatch(key)) and key != columns.get("group"):
             pairs = pl.DataFrame({"own": table.names(key), "unit": units}).drop_nulls().unique()
             if 1 < pairs["own"].n_unique() < pairs.height:
@@ -75,7 +86,7 @@ def other_splits(
         values = table.text(key).drop_nulls().unique()
         if not 1 < len(values) <= 100:
             continue
-        if 2 * values.str.contains(_SPLIT_WORD).sum() > len(values) or (
+        if 2 * values.str.contains(_SPLIT_WORD).sum() >= len(values) or (
             len(values) == 2 and _IS_SPLIT.fullmatch(key)
         ):
             yield _passed_over(table, key, "split", "so training rows may be among those tested")

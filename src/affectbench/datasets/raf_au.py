@@ -9,8 +9,8 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
 from affectbench.datasets.folders import child, subfolders, walk
-from affectbench.datasets.gold import unit_lists
 from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.datasets.unit_lists import unit_lists
 from affectbench.media.images import ImageFile
 from affectbench.tables.reading import read_table
 

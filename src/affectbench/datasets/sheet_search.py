@@ -16,7 +16,7 @@ from affectbench.tables.table import Roles, Table
 ROLES = {
     "path": (*manifest.ROLES["path"], "video", CLIP),
     "group": manifest.GROUP_HEADERS,
-    "gold": ("estimated_emotion", "estimatedemotion", *manifest.ROLES["gold"]),
+    "gold": ("estimated_emotion", "estimatedemotion", *manifest.GOLD_HEADERS),
     "onset": ("onsetframe", "onset_frame", "onset", "onsetf", *manifest.ROLES["first_frame"]),
     "apex": ("apexframe", "apex_frame", "apex", "apexf"),
     "offset": ("offsetframe", "offset_frame", "offset", "offsetf", *manifest.ROLES["last_frame"]),

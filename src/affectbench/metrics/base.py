@@ -1,8 +1,8 @@
 """What a metric is given, and what it must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,8 +22,8 @@ class Outcomes:
     A failed sample has NO_CLASS as prediction, -inf as scores and NaN as confidence. A sample
     without a gold class has NO_CLASS there too, and counts in no class metric.
 
-    The `au_` tables are samples × action units; in the gold, -1 is unknown. `au_cited` holds
-    those that the text names. `rouge` and `verdict` rate each text, or are NaN.
+    Other kinds of answer keep theirs in `arrays`, with a row per sample. Each reads as an
+    attribute, which is None where no kind gave it. A name that ends in `predicted` is an answer.
     """
 
     classes: tuple[str, ...]
@@ -32,11 +32,12 @@ class Outcomes:
     scores: Floats | None = None
     confidence: Floats | None = None
     absent_classes: str = "skip"
-    au_gold: NDArray[np.int8] | None = None
-    au_predicted: NDArray[np.bool_] | None = None
-    au_cited: NDArray[np.bool_] | None = None
-    rouge: Floats | None = None
-    verdict: Floats | None = None
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "arrays":
+            raise AttributeError(name)
+        return self.arrays.get(name)
 
     def __len__(self) -> int:
         return len(self.gold)
@@ -49,7 +50,12 @@ class Outcomes:
         arrays: dict[str, Any] = {
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }
-        return replace(self, **arrays)
+        return replace(self, **arrays, arrays={k: v[rows] for k, v in self.arrays.items()})
+
+    @property
+    def answers(self) -> list[NDArray[Any]]:
+        """What the model answered, of every kind."""
+        return [self.predicted, *(v for k, v in self.arrays.items() if k.endswith("predicted"))]
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,8 @@ class Metric(ABC):
     """A score from `bottom` to `top`, either of which may be infinite.
 
     `needs` names the field of Outcomes without which it doesn't apply. It is shown times `scale`,
-    which by default is 100 for a fraction and else 1.
+    which by default is 100 for a fraction and else 1. With `reports_coverage`, a NaN in `needs`
+    marks the score as partial.
 
     Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
     If a sample is just `right_or_wrong`, no interval is narrower than for independent samples.
@@ -97,6 +104,7 @@ class Metric(ABC):
     right_or_wrong: bool = True
     bottom: float = 0.0
     scale: float | None = None
+    reports_coverage: bool = False
 
     @property
     def factor(self) -> float:

@@ -12,6 +12,7 @@ from affectbench.metrics.student import two_sided_quantile
 
 LEVEL = 0.95
 METHOD = "leave-one-out jackknife, Wilson interval with a t quantile"
+_ROUNDING, _LARGEST_EXPONENT = 1e-9, 50
 
 
 @dataclass(frozen=True)
@@ -93,22 +94,40 @@ def t_quantile(freedom: float) -> float:
 
 
 def interval(result: Jackknife, design: Design, metric: Metric) -> tuple[float, float] | None:
-    """Wilson's interval at the sample size that would give the jackknife's variance."""
+    """Within a finite range, Wilson's interval at the size that gives the jackknife's variance."""
     if result.freedom < 1:
         return None
-    top = metric.top
-    value, variance = result.value / top, float(np.sum(result.shares**2)) / top**2
+    bottom, span, t = metric.bottom, metric.top - metric.bottom, t_quantile(result.freedom)
+    error = math.sqrt(np.sum(result.shares**2))
+    value, variance = (result.value - bottom) / span, (error / span) ** 2
+    if not (math.isfinite(span) and -_ROUNDING <= value <= 1 + _ROUNDING):
+        return _open_interval(result.value, t * error, metric)
+    value = min(max(value, 0), 1)
     if variance < 1e-20 or not 0 < value < 1:
         # Without any spread the data can't show that a group is worth more than one sample.
         size = float(design.groups)
     else:
         size = value * (1 - value) / variance
-        size = min(size, len(design.group)) if metric.right_or_wrong else size
-    width = t_quantile(result.freedom) ** 2 / size
+        size = min(size, len(design.group)) if metric.right_or_wrong and not bottom else size
+    width = t**2 / size
     centre = (value + width / 2) / (1 + width)
     half = math.sqrt(width * value * (1 - value) + width**2 / 4) / (1 + width)
-    low, high = max(0.0, top * (centre - half)), min(top, top * (centre + half))
+    low, high = bottom + span * max(0.0, centre - half), bottom + span * min(1.0, centre + half)
     return min(result.value, low), max(result.value, high)
+
+
+def _open_interval(value: float, margin: float, metric: Metric) -> tuple[float, float]:
+    """A t interval: of the logarithm of the distance to a metric's one bound, else plain.
+
+    A value outside the declared range shows that the declaration can't be used.
+    """
+    bounds = [bound for bound in (metric.bottom, metric.top) if math.isfinite(bound)]
+    if len(bounds) != 1 or not metric.bottom < value < metric.top:
+        return value - margin, value + margin
+    distance = value - bounds[0]
+    stretch = math.exp(min(margin / abs(distance), _LARGEST_EXPONENT))
+    low, high = sorted((bounds[0] + distance / stretch, bounds[0] + distance * stretch))
+    return low, high
 
 
 @dataclass(frozen=True)
@@ -134,8 +153,8 @@ def estimate(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Estim
         return None
     bounds = interval(result, design, metric)
     coverage = None
-    if metric.needs == "verdict":
-        known = np.array([~np.isnan(o.verdict) for o in seeds if o.verdict is not None])
+    if metric.reports_coverage:
+        known = np.array([~np.isnan(getattr(outcomes, metric.needs)) for outcomes in seeds])
         coverage = None if known.all() else (int(known.sum()), known.size)
     if len(seeds) == 1:
         return Estimate(result.value, bounds, coverage=coverage)

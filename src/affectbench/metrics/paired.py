@@ -41,10 +41,11 @@ def paired_difference(
     bounds = None
     if freedom:
         t = t_quantile(freedom)
+        within = all(metric.bottom <= side.value <= metric.top for side in (a, b))
+        span = metric.top - metric.bottom if within else math.inf
         # Where no unit shows any spread, a unit that differs may still have been missed.
-        error = error or metric.top * t / (design.groups + t**2)
-        half = t * error
-        bounds = max(-metric.top, difference - half), min(metric.top, difference + half)
+        error = error or (span * t / (design.groups + t**2) if math.isfinite(span) else 0.0)
+        bounds = max(-span, difference - t * error), min(span, difference + t * error)
     pooled = len(design.cells(metric.most_units).starts) == 1
     ungrouped = pooled and design.groups == len(design.group)
     if _seeds_differ(metric, first) or _seeds_differ(metric, second):
@@ -62,18 +63,18 @@ def paired_difference(
 
 def _seeds_differ(metric: Metric, seeds: Sequence[Outcomes]) -> bool:
     """Equal scores are not enough: two seeds can be right equally often on different samples."""
+    first, *others = ([*one.answers, getattr(one, metric.needs)] for one in seeds)
     return any(
-        not np.array_equal(getattr(seeds[0], field), getattr(other, field), equal_nan=True)
-        for other in seeds[1:]
-        for field in ("predicted", "au_predicted", metric.needs)
-        if getattr(other, field) is not None
+        not np.array_equal(mine, theirs, equal_nan=mine.dtype.kind == "f")
+        for other in others
+        for mine, theirs in zip(first, other, strict=True)
     )
 
 
 def _welch(difference: float, error: float, freedom: float) -> float:
     from scipy.special import stdtr
 
-    return float(2 * stdtr(freedom, -abs(difference) / error)) if freedom else 1.0
+    return float(2 * stdtr(freedom, -abs(difference) / error)) if freedom and error else 1.0
 
 
 def _standard_error(a: Jackknife, b: Jackknife) -> tuple[float, float]:

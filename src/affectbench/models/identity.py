@@ -58,6 +58,8 @@ def find_sources(instance: Any, makers: Sequence[Any]) -> Sources:
         return any(map(file.is_relative_to, packages))
 
     reached = with_imports([*own, *filter(in_packages, named | bases)], in_packages)
+    if PACKAGE / "training" / "objectives.py" in reached:  # It finds the objectives by name.
+        reached |= with_imports(PACKAGE.glob("kinds/*/objective.py"), in_packages)
     shared = {file: digest for file, digest in reached.items() if file not in own}
     if (script := file_of(sys.modules["__main__"])) and script in own:
         digest = own.pop(script)

@@ -1,17 +1,17 @@
 """The floor that any model must beat."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from affectbench.core.action_units import commonest_units, format_units, unit_number
 from affectbench.core.fitting import FitContext
+from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.samples import Sample
 
 
 class Majority:
-    """Always answers the commonest class, or the commonest action units, of the training split."""
+    """Always gives one answer: the commonest of the training split, or its mean."""
 
     files = ()
     adapts = False
@@ -27,15 +27,11 @@ class Majority:
         context: FitContext,
     ) -> None:
         self.classes = context.classes
-        if any(sample.label for sample in train):
-            counts = Counter(sample.label for sample in train)
-            self.answer = max(self.classes, key=lambda name: counts[name])
-        else:
-            scored = frozenset(filter(None, map(unit_number, self.classes)))
-            coded = filter(None, (sample.target.action_units for sample in train))
-            self.answer = format_units(commonest_units([units.present & scored for units in coded]))
+        targets = [sample.target for sample in train]
+        kind, positions = next(iter(outputs_by_kind(self.classes).items()))
+        self.answer = kind.baseline(targets, [self.classes[index] for index in positions])
 
-    def predict(self, samples: Sequence[Sample]) -> list[str]:
+    def predict(self, samples: Sequence[Sample]) -> list[Any]:
         return [self.answer] * len(samples)
 
     def save(self, folder: Path) -> None:

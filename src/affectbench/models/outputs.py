@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.emotions import as_code, resolve
+from affectbench.core.answers import Answer
+from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError, SampleError
+from affectbench.core.kinds import Kinds, outputs_by_kind
 from affectbench.core.model import ModelInfo
-from affectbench.core.probabilities import are_plainly_probabilities, could_be_probabilities
+from affectbench.core.probabilities import could_be_probabilities
 from affectbench.explain.explanations import Explanation
 from affectbench.store.journal import Prediction
 
@@ -33,26 +34,27 @@ def declared_classes(
     return classes
 
 
-def _scores(read: Sequence[Prediction]) -> NDArray[np.float64]:
-    return np.array([one.scores for one in read if one.scores is not None], np.float64)
-
-
-def gives_probabilities(read: Sequence[Prediction]) -> bool:
-    return are_plainly_probabilities(_scores(read))
-
-
 class OutputReader:
     """`own` is the model's class order, and `stored` the order in which scores are kept.
 
-    `output` is what the model says that its scores are.
+    `output` is what the model says that its scores are. `kinds` read the answers that are no row
+    of numbers, and default to the kinds of its outputs.
     """
 
-    expected = "a class name, a finite score per class"
-
     def __init__(
-        self, name: str, own: tuple[str, ...], stored: tuple[str, ...], output: str | None = None
+        self,
+        name: str,
+        own: tuple[str, ...],
+        stored: tuple[str, ...],
+        output: str | None = None,
+        kinds: Kinds = (),
     ) -> None:
         self._name, self._own, self._stored, self._output = name, own, stored, output
+        by_kind = outputs_by_kind(stored)
+        self._kinds = kinds or tuple(by_kind)
+        self._bounded = [
+            i for kind, own in by_kind.items() if kind.gives_probabilities for i in own
+        ]
         if unexpected := set(own) - set(stored):
             raise InputError(
                 f"After training, {name} has the class '{min(unexpected)}', which it did not "
@@ -72,8 +74,13 @@ class OutputReader:
             )
         read = [self._one(*pair) for pair in zip(answers, ids, strict=True)]
         if self._output == "probabilities":
-            self._refuse_other_scores(_scores(read))
+            self._refuse_other_scores(self.class_scores(read))
         return read
+
+    def class_scores(self, read: Sequence[Prediction]) -> NDArray[np.float64]:
+        """Those of the scores that can be probabilities."""
+        rows = np.array([one.scores for one in read if one.scores is not None], np.float64)
+        return rows.reshape(-1, len(self._stored))[:, self._bounded]
 
     def _refuse_other_scores(self, scores: NDArray[np.float64]) -> None:
         if not could_be_probabilities(scores):
@@ -88,12 +95,14 @@ class OutputReader:
             return Prediction(failure=answer.kind, detail=str(answer))
         if isinstance(answer, Explanation):
             return replace(self._one(answer.scores, sample_id), explanation=answer.to_text())
-        if answer is None or (isinstance(answer, str) and not answer.strip()):
+        if answer is None:
             return Prediction(failure="unparsed")
-        if isinstance(answer, Integral) and 0 <= int(answer) < len(self._own):
-            return Prediction(self._own[int(answer)])
-        if isinstance(answer, str) and as_code(answer) is None:
-            return Prediction(resolve(answer, self._stored))
+        try:
+            for kind in self._kinds:
+                if prediction := kind.read_answer(answer, self._own, self._stored):
+                    return prediction
+        except ValueError as error:
+            raise self._bad(sample_id, str(error)) from None
         if isinstance(answer, Mapping):
             by_name = {resolve(str(name), self._own): score for name, score in answer.items()}
             if by_name.keys() != set(self._own):
@@ -102,7 +111,8 @@ class OutputReader:
         try:
             row = np.asarray(answer.tolist() if hasattr(answer, "detach") else answer, np.float64)
         except (TypeError, ValueError):
-            row = np.array(0.0)
+            row = np.zeros((0, 0))
+        row = row.reshape(1) if len(self._own) == 1 and not row.ndim else row
         if row.shape != (len(self._own),):
             raise self._bad(sample_id, f"{row.size} scores" if row.ndim == 1 else f"{answer!r:.60}")
         if not np.isfinite(row).all():
@@ -115,5 +125,29 @@ class OutputReader:
     def _bad(self, sample_id: str, what: str) -> InputError:
         return InputError(
             f"{self._name} gave {what} for {sample_id}, and has {len(self._own)} classes "
-            f"({', '.join(self._own)}). Return {self.expected}, or None."
+            f"({', '.join(self._own)}). Return a finite number for each, or None. docs/models.md "
+            "lists the other forms of an answer."
+        )
+
+
+class TextReader(OutputReader):
+    """For a language model, whose replies are stored whole and parsed when they are scored."""
+
+    def _one(self, answer: Any, sample_id: str) -> Prediction:
+        if answer is None:
+            return Prediction(failure="unparsed")
+        if isinstance(answer, str):
+            answer = Answer(answer)
+        if not isinstance(answer, Answer):
+            raise InputError(
+                f"{self._name} has output = 'text', and gave {answer!r:.60} for {sample_id}. "
+                "Return a string, or None."
+            )
+        return Prediction(
+            # A reply cut inside a character can hold half of one, which no file can store.
+            answer=answer.text.encode(errors="replace").decode(),
+            prompt_tokens=answer.prompt_tokens,
+            completion_tokens=answer.completion_tokens,
+            ending=answer.ending,
+            served_by=answer.served_by,
         )

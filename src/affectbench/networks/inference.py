@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter
+from collections.abc import Callable
 
 import torch
 from torch import fx, nn
@@ -38,13 +39,14 @@ def with_folded_batch_norm(network: nn.Module) -> nn.Module:
 class Probabilities(nn.Module):
     """The mean over views: 1 is the image, 2 adds its mirror, 4 adds both zoomed in.
 
-    Classes exclude each other, so they share a softmax. `independent` outputs get a sigmoid each.
+    `activation` turns each view's raw outputs into answers, as a softmax does.
     """
 
-    def __init__(self, network: nn.Module, views: int, *, independent: bool = False) -> None:
+    def __init__(
+        self, network: nn.Module, views: int, activation: Callable[[torch.Tensor], torch.Tensor]
+    ) -> None:
         super().__init__()
-        self.network, self.views = network, views
-        self.squash = nn.Sigmoid() if independent else nn.Softmax(dim=1)
+        self.network, self.views, self.squash = network, views, activation
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         views = [images]

@@ -8,7 +8,7 @@ from affectbench.parsers.labels import read_label
 from affectbench.parsers.sections import finished, reasoning
 from affectbench.parsers.units import read_units
 
-__all__ = ["Parser", "find_parser", "finished", "reasoning"]
+__all__ = ["Parser", "find_parser", "finished", "read_label", "read_units", "reasoning"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,8 @@ from affectbench.reporting.document import (
     Block,
     Command,
     Facts,
-    Line,
-    Matrix,
     Notices,
     Paragraph,
-    Plot,
-    Plots,
     Section,
     Table,
 )
@@ -21,24 +17,21 @@ from affectbench.reporting.methods import methods_paragraph
 from affectbench.reporting.standings import Entry
 from affectbench.reporting.streams import stream_blocks
 from affectbench.reporting.tables import fold_tables, scores_table, slice_tables
-from affectbench.scoring.decisions import FAILURES
+from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.result import Result
-from affectbench.scoring.wording import percent
 
 _MOST_FAILED_SAMPLES = 20
 
 
 def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
     result = entry.result
-    curves = learning_curves(entry)
+    curves, kinds = learning_curves(entry), entry.record.protocol.answer_kinds
     parts: dict[str, list[Block]] = {
-        "Classes": [_confusion(result), _per_class(result)] if result.classes else [],
-        "Action units": [_per_class(result, "Unit")] if result.per_au else [],
+        **{k: v for kind in kinds for k, v in kind.sections(entry.joined, result).items()},
         **stream_blocks(entry),
-        "Failures": list(_failures(result)),
+        "Failures": list(_failures(result, failures_count(entry.record.protocol))),
         "Slices": list(slice_tables(result)),
         "Folds": list(fold_tables(result)),
-        "Calibration": list(_reliability(result)),
         "Learning curves": [curves] if curves else [],
     }
     notices = [*result.warnings, *result.notes]
@@ -56,67 +49,17 @@ def run_section(entry: Entry, faces: Sequence[Section]) -> Section:
     )
 
 
-def _summed(result: Result) -> str:
-    return f", summed over {result.repeats}" if len(result.seeds) > 1 else ""
-
-
-def _confusion(result: Result) -> Matrix:
-    unanswered = any(row[-1] for row in result.confusion)
-    columns = [*result.classes, "no valid answer"] if unanswered else result.classes
-    caption = f"Confusion matrix, gold in rows{_summed(result)}"
-    return Matrix(caption, result.classes, columns, [r[: len(columns)] for r in result.confusion])
-
-
-def class_tables(result: Result) -> list[Table]:
-    """The figures per class and per action unit, for the terminal."""
-    kinds = {"Class": result.per_class, "Unit": result.per_au}
-    return [_per_class(result, kind) for kind, figures in kinds.items() if figures]
-
-
-def _per_class(result: Result, kind: str = "Class") -> Table:
-    figures = result.per_class if kind == "Class" else result.per_au
-    ranked = any(f.average_precision is not None for f in figures.values())
-    header = [kind, "Samples", "Precision", "Recall", "F1", *(["AP"] if ranked else [])]
-    rows = [
-        texts(
-            name,
-            f"{f.gold // len(result.seeds):,}",
-            *map(percent, (f.precision, f.recall, f.f1, f.average_precision)),
-        )[: len(header)]
-        for name, f in figures.items()
-    ]
-    return Table(f"Per {kind.lower()}, in %", header, rows, "<".ljust(len(header), ">"))
-
-
-def _failures(result: Result) -> Iterator[Block]:
+def _failures(result: Result, counted_as: str) -> Iterator[Block]:
     tally = [f"{FAILURES.get(kind, kind)}: {n:,}" for kind, n in result.failures.items() if n]
     if not tally:
         yield Paragraph("None: every sample got a valid answer.")
         return
-    yield Paragraph(f"Counted as wrong{_summed(result)} ({'; '.join(tally)}).")
+    yield Paragraph(f"Counted {counted_as}{result.summed} ({'; '.join(tally)}).")
     listed = result.failed_samples[:_MOST_FAILED_SAMPLES]
     rows = [texts(s.id, FAILURES.get(s.failure, s.failure), s.detail or "") for s in listed]
     cut = len(listed) < len(result.failed_samples)
     notes = [f"The first {len(listed)}. The run's scores.json lists more."] if cut else []
     yield Table("Failed samples", ["Sample", "Failure", "Detail"], rows, "<<<", notes)
-
-
-def _reliability(result: Result) -> Iterator[Plots]:
-    if not (bins := result.reliability):
-        return
-    line = Line(
-        result.model,
-        [100 * found.confidence for found in bins],
-        [100 * found.accuracy for found in bins],
-        weights=[found.samples for found in bins],
-    )
-    caption = (
-        "Under the diagonal, the model is too sure of itself. A larger point has more samples."
-    )
-    plot = Plot("Reliability", caption, "Confidence, %", "Accuracy, %", [line], diagonal=True)
-    rows = [texts(percent(b.confidence), percent(b.accuracy), f"{b.samples:,}") for b in bins]
-    header = ["Confidence", "Accuracy", "Samples"]
-    yield Plots([plot], Table(f"Reliability, in %{_summed(result)}", header, rows, ">>>"))
 
 
 def _choices(entry: Entry) -> Facts:

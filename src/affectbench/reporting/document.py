@@ -131,18 +131,23 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Line:
-    """`kept` is the position of the point to ring; `weights` size the points."""
+    """`kept` is the position of the point to ring; `weights` size the points.
+
+    Points that are not `joined` stand alone. `ends` gives each an arrow to that x and y.
+    """
 
     name: str
     x: Sequence[float]
     y: Sequence[float]
     kept: int | None = None
     weights: Sequence[int] = ()
+    joined: bool = True
+    ends: Sequence[Sequence[float]] = ()
 
 
 @dataclass(frozen=True)
 class Plot:
-    """With `diagonal`, both axes run from 0 to 100 and equality is drawn."""
+    """With `limits`, both axes run between them. With `diagonal`, equality is drawn."""
 
     title: str
     caption: str
@@ -150,6 +155,7 @@ class Plot:
     y_label: str
     lines: Sequence[Line]
     diagonal: bool = False
+    limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from affectbench.reporting.document import Document, Matrix, Plot, Plots, Rankin
 
 _ACCENT, _MUTED = "#23608f", "#5d6773"
 _COLORS = (_ACCENT, "#c4702b", "#3d8a6b", "#9a5b9c", "#b04a4a", "#6b6f76")
+_ARROW = {"arrowstyle": "->", "color": _COLORS[1], "shrinkA": 0, "shrinkB": 0}
 _STYLE = {
     "text.parse_math": False,  # A class may be called `$x$`.
     "font.size": 9,
@@ -60,23 +61,32 @@ def _axes(width: float, height: float) -> Axes:
 
 
 def _plot(plot: Plot) -> Axes:
-    axes = _axes(3, 3 if plot.diagonal else 2.1)
+    axes = _axes(3, 3 if plot.limits else 2.1)
     told_apart = len(plot.lines) <= len(_COLORS)
     drawn = []
     for index, line in enumerate(plot.lines):
         color = _COLORS[index] if told_apart else _ACCENT
-        marker = "." if len(line.x) == 1 else ""
+        marker = "." if len(line.x) == 1 or not line.joined else ""
+        faint = not (told_apart and line.joined)
         drawn += axes.plot(
-            line.x, line.y, color=color, lw=1.3, marker=marker, alpha=1 if told_apart else 0.4
+            line.x,
+            line.y,
+            color=color,
+            lw=1.3 * line.joined,
+            marker=marker,
+            alpha=0.4 if faint else 1,
         )
+        for x, y, (to_x, to_y) in zip(line.x, line.y, line.ends, strict=False):
+            axes.annotate("", (to_x, to_y), (x, y), arrowprops=_ARROW)
         if line.weights:
             sizes = 6 + 90 * np.array(line.weights) / max(line.weights)
             axes.scatter(line.x, line.y, sizes, color=color, zorder=3, clip_on=False)
         if line.kept is not None:
             axes.plot(line.x[line.kept], line.y[line.kept], "o", color=color, mfc="none", ms=8)
     if plot.diagonal:
-        axes.plot((0, 100), (0, 100), color=_MUTED, lw=0.8, ls="--")
-        axes.set(xlim=(0, 100), ylim=(0, 100))
+        axes.axline((0, 0), slope=1, color=_MUTED, lw=0.8, ls="--")
+    if plot.limits:
+        axes.set(xlim=plot.limits, ylim=plot.limits)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if told_apart and len(drawn) > 1:

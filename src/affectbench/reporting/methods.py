@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from affectbench.core.errors import counted
+from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Paragraph
 from affectbench.reporting.standings import Entry
-from affectbench.scoring.decisions import FAILURES
+from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.wording import metric_label, shown, shown_gap, unit
 
 _AGGREGATIONS = {"pooled": "pooled over", "fold-mean": "the mean over"}
@@ -55,7 +56,8 @@ def _with_interval(key: str, score: Estimate) -> str:
 
 def _score(entry: Entry) -> Iterator[str]:
     result, score = entry.result, entry.score
-    [definition] = [m.definition for m in entry.joined.metrics if m.key == entry.headline]
+    in_force = (metric for metric in entry.joined.metrics if metric.key == entry.headline)
+    definition = next(in_force, find_metric(entry.headline)).definition
     if result.folds:
         how = _AGGREGATIONS[result.choices["aggregation"]]
         definition += f"; {how} {len(result.folds)} folds"
@@ -75,7 +77,8 @@ def _doubts(entry: Entry) -> Iterator[str]:
     result = entry.result
     if failed := [f"{FAILURES.get(kind, kind)}: {n:,}" for kind, n in result.failures.items() if n]:
         summed = ", summed over seeds" if len(result.seeds) > 1 else ""
-        yield f"Samples without a valid answer counted as wrong ({'; '.join(failed)}{summed})."
+        how = failures_count(entry.record.protocol)
+        yield f"Samples without a valid answer counted {how} ({'; '.join(failed)}{summed})."
     clean = result.without_leaks
     if clean and (score := clean.metrics.get(entry.headline)):
         yield (

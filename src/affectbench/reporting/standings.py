@@ -62,7 +62,8 @@ class Standing:
     @cached_property
     def comparison(self) -> Comparison | None:
         runs = [entry.joined for entry in self.entries]
-        return compare_runs(runs) if len(runs) > 1 else None
+        absent = any(entry.record.protocol.absent_plugins for entry in self.entries)
+        return compare_runs(runs) if len(runs) > 1 and not absent else None
 
     @property
     def winner(self) -> Entry | None:

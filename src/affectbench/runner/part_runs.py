@@ -57,9 +57,9 @@ def _from_one_file(
     scoring: ScoringOptions,
     command: tuple[str, ...],
 ) -> tuple[list[StoredRun], list[Notice]]:
-    file = PredictionsFile.open(path, reading, mean.asked, shares_columns=data is not None)
+    file = PredictionsFile.open(path, reading, mean.answer_kinds, shares_columns=data is not None)
     parts = {name: find_benchmark(name) for name in mean.parts}
-    own_gold = data is None and file.asked.has_gold(file.columns)
+    own_gold = data is None and file.gold().has_gold()
     tasks: dict[str, Task] = {}
     absent: dict[str, DataNotFoundError] = {}
     for name, part in parts.items() if not own_gold else ():

@@ -17,8 +17,7 @@ from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.explain.explanations import Explanation
 from affectbench.explain.sentences import with_caveats
-from affectbench.models.outputs import OutputReader, declared_classes
-from affectbench.models.unit_outputs import TextReader, UnitReader
+from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.user_code import reporting
 from affectbench.runner.plan import Plan, PredictJob
 from affectbench.store.journal import Prediction
@@ -39,9 +38,8 @@ def output_reader(plan: Plan, model: Any) -> OutputReader:
         return TextReader(plan.model.name, (), ())
     info = plan.model.info_of(model)
     own = declared_classes(info, plan.model.name, plan.task.outputs)
-    return (OutputReader if plan.task.classes else UnitReader)(
-        plan.model.name, own, plan.stored_classes, info.output
-    )
+    kinds = [kind for kind in plan.task.declared.answer_kinds if kind.outputs(plan.task.declared)]
+    return OutputReader(plan.model.name, own, plan.stored_classes, info.output, kinds)
 
 
 def predictor_for(plan: Plan, model: Model, seed: int) -> "Predictor":

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from affectbench.benchmarks.task import Task
 from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.kinds import all_kinds
 from affectbench.core.options import DataOptions
-from affectbench.datasets.gold import GOLD_ROLES
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.metadata import METADATA_ROLES
 from affectbench.datasets.sheet_search import ROLES as SHEET_ROLES
@@ -19,7 +19,8 @@ from affectbench.synthetic.faces import MARKER
 def checked(options: DataOptions | None) -> DataOptions:
     """A misspelt role would otherwise be ignored, and with it a column of subjects."""
     options = options or DataOptions()
-    tables = MANIFEST_ROLES, PREDICTION_ROLES, METADATA_ROLES, GOLD_ROLES, SHEET_ROLES
+    of_kinds = ({*k.gold_roles, *k.file_gold_roles, *k.answer_roles} for k in all_kinds())
+    tables = MANIFEST_ROLES, PREDICTION_ROLES, METADATA_ROLES, SHEET_ROLES, *of_kinds
     roles = sorted({SCORES_ROLE}.union(*tables))
     for role in options.columns.keys() - set(roles):
         raise InputError(

@@ -12,14 +12,13 @@ from affectbench.benchmarks.task import (
     count_notices,
     load_task,
     protocol_of,
-    refuse_nothing_to_score,
 )
 from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.hashing import digest_file
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.gold import GOLD_COLUMNS, units_in
+from affectbench.datasets.gold import gold_columns
 from affectbench.datasets.metadata import join_metadata
 from affectbench.datasets.passed_over import other_groups, other_splits
 from affectbench.runner.records import data_record
@@ -30,6 +29,7 @@ from affectbench.scoring.matching import (
     refuse_missing,
     rows_of_split,
     sample_table,
+    with_file_metadata,
     with_metadata,
 )
 from affectbench.scoring.predictions_file import PredictionsFile
@@ -59,16 +59,16 @@ def from_folder(
     if data is not None:
         task = load_task(benchmark, data, reading, trains=False)
         truth = sample_table(task.folds)
-        shared = [name for name in ("id", *GOLD_COLUMNS) if name in truth and name in run.samples]
+        shared = [name for name in ("id", *gold_columns(truth)) if name in run.samples]
         if run.samples.join(truth, on=shared, how="anti", nulls_equal=True).height:
             raise InputError(
                 f"The samples or labels at --data are not those of {folder.path}. Drop --data: a "
                 "run folder holds its own gold."
             )
-    elif reading.scheme or reading.classes:
+    elif reading.scheme or reading.classes or reading.scale:
         raise InputError(
-            f"{folder.path} is a run folder, whose split and class names are fixed. Drop --split, "
-            "--folds, --test-share and --classes, or run again with them."
+            f"{folder.path} is a run folder, whose split, classes and scale are fixed. Drop "
+            "--split, --folds, --test-share, --classes and --scale, or run again with them."
         )
     samples, notices = _join_metadata(run.samples, reading)
     options = scoring.over(record.scoring)
@@ -104,31 +104,31 @@ def from_file(
 ) -> StoredRun:
     """`task` spares reading the data again."""
     path = file.table.path
-    if data is None and file.asked.has_gold(file.columns):
+    if data is None and file.gold().has_gold():
         matched, protocol, source = _against_own_gold(benchmark, file, reading)
     else:
         matched, protocol, source = _against_data(benchmark, file, data, reading, task)
     if not scoring.partial:
         refuse_missing(matched)
-    matched = without_gold_as_answer(matched)
+    matched = without_gold_as_answer(matched, protocol)
     file, own_gold = matched.file, not source.locations
     truth = matched.truth
-    scores = file.score_columns(matched.classes)
+    scores = file.score_columns(protocol)
     notices = (
         *matched.notices,
         *file.table.read_as({**file.columns, "scores": list(scores.columns.values())}),
-        *rival_columns(file, truth, protocol, own_gold=own_gold),
+        *rival_columns(matched, protocol, own_gold=own_gold),
     )
     if own_gold or truth["group"].is_null().all():
         notices += (*other_groups(file.table, file.columns, truth["group"], reading),)
     if own_gold or benchmark.takes_own_data:
         notices += (*other_splits(file.table, file.columns, reading),)
-    predictions, model_classes = file.read(matched.ids, matched.classes)
+    predictions, model_classes = file.read(matched.ids, protocol)
     seeds = tuple(predictions["seed"].unique().sort())
     model = ModelRecord(path.stem, model_classes, scores.output(file.table), seeds=seeds)
     digests = {"predictions": digest_file(path)}
     record = RunRecord(protocol, source, model, scoring, command, digests, notices)
-    return StoredRun(record, matched.samples, predictions)
+    return StoredRun(record, with_file_metadata(matched, protocol), predictions)
 
 
 def _against_data(
@@ -142,9 +142,7 @@ def _against_data(
         task = task or task_for(benchmark, file, data, reading)
     except DataNotFoundError:
         if data is None:
-            raise file.table.lacks(
-                "reference" if file.asked.text else "gold", "and no --data is given to take it from"
-            ) from None
+            raise file.lacks_gold() from None
         raise
     read = (d for d in task.datasets if d.name not in benchmark.training_only)
     records = [record for dataset in read for record in dataset.records]
@@ -195,11 +193,9 @@ def _against_own_gold(
     )
     official = benchmark.counts.get("test", {})
     notices += count_notices("test", dict(samples["gold"].value_counts().iter_rows()), official)
-    units = units_in(samples) if benchmark.action_units is None else benchmark.action_units
-    units = units if "aus" in samples.columns else ()
-    refuse_nothing_to_score(benchmark, units, file.table.path)
     total = max(samples.height, sum(official.values()))
-    protocol = protocol_of(benchmark, matched.classes, units, total)
+    protocol, found = protocol_of(benchmark, samples, reading, str(file.table.path), total)
+    notices += found
     if benchmark.takes_own_data:
         protocol = replace(protocol, split=_SPLIT_OF_FILE)
     return replace(matched, samples=samples, notices=notices), protocol, DataRecord()

@@ -1,18 +1,14 @@
-"""A score taken apart: by class, fold, metadata and confidence."""
+"""A score taken apart: by fold and by metadata."""
 
 import math
 
 import numpy as np
 import polars as pl
 
-from affectbench.core.action_units import unit_name
 from affectbench.core.errors import InputError, did_you_mean
-from affectbench.metrics.action_units import UNKNOWN, au_counts
-from affectbench.metrics.average_precision import per_class_average_precision
-from affectbench.metrics.base import Indices, mean_of_defined, rows_by, thirds
-from affectbench.metrics.calibration import confidence_bins
+from affectbench.metrics.base import Indices, mean_of_defined, rows_by
 from affectbench.scoring.joined import JoinedRun, codes
-from affectbench.scoring.result import ClassFigures, FoldFigures, ReliabilityBin, Subset
+from affectbench.scoring.result import FoldFigures, Subset
 from affectbench.store.run_folder import METADATA_PREFIX
 from affectbench.tables.table import column_key
 
@@ -20,48 +16,6 @@ SMALL_BELOW_SAMPLES = 30
 SMALL_BELOW_GROUPS = 10
 MOST_SLICES = 1000
 NO_VALUE = "(no value)"
-
-
-def per_class(joined: JoinedRun, confusion: Indices) -> dict[str, ClassFigures]:
-    seeds = joined.outcomes
-    precisions = np.full(len(confusion), np.nan)
-    if all(outcomes.scores is not None for outcomes in seeds):
-        one_unit = np.zeros(joined.samples.height, np.int64)
-        by_seed = [per_class_average_precision(o, one_unit, 1, joined.ap_form) for o in seeds]
-        precisions = np.mean(by_seed, axis=0)[:, -1]
-    counts = (confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:-1])
-    return dict(zip(seeds[0].classes, map(_figures, *counts, precisions), strict=True))
-
-
-def _figures(
-    hits: float, gold: float, predicted: float, precision: float = math.nan
-) -> ClassFigures:
-    hits, gold, predicted = int(hits), int(gold), int(predicted)
-    return ClassFigures(
-        gold=gold,
-        predicted=predicted,
-        correct=hits,
-        precision=hits / predicted if predicted else None,
-        recall=hits / gold if gold else None,
-        f1=2 * hits / (gold + predicted) if gold + predicted else None,
-        average_precision=None if math.isnan(precision) else float(precision),
-    )
-
-
-def per_unit(joined: JoinedRun) -> dict[str, ClassFigures]:
-    """Pooled over the folds."""
-    if not (units := joined.run.record.protocol.action_units):
-        return {}
-    one_unit = np.zeros(joined.samples.height, np.int64)
-    counts = np.sum([au_counts(outcomes, one_unit, 1)[0] for outcomes in joined.outcomes], axis=0)
-    return dict(zip(map(unit_name, units), map(_figures, *thirds(counts)), strict=True))
-
-
-def unknown_units(joined: JoinedRun) -> dict[str, int]:
-    """For each action unit, the samples that are left out of its counts."""
-    gold, units = joined.outcomes[0].au_gold, joined.run.record.protocol.action_units
-    counts = [] if gold is None else (gold == UNKNOWN).sum(axis=0).tolist()
-    return {unit_name(unit): count for unit, count in zip(units, counts, strict=True) if count}
 
 
 def _values(joined: JoinedRun, rows: Indices) -> dict[str, float]:
@@ -130,15 +84,3 @@ def slices(joined: JoinedRun, column: str) -> list[Subset]:
     values = slice_values(joined.samples, column)
     found = [subset(joined, values[int(r[0])], r, "pooled") for r in rows_by(codes(values))]
     return sorted(found, key=lambda part: (part.name == NO_VALUE, _natural(part.name)))
-
-
-def reliability(joined: JoinedRun) -> list[ReliabilityBin]:
-    if any(outcomes.confidence is None for outcomes in joined.outcomes):
-        return []
-    one_unit = np.zeros(joined.samples.height, np.int64)
-    totals = np.sum([confidence_bins(outcomes, one_unit, 1) for outcomes in joined.outcomes], 0)
-    return [
-        ReliabilityBin(int(samples), float(confidence / samples), float(hits / samples))
-        for samples, confidence, hits in totals.reshape(3, -1).T
-        if samples
-    ]

@@ -1,9 +1,8 @@
-"""The doubts that a careful reviewer would raise about a score."""
+"""Warnings about a score, whatever its kinds of answer."""
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -11,38 +10,25 @@ import polars as pl
 from affectbench.core.domains import source_of
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
-from affectbench.metrics.base import NO_CLASS, sum_by
-from affectbench.metrics.intervals import estimate
-from affectbench.scoring.answer_checks import ANSWER_CHECKS
-from affectbench.scoring.decisions import FAILURES
-from affectbench.scoring.joined import JoinedRun, decided
-from affectbench.scoring.output_checks import declared_output
+from affectbench.core.probabilities import (
+    NOT_LOGITS,
+    are_plainly_probabilities,
+    could_be_probabilities,
+)
+from affectbench.scoring.answers import FAILURES, failures_count, score_matrix, scores_of
+from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
-from affectbench.scoring.wording import shown
 
-_SUSPICIOUS_GAIN = 0.05
-_SIGMAS_BEYOND_CHANCE = 3
-_SIGMAS_OF_LUCK = 2
 # From this many samples on, a perfect score is more likely a mistake than a feat.
 MANY_SAMPLES = 36
 
 
-def doubts(joined: JoinedRun, result: Result) -> list[Notice]:
-    labelled = result.classes and not joined.samples["gold"].has_nulls()
-    checks = (
-        _marks,
-        _leaks,
-        _trained_on_test,
-        *((_class_order, _majority, _class_coverage) if labelled else ()),
-        _perfect,
-        _failures,
-        *ANSWER_CHECKS,
-        _decisions,
-        declared_output,
-        _masked,
-        _raw_scores,
-        _without_scores,
-        _single_group,
+def find_notices(joined: JoinedRun, result: Result) -> list[Notice]:
+    of_kinds = (kind.checks for kind in joined.run.record.protocol.answer_kinds)
+    checks: tuple[Callable[[JoinedRun, Result], Iterable[Notice]], ...] = (
+        *(_marks, _leaks, _trained_on_test, _perfect, _failures),
+        *of_kinds,
+        *(_replies, _declared_output, _single_group),
     )
     return [notice for check in checks for notice in check(joined, result)]
 
@@ -94,60 +80,14 @@ def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             yield Notice("trained-on-dataset", message, "note")
 
 
-def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    """Would renaming the model's outputs score far higher? It is reported, never applied."""
-    outputs, classes = joined.run.record.model.classes, result.classes
-    decisions = joined.decisions[0]
-    answered = decisions.top_choice != NO_CLASS
-    gold = decisions.outcomes.gold[answered]
-    counts = sum_by(decisions.top_choice[answered], len(outputs), gold, len(classes))
-    declared = {(row, classes.index(name)) for row, name in enumerate(outputs) if name in classes}
-    hits = sum(counts[pair] for pair in declared)
-    least_gain = _SUSPICIOUS_GAIN * result.samples
-    if np.count_nonzero(counts.sum(axis=1)) < 2 or counts.max(axis=1).sum() - hits < least_gain:
-        return
-    from scipy.optimize import linear_sum_assignment
-
-    preferred = counts.copy()
-    for pair in declared:
-        preferred[pair] += 0.5 / len(outputs)  # Among equal orders, stay near the declared one.
-    best = set(zip(*map(list, linear_sum_assignment(preferred, maximize=True)), strict=True))
-    best_hits = sum(counts[pair] for pair in best)
-    chance = _SIGMAS_BEYOND_CHANCE * math.sqrt(sum(counts[pair] for pair in best ^ declared))
-    # A weak model that merely favours the wrong class gains too, but not beyond a constant answer.
-    if best_hits - hits >= max(least_gain, chance) and best_hits > counts.sum(axis=0).max():
-        moves = [f"'{outputs[row]}' as {classes[to]}" for row, to in sorted(best - declared)]
-        yield Notice(
-            "class-order",
-            f"Reading the model's {', '.join(moves)} would raise its unmasked accuracy from "
-            f"{hits / result.samples:.1%} to {best_hits / result.samples:.1%}. Check the order of "
-            "its classes; the score uses the declared one.",
-        )
-
-
-def _majority(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    counts = np.bincount(joined.outcomes[0].gold)
-    if np.count_nonzero(counts) < 2:
-        return
-    floor = counts.max() / result.samples
-    accuracy = np.mean([outcomes.correct.mean() for outcomes in joined.outcomes])
-    # Not the interval: with three subjects it is so wide that a perfect model would be accused.
-    luck = _SIGMAS_OF_LUCK * math.sqrt(floor * (1 - floor) / result.samples)
-    if accuracy <= floor + luck and accuracy < 1:
-        how = "no better" if accuracy <= floor + 1e-12 else "not clearly better"
-        yield Notice(
-            "no-better-than-majority",
-            f"The model is {how} than always answering {result.classes[counts.argmax()]}, "
-            f"which gives {floor:.1%}.",
-        )
-
-
 def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    keys = {result.headline, "accuracy", "au_f1", "rouge_l"} & result.metrics.keys()
+    # Each kind's first metric too: with several kinds, the headline may blend them.
+    firsts = {metric.needs: metric.key for metric in reversed(joined.metrics)}
+    keys = {result.headline, *(key for needs, key in firsts.items() if needs.endswith("predicted"))}
     perfect = [
         metric.label
         for metric in joined.metrics
-        if metric.key in keys and metric.higher_is_better
+        if metric.key in keys & result.metrics.keys() and metric.higher_is_better
         if math.isclose(result.metrics[metric.key].value, metric.top)
     ]
     if perfect and result.samples >= MANY_SAMPLES:
@@ -159,6 +99,7 @@ def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:
 
 
 def _failures(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    how = failures_count(joined.run.record.protocol).replace("as wrong", "wrong")
     for kind, count in result.failures.items():
         if not count:
             continue
@@ -170,106 +111,7 @@ def _failures(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         examples = some(failed[named].fill_null(failed["id"]).unique(maintain_order=True), 3)
         yield Notice(
             kind.replace("_", "-"),
-            f"{counted(count, 'sample')} counted wrong, {FAILURES.get(kind, kind)}: {examples}.",
-        )
-
-
-def _class_coverage(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    classes, design = result.classes, joined.design
-    counts = sum_by(design.fold, int(design.fold.max()) + 1, joined.outcomes[0].gold, len(classes))
-    in_gold = counts.sum(axis=0) > 0
-    if absent := [name for name, present in zip(classes, in_gold, strict=True) if not present]:
-        message = (
-            f"No test sample has the class {some(absent, 10)}. In class means, absent classes are "
-            f"{result.choices['absent_classes']}."
-        )
-        answered = [name for name in absent if result.per_class[name].predicted]
-        if answered and joined.outcomes[0].absent_classes == "skip":
-            message += f" But the model answers {some(answered, 10)}, which enters UF1 as 0."
-        yield Notice("absent-classes", message)
-    names = joined.samples["fold"].unique().sort()
-    lacking = [
-        f"{names[fold]} ({some(np.array(classes)[gaps], 3)})"
-        for fold, gaps in enumerate((counts == 0) & in_gold)
-        if gaps.any()
-    ]
-    if lacking:
-        message = (
-            f"A class is missing from {counted(len(lacking), 'test fold')}: {some(lacking, 3)}."
-        )
-        yield Notice("fold-lacks-class", message)
-    model = joined.run.record.model
-    if unknown := [name for name in classes if name not in model.classes]:
-        yield Notice("model-lacks-class", f"The model can never answer {some(unknown, 10)}.")
-
-
-def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    if result.ties:
-        message = (
-            f"{counted(result.ties, 'sample')} had tied top scores, and went to the first such "
-            "class in the benchmark's order."
-        )
-        yield Notice("ties", message, "note" if result.ties < 0.01 * result.samples else "warning")
-    if overruled := sum(decisions.overruled_scores for decisions in joined.decisions):
-        yield Notice(
-            "prediction-against-scores",
-            f"In {counted(overruled, 'row')} the prediction is not the class with the top score. "
-            "The prediction counts; check the order of the score columns.",
-        )
-
-
-def _masked(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    """How much of the score is owed to passing over the model's own answer."""
-    record = joined.run.record
-    extra = [i for i, name in enumerate(record.model.classes) if name not in result.classes]
-    tops = np.concatenate(
-        [
-            d.top_choice[np.isin(d.top_choice, extra * (d.extra_classes == "mask"))]
-            for d in joined.decisions
-        ]
-    )
-    if not len(tops) or not result.headline:
-        return
-    strict = replace(record, scoring=replace(record.scoring, extra_classes="wrong"))
-    other = decided(replace(joined.run, record=strict), joined.samples)
-    [metric] = (metric for metric in joined.metrics if metric.key == result.headline)
-    own, without = result.metrics[metric.key], estimate(metric, other.outcomes, other.design)
-    answers = result.samples * len(joined.decisions)
-    message = (
-        f"In {len(tops):,} of {answers:,} answers the model's first choice is "
-        f"{some(record.model.classes[index] for index in np.unique(tops))}, which the benchmark "
-        f"lacks, so its next choice counts. {metric.label} is {shown(metric.key, own.value)}, and "
-        f"{shown(metric.key, without.value if without else None)} with --extra-classes wrong."
-    )
-    if 2 * len(tops) > answers and record.data.options.get("detect", "") is None:
-        message += " If the pictures are not face crops, add --detect viola-jones."
-    yield Notice("masked-answers", message, "note" if len(tops) < 0.01 * answers else "warning")
-
-
-def _raw_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    scores = joined.outcomes[0].scores
-    undeclared = joined.run.record.model.output is None and joined.decisions[0].output == "scores"
-    if undeclared and scores is not None and (scores[np.isfinite(scores)] < 0).any():
-        yield Notice(
-            "raw-scores",
-            "Some scores are negative, and mAP ranks them as they are. If they are logits, say so "
-            "to get the mAP of their softmax: head the columns as in logit_happy, or give the "
-            "model output = 'logits'.",
-        )
-
-
-def _without_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    record = joined.run.record
-    # A benchmark lists its paper's metrics first. Elsewhere mAP is an extra that nobody misses.
-    wanted = "map" in record.protocol.metrics[: None if record.scoring.ap else 2]
-    if wanted and result.classes and any(outcomes.scores is None for outcomes in joined.outcomes):
-        some_have = joined.run.predictions["scores"].is_not_null().any()
-        yield Notice(
-            "no-map",
-            "There is no mAP: it ranks the samples by each class's score, and "
-            f"{'some of ' if some_have else ''}these predictions only name a class. Give a score "
-            "for every class to get it.",
-            "note",
+            f"{counted(count, 'sample')} counted {how}, {FAILURES.get(kind, kind)}: {examples}.",
         )
 
 
@@ -280,3 +122,43 @@ def _single_group(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             f"All test samples come from one group. The interval is over {joined.unit}s, and says "
             "nothing about other people.",
         )
+
+
+def _replies(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    if cut := result.endings.get("cut_off"):
+        message = (
+            f"{counted(cut, 'answer')} reached the token limit, and got scored as far as written. "
+            "An unfinished think block is no answer. --set max_tokens=N raises the limit."
+        )
+        yield Notice("cut-off", message)
+    if refused := result.endings.get("refused"):
+        yield Notice("refused", f"The model refused to answer for {counted(refused, 'sample')}.")
+    if joined.run.predictions["served_by"].drop_nulls().n_unique() > 1:
+        message = f"The server answered as several models: {result.choices['served_by']}."
+        yield Notice("several-models", message)
+    if orders := result.option_orders:
+        message = (
+            f"Scores are the mean over {orders.orders} orders of the prompt's options. The answer "
+            f"depends on the order for {orders.changed:.1%} of the samples."
+        )
+        yield Notice("option-order", message, "note")
+
+
+def _declared_output(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    """Scores that are not what their model says they are."""
+    record, scores = joined.run.record, joined.run.predictions["scores"].drop_nulls()
+    for kind in record.protocol.answer_kinds:
+        names, own = scores_of(kind, scores, record.model.classes, record.protocol)
+        if not (kind.gives_probabilities and names and record.model.output):
+            continue
+        rows = score_matrix(own, len(names))
+        if record.model.output == "logits":
+            if are_plainly_probabilities(rows, independent=not result.classes):
+                yield Notice("not-logits", NOT_LOGITS)
+        elif record.model.output == "probabilities" and not could_be_probabilities(rows):
+            yield Notice(
+                "not-probabilities",
+                "The scores are declared as probabilities, and some lie outside 0 to 1. They count "
+                "as plain scores, so there is no calibration error, and mAP may differ. For logits "
+                'or a log-softmax, declare output = "logits" and run again.',
+            )

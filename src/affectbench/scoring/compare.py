@@ -9,13 +9,12 @@ import polars as pl
 
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
-from affectbench.datasets.gold import GOLD_COLUMNS
+from affectbench.datasets.gold import gold_columns
 from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
 from affectbench.scoring.answers import DEFAULT_PARSER
 from affectbench.scoring.comparability import unfair
-from affectbench.scoring.evaluate import choices, extra_classes
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.wording import shown_gap
 
@@ -81,29 +80,25 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
         return
     settings = {
         "benchmark": (a.protocol.benchmark, b.protocol.benchmark),
-        "classes": (", ".join(a.protocol.classes), ", ".join(b.protocol.classes)),
+        "kinds of answer": (", ".join(a.protocol.kinds), ", ".join(b.protocol.kinds)),
         "absent-class rule": (first.outcomes[0].absent_classes, second.outcomes[0].absent_classes),
         "aggregation": (first.aggregation, second.aggregation),
     }
-    settings["action units"] = (
-        some(a.protocol.action_units, 40),
-        some(b.protocol.action_units, 40),
+    own, other = (
+        {
+            k: v
+            for kind in run.run.record.protocol.answer_kinds
+            for k, v in kind.must_match(run).items()
+        }
+        for run in (first, second)
     )
+    settings |= {name: (own[name], other[name]) for name in own if name in other}
     settings["average precision"] = (first.ap_form, second.ap_form)
-    settings["ROUGE-L"] = (
-        str(a.scoring.rouge or a.protocol.rouge),
-        str(b.scoring.rouge or b.protocol.rouge),
-    )
     if first.parses_text and second.parses_text:
         settings["parser"] = (
             a.scoring.parser or DEFAULT_PARSER,
             b.scoring.parser or DEFAULT_PARSER,
         )
-    if a.judge and b.judge:
-        settings["judge"] = (choices(first)["judge"], choices(second)["judge"])
-    if extra_classes(first) and extra_classes(second):
-        policies = (first.decisions[0].extra_classes, second.decisions[0].extra_classes)
-        settings["extra-class policy"] = policies
     if (a.model.selection == "oracle") != (b.model.selection == "oracle"):
         settings["selection rule"] = (a.model.selection or "none", b.model.selection or "none")
     if a.data.locations and b.data.locations:
@@ -119,7 +114,7 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
             f"{some(lone, 3)})"
         )
         return
-    golds = [name for name in GOLD_COLUMNS if name in first.samples and name in second.samples]
+    golds = [name for name in gold_columns(first.samples) if name in second.samples]
     changed = pl.any_horizontal(first.samples[n].ne_missing(second.samples[n]) for n in golds)
     if len(other_gold := ids[0].filter(pl.select(changed).to_series())):
         yield f"they differ in the gold of {some(other_gold, 3)}"
@@ -143,6 +138,11 @@ def _same_partition(first: Any, second: Any) -> bool:
 def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
     if len(runs) < 2:
         raise InputError("Name two or more run folders to compare.")
+    for run in runs:
+        if absent := run.run.record.protocol.absent_plugins:
+            raise InputError(
+                f"Comparing {run.run.folder} needs {some(absent)}. Install the plug-in that has it."
+            )
     for first, second in combinations(runs, 2):
         if found := list(differences(first, second)):
             raise InputError(
@@ -254,7 +254,5 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
                 f"For {name}, {counted(leaked, 'test image')} had a copy in the training data."
             )
             yield Notice("test-copies-train", message, "note")
-        if extra := extra_classes(run):
-            policy = run.decisions[0].extra_classes
-            message = f"{name} is scored with --extra-classes {policy} for {some(extra)}."
-            yield Notice("extra-classes", message, "note")
+        for kind in run.run.record.protocol.answer_kinds:
+            yield from kind.remarks(run, name)

@@ -4,7 +4,6 @@ import shlex
 from collections import Counter
 from dataclasses import asdict, replace
 
-import numpy as np
 import polars as pl
 
 from affectbench.core.errors import InputError, some
@@ -12,11 +11,10 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
-from affectbench.metrics.classification import confusion
 from affectbench.scoring import breakdowns, clips, secondary_scores
-from affectbench.scoring.answers import DEFAULT_PARSER
-from affectbench.scoring.checks import doubts
-from affectbench.scoring.decisions import FAILURES
+from affectbench.scoring.absent_plugins import stored_result
+from affectbench.scoring.answers import DEFAULT_PARSER, FAILURES
+from affectbench.scoring.checks import find_notices
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result
 from affectbench.store.run_folder import StoredRun
@@ -25,13 +23,11 @@ from affectbench.store.run_folder import StoredRun
 SCORER_VERSION = 2
 MOST_FAILED_SAMPLES_LISTED = 1000
 
-_ABSENT_RULES = {"skip": "left out", "zero": "counted as 0"}
 _GOLD_IN_DOUBT = {
     "count-differs": "the sample counts differ from the official ones",
     "folds-differ": "the predictions come from other folds",
     "gold-unchecked": "the gold was not checked against the data set",
     "other-test-set": "the paper's figure is for the authors' own test file",
-    "own-threshold": "the threshold for action units is not the benchmark's",
     "rows-misaligned": "the labels seem not to belong to the images",
     "split-differs": "the predictions come from another split",
     "trained-on-test": "the model was trained on test samples",
@@ -39,15 +35,20 @@ _GOLD_IN_DOUBT = {
 
 
 def evaluate(joined: JoinedRun) -> Result:
-    record, seeds = joined.run.record, joined.outcomes
+    record = joined.run.record
+    if record.protocol.absent_plugins:
+        return stored_result(joined.run)
     metrics = joined.estimates()
     if record.protocol.headline not in metrics:
         raise InputError(
             f"{record.protocol.benchmark}'s headline, {record.protocol.headline}, has no value: "
-            "these samples have no gold class or action unit for it. Add the 'gold' column, give "
-            "--data, or raise --limit."
+            "these samples have no gold for it, or too few. Add the 'gold' column, give --data, or "
+            "raise --limit."
         )
-    matrix = np.sum([confusion(outcomes) for outcomes in seeds], axis=0)
+    own = {
+        k: v for kind in record.protocol.answer_kinds for k, v in kind.breakdowns(joined).items()
+    }
+    details = {key: own.pop(key) for key in list(own) if key not in Result.__dataclass_fields__}
     folds = breakdowns.per_fold(joined)
     tally = Counter(kind for d in joined.decisions for kind in d.failure.drop_nulls())
     scoring = fingerprint(SCORER_VERSION, record.fingerprints, asdict(record.scoring))
@@ -62,9 +63,6 @@ def evaluate(joined: JoinedRun) -> Result:
         synthetic=record.synthetic,
         headline=record.protocol.headline,
         metrics=metrics,
-        correct=int(np.trace(matrix))
-        if len(seeds) == 1 and matrix.sum() == len(seeds[0])
-        else None,
         interval=IntervalMethod(
             intervals.METHOD, intervals.LEVEL, joined.unit, joined.design.groups
         ),
@@ -72,30 +70,24 @@ def evaluate(joined: JoinedRun) -> Result:
         without_leaks=secondary_scores.without_leaks(joined),
         by_clip=secondary_scores.by_clip(joined),
         other_parser=secondary_scores.other_parser(joined),
-        floor=secondary_scores.floor(joined),
         option_orders=secondary_scores.order_sensitivity(joined),
-        judge=secondary_scores.judge_summary(joined),
         usage=secondary_scores.usage(joined),
         endings=secondary_scores.endings(joined),
         failures=dict.fromkeys(FAILURES, 0) | tally,
         fallbacks=record.fallbacks,
         failed_samples=_failed_samples(joined),
-        ties=sum(decisions.ties for decisions in joined.decisions),
         choices=choices(joined),
         classes=record.protocol.classes,
-        per_class=breakdowns.per_class(joined, matrix),
-        per_au=breakdowns.per_unit(joined),
-        unknown_aus=breakdowns.unknown_units(joined),
-        confusion=matrix.tolist(),
         folds=folds,
         aggregations=breakdowns.aggregations(joined, folds),
         slices={column: breakdowns.slices(joined, column) for column in record.scoring.by or ()},
-        reliability=breakdowns.reliability(joined),
         fingerprints=record.fingerprints | {"scoring": scoring},
         command=shlex.join(record.command),
         run=str(joined.run.folder) if joined.run.folder else None,
+        details=details,
+        **own,
     )
-    notices = [*doubts(joined, result), *record.notices]
+    notices = [*find_notices(joined, result), *record.notices]
     result = replace(
         result,
         warnings=[notice for notice in notices if notice.level == "warning"],
@@ -121,36 +113,21 @@ def without_score(run: StoredRun) -> Result:
     )
 
 
-def extra_classes(joined: JoinedRun) -> list[str]:
-    model, classes = joined.run.record.model, joined.run.record.protocol.classes
-    return [name for name in model.classes if classes and name not in classes]
-
-
 def choices(joined: JoinedRun) -> dict[str, str]:
     """Every choice that moves the score."""
     record, first = joined.run.record, joined.decisions[0]
-    extra = extra_classes(joined)
     named = {
         "split": record.protocol.split,
         "packaging": record.data.packaging,
         "aggregation": joined.aggregation,
-        "absent_classes": _ABSENT_RULES[first.outcomes.absent_classes],
-        "extra_classes": f"{first.extra_classes} ({some(extra)})" if extra else "none",
         "output": first.output,
     }
+    for kind in record.protocol.answer_kinds:
+        named |= kind.choices(joined)
     if any(metric.key == "map" for metric in joined.metrics):
         named["average_precision"] = AP_FORMS[joined.ap_form]
-    if record.protocol.action_units:
-        named["action_units"] = ", ".join(map(str, record.protocol.action_units))
     if joined.parses_text:
         named["parser"] = record.scoring.parser or DEFAULT_PARSER
-    if record.protocol.rouge:
-        from affectbench.metrics.rouge import VARIANTS
-
-        variant = record.scoring.rouge or record.protocol.rouge
-        named["rouge"] = f"{variant} ({VARIANTS[variant]})"
-    if judge := record.judge:
-        named["judge"] = f"{judge.model} as {some(judge.served_by)}, {judge.scale}, {judge.prompt}"
     if len(servers := joined.run.predictions["served_by"].drop_nulls().unique().sort()):
         named["served_by"] = some(servers)
     if record.scoring.unit == "clip":
@@ -185,8 +162,7 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
         reasons.append("the paper's figures are not for answers that are parsed out of text")
     elif joined.parses_text and joined.run.record.scoring.parser != protocol.parser:
         reasons.append("the answers were not read by the authors' parser")
-    if (joined.run.record.scoring.rouge or protocol.rouge) != protocol.rouge:
-        reasons.append(f"the paper's ROUGE-L is {protocol.rouge}")
+    reasons += [reason for kind in protocol.answer_kinds for reason in kind.departures(joined)]
     figures = []
     for figure in protocol.published:
         reason = figure.caveat or next(iter(reasons), None)

@@ -8,14 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.errors import IncompleteError, InputError, counted, some
-from affectbench.datasets.gold import GOLD_COLUMNS
+from affectbench.datasets.gold import gold_columns
 from affectbench.metrics.average_precision import MeanAveragePrecision
 from affectbench.metrics.base import Indices, Metric, Outcomes
-from affectbench.metrics.catalog import find_metric
+from affectbench.metrics.catalog import find_metric, stand_in
 from affectbench.metrics.intervals import Design, Estimate, estimate
-from affectbench.scoring.answers import decide_answers
+from affectbench.scoring.answers import Decisions, decide_answers
 from affectbench.scoring.clips import CLIP_COLUMN, by_clip
-from affectbench.scoring.decisions import Decisions
 from affectbench.store.run_folder import StoredRun
 
 _UNIT_COLUMNS = {"group": "group", "clip": CLIP_COLUMN}
@@ -43,10 +42,7 @@ class JoinedRun:
 
     @property
     def parses_text(self) -> bool:
-        protocol = self.run.record.protocol
-        return self.decisions[0].output == "text" and bool(
-            protocol.classes or protocol.action_units
-        )
+        return self.decisions[0].output == "text" and bool(self.run.record.protocol.outputs)
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -98,6 +94,8 @@ def codes(values: pl.Series) -> Indices:
 
 def join_run(run: StoredRun) -> JoinedRun:
     record = run.record
+    for key in set(record.protocol.absent_plugins) & set(record.protocol.metrics):
+        stand_in(key, record.protocol.scales.get(key))
     if run.predictions.select(pl.struct("id", "seed").is_duplicated().any()).item():
         raise InputError(
             f"{run.folder} holds two predictions for one sample, so its jobs/ folder was changed "
@@ -122,7 +120,7 @@ def join_run(run: StoredRun) -> JoinedRun:
 def decided(run: StoredRun, samples: pl.DataFrame | None = None) -> JoinedRun:
     """`samples`, all of the run's by default, are sorted by id and have all their predictions."""
     record, samples = run.record, run.samples if samples is None else samples
-    gold = samples.select("id", *(name for name in GOLD_COLUMNS if name in samples.columns))
+    gold = samples.select("id", *gold_columns(samples))
     predictions = run.predictions
     if run.verdicts is not None:
         means = run.verdicts.group_by("id", "seed").agg(pl.col("verdict").mean())

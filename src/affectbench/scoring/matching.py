@@ -10,13 +10,15 @@ from affectbench.core.folds import Fold
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
-from affectbench.datasets.folders import SPLIT_NAMES
-from affectbench.datasets.gold import gold_frame, read_gold
-from affectbench.datasets.labels import found_classes
+from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.manifest import identifiers, split_names
-from affectbench.datasets.spelling import alike_classes, alike_names
-from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.datasets.passed_over import SPLIT_WORDS
+from affectbench.datasets.spelling import alike_names
+from affectbench.scoring.predictions_file import ROLES, PredictionsFile
+from affectbench.store.record import ProtocolRecord
 from affectbench.store.run_folder import METADATA_PREFIX
+
+_ROUNDING = 0.0051
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,6 @@ class Matched:
     file: PredictionsFile
     ids: pl.Series
     samples: pl.DataFrame
-    classes: tuple[str, ...]
     notices: list[Notice]
     own_folds: bool = False
 
@@ -61,11 +62,7 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
     table, columns = file.table, file.columns
     ids = table.filled(columns["id"])
     _refuse_repeats(file, ids)
-    gold = read_gold(table, columns, file.asked, file.codes, classes)
-    notices = []
-    if classes is None:
-        classes = found_classes(gold["gold"].drop_nulls().unique().to_list(), table.path)
-        notices += alike_classes(gold["gold"].filter(ids.is_first_distinct()))
+    gold = file.gold(classes).read()
     rows = (
         pl.DataFrame({"id": ids})
         .with_columns(
@@ -85,8 +82,7 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
                 "Seeds must share one test set: score different splits apart."
             ),
         )
-    samples = rows.with_columns(_metadata(file, classes)).filter(ids.is_first_distinct())
-    return Matched(file, ids, samples, classes, notices + _alike_names(file))
+    return Matched(file, ids, rows.filter(ids.is_first_distinct()), _alike_names(file))
 
 
 def _alike_names(file: PredictionsFile) -> list[Notice]:
@@ -99,7 +95,7 @@ def _splits_of(file: PredictionsFile) -> pl.Series | None:
     if "split" not in file.columns:
         return None
     names = file.table.text(file.columns["split"]).str.to_lowercase()
-    if "split" not in file.named and not names.is_in(list(SPLIT_NAMES)).any():
+    if "split" not in file.named and not names.is_in(list(SPLIT_WORDS)).any():
         return None
     return split_names(file.table, file.columns["split"])
 
@@ -154,6 +150,7 @@ def match_data(
         return candidates[0]
 
     ids = file.table.convert(file.table.filled(file.columns["id"]), find)
+    _refuse_other_paths(file, ids, index)
     wanted = ids.is_in(samples["id"].implode())
     notices = []
     if unused := int((~wanted).sum()):
@@ -175,7 +172,7 @@ def match_data(
             "samples here. They are scored, though the model may have trained on them."
         )
         notices.append(Notice("split-differs", message))
-    added = [column for column in _metadata(file, classes) if column.name not in samples.columns]
+    added = []
     if "group" in file.columns and samples["group"].is_null().all():
         notices += _alike_names(file)
         samples = samples.drop("group")
@@ -193,7 +190,7 @@ def match_data(
     extra = pl.DataFrame([ids.alias("id"), *added]).unique("id", keep="first")
     samples = samples.join(extra, on="id", how="left")
     ordered = samples.select("id", "fold", "group", pl.exclude("id", "fold", "group"))
-    return Matched(file, ids, ordered, classes, notices, other_folds and free_folds)
+    return Matched(file, ids, ordered, notices, other_folds and free_folds)
 
 
 def refuse_missing(matched: Matched) -> None:
@@ -214,23 +211,46 @@ def _refuse_repeats(file: PredictionsFile, ids: pl.Series) -> None:
     file.table.refuse_repeats(keys, "id", "Keep one row per sample, or add a 'seed' column.")
 
 
-def _metadata(file: PredictionsFile, classes: tuple[str, ...]) -> list[pl.Series]:
+def with_file_metadata(matched: Matched, protocol: ProtocolRecord) -> pl.DataFrame:
+    """The samples, with the file's unused columns as further metadata."""
+    file, samples = matched.file, matched.samples
     used = {key for role, key in file.columns.items() if role != "split"}
-    used |= {*file.score_columns(classes).columns.values()}
-    others = [column for column in file.table.headers if column not in used]
-    return [file.table.names(column).alias(METADATA_PREFIX + column) for column in others]
+    used |= {*file.score_columns(protocol).columns.values()}
+    others = {METADATA_PREFIX + key: key for key in file.table.headers if key not in used}
+    added = [
+        file.table.names(key).alias(name) for name, key in others.items() if name not in samples
+    ]
+    extra = pl.DataFrame([matched.ids.alias("id"), *added]).unique("id", keep="first")
+    return samples.join(extra, on="id", how="left", maintain_order="left")
+
+
+def _refuse_other_paths(file: PredictionsFile, ids: pl.Series, index: IdIndex) -> None:
+    """An `id` that merely numbers the rows can fit numbered files by accident."""
+    paths = [key for key in ROLES["id"] if key in file.table.headers and key != file.columns["id"]]
+    if not paths or "id" in file.named:
+        return
+    header, cells = file.table.headers[paths[0]], file.table.text(paths[0])
+    found = (index.find(cell) if cell else [] for cell in cells)
+    file.table.refuse(
+        pl.Series([bool(fits) and own not in fits for own, fits in zip(ids, found, strict=True)]),
+        lambda row: (
+            f"its id names {ids[row]}, and its '{header}' names {cells[row]}. Say which one "
+            f"counts, as in --column id={header}."
+        ),
+    )
 
 
 def _gold_differences(
     file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]
 ) -> list[Notice]:
-    if not file.asked.has_gold(file.columns):
+    if not file.gold().has_gold():
         return []
-    stated = file.columns.get("reference") or file.columns.get("gold") or file.columns["aus"]
-    table, given = file.table, file.table.text(stated).is_not_null()
-    gold = read_gold(table.keep(given), file.columns, file.asked, file.codes, classes)
+    roles = (role for kind in file.gold().required for role in kind.file_gold_roles)
+    stated = next(role for role in roles if role in file.columns)
+    table, given = file.table, file.text(stated).is_not_null()
+    gold = file.keep(given).gold(classes).read()
     shared = [column for column in gold if column.name in truth.columns]
-    differs = (own.ne(truth[own.name].filter(given)).fill_null(False) for own in shared)
+    differs = (_differs(own, truth[own.name].filter(given)).fill_null(False) for own in shared)
     differing = given.arg_true().filter(pl.select(pl.any_horizontal(differs)).to_series())
     if not len(differing):
         return []
@@ -239,6 +259,11 @@ def _gold_differences(
         f"counts. The first is {table.where(differing[0])}."
     )
     return [Notice("gold-differs", message)]
+
+
+def _differs(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Numbers may have been rounded on their way into the file."""
+    return (first - second).abs() > _ROUNDING if first.dtype.is_float() else first.ne(second)
 
 
 def _has_other_folds(file: PredictionsFile, truth: pl.DataFrame) -> bool:

@@ -1,27 +1,27 @@
 """Reading a file of predictions that were made elsewhere."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.emotions import as_code, class_name, resolve
-from affectbench.core.errors import InputError, some
+from affectbench.core.emotions import as_code
+from affectbench.core.errors import InputError
+from affectbench.core.kinds import Kinds
 from affectbench.core.options import DataOptions
-from affectbench.datasets.gold import GOLD_ROLES, Asked, unit_lists
-from affectbench.datasets.manifest import GROUP_HEADERS, PREDICTION_HEADERS, own_columns
+from affectbench.datasets.gold import GoldTable
+from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
-from affectbench.scoring.score_columns import Family, choose_family, find_families
-from affectbench.store.journal import as_predictions
+from affectbench.scoring.score_columns import Family, Meaning, choose_family, find_families
+from affectbench.store.journal import ANSWER_COLUMNS, as_predictions
+from affectbench.store.record import ProtocolRecord
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 ROLES = {
     "id": ("id", *MANIFEST_ROLES["path"]),
-    "prediction": PREDICTION_HEADERS,
-    "gold": ("gold", "true_label", "ground_truth", "y_true", "label"),
     "group": GROUP_HEADERS,
     "fold": ("fold",),
     "split": ("split",),
@@ -31,16 +31,6 @@ ROLES = {
 }
 # This role takes a pattern of headers, such as p_*, in place of one header.
 SCORES_ROLE = "scores"
-_NUMBER = re.compile(r"[+-]?\d*\.?\d+(?:e[+-]?\d+)?")
-
-
-def _holds_scores(entries: list[str]) -> bool:
-    """A ranking of codes has no fractions and no repeats; a row of scores or a one-hot row has."""
-    if not all(map(_NUMBER.fullmatch, entries)):
-        return False
-    if len(entries) == 1:
-        return as_code(entries[0]) is None
-    return len(set(entries)) < len(entries) or not all(map(str.isdecimal, entries))
 
 
 @dataclass(frozen=True)
@@ -49,22 +39,25 @@ class PredictionsFile:
 
     table: Table
     columns: Mapping[str, str]
-    codes: Mapping[int, str]
-    asked: Asked
+    options: DataOptions
+    kinds: Kinds
     named: Mapping[str, str]
 
     @classmethod
     def open(
-        cls, path: Path, options: DataOptions, asked: Asked, *, shares_columns: bool
+        cls, path: Path, options: DataOptions, kinds: Kinds, *, shares_columns: bool
     ) -> "PredictionsFile":
         """With `shares_columns`, a header in --column may be meant for a manifest instead."""
-        roles = ROLES | asked.roles()
+        roles: dict[str, Sequence[str]] = {"id": ROLES["id"]}
+        for kind in kinds:
+            roles |= {**kind.answer_roles, **kind.file_gold_roles}
+        roles |= ROLES
         usual = [header for headers in roles.values() for header in headers]
         table = read_table(path, [*usual, *options.columns.values()], sheet=options.sheet)
         mapped = {
             role: header
             for role, header in own_columns(table, options).items()
-            if table.has(header) or not (shares_columns and role in MANIFEST_ROLES | GOLD_ROLES)
+            if table.has(header) or not (shares_columns and role in manifest_roles(kinds))
         }
         columns = table.assign(roles, mapped)
         if "id" not in columns:
@@ -72,7 +65,23 @@ class PredictionsFile:
         if SCORES_ROLE in mapped:
             stated = {"prediction", "answer"} - mapped.keys()
             columns = {role: key for role, key in columns.items() if role not in stated}
-        return cls(table, columns, options.codes, asked, mapped)
+        return cls(table, columns, options, kinds, mapped)
+
+    def gold(self, classes: tuple[str, ...] | None = None) -> GoldTable:
+        """The file's own gold, without the columns that hold the model's answers."""
+        answers = {role for kind in self.kinds for role in kind.answer_roles}
+        columns = {role: key for role, key in self.columns.items() if role not in answers}
+        return GoldTable(self.table, columns, self.kinds, self.options, classes)
+
+    def lacks_gold(self) -> InputError:
+        role = next(iter(self.gold().required[0].file_gold_roles), "gold")
+        return self.table.lacks(role, "and no --data is given to take it from")
+
+    def text(self, role: str) -> pl.Series:
+        """Null in every row where the file has no such column."""
+        if role in self.columns:
+            return self.table.text(self.columns[role])
+        return pl.repeat(None, len(self.table), dtype=pl.String, eager=True)
 
     def keep(self, wanted: pl.Series) -> "PredictionsFile":
         return replace(self, table=self.table.keep(wanted))
@@ -88,90 +97,51 @@ class PredictionsFile:
 
         return self.table.convert(self.table.filled(self.columns["seed"]), whole).cast(pl.Int64)
 
-    def families(self, classes: tuple[str, ...]) -> list[Family]:
-        """Every set of columns that names the classes, or else action units."""
-        if not (classes or self.asked.units):
-            return []
+    def find_families(self, meaning: Meaning) -> tuple[list[Family], list[str]]:
         free = [key for key in self.table.headers if key not in self.columns.values()]
-        return find_families(self.table, free, classes, self.codes, self.named.get(SCORES_ROLE))
+        return find_families(self.table, free, meaning, self.named.get(SCORES_ROLE))
 
-    def score_columns(self, classes: tuple[str, ...]) -> Family:
-        return choose_family(self.table, self.families(classes), self.named.get(SCORES_ROLE))
+    def families(self, protocol: ProtocolRecord) -> list[Family]:
+        return [one for kind in protocol.answer_kinds for one in kind.families(self, protocol)]
+
+    def score_columns(self, protocol: ProtocolRecord) -> Family:
+        return choose_family(self.table, self.families(protocol), self.named.get(SCORES_ROLE))
 
     def read(
-        self, ids: pl.Series, classes: tuple[str, ...]
+        self, ids: pl.Series, protocol: ProtocolRecord
     ) -> tuple[pl.DataFrame, tuple[str, ...]]:
-        """The predictions in a journal's columns, and the model's classes."""
-        table, score_columns = self.table, self.score_columns(classes).columns
-        if self.asked.text and "answer" not in self.columns:
-            raise table.lacks("answer", "with the model's text")
-        if not (score_columns or self.columns.keys() & {"prediction", "answer"}):
+        """The predictions in a journal's columns, and the model's outputs."""
+        stated = {"answer": self.text("answer")}
+        numbers = dict(self.score_columns(protocol).columns)
+        for kind in protocol.answer_kinds:
+            stated |= kind.read_file(self, protocol)
+            for name in set(kind.names) & kind.answer_roles.keys() - self.columns.keys():
+                raise self.table.lacks(name, "with the model's answer")
+            numbers |= {name: self.columns[name] for name in kind.names if name in self.columns}
+        if not (numbers or len(stated) > 1 or "answer" in self.columns):
             raise InputError(
-                f"{table.path} has neither a 'prediction' column nor a score column per class, nor "
-                "raw text in an 'answer' column. "
-                f"{table.list_columns()} Name the column with --column prediction=HEADER, "
-                "the score columns with --column scores=p_*, or codes with --classes a,b,c."
+                f"{self.table.path} has neither a 'prediction' column nor a score column per "
+                f"class, nor raw text in an 'answer' column. {self.table.list_columns()} Name the "
+                "column with --column prediction=HEADER, the score columns with --column "
+                "scores=p_*, or codes with --classes a,b,c."
             )
-        nothing = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-        stated = "prediction" in self.columns
-        labels = self._labels(classes) if stated and classes else nothing
-        listed = stated and not classes and self.asked.units
-        units = unit_lists(table, self.columns["prediction"]) if listed else nothing
-        answers = table.text(self.columns["answer"]) if "answer" in self.columns else nothing
-        reasons = table.text(self.columns["failure"]) if "failure" in self.columns else nothing
-        frame = pl.DataFrame({"id": ids, "seed": self.seeds(), "label": labels, "why": reasons})
-        scores = self._scores(score_columns, labels, reasons) if score_columns else None
-        # An empty list of units is an answer, unless the row gives a reason for having none.
-        declined = pl.col("why").is_not_null() & (units == "none")
-        frame = frame.with_columns(
-            scores=scores, answer=answers, units=pl.when(~declined).then(units)
-        )
-        unanswered = pl.all_horizontal(pl.col("label", "scores", "units", "answer").is_null())
-        kind = pl.col("why").str.to_lowercase().str.replace_all(r"[\s-]", "_")
-        frame = frame.with_columns(
-            failure=pl.when(unanswered & kind.is_in(["no_face", "no_stream", "unreadable"]))
-            .then(kind)
-            .when(unanswered)
-            .then(pl.lit("unparsed")),
-        )
-        answered = sorted(set(labels.drop_nulls().unique()) - set(classes))
-        model_classes = tuple(score_columns) or (*classes, *answered)
-        return as_predictions(frame), model_classes
+        frame = as_predictions(pl.DataFrame({"id": ids, "seed": self.seeds(), **stated}))
+        if numbers:
+            frame = frame.with_columns(scores=self._scores(numbers, frame["label"]))
+        unanswered = pl.all_horizontal(pl.col("answer", *ANSWER_COLUMNS).is_null())
+        why = self.text("failure").str.to_lowercase().str.replace_all(r"[\s-]", "_")
+        known = pl.when(why.is_in(["no_face", "no_stream", "unreadable"])).then(why)
+        failure = pl.when(unanswered).then(pl.coalesce(known, pl.lit("unparsed")))
+        others = sorted(set(frame["label"].drop_nulls().unique()) - set(protocol.classes))
+        outputs = tuple(numbers) or (*protocol.classes, *others)
+        return as_predictions(frame.with_columns(failure=failure)), outputs
 
-    def _labels(self, classes: tuple[str, ...]) -> pl.Series:
-        def first_class(cell: str) -> str:
-            whole = resolve(cell, classes)
-            if whole in classes:
-                return whole
-            if as_code(cell) is not None:
-                return resolve(class_name(cell, self.codes), classes)
-            entries = [entry.strip(" '\"") for entry in cell.strip("[]()").split(",")]
-            if _holds_scores(entries):
-                raise ValueError(
-                    f"the prediction '{cell}' holds numbers. Give a class name, or one column of "
-                    "scores per class."
-                )
-            return resolve(class_name(entries[0], self.codes), classes)
-
-        table = self.table
-        cells = table.text(self.columns["prediction"])
-        labels = table.convert(cells, first_class).replace("", None)
-        outside = labels.is_not_null() & ~labels.is_in(classes).fill_null(False)
-        if 2 * int(outside.sum()) > len(table) and not self.score_columns(classes).columns:
-            raise table.error(
-                outside.arg_true()[0],
-                f"most predictions ({some(labels.filter(outside).unique(maintain_order=True))}) "
-                f"are not among the classes ({', '.join(classes)}). Check the benchmark and the "
-                "column (--column prediction=HEADER).",
-            )
-        return labels
-
-    def _scores(
-        self, columns: Mapping[str, str], labels: pl.Series, reasons: pl.Series
-    ) -> pl.Series:
+    def _scores(self, columns: Mapping[str, str], labels: pl.Series) -> pl.Series:
         numbers = pl.DataFrame([self.table.numbers(column) for column in columns.values()])
         blank = numbers.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        declined = labels.is_null() if "prediction" in self.columns else reasons.is_not_null()
+        # An empty cell under a role is a missing answer. Under a class's name it needs a reason.
+        has_role = any(role in self.columns for kind in self.kinds for role in kind.answer_roles)
+        declined = labels.is_null() if has_role else self.text("failure").is_not_null()
         for values in numbers:
             header = self.table.headers[values.name]
             self.table.refuse(

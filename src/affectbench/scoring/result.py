@@ -96,7 +96,8 @@ class Result:
     """A score, with all that could make it doubtful. A suite's result has only `parts`.
 
     `samples` were scored, out of `total_samples`. `confusion` has a row per gold class and a
-    column per class, then one for no valid answer. Tallies are summed over seeds.
+    column per class, then one for no valid answer. Tallies are summed over seeds. `details`
+    holds what an answer kind adds beyond these fields.
     """
 
     benchmark: str
@@ -141,6 +142,7 @@ class Result:
     command: str = ""
     run: str | None = None
     parts: list["Result"] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
 
     @property
     def marks(self) -> list[str]:
@@ -152,6 +154,11 @@ class Result:
     def repeats(self) -> str:
         """As in `3 seeds`: what the mean and `seed_sd` are taken over."""
         return f"{len(self.seeds)} {'option orders' if self.option_orders else 'seeds'}"
+
+    @property
+    def summed(self) -> str:
+        """The end of a caption over counts."""
+        return f", summed over {self.repeats}" if len(self.seeds) > 1 else ""
 
     @property
     def beside(self) -> list[tuple[str, str, Subset]]:

@@ -3,18 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.action_units import format_units, parse_units, unit_name
-from affectbench.core.emotions import as_code, resolve
 from affectbench.core.errors import InputError, counted
 from affectbench.core.notices import Notice
-from affectbench.scoring.answers import DEFAULT_PARSER, unit_table
 from affectbench.scoring.checks import MANY_SAMPLES
 from affectbench.scoring.matching import Matched
 from affectbench.scoring.predictions_file import SCORES_ROLE, PredictionsFile
@@ -26,241 +21,170 @@ _TELLING_HEADER = re.compile(
     r"|label|reference|solution|(?:^|_)(?:gt|y|text|raw|aus?)(?:_|$)"
 )
 _INPUT_HEADER = re.compile(r"question|prompt|instruction|query|system|problem|option|choice")
-_UNIT_LIST = re.compile(r"(?i)au[\s_-]?\d|^\d+(?:\+\d+)+$")
 _ROWS_LOOKED_AT = 200
 # A "prediction" with at most this share of mistakes is suspected of being the gold.
 _NEARLY_PERFECT = 0.05
 
 # A row of values per row of the file. Two rows give the same answer if all their values agree.
-Answers = NDArray[Any]
+Rows = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class _Question:
-    """One kind of answer: its gold, and how to read it out of a column or a family of scores."""
+class Question:
+    """One kind of answer: its gold, and how to read it out of a column or a family of scores.
+
+    The first of `roles` that the file has is its prediction. With `header`, the columns whose keys
+    match it are the rivals, whatever they hold.
+    """
 
     gold_role: str
     roles: tuple[str, ...]
-    gold: Answers
+    gold: Rows
     looks_like: Callable[[str], bool]
-    from_cells: Callable[[pl.Series], Answers]
-    from_scores: Callable[[Family], Answers] | None = None
+    from_cells: Callable[[pl.Series], Rows]
+    from_scores: Callable[[Family], Rows] | None = None
+    header: re.Pattern[str] | None = None
 
 
-def _each(cells: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
-    once = cache(read)
-    return pl.Series([once(cell) if cell else None for cell in cells], dtype=pl.String)
-
-
-def _as_rows(values: pl.Series) -> Answers:
+def as_rows(values: pl.Series) -> Rows:
     return values.fill_null("").to_numpy()[:, None]
 
 
-def _labels(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]) -> _Question:
-    def named(cell: str) -> str | None:
-        first = cell.strip("[]()").split(",")[0].strip(" '\"")
-        code = as_code(first)
-        name = resolve(first if code is None else file.codes.get(code, first), classes)
-        return name if name in classes else None
-
-    def read(cell: str) -> str | None:
-        if name := named(cell):
-            return name
-        from affectbench.parsers import find_parser
-
-        return find_parser(DEFAULT_PARSER).label(cell, classes)
-
-    def top(family: Family) -> Answers:
-        scores = np.nan_to_num(family.numbers(file.table).to_numpy(), nan=-np.inf)
-        names = np.array(list(family.columns), object)[scores.argmax(axis=1)]
-        return np.where(scores.max(axis=1) > -np.inf, names, "")[:, None]
-
-    return _Question(
-        "gold",
-        ("prediction", SCORES_ROLE, "answer"),
-        _as_rows(truth["gold"]),
-        lambda cell: named(cell) is not None,
-        lambda cells: _as_rows(_each(cells, read)),
-        top,
-    )
-
-
-def _units(file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord) -> _Question:
-    units = protocol.action_units
-    known = np.True_ if "unknown_aus" not in truth else ~unit_table(truth["unknown_aus"], units)
-
-    def read(cell: str) -> str | None:
-        from affectbench.parsers import find_parser
-
-        try:
-            return format_units(parse_units(cell.removesuffix(".0")))
-        except ValueError:
-            return format_units(find_parser(DEFAULT_PARSER).units(cell) or ())
-
-    def present(family: Family) -> Answers:
-        scores = np.nan_to_num(family.numbers(file.table).to_numpy())
-        above = dict(
-            zip(family.columns, (0 if scores.min() < 0 else 0.499) < scores.T, strict=True)
-        )
-        absent = np.zeros(len(scores), bool)
-        found: Answers = np.column_stack([above.get(unit_name(n), absent) for n in units]) & known
-        return found
-
-    return _Question(
-        "aus" if "aus" in file.columns else "gold",
-        ("answer",) if protocol.classes else ("prediction", SCORES_ROLE, "answer"),
-        unit_table(truth["aus"], units) & known,
-        lambda cell: len(cell) < 100 and bool(_UNIT_LIST.search(cell)),
-        lambda cells: unit_table(_each(cells, read), units) & known,
-        None if protocol.classes else present,
-    )
-
-
-def _texts(truth: pl.DataFrame) -> _Question:
-    def rows(cells: pl.Series) -> Answers:
-        return _as_rows(cells.str.to_lowercase().str.replace_all(r"\W", ""))
-
-    def is_sentence(cell: str) -> bool:
-        return len(cell.split()) > 3
-
-    return _Question("reference", ("answer",), rows(truth["reference"]), is_sentence, rows)
-
-
-def _questions(
-    file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
-) -> Iterator[_Question]:
-    if protocol.rouge:
-        yield _texts(truth)
-    if protocol.classes:
-        yield _labels(file, truth, protocol.classes)
-    if protocol.action_units and "aus" in truth:
-        yield _units(file, truth, protocol)
-
-
-def _could_answer(file: PredictionsFile, key: str, question: _Question) -> bool:
+def _could_answer(file: PredictionsFile, key: str, question: Question) -> bool:
     cells = replace(file.table, frame=file.table.frame.head(_ROWS_LOOKED_AT)).text(key).drop_nulls()
     if not len(cells) or _INPUT_HEADER.search(key):
         return False
+    if question.header:
+        return bool(question.header.search(key)) and all(map(question.looks_like, cells))
     fitting = 2 * sum(map(question.looks_like, cells)) >= len(cells)
     if cells.cast(pl.Float64, strict=False).has_nulls():
         return fitting or bool(_TELLING_HEADER.search(key))
     # Numbers may be codes, but so may a column of genders or of folds.
-    return fitting and (bool(_TELLING_HEADER.search(key)) or cells.n_unique() >= len(file.codes))
+    return fitting and (
+        bool(_TELLING_HEADER.search(key)) or cells.n_unique() >= len(file.options.codes)
+    )
 
 
-def _differing(first: Answers, second: Answers) -> int:
+def _differing(first: Rows, second: Rows) -> int:
     return int((first != second).any(axis=1).sum())
 
 
-def without_gold_as_answer(matched: Matched) -> Matched:
+def _questions(
+    file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
+) -> list[Question]:
+    return [q for kind in protocol.answer_kinds for q in kind.questions(file, truth, protocol)]
+
+
+def _role_read(file: PredictionsFile, question: Question, scores: Family) -> str | None:
+    given = {*file.columns, *([SCORES_ROLE] if scores.columns else [])}
+    return next((role for role in question.roles if role in given), None)
+
+
+def without_gold_as_answer(matched: Matched, protocol: ProtocolRecord) -> Matched:
     """Other harnesses call the gold `answer`. It must not stand in for an empty prediction."""
-    file = matched.file
-    stated = "prediction" in file.columns or file.score_columns(matched.classes).columns
-    if file.asked.text or "answer" not in file.columns or "answer" in file.named or not stated:
+    file, cells = matched.file, matched.file.text("answer")
+    if "answer" in file.named or cells.has_nulls() or (cells.str.len_chars() > 100).any():
         return matched
-    cells = file.table.text(file.columns["answer"])
-    if cells.has_nulls() or cells.str.len_chars().max() > 100:  # type: ignore[operator]
-        return matched
-    truth = matched.truth
-    if matched.classes:
-        question = _labels(file, truth, matched.classes)
-        is_gold = not _differing(question.from_cells(cells), question.gold)
-    else:
-        numbers = (pl.col(name).str.extract_all(r"[1-9]\d*").list.sort() for name in ("own", "aus"))
-        own, gold = truth.with_columns(own=cells).select(numbers)
-        is_gold = own.equals(gold)
+    scores = file.score_columns(protocol)
+    for question in _questions(file, matched.truth, protocol):
+        is_needed = _role_read(file, question, scores) == "answer"
+        if is_needed or _differing(question.from_cells(cells), question.gold):
+            return matched
     others = {role: key for role, key in file.columns.items() if role != "answer"}
-    return replace(matched, file=replace(file, columns=others)) if is_gold else matched
+    return replace(matched, file=replace(file, columns=others))
 
 
-def rival_columns(
-    file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord, *, own_gold: bool
-) -> list[Notice]:
-    """Warns of each rival, and refuses a "prediction" that is the gold while a rival is not.
-
-    `truth` has the gold of each of the file's rows.
-    """
-    families, scores = file.families(protocol.classes), file.score_columns(protocol.classes)
+def rival_columns(matched: Matched, protocol: ProtocolRecord, *, own_gold: bool) -> list[Notice]:
+    """Warns of each rival, and refuses a "prediction" that is the gold while a rival is not."""
+    file = matched.file
+    families, scores = file.families(protocol), file.score_columns(protocol)
     in_family = {key for family in families for key in family.columns.values()}
     unused = [key for key in file.table.headers if key not in {*file.columns.values(), *in_family}]
     others = [f for f in families if not f.columns.items() <= scores.columns.items()]
+    questions = _questions(file, matched.truth, protocol)
+    roles = [_role_read(file, question, scores) for question in questions]
     found: dict[str, Notice] = {}
-    for question in _questions(file, truth, protocol):
+    for question, role in zip(questions, roles, strict=True):
+        unsure = own_gold and file.columns.get(question.gold_role) == "label"
+        gold_is_sure = not unsure or question.gold_role in file.named
+        if role is None or (gold_is_sure and role in file.named):
+            continue
         keys = [key for key in unused if _could_answer(file, key, question)]
-        if "prediction" in file.columns and "prediction" not in question.roles:
-            cells = file.table.text(file.columns["prediction"]).drop_nulls().head(_ROWS_LOOKED_AT)
-            keys += [file.columns["prediction"]] * any(map(question.looks_like, cells))
-        if "answer" in file.columns and not file.asked.text:
+        if "prediction" not in question.roles:
+            cells = file.text("prediction").drop_nulls().head(_ROWS_LOOKED_AT)
+            keys += [file.columns["prediction"]] if any(map(question.looks_like, cells)) else []
+        if "answer" in file.columns and "answer" in question.roles and "answer" not in roles:
             keys.append(file.columns["answer"])  # It loses to a prediction or scores beside it.
-        for name, notice in _judge(file, question, keys, others, scores, own_gold=own_gold):
-            found.setdefault(name, notice)
+        if not (rivals := list(_rivals(file, question, role, keys, others))):
+            continue
+        if role == SCORES_ROLE and question.from_scores:
+            first = file.table.headers[next(iter(scores.columns.values()))]
+            used = _Reading(f"'{first}', ...", "", question.from_scores(scores))
+        else:
+            header = file.table.headers[file.columns[role]]
+            used = _Reading(f"'{header}'", "", question.from_cells(file.text(role)))
+        # A model may well be right nearly always. Only a header of two meanings makes that suspect.
+        is_plain = role == "prediction" or (role == SCORES_ROLE and scores.pattern != "*")
+        for rival in rivals:
+            as_gold = f", and --column {question.gold_role}={rival.name} as the gold"
+            remedy = f"{rival.flag} reads it as the prediction"
+            remedy += as_gold if own_gold and "*" not in rival.name else ""
+            if notice := _judge(
+                file, question.gold, used, rival, remedy, plain=is_plain and gold_is_sure
+            ):
+                found.setdefault(rival.name, notice)
     return list(found.values())
 
 
-def _judge(
+@dataclass(frozen=True)
+class _Reading:
+    """A column or a family of them, the flag that selects it, and its answers."""
+
+    name: str
+    flag: str
+    answers: Rows
+
+
+def _rivals(
     file: PredictionsFile,
-    question: _Question,
+    question: Question,
+    role: str,
     keys: Sequence[str],
     families: Sequence[Family],
-    scores: Family,
-    *,
-    own_gold: bool,
-) -> Iterator[tuple[str, Notice]]:
-    table, from_scores = file.table, question.from_scores
-    given = {**file.columns, **({SCORES_ROLE: ""} if scores.columns and from_scores else {})}
-    role = next((role for role in question.roles if role in given), None)
-    gold_key = file.columns.get(question.gold_role, "")
-    gold_is_sure = not own_gold or question.gold_role in file.named or gold_key != "label"
-    if role is None or (gold_is_sure and role in file.named) or not (keys or families):
-        return
-    rivals = []
+) -> Iterator[_Reading]:
     for key in keys:
-        cells = table.text(key)
-        remedy = f"--column {'answer' if role == 'answer' else 'prediction'}={table.headers[key]}"
+        cells, header = file.table.text(key), file.table.headers[key]
+        flag = f"--column {'prediction' if role == SCORES_ROLE else role}={header}"
         if role != "answer" and 2 * (cells.str.count_matches(" ") > 1).sum() > len(cells):
-            remedy = f"--column answer={table.headers[key]}, in a file without other predictions,"
+            flag = f"--column answer={header}, in a file without other predictions,"
         if (answers := question.from_cells(cells)).astype(bool).any() or role == "answer":
-            rivals.append((table.headers[key], remedy, answers))
-    for family in families if from_scores else ():
-        assert from_scores is not None
-        if not family.holds_gold and any(c.is_not_null().any() for c in family.numbers(table)):
-            rivals.append(
-                (family.pattern, f"--column {SCORES_ROLE}='{family.pattern}'", from_scores(family))
-            )
-    if role == SCORES_ROLE and from_scores:
-        used_name, used = (
-            f"'{table.headers[next(iter(scores.columns.values()))]}', ...",
-            from_scores(scores),
-        )
+            yield _Reading(header, flag, answers)
+    for family in families:
+        has_numbers = any(column.is_not_null().any() for column in family.numbers(file.table))
+        if question.from_scores and has_numbers and not family.holds_gold:
+            flag = f"--column {SCORES_ROLE}='{family.pattern}'"
+            yield _Reading(family.pattern, flag, question.from_scores(family))
+
+
+def _judge(
+    file: PredictionsFile, gold: Rows, used: _Reading, rival: _Reading, remedy: str, *, plain: bool
+) -> Notice | None:
+    rows, misses = len(gold), _differing(used.answers, gold)
+    differing = _differing(rival.answers, used.answers)
+    if not differing or not _differing(rival.answers, gold):
+        return None  # It repeats the prediction or the gold.
+    if plain:
+        is_gold = not misses and rows >= MANY_SAMPLES and bool(_TELLING_HEADER.search(rival.name))
     else:
-        used_name, used = (
-            f"'{table.headers[given[role]]}'",
-            question.from_cells(table.text(given[role])),
+        is_gold = misses <= _NEARLY_PERFECT * rows and differing > 10 * misses
+    if is_gold:
+        raise InputError(
+            f"{file.table.path}: {used.name} would be read as the prediction, but equals the gold "
+            f"in {rows - misses:,} of {counted(rows, 'row')}, while '{rival.name}' differs. Say "
+            f"which is which: {remedy}."
         )
-    misses = _differing(used, question.gold)
-    # A model may well be right nearly always. Only a header of two meanings makes that suspect.
-    is_plain = gold_is_sure and role != "answer" and (role != SCORES_ROLE or scores.pattern != "*")
-    for name, flag, answers in rivals:
-        differing, wrong = _differing(answers, used), _differing(answers, question.gold)
-        if not differing or not wrong:
-            continue  # It repeats the prediction or the gold.
-        remedy = f"{flag} reads it as the prediction"
-        if own_gold and "*" not in name:
-            remedy += f", and --column {question.gold_role}={name} as the gold"
-        if is_plain:
-            is_gold = (
-                not misses and len(used) >= MANY_SAMPLES and bool(_TELLING_HEADER.search(name))
-            )
-        else:
-            is_gold = misses <= _NEARLY_PERFECT * len(used) and differing > 10 * misses
-        if is_gold:
-            raise InputError(
-                f"{table.path}: {used_name} would be read as the prediction, but equals the gold "
-                f"in {len(used) - misses:,} of {counted(len(used), 'row')}, while '{name}' "
-                f"differs. Say which is which: {remedy}."
-            )
-        message = (
-            f"The prediction was read from {used_name}. '{name}' was passed over, though it gives "
-            f"another answer in {counted(differing, 'row')}: {remedy}."
-        )
-        yield name, Notice("other-prediction-column", message)
+    message = (
+        f"The prediction was read from {used.name}. '{rival.name}' was passed over, though it "
+        f"gives another answer in {counted(differing, 'row')}: {remedy}."
+    )
+    return Notice("other-prediction-column", message)

@@ -1,15 +1,12 @@
-"""Finding the columns of a predictions file that hold a score per class or action unit."""
+"""Finding the columns of a predictions file that hold a score per output, such as a class."""
 
-import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from affectbench.core.action_units import unit_name, unit_number
-from affectbench.core.emotions import as_code, is_emotion, resolve
 from affectbench.core.errors import InputError
 from affectbench.tables.table import Table, column_key
 
@@ -20,15 +17,26 @@ _SCORES = re.compile(
 )
 _PREDICTED = re.compile(r"pred(?:icted|iction)?[_.]\*|\*_(?:pred(?:icted|iction)?|hat)")
 _GOLD = re.compile(r"(?:gold|true|gt|label|target)[_.]\*|\*_(?:gold|true|gt|label|target)")
+_LOGITS = re.compile(r"logit|log_?prob")
 _MOST_WORDS = 8
+
+# The output that a word of a column's key names, if any. The last argument says whether the rest
+# of the key is a pattern in which scores are expected.
+Meaning = Callable[[str, str, bool], str | None]
 
 
 @dataclass(frozen=True)
 class Family:
-    """Columns whose headers follow one `pattern`, such as `p_*`, by class or action unit."""
+    """Columns whose headers follow one `pattern`, such as `p_*`, by the name of their output."""
 
     pattern: str
     columns: Mapping[str, str]
+    logits: bool = False
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether it is read without being named."""
+        return _is_usual(self.pattern)
 
     @property
     def holds_gold(self) -> bool:
@@ -41,7 +49,7 @@ class Family:
 
     def output(self, table: Table) -> str | None:
         """`logits` where the headers say so and the values bear it out."""
-        if not re.search(r"logit|log_?prob", self.pattern):
+        if not self.logits:
             return None
         within = (table.numbers(key).is_between(0, 1).all() for key in self.columns.values())
         return None if all(within) else "logits"
@@ -61,52 +69,27 @@ def _is_usual(pattern: str) -> bool:
 
 
 def find_families(
-    table: Table,
-    free: Sequence[str],
-    classes: tuple[str, ...],
-    codes: Mapping[int, str],
-    named: str | None,
-) -> list[Family]:
-    """Without `classes`, the families of action units. `named` is a pattern from --column."""
-    by_key, wanted = {column_key(name): name for name in classes}, column_key(named or "")
-
-    def meaning(key: str, word: str, pattern: str) -> str | None:
-        if not classes:
-            return unit_name(unit) if (unit := unit_number(word)) else None
-        code = as_code(word) if _is_usual(pattern) or pattern == wanted else None
-        if code is not None and codes and code not in codes:
-            raise InputError(
-                f"{table.path} has a column '{table.headers[key]}', and --classes names no code "
-                f"{code}. Name every code, as in --classes 1=a,2=b."
-            )
-        name = resolve(by_key.get(word, word) if code is None else codes.get(code, word), classes)
-        return name if name in classes or name in codes.values() or is_emotion(name) else None
-
+    table: Table, free: Sequence[str], meaning: Meaning, named: str | None
+) -> tuple[list[Family], list[str]]:
+    """The families among the `free` columns, and the other columns. `named` is from --column."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    others = []
+    others, wanted = [], column_key(named or "")
     for key in free:
-        fits = ((name, p) for word, p in _readings(key) if (name := meaning(key, word, p)))
-        name, pattern = next(fits, (None, ""))
+        fits = ((meaning(key, word, _is_usual(p) or p == wanted), p) for word, p in _readings(key))
+        name, pattern = next((fit for fit in fits if fit[0]), (None, ""))
         if name is None:
             others.append(key)
         elif found[pattern].setdefault(name, key) != key and _is_usual(pattern):
             raise _two_columns(table, name, found[pattern][name], key)
-    if not classes:
-        return [Family(*entry) for entry in found.items()]
-    usual = {name for pattern, columns in found.items() if _is_usual(pattern) for name in columns}
-    for name in set(classes) - usual if usual else ():
-        for near in difflib.get_close_matches(name, others, n=1, cutoff=0.75):
-            raise InputError(
-                f"{table.path} has no score column for {name}, but one named "
-                f"'{table.headers[near]}'. Correct the header."
-            )
-    for key in others:
-        # Beside p_anger and p_fear, p_pain is a class too, and may be the model's answer.
-        for word, pattern in _readings(key):
-            if len(found.get(pattern, ())) > 1 and _SCORES.fullmatch(pattern):
-                found[pattern][word] = key
-    families = [Family(*entry) for entry in found.items()]
-    return [f for f in families if len(f.columns) > 1 or (_is_usual(f.pattern) and len(usual) > 1)]
+    return [Family(p, columns, bool(_LOGITS.search(p))) for p, columns in found.items()], others
+
+
+def with_like_headers(family: Family, others: Sequence[str]) -> Family:
+    """A family of scores, with those of the `others` that follow its pattern."""
+    if len(family.columns) < 2 or not _SCORES.fullmatch(family.pattern):
+        return family
+    like = {word: key for key in others for word, p in _readings(key) if p == family.pattern}
+    return replace(family, columns={**family.columns, **like})
 
 
 def _two_columns(table: Table, name: str, first: str, second: str) -> InputError:
@@ -127,8 +110,8 @@ def choose_family(table: Table, families: Sequence[Family], named: str | None) -
             if family.pattern == column_key(named):
                 return family
         raise InputError(
-            f"{table.path} has no score columns like '{named}', where * stands for a class or an "
-            f"action unit. {table.list_columns()}"
+            f"{table.path} has no score columns like '{named}', where * stands for a name such "
+            f"as a class. {table.list_columns()}"
         )
 
     def rank(family: Family) -> int:
@@ -147,4 +130,4 @@ def choose_family(table: Table, families: Sequence[Family], named: str | None) -
             raise _two_columns(table, shared[0], columns[shared[0]], family.columns[shared[0]])
         if not shared:
             columns |= family.columns
-    return Family(best.pattern, columns)
+    return replace(best, columns=columns)

@@ -28,6 +28,8 @@ PREDICTION_SCHEMA = pl.Schema(
         "explanation": pl.String(),
     }
 )
+# Where an answer that is no raw text is kept.
+ANSWER_COLUMNS = ("label", "units", "scores")
 
 
 @dataclass(frozen=True, slots=True)

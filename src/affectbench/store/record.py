@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from affectbench.core import registry
+from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
-from affectbench.core.published import Published
+from affectbench.core.published import MetricScale, Published
 
 FORMAT = 1
 # A benchmark whose id ends so has the same subjects in training and test, and its scores say so.
@@ -16,7 +18,8 @@ OVERLAP_ENDING = "-overlap"
 class ProtocolRecord:
     """The benchmark as it stood, so that a run folder needs neither the data nor a plug-in.
 
-    `samples` is the size of the whole test set, also when `limit` tried only some of it.
+    `samples` is the size of the whole test set, also when `limit` tried only some of it. `kinds`
+    are the answer kinds that are scored, and `settings` holds what they settled beyond the fields.
     """
 
     benchmark: str
@@ -32,6 +35,26 @@ class ProtocolRecord:
     action_units: tuple[int, ...] = ()
     rouge: str | None = None
     parser: str | None = None
+    kinds: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+    scales: dict[str, MetricScale] = field(default_factory=dict)
+
+    @property
+    def absent_plugins(self) -> list[str]:
+        """Its metrics and answer kinds that are not installed."""
+        needed = {"metrics": self.metrics, "kinds": self.kinds}
+        return [
+            n for group, names in needed.items() for n in names if n not in registry.names(group)
+        ]
+
+    @property
+    def answer_kinds(self) -> tuple[AnswerKind, ...]:
+        return find_kinds(tuple(name for name in self.kinds if name in registry.names("kinds")))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """What a model that writes no text gives a number for."""
+        return tuple(name for kind in self.answer_kinds for name in kind.outputs(self))
 
     @property
     def id(self) -> str:

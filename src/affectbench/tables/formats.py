@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from affectbench.core.errors import InputError, some
 
 # Left free, the detector reads short Western text in exotic code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+_SPLIT_SHEET = re.compile(r"(?i)train|val|test|fold")
 _HEADER_SEARCH_ROWS = 50
 _ROWS_PER_CHUNK = 20_000
 _TOO_DEEP = f"nested over the limit of {limits.JSON_DEPTH} levels. Flatten it."
@@ -138,21 +140,26 @@ def workbook(
         ratings[name], position = _find_header(top, rate)
         rows = range(position + 2, sheet.height + 1)
         grids[name] = Grid(top[position] if top else [], sheet[position + 1 :], rows, name)
-        if chosen and name.casefold().strip() == chosen.casefold().strip():
-            return grids[name]
-    filled = [name for name, grid in grids.items() if grid.rows] or list(grids)
+    wanted = {name.strip().casefold() for name in (chosen, *chosen.split(","))} if chosen else ()
+    named = [name for name in grids if name.strip().casefold() in wanted]
+    filled = named or [name for name, grid in grids.items() if grid.rows] or list(grids)
     best = max(filled, key=ratings.__getitem__)
     most = ratings[best][0]
 
     def is_twin(name: str) -> bool:
         return {*grids[name].headers} == {*grids[best].headers} or ratings[name][0] == most > 1
 
-    fitting = [name for name in filled if is_twin(name) or ratings[name][0] >= min(2, most or 2)]
+    def fits(name: str) -> bool:
+        in_part = ratings[name][0] >= min(2, most or 2) or _SPLIT_SHEET.match(name)
+        return is_twin(name) or bool(in_part and not named)
+
+    fitting = list(filter(fits, filled))
     # One --sheet serves all tables, so a name that this workbook lacks may be meant for another.
     if sum(map(is_twin, fitting)) > 1 or (chosen and len(fitting) > 1):
         raise SeveralSheetsError(
             f"{path} has several sheets that could be the table: {some(fitting, 10)}. Name one "
-            "with --sheet, or put all rows in one sheet with a 'split' or 'fold' column."
+            "with --sheet (one for each table, separated by commas), or put all rows in one sheet "
+            "with a 'split' or 'fold' column."
         )
     return replace(grids[best], other_sheets=tuple(name for name in fitting if name != best))
 

@@ -69,8 +69,8 @@ class Table:
         notices = [Notice("read-as", message, "note")]
         if self.other_sheets:
             message = (
-                f"Read {name}, and passed over {some(self.other_sheets)}, whose headers fit in "
-                "part. --sheet names the sheet to read."
+                f"Read {name}, and passed over {some(self.other_sheets)}, which may hold rows "
+                "too. --sheet names the sheet to read."
             )
             notices.append(Notice("other-sheets", message))
         return notices

@@ -1,67 +1,78 @@
-"""Targets and their loss: one class per sample, or any number of action units."""
+"""What a network's outputs are trained towards. Each answer kind names its own objective."""
 
-from collections.abc import Sequence
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 
 import torch
-from torch.nn import functional
 
-from affectbench.core.action_units import unit_number
 from affectbench.core.errors import InputError
+from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.samples import Sample
 from affectbench.training.recipe import Recipe
 
-_UNKNOWN = -1
 
+class Objective(ABC):
+    """`targets` has a row per training sample, for the outputs `classes`."""
 
-def balanced_weights(labels: torch.Tensor, classes: int) -> torch.Tensor:
-    """Weights that give each class present the same total, and average one over the samples."""
-    counts = torch.bincount(labels, minlength=classes)
-    return torch.where(counts > 0, len(labels) / (counts * torch.count_nonzero(counts)), 0.0)
+    targets: torch.Tensor
 
-
-class ClassObjective:
+    @abstractmethod
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
-        self.targets = torch.tensor([classes.index(sample.label or "") for sample in samples])
-        self._smoothing, self._weights = recipe.label_smoothing, torch.ones(len(classes))
-        if recipe.class_weights == "balanced":
-            self._weights = balanced_weights(self.targets, len(classes))
+        """Read the targets of the samples."""
 
-    def loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        losses = functional.cross_entropy(
-            logits, targets, reduction="none", label_smoothing=self._smoothing
-        )
-        return (losses * self._weights.to(logits.device)[targets]).mean()
+    @abstractmethod
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """A batch's loss, from the network's raw outputs."""
+
+    @staticmethod
+    def activation(outputs: torch.Tensor) -> torch.Tensor:
+        """From the network's raw outputs to what the model answers."""
+        return outputs
 
 
-class UnitObjective:
-    """A unit that the gold leaves unknown teaches nothing."""
+def _parts(classes: Sequence[str]) -> list[tuple[type[Objective], list[int]]]:
+    """Each kind's objective, with the positions of its outputs."""
+    parts = []
+    for kind, positions in outputs_by_kind(classes).items():
+        if kind.objective is None:
+            raise InputError(f"No network can learn {classes[positions[0]]}. Use a ready model.")
+        parts.append((pkgutil.resolve_name(kind.objective), positions))
+    return parts
+
+
+class _Joint(Objective):
+    """The sum of several kinds' losses. Its targets are row numbers into theirs."""
 
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
-        numbers, coded = (
-            [unit_number(name) for name in classes],
-            [s.target.action_units for s in samples],
-        )
-        if not any(coded):
-            raise InputError("Classes named like action units are trained under custom/au.")
-        self.targets = torch.tensor(
-            [
-                [
-                    _UNKNOWN if not units or n in units.unknown else n in units.present
-                    for n in numbers
-                ]
-                for units in coded
-            ],
-            dtype=torch.int8,
-        )
-        self._smoothing, self._present_weight = recipe.label_smoothing, torch.ones(len(classes))
-        if recipe.class_weights == "balanced":
-            absent, present = ((self.targets == code).sum(dim=0).clamp(min=1) for code in (0, 1))
-            self._present_weight = absent / present
+        self.targets = torch.arange(len(samples))
+        self._parts = [
+            (part(samples, [classes[index] for index in positions], recipe), positions)
+            for part, positions in _parts(classes)
+        ]
 
-    def loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        known = targets != _UNKNOWN
-        smoothed = (targets == 1) * (1 - self._smoothing) + self._smoothing / 2
-        losses = functional.binary_cross_entropy_with_logits(
-            logits, smoothed, reduction="none", pos_weight=self._present_weight.to(logits.device)
-        )
-        return (losses * known).sum() / known.sum().clamp(min=1)
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        losses = [
+            part.loss(outputs[:, positions], part.targets[targets.cpu()].to(outputs.device))
+            for part, positions in self._parts
+        ]
+        return torch.stack(losses).sum()
+
+
+def make_objective(samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> Objective:
+    (first, _), *others = _parts(classes)
+    return (_Joint if others else first)(samples, classes, recipe)
+
+
+def activation(classes: Sequence[str]) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Each kind's activation on its own outputs, such as a softmax on the classes alone."""
+    parts = _parts(classes)
+    if len(parts) == 1:
+        return parts[0][0].activation
+    taken = [index for _, positions in parts for index in positions]
+    back = sorted(range(len(taken)), key=taken.__getitem__)
+
+    def each(outputs: torch.Tensor) -> torch.Tensor:
+        return torch.cat([part.activation(outputs[:, own]) for part, own in parts], dim=1)[:, back]
+
+    return each

@@ -6,11 +6,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.action_units import are_units
 from affectbench.core.samples import Sample
 from affectbench.training.devices import computing_in
 from affectbench.training.feeds import Feed, SampleCache
-from affectbench.training.objectives import ClassObjective, UnitObjective
+from affectbench.training.objectives import make_objective
 from affectbench.training.optimizers import make_optimizers, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
@@ -35,8 +34,7 @@ class Supervised(Stage):
         self.sample_cache = SampleCache(samples, feed)
         # Copying rows is quick, and on a second thread torch's helpers would fight for the cores.
         self.loads_ahead = not self.sample_cache.in_memory
-        objective = UnitObjective if are_units(classes) else ClassObjective
-        self.objective = objective(samples, classes, recipe)
+        self.objective = make_objective(samples, classes, recipe)
         self.labels = self.objective.targets
         self.scaler = torch.GradScaler(
             self.device.type, enabled=recipe.training_precision == "fp16"

@@ -13,7 +13,6 @@ from pydantic import TypeAdapter
 from safetensors.torch import save
 from torch import nn
 
-from affectbench.core.action_units import are_units
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
@@ -35,6 +34,7 @@ from affectbench.training.devices import (
 )
 from affectbench.training.feeds import Feed
 from affectbench.training.image_feed import ImageFeed
+from affectbench.training.objectives import activation
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
@@ -185,11 +185,11 @@ class TorchClassifier:
 
     def _folded(self) -> nn.Module:
         if not self._takes_one_image:
-            return Probabilities(self._network, 1, independent=are_units(self.classes)).eval()
+            return Probabilities(self._network, 1, activation(self.classes)).eval()
         folded: Any = Probabilities(
             with_folded_batch_norm(self._network),
             self.recipe.views,
-            independent=are_units(self.classes),
+            activation(self.classes),
         )
         return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
 

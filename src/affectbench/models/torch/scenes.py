@@ -13,9 +13,8 @@ from affectbench.explain.explanations import Scene
 from affectbench.explain.label_priors import tidy, time_slot
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import load_model
-from affectbench.models.outputs import OutputReader, declared_classes
+from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.torch.hub import TimmClassifier, TransformersClassifier
-from affectbench.models.unit_outputs import TextReader
 from affectbench.models.user_code import reporting
 from affectbench.store.cache import cached
 

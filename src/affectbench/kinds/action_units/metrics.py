@@ -1,4 +1,7 @@
-"""Metrics of a set of action units per sample. One that is unknown in the gold counts nowhere."""
+"""Metrics of a set of action units per sample. One that is unknown in the gold counts nowhere.
+
+The arrays `au_gold`, `au_predicted` and `au_cited` (those that the text names) are samples × units.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -10,34 +10,33 @@ from numpy.typing import NDArray
 from affectbench.core.errors import InputError
 from affectbench.core.probabilities import could_be_probabilities
 from affectbench.metrics.base import NO_CLASS, Floats, Indices, Outcomes
+from affectbench.scoring.answers import Decisions, in_order, score_matrix
+from affectbench.scoring.joined import JoinedRun
 
-FAILURES = {
-    "unreadable": "unreadable input",
-    "no_face": "no face found",
-    "unparsed": "no usable answer",
-    "outside_classes": "answer outside the classes",
-    "no_units": "no action unit named",
-    "no_stream": "no usable stream",
-}
 # Scores rounded to two decimals still count as probabilities.
 _ROUNDING_PER_CLASS = 0.0051
 
 
-@dataclass(frozen=True)
-class Decisions:
-    """`failure` and `detail` are null where a sample has a valid class.
+@dataclass(frozen=True, kw_only=True)
+class ClassDecisions(Decisions):
+    """`top_choice` is the model's own answer, as a position in `model_classes`, before masking."""
 
-    `top_choice` is the model's own answer, as a position in its own classes, before any masking.
-    """
-
-    outcomes: Outcomes
-    failure: pl.Series
-    detail: pl.Series
+    model_classes: tuple[str, ...]
     top_choice: Indices
     ties: int
     overruled_scores: int
-    output: str
     extra_classes: str
+
+
+def decisions_of(joined: JoinedRun) -> list[ClassDecisions]:
+    """One per seed, or none where no class is scored."""
+    return [found for found in joined.decisions if isinstance(found, ClassDecisions)]
+
+
+def extra_classes(joined: JoinedRun) -> list[str]:
+    """The model's classes that the benchmark lacks."""
+    own = (name for first in decisions_of(joined)[:1] for name in first.model_classes)
+    return [name for name in own if name not in joined.run.record.protocol.classes]
 
 
 def positions(names: pl.Series, classes: Sequence[str]) -> Indices:
@@ -55,7 +54,7 @@ def decide(
     output: str | None = None,
     extra_classes: str | None = None,
     absent_classes: str | None = None,
-) -> Decisions:
+) -> ClassDecisions:
     """`rows` has the gold beside a journal's columns, with scores in the model's class order."""
     scored = rows["scores"].is_not_null().to_numpy()
     named = rows["label"].is_not_null().to_numpy()
@@ -107,30 +106,23 @@ def decide(
     gold = positions(rows["gold"], classes)
     outcomes = Outcomes(classes, gold, predicted, scores, confidence, absent_classes or "skip")
     kind = output if scored.any() and output else "classes"
-    return Decisions(outcomes, failure, detail, top_choice, ties, overruled, kind, policy)
-
-
-def score_matrix(scores: pl.Series, width: int) -> Floats:
-    """Samples × classes, with -inf where there is no score."""
-    present = scores.is_not_null().to_numpy()
-    matrix = np.full((len(scores), width), -np.inf)
-    values = scores.drop_nulls().list.to_array(width).to_numpy()
-    matrix[present] = np.where(np.isnan(values), -np.inf, values)
-    return matrix
+    return ClassDecisions(
+        outcomes,
+        failure,
+        detail,
+        kind,
+        model_classes=model_classes,
+        top_choice=top_choice,
+        ties=ties,
+        overruled_scores=overruled,
+        extra_classes=policy,
+    )
 
 
 def _are_probabilities(scores: Floats) -> bool:
     given = np.where(np.isneginf(scores), 0.0, scores)
     near_one = np.abs(given.sum(axis=1) - 1) <= _ROUNDING_PER_CLASS * scores.shape[1]
     return bool(near_one.all() and (given >= 0).all())
-
-
-def in_order(scores: Floats, order: Sequence[str], wanted: Sequence[str]) -> Floats:
-    columns = np.full((len(scores), len(wanted)), -np.inf)
-    for index, name in enumerate(wanted):
-        if name in order:
-            columns[:, index] = scores[:, order.index(name)]
-    return columns
 
 
 def _weights(scores: Floats, among: Floats, output: str) -> Floats:

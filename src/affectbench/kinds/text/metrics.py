@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affectbench.metrics.action_units import AU_F1
+from affectbench.kinds.action_units.metrics import AU_F1
 from affectbench.metrics.base import AdditiveMetric, Floats, Indices, Outcomes, ratio
 from affectbench.metrics.classification import ACCURACY
 
@@ -66,6 +66,7 @@ JUDGE = AdditiveMetric(
     label="Judge (up to 10)",
     definition="a language model's mean rating of how well answer and reference agree (--judge)",
     needs="verdict",
+    reports_coverage=True,
     top=10,
     right_or_wrong=False,
     statistics=lambda outcomes, unit, units: _sum_and_count(outcomes.verdict, unit, units),

@@ -1,0 +1,81 @@
+"""All that a plug-in needs to add a data set, a benchmark, a metric or an answer kind.
+
+docs/extending.md is the guide. Networks and training are in `affectbench.extend_torch`.
+"""
+
+from affectbench.benchmarks.base import Arrangement, Benchmark
+from affectbench.benchmarks.custom import arrange_own_data
+from affectbench.core.action_units import Units
+from affectbench.core.errors import InputError, SampleError
+from affectbench.core.folds import Fold, hold_out, k_folds, leave_one_group_out
+from affectbench.core.kinds import AnswerKind
+from affectbench.core.notices import Notice
+from affectbench.core.published import Published
+from affectbench.core.records import Dataset, Record, Source, Target
+from affectbench.datasets.custom import manifest_reader
+from affectbench.datasets.gold import GoldTable
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.media.images import ImageFile
+from affectbench.media.video import VideoFile
+from affectbench.metrics.base import AdditiveMetric, Metric, Outcomes, ratio, thirds
+from affectbench.metrics.classification import class_counts
+from affectbench.models.model_file import ModelFile
+from affectbench.reporting.document import Cell, Line, Paragraph, Plot, Plots
+from affectbench.reporting.document import Table as ReportTable
+from affectbench.scoring.answers import Answers, Decisions
+from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.store.journal import Prediction
+from affectbench.store.record import ProtocolRecord
+from affectbench.tables.reading import read_table
+from affectbench.tables.table import Table
+
+__all__ = [
+    "AdditiveMetric",
+    "AnswerKind",
+    "Answers",
+    "Arrangement",
+    "Benchmark",
+    "Cell",
+    "Contents",
+    "Dataset",
+    "Decisions",
+    "Fold",
+    "GoldTable",
+    "ImageFile",
+    "InputError",
+    "JoinedRun",
+    "Layout",
+    "Line",
+    "Metric",
+    "ModelFile",
+    "Notice",
+    "Outcomes",
+    "Paragraph",
+    "Plot",
+    "Plots",
+    "Prediction",
+    "PredictionsFile",
+    "ProtocolRecord",
+    "Published",
+    "Reader",
+    "Record",
+    "ReportTable",
+    "SampleError",
+    "Source",
+    "Table",
+    "Target",
+    "Units",
+    "VideoFile",
+    "arrange_own_data",
+    "class_counts",
+    "gold_labels",
+    "hold_out",
+    "k_folds",
+    "leave_one_group_out",
+    "manifest_reader",
+    "ratio",
+    "read_table",
+    "thirds",
+]

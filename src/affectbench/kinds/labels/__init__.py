@@ -1,0 +1,160 @@
+"""One class per sample."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import polars as pl
+
+from affectbench.benchmarks.base import Benchmark
+from affectbench.core.emotions import as_code, resolve
+from affectbench.core.errors import InputError, some
+from affectbench.core.kinds import AnswerKind, Roles
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Target
+from affectbench.datasets.gold import GoldTable
+from affectbench.datasets.labels import gold_labels
+from affectbench.datasets.manifest import GOLD_HEADERS, PREDICTION_HEADERS
+from affectbench.datasets.passed_over import other_gold
+from affectbench.kinds.labels import breakdowns, checks, files, sections
+from affectbench.kinds.labels.decisions import decide, decisions_of, extra_classes
+from affectbench.kinds.labels.gold import alike_classes, found_classes
+from affectbench.reporting.document import Block, Table
+from affectbench.scoring.answers import Answers, Decisions, each_text
+from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.scoring.result import Result
+from affectbench.scoring.rivals import Question
+from affectbench.scoring.score_columns import Family
+from affectbench.store.journal import Prediction
+from affectbench.store.record import ProtocolRecord
+
+_ABSENT_RULES = {"skip": "left out", "zero": "counted as 0"}
+
+
+def class_rules(joined: JoinedRun) -> dict[str, str]:
+    """The rules for a mean over classes, which the mean over action units follows too."""
+    extra = extra_classes(joined)
+    policy = f"{decisions_of(joined)[0].extra_classes} ({some(extra)})" if extra else "none"
+    absent = _ABSENT_RULES[joined.outcomes[0].absent_classes]
+    return {"absent_classes": absent, "extra_classes": policy}
+
+
+class Labels(AnswerKind):
+    gold_roles: ClassVar[Roles] = {"gold": GOLD_HEADERS}
+    file_gold_roles: ClassVar[Roles] = {
+        "gold": ("gold", "true_label", "ground_truth", "y_true", "label")
+    }
+    answer_roles: ClassVar[Roles] = {"prediction": PREDICTION_HEADERS}
+    takes_rest = gives_probabilities = True
+    objective = "affectbench.kinds.labels.objective:ClassObjective"
+
+    def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
+        table, column = gold.table, gold.columns.get("gold")
+        optional = gold.is_optional(self)
+        if column is None:
+            if optional:
+                return {}
+            raise table.lacks("gold", "with the right class")
+        if gold.is_manifest:
+            gold.notices.extend(other_gold(table, gold.columns, gold.options))
+        given = table.text(column).is_not_null() | (not optional)
+        codes, classes = gold.options.codes, gold.classes
+        labels = gold_labels(table.keep(given), column, codes, classes)
+        return {"gold": labels.clear(len(table)).scatter(given.arg_true(), labels)}
+
+    def settle(
+        self, benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str
+    ) -> dict[str, Any] | None:
+        if benchmark.classes is None:
+            classes = found_classes(gold["gold"], location)
+            return {"classes": classes} if classes else None
+        unknown = gold.filter(~pl.col("gold").is_in(benchmark.classes))
+        for sample_id, label in unknown.select("id", "gold").head(1).iter_rows():
+            raise InputError(
+                f"{location}: {sample_id} has the label '{label}', which is not a class of "
+                f"{benchmark.id} ({', '.join(benchmark.classes)}). Rename or remove it, or use "
+                "custom/emotion."
+            )
+        return {"classes": benchmark.classes}
+
+    def check_gold(self, benchmark: Benchmark, gold: pl.DataFrame) -> Iterable[Notice]:
+        return alike_classes(gold["gold"]) if benchmark.classes is None else ()
+
+    def outputs(self, protocol: ProtocolRecord) -> tuple[str, ...]:
+        return protocol.classes
+
+    def read_answer(
+        self, answer: Any, own: Sequence[str], stored: Sequence[str]
+    ) -> Prediction | None:
+        if isinstance(answer, Integral) and 0 <= int(answer) < len(own):
+            return Prediction(own[int(answer)])
+        if isinstance(answer, str) and not answer.strip():
+            return Prediction(failure="unparsed")
+        if isinstance(answer, str) and as_code(answer) is None:
+            return Prediction(resolve(answer, stored))
+        return None
+
+    def baseline(self, targets: Sequence[Target], names: Sequence[str]) -> Any:
+        return max(names, key=Counter(target.label for target in targets).__getitem__)
+
+    def families(self, file: PredictionsFile, protocol: ProtocolRecord) -> list[Family]:
+        return files.families(file, protocol.classes)
+
+    def read_file(self, file: PredictionsFile, protocol: ProtocolRecord) -> dict[str, pl.Series]:
+        return {"label": files.labels(file, protocol)} if "prediction" in file.columns else {}
+
+    def questions(
+        self, file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
+    ) -> Iterable[Question]:
+        return [files.question(file, truth, protocol.classes)]
+
+    def decide(self, answers: Answers, so_far: Decisions) -> Decisions:
+        classes, options = answers.protocol.classes, answers.options
+        names, scores = answers.scores(self)
+        rows = answers.rows.with_columns(scores=scores, failure=so_far.failure)
+        if parser := answers.parser:
+            # A stated prediction counts before what the text says.
+            parsed = each_text(rows["answer"], lambda text: parser.label(text, classes))
+            unscored = pl.when(pl.col("scores").is_null())
+            rows = rows.with_columns(label=pl.coalesce("label", unscored.then(parsed)))
+        return decide(
+            rows,
+            classes,
+            names,
+            output=answers.model.output,
+            extra_classes=options.extra_classes,
+            absent_classes=options.absent_classes,
+        ).adding(**so_far.outcomes.arrays)
+
+    def choices(self, joined: JoinedRun) -> dict[str, str]:
+        return class_rules(joined)
+
+    def must_match(self, joined: JoinedRun) -> dict[str, str]:
+        classes = {"classes": ", ".join(joined.run.record.protocol.classes)}
+        if not extra_classes(joined):
+            return classes
+        return classes | {"extra-class policy": decisions_of(joined)[0].extra_classes}
+
+    def remarks(self, joined: JoinedRun, model: str) -> Iterator[Notice]:
+        if extra := extra_classes(joined):
+            policy = decisions_of(joined)[0].extra_classes
+            message = f"{model} is scored with --extra-classes {policy} for {some(extra)}."
+            yield Notice("extra-classes", message, "note")
+
+    def breakdowns(self, joined: JoinedRun) -> dict[str, Any]:
+        return breakdowns.by_class(joined)
+
+    def checks(self, joined: JoinedRun, result: Result) -> Iterable[Notice]:
+        return checks.warnings(joined, result)
+
+    def tables(self, result: Result) -> list[Table]:
+        return [sections.per_class(result, result.per_class, "Class")] if result.per_class else []
+
+    def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
+        return sections.sections(result)
+
+
+LABELS = Labels()

@@ -1,0 +1,175 @@
+"""Warnings about a score over classes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from affectbench.core.errors import counted, some
+from affectbench.core.notices import Notice
+from affectbench.kinds.labels.decisions import decisions_of
+from affectbench.metrics.base import NO_CLASS, sum_by
+from affectbench.metrics.intervals import estimate
+from affectbench.scoring.joined import JoinedRun, decided
+from affectbench.scoring.result import Result
+from affectbench.scoring.wording import shown
+
+_SUSPICIOUS_GAIN = 0.05
+_SIGMAS_BEYOND_CHANCE = 3
+_SIGMAS_OF_LUCK = 2
+
+
+def warnings(joined: JoinedRun, result: Result) -> list[Notice]:
+    labelled = (
+        () if joined.samples["gold"].has_nulls() else (_class_order, _majority, _class_coverage)
+    )
+    checks = (*labelled, _decisions, _masked, _raw_scores, _without_scores)
+    return [notice for check in checks for notice in check(joined, result)]
+
+
+def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    """Would renaming the model's outputs score far higher? It is reported, never applied."""
+    decisions = decisions_of(joined)[0]
+    outputs, classes = decisions.model_classes, result.classes
+    answered = decisions.top_choice != NO_CLASS
+    gold = decisions.outcomes.gold[answered]
+    counts = sum_by(decisions.top_choice[answered], len(outputs), gold, len(classes))
+    declared = {(row, classes.index(name)) for row, name in enumerate(outputs) if name in classes}
+    hits = sum(counts[pair] for pair in declared)
+    least_gain = _SUSPICIOUS_GAIN * result.samples
+    if np.count_nonzero(counts.sum(axis=1)) < 2 or counts.max(axis=1).sum() - hits < least_gain:
+        return
+    from scipy.optimize import linear_sum_assignment
+
+    preferred = counts.copy()
+    for pair in declared:
+        preferred[pair] += 0.5 / len(outputs)  # Among equal orders, stay near the declared one.
+    best = set(zip(*map(list, linear_sum_assignment(preferred, maximize=True)), strict=True))
+    best_hits = sum(counts[pair] for pair in best)
+    chance = _SIGMAS_BEYOND_CHANCE * math.sqrt(sum(counts[pair] for pair in best ^ declared))
+    # A weak model that merely favours the wrong class gains too, but not beyond a constant answer.
+    if best_hits - hits >= max(least_gain, chance) and best_hits > counts.sum(axis=0).max():
+        moves = [f"'{outputs[row]}' as {classes[to]}" for row, to in sorted(best - declared)]
+        yield Notice(
+            "class-order",
+            f"Reading the model's {', '.join(moves)} would raise its unmasked accuracy from "
+            f"{hits / result.samples:.1%} to {best_hits / result.samples:.1%}. Check the order of "
+            "its classes; the score uses the declared one.",
+        )
+
+
+def _majority(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    counts = np.bincount(joined.outcomes[0].gold)
+    if np.count_nonzero(counts) < 2:
+        return
+    floor = counts.max() / result.samples
+    accuracy = np.mean([outcomes.correct.mean() for outcomes in joined.outcomes])
+    # Not the interval: with three subjects it is so wide that a perfect model would be accused.
+    luck = _SIGMAS_OF_LUCK * math.sqrt(floor * (1 - floor) / result.samples)
+    if accuracy <= floor + luck and accuracy < 1:
+        how = "no better" if accuracy <= floor + 1e-12 else "not clearly better"
+        yield Notice(
+            "no-better-than-majority",
+            f"The model is {how} than always answering {result.classes[counts.argmax()]}, "
+            f"which gives {floor:.1%}.",
+        )
+
+
+def _class_coverage(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    classes, design = result.classes, joined.design
+    counts = sum_by(design.fold, int(design.fold.max()) + 1, joined.outcomes[0].gold, len(classes))
+    in_gold = counts.sum(axis=0) > 0
+    if absent := [name for name, present in zip(classes, in_gold, strict=True) if not present]:
+        message = (
+            f"No test sample has the class {some(absent, 10)}. In class means, absent classes are "
+            f"{result.choices['absent_classes']}."
+        )
+        answered = [name for name in absent if result.per_class[name].predicted]
+        if answered and joined.outcomes[0].absent_classes == "skip":
+            message += f" But the model answers {some(answered, 10)}, which enters UF1 as 0."
+        yield Notice("absent-classes", message)
+    names = joined.samples["fold"].unique().sort()
+    lacking = [
+        f"{names[fold]} ({some(np.array(classes)[gaps], 3)})"
+        for fold, gaps in enumerate((counts == 0) & in_gold)
+        if gaps.any()
+    ]
+    if lacking:
+        message = (
+            f"A class is missing from {counted(len(lacking), 'test fold')}: {some(lacking, 3)}."
+        )
+        yield Notice("fold-lacks-class", message)
+    model = joined.run.record.model
+    if unknown := [name for name in classes if name not in model.classes]:
+        yield Notice("model-lacks-class", f"The model can never answer {some(unknown, 10)}.")
+
+
+def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    if result.ties:
+        message = (
+            f"{counted(result.ties, 'sample')} had tied top scores, and went to the first such "
+            "class in the benchmark's order."
+        )
+        yield Notice("ties", message, "note" if result.ties < 0.01 * result.samples else "warning")
+    if overruled := sum(decisions.overruled_scores for decisions in decisions_of(joined)):
+        yield Notice(
+            "prediction-against-scores",
+            f"In {counted(overruled, 'row')} the prediction is not the class with the top score. "
+            "The prediction counts; check the order of the score columns.",
+        )
+
+
+def _masked(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    """How much of the score is owed to passing over the model's own answer."""
+    record, own_classes = joined.run.record, decisions_of(joined)[0].model_classes
+    extra = [i for i, name in enumerate(own_classes) if name not in result.classes]
+    tops = np.concatenate(
+        [
+            d.top_choice[np.isin(d.top_choice, extra * (d.extra_classes == "mask"))]
+            for d in decisions_of(joined)
+        ]
+    )
+    if not len(tops) or not result.headline:
+        return
+    strict = replace(record, scoring=replace(record.scoring, extra_classes="wrong"))
+    other = decided(replace(joined.run, record=strict), joined.samples)
+    [metric] = (metric for metric in joined.metrics if metric.key == result.headline)
+    own, without = result.metrics[metric.key], estimate(metric, other.outcomes, other.design)
+    answers = result.samples * len(joined.decisions)
+    message = (
+        f"In {len(tops):,} of {answers:,} answers the model's first choice is "
+        f"{some(own_classes[index] for index in np.unique(tops))}, which the benchmark "
+        f"lacks, so its next choice counts. {metric.label} is {shown(metric.key, own.value)}, and "
+        f"{shown(metric.key, without.value if without else None)} with --extra-classes wrong."
+    )
+    if 2 * len(tops) > answers and record.data.options.get("detect", "") is None:
+        message += " If the pictures are not face crops, add --detect viola-jones."
+    yield Notice("masked-answers", message, "note" if len(tops) < 0.01 * answers else "warning")
+
+
+def _raw_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    scores = joined.outcomes[0].scores
+    undeclared = joined.run.record.model.output is None and joined.decisions[0].output == "scores"
+    if undeclared and scores is not None and (scores[np.isfinite(scores)] < 0).any():
+        yield Notice(
+            "raw-scores",
+            "Some scores are negative, and mAP ranks them as they are. If they are logits, say so "
+            "to get the mAP of their softmax: head the columns as in logit_happy, or give the "
+            "model output = 'logits'.",
+        )
+
+
+def _without_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    record = joined.run.record
+    # A benchmark lists its paper's metrics first. Elsewhere mAP is an extra that nobody misses.
+    wanted = "map" in record.protocol.metrics[: None if record.scoring.ap else 2]
+    if wanted and any(outcomes.scores is None for outcomes in joined.outcomes):
+        some_have = joined.run.predictions["scores"].is_not_null().any()
+        yield Notice(
+            "no-map",
+            "There is no mAP: it ranks the samples by each class's score, and "
+            f"{'some of ' if some_have else ''}these predictions only name a class. Give a score "
+            "for every class to get it.",
+            "note",
+        )

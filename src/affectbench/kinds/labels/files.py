@@ -1,0 +1,110 @@
+"""Classes, and scores per class, in a predictions file."""
+
+import difflib
+import re
+
+import numpy as np
+import polars as pl
+
+from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
+from affectbench.core.errors import InputError, some
+from affectbench.parsers import read_label
+from affectbench.scoring.answers import each_text
+from affectbench.scoring.predictions_file import SCORES_ROLE, PredictionsFile
+from affectbench.scoring.rivals import Question, Rows, as_rows
+from affectbench.scoring.score_columns import Family, with_like_headers
+from affectbench.store.record import ProtocolRecord
+from affectbench.tables.table import column_key
+
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+(?:e[+-]?\d+)?")
+
+
+def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
+    """Each class's column is a header that names it, as in `happy`, `p_happy` or a code."""
+    table, codes = file.table, file.options.codes
+    by_key = {column_key(name): name for name in classes}
+
+    def meaning(key: str, word: str, expected: bool) -> str | None:
+        code = as_code(word) if expected else None
+        if code is not None and codes and code not in codes:
+            raise InputError(
+                f"{table.path} has a column '{table.headers[key]}', and --classes names no code "
+                f"{code}. Name every code, as in --classes 1=a,2=b."
+            )
+        name = resolve(by_key.get(word, word) if code is None else codes.get(code, word), classes)
+        return name if name in classes or name in codes.values() or is_emotion(name) else None
+
+    found, others = file.find_families(meaning)
+    usual = {name for family in found if family.is_usual for name in family.columns}
+    for name in set(classes) - usual if usual else ():
+        for near in difflib.get_close_matches(name, others, n=1, cutoff=0.75):
+            raise InputError(
+                f"{table.path} has no score column for {name}, but one named "
+                f"'{table.headers[near]}'. Correct the header."
+            )
+    # Beside p_anger and p_fear, p_pain is a class too, and may be the model's answer.
+    found = [with_like_headers(family, others) for family in found]
+    return [f for f in found if len(f.columns) > 1 or (f.is_usual and len(usual) > 1)]
+
+
+def _holds_scores(entries: list[str]) -> bool:
+    """A ranking of codes has no fractions and no repeats; a row of scores or a one-hot row has."""
+    if not all(map(_NUMBER.fullmatch, entries)):
+        return False
+    if len(entries) == 1:
+        return as_code(entries[0]) is None
+    return len(set(entries)) < len(entries) or not all(map(str.isdecimal, entries))
+
+
+def _first_class(cell: str, codes: dict[int, str], classes: tuple[str, ...]) -> str:
+    """The class that a cell names, or that its ranking begins with. Raises ValueError."""
+    if (whole := resolve(cell, classes)) in classes:
+        return whole
+    if as_code(cell) is not None:
+        return resolve(class_name(cell, codes), classes)
+    entries = [entry.strip(" '\"") for entry in cell.strip("[]()").split(",")]
+    if _holds_scores(entries):
+        raise ValueError(
+            f"the prediction '{cell}' holds numbers. Give a class name, or one column of scores "
+            "per class."
+        )
+    return resolve(class_name(entries[0], codes), classes)
+
+
+def labels(file: PredictionsFile, protocol: ProtocolRecord) -> pl.Series:
+    table, classes, codes = file.table, protocol.classes, file.options.codes
+    cells = table.text(file.columns["prediction"])
+    found = table.convert(cells, lambda cell: _first_class(cell, codes, classes)).replace("", None)
+    outside = found.is_not_null() & ~found.is_in(classes).fill_null(False)
+    if 2 * int(outside.sum()) > len(table) and not file.score_columns(protocol).columns:
+        raise table.error(
+            outside.arg_true()[0],
+            f"most predictions ({some(found.filter(outside).unique(maintain_order=True))}) are not "
+            f"among the classes ({', '.join(classes)}). Check the benchmark and the column "
+            "(--column prediction=HEADER).",
+        )
+    return found
+
+
+def question(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]) -> Question:
+    codes = file.options.codes
+
+    def named(cell: str) -> str | None:
+        try:
+            return name if (name := _first_class(cell, codes, classes)) in classes else None
+        except ValueError:
+            return None
+
+    def top(family: Family) -> Rows:
+        scores = np.nan_to_num(family.numbers(file.table).to_numpy(), nan=-np.inf)
+        names = np.array(list(family.columns), object)[scores.argmax(axis=1)]
+        return np.where(scores.max(axis=1) > -np.inf, names, "")[:, None]
+
+    return Question(
+        "gold",
+        ("prediction", SCORES_ROLE, "answer"),
+        as_rows(truth["gold"]),
+        lambda cell: named(cell) is not None,
+        lambda cells: as_rows(each_text(cells, lambda c: named(c) or read_label(c, classes))),
+        top,
+    )
