@@ -300,3 +300,31 @@ def test_a_model_may_change_the_working_folder_while_it_trains(data, tmp_path, m
     )
     trained = "a/jobs/fit-fold01-seed1/model/model.toml"
     assert cli_json(*common, "b", "--model", trained)["correct"] == 14
+
+
+def test_an_edited_file_that_a_setting_names_is_noticed(tmp_path, data):
+    source = """
+class Mine(Perfect):
+    files = ()
+    def __init__(self, config):
+        self.shift = int(open(config).read())
+    def predict(self, samples):
+        return np.roll(super().predict(samples), self.shift, axis=1)
+"""
+    config = tmp_path / "shift.json"
+    command = run(write_model(tmp_path, source, "Mine"), data, "--set", f"config={config}")
+    config.write_text("0")
+    cli(*command)
+    config.write_text("1")
+    assert "answers differently" in refusal(*command)
+
+
+def test_a_module_that_fit_finds_in_a_subfolder_counts(tmp_path, data):
+    (tmp_path / "lib").mkdir()
+    helper = tmp_path / "lib" / "tucked_away.py"
+    fit = f"import sys; sys.path.insert(0, {str(helper.parent)!r}); import tucked_away as t; self.shift = t.K"
+    command = run(learner(tmp_path, fit), data)
+    helper.write_text("K = 0")
+    assert process(*command).returncode == 0
+    helper.write_text("K = 1")
+    assert "tucked_away.py" in process(*command).stderr

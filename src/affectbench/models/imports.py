@@ -11,12 +11,14 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 
 from affectbench.core.hashing import digest_file
 
 PACKAGE = Path(__file__).resolve().parents[1]
+_MOST_FOLDERS = 2000
 _LIBRARIES = (
     PACKAGE,
     Path(__file__).parents[1],
@@ -57,12 +59,16 @@ def _imported_by(file: Path, digest: str) -> frozenset[Path]:
     except (SyntaxError, ValueError):  # A compiled extension, or a module that is never reached.
         return frozenset()
     found: set[Path] = set()
+    near = [file.parent]
+    if b"sys.path" in file.read_bytes() and is_users(file):  # A method may add any folder nearby.
+        inner = (path for pattern in ("*/", "*/*/", "../*/") for path in file.parent.glob(pattern))
+        near += [file.parent.parent, *islice(inner, _MOST_FOLDERS)]
     nodes = (n for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom | ast.Call))
     for level, (first, *rest) in {one for node in nodes for one in _names(node)}:
         if level:
             found.update(_below([Path(file, *[".."] * level).resolve()], [first, *rest]))
         else:
-            found.update(_from_top(first, rest, file.parent))
+            found.update(_from_top(first, rest, near))
     return frozenset(path.resolve() for path in found)
 
 
@@ -84,12 +90,12 @@ def _names(node: ast.AST) -> Iterator[tuple[int, tuple[str, ...]]]:
                 yield 0, tuple(name.split("."))
 
 
-def _from_top(first: str, rest: list[str], beside: Path) -> list[Path]:
+def _from_top(first: str, rest: list[str], near: list[Path]) -> list[Path]:
     with suppress(ImportError, ValueError):
         if spec := importlib.util.find_spec(first):
             own = [Path(spec.origin)] if spec.origin and spec.has_location else []
             return own + _below([Path(f) for f in spec.submodule_search_locations or ()], rest)
-    return _below([beside], [first, *rest])
+    return _below(near, [first, *rest])
 
 
 def _below(folders: list[Path], parts: list[str]) -> list[Path]:

@@ -121,7 +121,8 @@ class LoadedModel:
         """What we find beyond `identity`. Places don't count, so that a model can move."""
         settings, kind = self.further_settings(), type(self.instance)
         covered = {self.code, *source_digests(kind)}
-        named = [self._found(as_path(v)) for v in settings.values() if isinstance(v, str | Path)]
+        given = {**self.object_settings, **self.given_settings}.values()
+        named = [self._found(as_path(value)) for value in given if isinstance(value, str | Path)]
         is_class = self.entry in (None, kind.__name__)
         return {
             "settings": settings if is_class else settings | {"--model": self.entry},
