@@ -157,6 +157,15 @@ SCENES = {
         then=(f"{ON_FER2013} net.toml", f"{ON_FER2013} compact-int8.toml"),
         outside=("hf:OWNER/EMOTION-MODEL", "timm:resnet18.a1_in1k"),
     ),
+    "valence-arousal.md": Scene(
+        {
+            "s01/1.jpg": look_alikes.write_image,
+            "s02/1.jpg": look_alikes.write_image,
+            "rated.csv": lines("id,valence,arousal", "s01/1.jpg,0.5,0.1", "s02/1.jpg,0,0.4"),
+        },
+        shown={"path,subject": "ratings.csv", "class MyModel": "mine.py"},
+        then=("affectbench run custom/valence-arousal --model mine.py:MyModel --data ratings.csv",),
+    ),
     "video.md": Scene(
         FER2013
         | {

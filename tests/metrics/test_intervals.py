@@ -124,3 +124,28 @@ def test_seeds_give_their_mean_and_a_deviation_of_their_own():
     found = estimate(ACCURACY, [right_where(rows < n) for n in (50, 60, 70)], one_test_set(rows))
     assert (found.value, found.seed_sd) == pytest.approx((0.6, 0.1))
     assert found.by_seed == pytest.approx([0.5, 0.6, 0.7])
+
+
+@pytest.mark.parametrize("top", [1, 100])
+def test_a_negative_value_of_a_metric_that_declares_no_bottom_gets_a_t_interval(top):
+    from scipy import stats
+
+    from affectbench.extend import AdditiveMetric, Outcomes
+
+    values = np.random.default_rng(0).normal(-3.6, 2, 40)
+    none, alone = np.full(40, -1), np.arange(40)
+    mean = AdditiveMetric(
+        key="gain",
+        label="Gain",
+        definition="a mean",
+        needs="gain",
+        top=top,
+        statistics=lambda o, unit, n: np.stack(
+            [np.bincount(unit, w, n) for w in (o.gain, None)], 1
+        ),
+        finish=lambda rows, _: rows[..., 0] / rows[..., 1],
+    )
+    found = estimate(
+        mean, [Outcomes((), none, none, arrays={"gain": values})], Design(0 * alone, alone)
+    )
+    assert found.interval == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(), 1e-4)

@@ -12,7 +12,7 @@ from affectbench.metrics.student import two_sided_quantile
 
 LEVEL = 0.95
 METHOD = "leave-one-out jackknife, Wilson interval with a t quantile"
-_ROUNDING, _LARGEST_EXPONENT = 1e-9, 50
+_ROUNDING, _NO_SPREAD, _LARGEST_EXPONENT = 1e-9, 1e-20, 50
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def t_quantile(freedom: float) -> float:
 
 
 def interval(result: Jackknife, design: Design, metric: Metric) -> tuple[float, float] | None:
-    """Within a finite range, Wilson's interval at the size that gives the jackknife's variance."""
+    """For a share, Wilson's interval at the sample size that gives the jackknife's variance."""
     if result.freedom < 1:
         return None
     bottom, span, t = metric.bottom, metric.top - metric.bottom, t_quantile(result.freedom)
@@ -103,12 +103,14 @@ def interval(result: Jackknife, design: Design, metric: Metric) -> tuple[float, 
     if not (math.isfinite(span) and -_ROUNDING <= value <= 1 + _ROUNDING):
         return _open_interval(result.value, t * error, metric)
     value = min(max(value, 0), 1)
-    if variance < 1e-20 or not 0 < value < 1:
+    if bottom < 0 and variance >= _NO_SPREAD:  # A correlation is no share: Wilson's covers less.
+        return max(bottom, result.value - t * error), min(metric.top, result.value + t * error)
+    if variance < _NO_SPREAD or not 0 < value < 1:
         # Without any spread the data can't show that a group is worth more than one sample.
         size = float(design.groups)
     else:
         size = value * (1 - value) / variance
-        size = min(size, len(design.group)) if metric.right_or_wrong and not bottom else size
+        size = min(size, len(design.group)) if metric.right_or_wrong else size
     width = t**2 / size
     centre = (value + width / 2) / (1 + width)
     half = math.sqrt(width * value * (1 - value) + width**2 / 4) / (1 + width)

@@ -47,7 +47,8 @@ def _metric(
         needs="values_predicted",
         statistics=_sums,
         finish=lambda sums, _: value(_Moments(sums)),
-        **{"right_or_wrong": False, **more},
+        right_or_wrong=False,
+        **more,
     )
 
 
@@ -90,6 +91,5 @@ SAGR_VALENCE, SAGR_AROUSAL = _per_dimension(
     "SAGR",
     lambda moments: moments.equal_signs,
     definition="the share of answers on the same side of the scale's centre as the gold",
-    right_or_wrong=True,
 )
 KEYS = ("ccc", *(f"{k}_{name}" for k in ("ccc", "rmse", "pearson", "sagr") for name in DIMENSIONS))
