@@ -1,8 +1,11 @@
+import inspect
 import json
 import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer
@@ -126,3 +129,12 @@ def test_a_suites_name_stands_for_its_benchmarks(small_fer2013, tmp_path):
     command = ("run", "gimefive", "--model", "majority", "--out", tmp_path / "out")
     assert "No benchmark of gimefive has its data" in refusal(*command)
     assert "gimefive/fer2013@1" in cli(*command, "--data", small_fer2013).stdout
+
+
+def test_the_package_exports_its_version_and_what_each_verb_returns():
+    assert cli("--version").stdout == f"affectbench {affectbench.__version__}\n"
+    public = [getattr(affectbench, name) for name in affectbench.__all__]
+    for verb in filter(inspect.isfunction, public):
+        returned = verb.__annotations__["return"]
+        for kind in get_args(returned) or [returned]:
+            assert kind in (*public, Path, None), verb.__name__

@@ -56,8 +56,8 @@ def incomplete_if_stopped(folder: RunFolder) -> Iterator[None]:
 def finish(worker: Worker) -> None:
     """Add what only the finished jobs can tell, and call the run complete."""
     plan, folder, record = worker.plan, worker.folder, worker.folder.read_record()
-    stood_in = find_fallbacks([plan.as_seen(tested) for tested in plan.task.test])
-    notices: list[Notice] = [*record.notices, *fallback_notices(stood_in, "test")]
+    fallbacks = find_fallbacks([plan.as_seen(tested) for tested in plan.task.test])
+    notices: list[Notice] = [*record.notices, *fallback_notices(fallbacks, "test")]
     if plan.trains:
         tested = {tested.id for tested in plan.task.test}
         folds = [f if plan.adapts else replace(f, adapt=()) for f in plan.task.folds]
@@ -67,7 +67,7 @@ def finish(worker: Worker) -> None:
     finished = replace(
         record,
         notices=tuple(dict.fromkeys([*notices, *tuning_notices(plan, folder)])),
-        fallbacks={found.kind: len(ids) for found, ids in stood_in.items()},
+        fallbacks={found.kind: len(ids) for found, ids in fallbacks.items()},
         status="complete",
     )
     folder.write_record(finished)
