@@ -16,6 +16,7 @@ from machine import best_of, measure, processor_name
 from PIL import Image
 from skimage.data import astronaut
 
+from affectbench.benchmarks.micro_expressions import MICRO_EXPRESSION
 from affectbench.core.options import DataOptions
 from affectbench.datasets.micro_sheet import READER
 from affectbench.preprocess.alignment import aligned, face_square
@@ -65,7 +66,7 @@ def speed(folder, clips):
                 aligned(frame, square_of(frame), SIZE)
 
     def prepared():
-        for record in with_sampled_clips(dataset, DataOptions()).records:
+        for record in with_sampled_clips(dataset, DataOptions(), MICRO_EXPRESSION).records:
             record.inputs["clip"].load()
 
     def uncached():

@@ -15,14 +15,15 @@ import numpy as np
 from PIL import Image
 from skimage.data import astronaut
 
-from affectbench.core.clips import MarkedClip
+from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.datasets.footage import FrameFolder
 from affectbench.media.images import ImageFile
 from affectbench.preprocess.alignment import aligned, face_square
 from affectbench.preprocess.clips import SIZE, PreparedClip
-from affectbench.preprocess.sampling import FRAMES, adaptive_frames, uniform_frames
+from affectbench.preprocess.sampling import adaptive_frames, uniform_frames
 from affectbench.store.mediapipe import VARIABLE, model_folder
 
+FRAMES = ClipFormat().frames
 # The shortest, the median and the longest clip of the training set of DFME's challenge.
 LENGTHS = (19, 124, 271)
 NOISE_LEVELS = (2, 5)
@@ -34,8 +35,8 @@ def apex_distances():
     for length in LENGTHS:
         apexes, offset = range(1, length - 1), length - 1
         sampled = {
-            "adaptive": [adaptive_frames(0, apex, offset) for apex in apexes],
-            "uniform": [uniform_frames(0, offset)] * len(apexes),
+            "adaptive": [adaptive_frames(0, apex, offset, FRAMES) for apex in apexes],
+            "uniform": [uniform_frames(0, offset, FRAMES)] * len(apexes),
         }
         for name, frames in sampled.items():
             gaps = np.abs(np.array(frames) - np.array(apexes)[:, None]).min(axis=1)
@@ -59,7 +60,7 @@ def both_alignments(photo, noise, folder, rng):
         Image.fromarray(noisy.astype(np.uint8)).save(folder / f"{number}.bmp")
     clip = MarkedClip(FrameFolder(folder))
     each = [aligned(frame, face_square(frame), SIZE) for frame in clip.load()]
-    return motions(PreparedClip(clip, "uniform", align=True).frames()), motions(each)
+    return motions(PreparedClip(clip, ClipFormat(aligned=True)).frames()), motions(each)
 
 
 def false_motion(photos, folder):

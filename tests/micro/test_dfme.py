@@ -145,7 +145,7 @@ def test_scored_predictions_are_submitted_by_seed(challenge, tmp_path):
 
 @pytest.mark.parametrize(
     ("benchmark", "more", "words"),
-    [("dfme/test-a", ["--limit=3"], "3 of 7 clips"), ("dfme/10fold:challenge", [], "Only dfme/")],
+    [("dfme/test-a", ["--limit=3"], "3 of 7 samples"), ("dfme/10fold:challenge", [], "Only dfme/")],
 )
 def test_other_runs_make_no_submission(challenge, tmp_path, benchmark, more, words):
     cli(*run(benchmark, challenge, tmp_path / "run", *more))

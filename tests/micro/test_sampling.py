@@ -24,14 +24,14 @@ marks = st.tuples(st.integers(0, 10_000), lengths, lengths).map(
     ],
 )
 def test_known_examples(key_frames, expected):
-    assert adaptive_frames(*key_frames) == list(map(int, expected.split()))
+    assert adaptive_frames(*key_frames, 16) == list(map(int, expected.split()))
 
 
 @settings(max_examples=300)
 @given(marks)
 def test_sixteen_ordered_frames_hold_onset_apex_and_offset(key_frames):
     onset, apex, offset = key_frames
-    frames = adaptive_frames(onset, apex, offset)
+    frames = adaptive_frames(onset, apex, offset, 16)
     assert len(frames) == 16
     assert frames == sorted(frames)
     assert (frames[0], frames[-1]) == (onset, offset)
@@ -50,13 +50,13 @@ def test_the_rule_is_the_documented_one(key_frames):
     k = {onset: 0, offset: 15}.get(apex, k)
     rise = [onset + half_up(i * (apex - onset), k) for i in range(k)]
     fall = [apex + half_up(j * (offset - apex), 15 - k) for j in range(1, 16 - k)]
-    assert adaptive_frames(*key_frames) == [*rise, apex, *fall]
+    assert adaptive_frames(*key_frames, 16) == [*rise, apex, *fall]
 
 
 @given(marks)
 def test_uniform_steps_differ_by_one_frame_at_most(key_frames):
     onset, _, offset = key_frames
-    frames = uniform_frames(onset, offset)
+    frames = uniform_frames(onset, offset, 16)
     steps = [later - earlier for earlier, later in pairwise(frames)]
     assert (len(frames), frames[0], frames[-1]) == (16, onset, offset)
     assert max(steps) - min(steps) <= 1

@@ -69,7 +69,7 @@ class ClipAnnotator:
     ) -> None:
         model = decider.model
         if explain and not model.info.explains:
-            raise InputError(f"{model.name} gives no explanations. Drop --explain, or use emersk.")
+            raise InputError(f"{model.name} gives no explanations. Drop --explain.")
         if detect == "viola-jones":
             raise InputError(f"{model.name} gets its streams from MediaPipe. Drop --detect.")
         self._decider, self._detect, self._situation = decider, detect != "none", situation

@@ -80,7 +80,7 @@ def predict(
     situation = {name: text for name, text in (("place", place), ("time", time)) if text}
     per_clip, more = reads_streams(loaded), []
     if situation and not (per_clip and explain):
-        raise InputError("--place and --time are for --explain with a model such as emersk.")
+        raise InputError("--place and --time are for --explain with a model of several streams.")
     decider = Decider(loaded, visible=situation)
     annotator: FaceAnnotator | ClipAnnotator
     if per_clip:

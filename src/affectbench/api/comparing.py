@@ -6,11 +6,10 @@ from pathlib import Path
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.core.errors import InputError, some
 from affectbench.runner.part_runs import folders_by_benchmark
-from affectbench.runner.suites import suite_result
 from affectbench.scoring.compare import Comparison, compare_runs
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
-from affectbench.scoring.means import compare_means
+from affectbench.scoring.means import compare_means, mean_result
 from affectbench.store.run_folder import RunFolder
 
 
@@ -20,7 +19,7 @@ def compare(runs: Sequence[str | Path]) -> Comparison:
     Folders that hold the runs of a mean over targets are compared on each target and on the mean.
     """
     folders = [RunFolder(Path(run)) for run in runs]
-    single = [folder.read_record().protocol.id for folder in folders if folder.holds_run()]
+    single = [folder.read_record().protocol.name.id for folder in folders if folder.holds_run()]
     if len(folders) > max(1, len(single)) and all(map(mean_over, single)):
         return _compare_means([folder.path for folder in folders])
     return compare_runs([join_run(folder.read()) for folder in folders])
@@ -48,8 +47,8 @@ def _compare_means(paths: Sequence[Path]) -> Comparison:
             f"{paths[0]} and {path} can't be compared: they differ in {difference}. Run both with "
             "the same benchmark and data."
         )
-    name, parts = means[0].full_name, means[0].parts
+    parts = means[0].parts
     methods = [[join_run(folders[p].read()) for p in parts if p in folders] for folders in held]
     for runs in methods:
-        suite_result(name, [evaluate(run) for run in runs], [])  # Refuses unlike parts.
-    return compare_means(name, methods, [part for part in parts if part not in held[0]])
+        mean_result(means[0], [evaluate(run) for run in runs])  # Refuses unlike parts.
+    return compare_means(means[0], methods)

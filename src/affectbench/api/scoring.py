@@ -61,7 +61,7 @@ def score(
     if found.parts:
         suite_result(found.full_name, results, notes)  # Refuses unlike parts before any is stored.
     for index, run in enumerate(runs if out is not None else ()):
-        folder = Path(out or "", folder_name(run.record.protocol.id) if found.parts else "")
+        folder = Path(out or "", folder_name(run.record.protocol.name.id) if found.parts else "")
         results[index] = replace(results[index], run=str(folder if found.parts else out))
         _store(run, results[index], RunFolder(folder))
     return suite_result(found.full_name, results, notes) if found.parts else results[0]

@@ -2,16 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from affectbench.core.benchmark_name import BenchmarkName
+from affectbench.core.clips import ClipFormat
 from affectbench.core.folds import Fold
 from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
-from affectbench.core.published import Published
+from affectbench.core.published import Published, PublishedTable
 from affectbench.core.records import Dataset
+from affectbench.preprocess.clips import with_sampled_clips
 from affectbench.preprocess.faces import with_faces
-from affectbench.store.older_records import implied_kinds
+from affectbench.store.older_records import implied, implied_kinds
+from affectbench.store.record import Domains
+
+if TYPE_CHECKING:
+    from affectbench.scoring.joined import JoinedRun
 
 CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
 UNIT_METRICS = ("au_f1", "grounding_precision", "grounding_recall")
@@ -34,12 +43,15 @@ class Arrangement:
     train_splits: tuple[str, ...] = ()
     test_splits: tuple[str, ...] = ()
     counts: Mapping[str, Counts] | None = None
+    domains: Domains | None = None
 
 
 # From the data sets, the user's options and whether a model will train, to the folds.
 Arrange = Callable[[Sequence[Dataset], DataOptions, bool], Arrangement]
 # From a data set as it was read to one with the inputs that models get. It decodes nothing.
 Prepare = Callable[[Dataset, DataOptions], Dataset]
+# Writes one seed's answers to a file. It returns the ids that had no answer, and its warnings.
+Submit = Callable[["JoinedRun", int, Path], tuple[list[str], list[Notice]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +72,14 @@ class Benchmark:
     costly to make, and go only to a model that lists them in its `inputs`.
 
     Those of `datasets` that are in `training_only` are read only for a model that trains. A
-    benchmark with `parts` has no samples of its own: its score is the unweighted mean of theirs.
+    benchmark with `parts`, the ids of others, has no samples of its own: its score is the
+    unweighted mean of their values of its `headline`. `part_titles` head their columns in a
+    report, and `paper_table` gives the paper's own table for a backbone.
+
+    With `own_data` the data is the user's, who may split it anew. `domains` makes a protocol
+    cross-domain. `subjects_overlap` marks every score, and reports set it against the benchmark
+    that it `pairs_with`, which keeps subjects apart. `clips` says how clips are prepared; a
+    `prepare` given with it runs first. `submission` writes the file that a challenge takes.
     """
 
     id: str
@@ -91,6 +110,14 @@ class Benchmark:
     parts: tuple[str, ...] = ()
     parser: str | None = None
     kinds: tuple[str, ...] = ()
+    own_data: bool | None = None
+    domains: Domains | None = None
+    subjects_overlap: bool | None = None
+    pairs_with: str | None = None
+    clips: ClipFormat | None = None
+    submission: Submit | None = None
+    part_titles: tuple[str, ...] = ()
+    paper_table: Callable[[str], PublishedTable] | None = None
 
     def __str__(self) -> str:
         return self.full_name
@@ -103,13 +130,28 @@ class Benchmark:
     def answer_kinds(self) -> tuple[AnswerKind, ...]:
         return find_kinds(self.kind_names)
 
+    def declared(self, name: str) -> Any:
+        """A field's value. Where it is None, a plug-in for release 0.1.0 may mean it by its id."""
+        value = getattr(self, name)
+        return implied(self.id)[name] if value is None else value
+
     @property
     def takes_own_data(self) -> bool:
-        return self.id.startswith("custom/")
+        return bool(self.declared("own_data"))
+
+    @property
+    def name(self) -> BenchmarkName:
+        return BenchmarkName(self.id, self.variant or "", str(self.version))
 
     @property
     def full_name(self) -> str:
-        return f"{self.id}{f':{self.variant}' if self.variant else ''}@{self.version}"
+        return str(self.name)
+
+    def prepared(self, dataset: Dataset, options: DataOptions) -> Dataset:
+        """The data set with the lazy inputs that models get."""
+        if not self.clips or self.prepare is not with_faces:
+            dataset = self.prepare(dataset, options)
+        return with_sampled_clips(dataset, options, self.clips) if self.clips else dataset
 
 
 def add_counts(classes: Sequence[str], *parts: Counts) -> dict[str, int]:

@@ -1,12 +1,9 @@
 """From a name, `suite/name[:variant][@version]`, to its declaration."""
 
-import re
-
 from affectbench.benchmarks.base import Benchmark
 from affectbench.core import registry
+from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError, did_you_mean
-
-_NAME = re.compile(r"(?P<id>[^:@]+)(?::(?P<variant>[^@]+))?(?:@(?P<version>\d+))?")
 
 
 def benchmark_ids() -> list[str]:
@@ -37,33 +34,29 @@ def find_mean(name: str | Benchmark) -> Benchmark | None:
     return found if (found := find_benchmark(name)).parts else None
 
 
-def id_of(full_name: str) -> str:
-    return re.split("[:@]", full_name)[0]
-
-
-def mean_over(full_name: str) -> Benchmark | None:
-    """The mean of its suite that this benchmark is a part of."""
-    suite = map(find_benchmark, _in_suite(full_name.partition("/")[0]))
-    return next((found for found in suite if id_of(full_name) in found.parts), None)
+def mean_over(benchmark_id: str) -> Benchmark | None:
+    """The first installed mean that has this benchmark as a part. Its own suite's come first."""
+    known = map(find_benchmark, (*_in_suite(benchmark_id.partition("/")[0]), *benchmark_ids()))
+    return next((found for found in known if benchmark_id in found.parts), None)
 
 
 def find_benchmark(name: str | Benchmark) -> Benchmark:
     if isinstance(name, Benchmark):
         return name
-    parsed = _NAME.fullmatch(name.strip().lower())
-    if parsed is None or parsed["id"] not in benchmark_ids():
+    parsed = BenchmarkName.parse(name.strip().lower())
+    if parsed.id not in benchmark_ids():
         alike = _in_suite(name) or [i for i in benchmark_ids() if i.endswith(f"/{name.lower()}")]
         hint = f" Choose one of: {', '.join(alike)}." if alike else ""
         raise InputError(
             f"'{name}' is not a benchmark.{hint or did_you_mean(name, benchmark_ids())} "
             "`affectbench list` shows them all."
         )
-    known = declarations(parsed["id"])
-    variant = parsed["variant"] or known[0].variant
+    known = declarations(parsed.id)
+    variant = parsed.variant or known[0].variant
     matching = [
         benchmark
         for benchmark in known
-        if benchmark.variant == variant and parsed["version"] in (None, str(benchmark.version))
+        if benchmark.variant == variant and parsed.version in ("", str(benchmark.version))
     ]
     if not matching:
         names = ", ".join(benchmark.full_name for benchmark in known)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from affectbench.benchmarks.base import Arrangement, Benchmark
-from affectbench.core.domains import cross_domain_split
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import fingerprint
@@ -14,6 +13,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.preprocess.face_regions import with_face_regions
+from affectbench.store.record import Domains
 
 INPUT = ImageSpec((112, 112), "rgb", mean=IMAGENET_MEAN, std=IMAGENET_STD)
 NO_SOURCE = "not read, as nothing trains here"
@@ -89,9 +89,10 @@ def _arrange(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
         _refuse_unrelated(fold, source, target)
         seen = {f"{_name(source)}:{r.split or 'train'}" for r in (*fold.train, *fold.validation)}
     tested = f"{_name(target)}:{fold.test[0].split or 'train'}", f"{_name(target)}:test"
-    split = cross_domain_split(trained, scored)
+    domains = Domains(trained, scored)
     notices += [] if sources else [SOURCE_UNCHECKED]
-    return Arrangement([fold], split, notices, tuple(sorted(seen)), tuple(dict.fromkeys(tested)))
+    splits = tuple(sorted(seen)), tuple(dict.fromkeys(tested))
+    return Arrangement([fold], domains.split, notices, *splits, domains=domains)
 
 
 def _refuse_unrelated(fold: Fold, source: Dataset, target: Dataset) -> None:
@@ -108,16 +109,19 @@ def _refuse_unrelated(fold: Fold, source: Dataset, target: Dataset) -> None:
         )
 
 
+_DOMAINS = Domains(
+    "its training split, with its validation or test split to validate on",
+    "adapted on its train split and scored on its test split, or both on all of it",
+)
 CUSTOM = Benchmark(
     id="custom/cross-domain",
     title="Your own source and target, each as class folders or a manifest",
     datasets=("target", "source"),
     training_only=("source",),
     classes=None,
-    split=cross_domain_split(
-        "its training split, with its validation or test split to validate on",
-        "adapted on its train split and scored on its test split, or both on all of it",
-    ),
+    split=_DOMAINS.split,
+    domains=_DOMAINS,
+    own_data=True,
     arrange=_arrange,
     prepare=_prepare,
     on_request=("landmarks",),

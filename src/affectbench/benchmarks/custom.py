@@ -101,6 +101,7 @@ EMOTION = Benchmark(
         "doesn't. --split chooses holdout, kfold, leave-one-group-out or all"
     ),
     arrange=arrange_own_data,
+    own_data=True,
 )
 
 STREAMS = replace(

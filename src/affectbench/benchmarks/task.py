@@ -98,6 +98,9 @@ def protocol_of(
         published=benchmark.published,
         test_splits=benchmark.test_splits,
         parser=benchmark.parser,
+        domains=benchmark.domains,
+        subjects_overlap=benchmark.declared("subjects_overlap"),
+        pairs_with=benchmark.declared("pairs_with"),
         kinds=tuple(kinds),
         settings=settled,
         scales={key: scale_of(find_metric(key)) for key in benchmark.metrics},
@@ -125,7 +128,7 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)
         datasets[0] = replace(datasets[0], records=records)
         notices += joined
-    datasets = [benchmark.prepare(dataset, options) for dataset in datasets]
+    datasets = [benchmark.prepared(dataset, options) for dataset in datasets]
     notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
     folds = arrangement.folds
@@ -149,7 +152,7 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     return Task(
         benchmark=benchmark,
         datasets=datasets,
-        declared=declared,
+        declared=replace(declared, domains=arrangement.domains or benchmark.domains),
         folds=folds,
         split=arrangement.split or benchmark.split,
         train_splits=arrangement.train_splits or benchmark.train_splits,

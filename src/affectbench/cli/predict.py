@@ -19,18 +19,19 @@ def predict(
     model: Annotated[str, Option(help="A trained model, as for `run`.")],
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("predictions"),
     explain: Annotated[
-        bool, Option("--explain", help="Blend in Grad-CAM, or have emersk give its reasons.")
+        bool,
+        Option("--explain", help="Blend in Grad-CAM, or have a model of streams give its reasons."),
     ] = False,
     detect: Annotated[
         str | None,
         Option(
             metavar="viola-jones|mediapipe|none",
-            help="With none, each picture is one face. Default: viola-jones; for emersk mediapipe.",
+            help="With none, a picture is one face. Default: viola-jones; for streams mediapipe.",
         ),
     ] = None,
     annotate: Annotated[bool, Option(help="Write annotated pictures and timelines.")] = True,
     seconds: Annotated[float | None, Option(help="Stop a video or camera after this long.")] = None,
-    place: Annotated[str | None, Option(help="For emersk's explanations: the place.")] = None,
+    place: Annotated[str | None, Option(help="The place that explanations mention.")] = None,
     time: Annotated[str | None, Option(help="And the time, as in 18:30 or evening.")] = None,
     *,
     options: flags.Settings,

@@ -9,12 +9,12 @@ from affectbench.cli.text import notice_lines
 
 
 def submit(
-    run: Annotated[Path, Argument(help="A run folder of dfme/test-a or dfme/test-b.")],
+    run: Annotated[Path, Argument(help="A run folder of a benchmark with a challenge.")],
     out: Annotated[Path, Option(help="The .zip file to write.")],
     seed: Annotated[int | None, Option(help="Whose answers. Default: the run's first.")] = None,
     json: flags.Json = False,
 ) -> str:
-    """Pack a run's answers as DFME's challenge takes them. Nothing is sent.
+    """Pack a run's answers as its benchmark's challenge takes them. Nothing is sent.
 
     \b
     Example:

@@ -1,11 +1,35 @@
-"""A clip as a reader gives it: its footage, and the frames that its sheet marks."""
+"""A clip as a reader gives it, and the format in which a benchmark hands it to models."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.samples import Pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClipFormat:
+    """How a benchmark turns each clip into `frames` pictures.
+
+    `sampling` is `uniform`, or `adaptive` to the apex. With `aligned`, every frame is cut to the
+    face in the first. With `apex`, a clip that marks none is tallied. Without it, the middle frame
+    is the clip's `image`.
+    """
+
+    frames: int = 16
+    sampling: str = "uniform"
+    aligned: bool = False
+    apex: bool = False
+
+    def __post_init__(self) -> None:
+        rules = ("uniform", "adaptive") if self.apex else ("uniform",)
+        if self.sampling not in rules or self.frames < 3:
+            raise InputError(
+                f"These clips take 3 frames or more by {' or '.join(rules)} sampling, and not "
+                f"{self.frames} by {self.sampling} sampling."
+            )
 
 
 class Footage(Protocol):

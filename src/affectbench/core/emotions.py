@@ -62,6 +62,15 @@ def as_code(text: str) -> int | None:
 
 
 ClassCodes = str | Sequence[str] | Mapping[int, str]
+_CODES_OF_FILE = re.compile(r"(?i)(?:^|;)\s*([\w.-]+\.(?:h5|hdf5|csv)):([^;]*)")
+
+
+def codes_and_files(given: ClassCodes | None) -> tuple[dict[int, str], dict[str, dict[int, str]]]:
+    """The codes of `--classes` for any file, and those for one file alone: `labels.csv:a,b;`."""
+    if not isinstance(given, str) or not (parts := _CODES_OF_FILE.findall(given)):
+        return parse_codes(given), {}
+    general = parse_codes(_CODES_OF_FILE.sub("", given).strip("; ") or None)
+    return general, {file.lower(): parse_codes(names) for file, names in parts}
 
 
 def parse_codes(declared: ClassCodes | None) -> dict[int, str]:

@@ -1,14 +1,13 @@
 """The options that several verbs share. Each field is also a flag and a key of study files."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any
 
 from affectbench.core import flags, registry
-from affectbench.core.emotions import ClassCodes, parse_codes
+from affectbench.core.emotions import ClassCodes, codes_and_files
 from affectbench.core.errors import InputError, require_choice
 from affectbench.core.flags import Options, option
 
@@ -22,8 +21,6 @@ SELECTION_RULES = {
     "last": "the last epoch or setting",
     "oracle": "ORACLE: the best epoch or setting on the test set",
 }
-# In --classes, `labels.h5:a,b;` names the codes of that file alone.
-_CODES_OF_FILE = re.compile(r"(?i)(?:^|;)\s*([\w.-]+\.(?:h5|hdf5|csv)):([^;]*)")
 _ROLE_SYNONYMS = {"subject": "group", "label": "gold"}
 _RANGE = "two finite numbers with the lower one first, as in 1,9"
 
@@ -62,7 +59,9 @@ class DataOptions(Options):
     sampling: str | None = option(
         "How a clip's frames are chosen. Default: adaptive.", choices=SAMPLINGS
     )
-    fold_file: str | Path | None = option("For dfme/10fold: a table of each subject's fold.")
+    fold_file: str | Path | None = option(
+        "A table of each subject's fold, for a benchmark that takes one."
+    )
     image_root: str | Path | None = option(
         "The folder at which the image paths of a label file start."
     )
@@ -81,7 +80,7 @@ class DataOptions(Options):
                 raise InputError(f"--scale takes {_RANGE}, and got '{','.join(map(str, ends))}'.")
             # A run's record gives a list, and a caller may give NumPy's numbers.
             object.__setattr__(self, "scale", (float(ends[0]), float(ends[1])))
-        _ = self.codes, self.codes_by_file
+        codes_and_files(self.classes)
         if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
             raise InputError("--folds takes 2 or more, and goes with --split kfold only.")
         share = self.test_share
@@ -92,14 +91,11 @@ class DataOptions(Options):
 
     @property
     def codes(self) -> dict[int, str]:
-        if isinstance(self.classes, str) and _CODES_OF_FILE.search(self.classes):
-            return parse_codes(_CODES_OF_FILE.sub("", self.classes).strip("; ") or None)
-        return parse_codes(self.classes)
+        return codes_and_files(self.classes)[0]
 
     @property
     def codes_by_file(self) -> dict[str, dict[int, str]]:
-        parts = _CODES_OF_FILE.findall(self.classes) if isinstance(self.classes, str) else []
-        return {file.lower(): parse_codes(names) for file, names in parts}
+        return codes_and_files(self.classes)[1]
 
     @property
     def scheme(self) -> str | None:

@@ -24,3 +24,12 @@ class MetricScale:
     bottom: float | None = None
     top: float | None = None
     scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class PublishedTable:
+    """A paper's table of a mean. Each row has a method, its score on each part, and their mean."""
+
+    caption: str
+    rows: list[list[str]]
+    note: str

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from affectbench.core.clips import MarkedClip
+from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.core.errors import SampleError, require_choice
 from affectbench.core.hashing import fingerprint
 from affectbench.core.image_spec import ImageSpec
@@ -17,7 +17,7 @@ from affectbench.preprocess import landmarks
 from affectbench.preprocess.alignment import TEMPLATE, aligned, face_square
 from affectbench.preprocess.images import resized
 from affectbench.preprocess.litert import Square
-from affectbench.preprocess.sampling import FRAMES, Choice, choose_frames
+from affectbench.preprocess.sampling import Choice, choose_frames
 from affectbench.store.cache import Arrays, cached_arrays
 
 SIZE = 224
@@ -29,21 +29,21 @@ _VERSION = 1
 class PreparedClip:
     """Two cache entries, so that a model of onset and apex decodes and reads only those."""
 
-    def __init__(self, clip: MarkedClip, sampling: str, align: bool) -> None:
-        self._clip, self._sampling, self._align = clip, sampling, align
+    def __init__(self, clip: MarkedClip, form: ClipFormat) -> None:
+        self._clip, self.form = clip if form.apex else replace(clip, apex=None), form
         self._choice: Choice | None = None
         self._key: str | None = None
 
     def choice(self) -> Choice:
-        self._choice = self._choice or choose_frames(self._clip, self._sampling)
+        self._choice = self._choice or choose_frames(self._clip, self.form)
         return self._choice
 
     def key(self) -> str:
         if self._key is None:
             clip = self._clip
             content = clip.footage.digest(lambda: sorted(set(self.choice().frames)))
-            how = self._align and (landmarks.DESCRIPTION, TEMPLATE.tolist())
-            settings = _VERSION, FRAMES, SIZE, self._sampling, how
+            how = self.form.aligned and (landmarks.DESCRIPTION, TEMPLATE.tolist())
+            settings = _VERSION, self.form.frames, SIZE, self.form.sampling, how
             self._key = fingerprint(content, clip.ends, clip.apex, settings)
         return self._key
 
@@ -64,7 +64,7 @@ class PreparedClip:
         choice = self.choice()
         pictures = list(self._clip.footage.read(sorted({choice.frames[0], choice.apex})))
         made: Arrays = {"shape": np.array(pictures[0].shape)}
-        if self._align:
+        if self.form.aligned:
             try:
                 square = face_square(pictures[0])
             except SampleError:
@@ -82,7 +82,7 @@ class PreparedClip:
 
     def _cut(self, pictures: Iterable[Pixels], onset: Arrays) -> Iterator[Pixels]:
         for pixels in pictures:
-            if not self._align:
+            if not self.form.aligned:
                 yield resized(pixels, FRAME).copy()
             elif pixels.shape != tuple(onset["shape"]):
                 raise SampleError("unreadable", f"{self._clip.footage}: frames of several sizes")
@@ -116,21 +116,24 @@ class ClipInput:
             return ()
 
 
-def with_sampled_clips(dataset: Dataset, options: DataOptions) -> Dataset:
-    """A copy that is aligned already is only resized, unless --detect mediapipe insists."""
+def with_sampled_clips(dataset: Dataset, options: DataOptions, declared: ClipFormat) -> Dataset:
+    """Clips in the declared format. An aligned copy is only resized, unless --detect insists."""
     require_choice("--detect on clips", options.detect, ("mediapipe", "none"))
     clips = [cast(MarkedClip, record.inputs["clip"]) for record in dataset.records]
-    sampling, ready = options.sampling or "adaptive", any(clip.aligned for clip in clips)
-    align = options.detect == "mediapipe" or not (ready or options.detect)
+    ready = any(clip.aligned for clip in clips)
+    align = options.detect == "mediapipe" or (declared.aligned and not (ready or options.detect))
+    form = replace(declared, sampling=options.sampling or declared.sampling, aligned=align)
 
     def prepared(record: Record, clip: MarkedClip) -> Record:
-        shared = PreparedClip(clip, sampling, align)
+        shared = PreparedClip(clip, form)
         names = ("image", "onset", "clip")
         return replace(record, inputs={name: ClipInput(shared, name) for name in names})
 
     copy = "aligned copy, " if ready else ""
     how = f"aligned on the onset frame by {landmarks.DESCRIPTION}" if align else "resized whole"
-    packaging = f"{dataset.packaging} ({copy}{FRAMES} frames by {sampling} sampling, {how})"
+    packaging = (
+        f"{dataset.packaging} ({copy}{form.frames} frames by {form.sampling} sampling, {how})"
+    )
     return replace(
         dataset, records=list(map(prepared, dataset.records, clips)), packaging=packaging
     )

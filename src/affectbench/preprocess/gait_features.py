@@ -1,4 +1,4 @@
-"""E-Gait's 16 joints, and the 29 affective features that STEP defines on them."""
+"""The 16 joints of a gait, and the 29 affective features that are defined on them."""
 
 from typing import Any
 

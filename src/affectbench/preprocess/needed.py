@@ -8,7 +8,7 @@ def needed(sample: Sample, name: str) -> Pixels:
     pixels: Pixels | None = sample.input(name)
     if pixels is None:
         raise InputError(
-            f"This model reads clips, and these samples have no '{name}'. Run it on a dfme/ or "
-            "micro/ benchmark, or on custom/micro."
+            f"This model reads clips, and these samples have no '{name}'. Run it on a "
+            "benchmark of clips, such as custom/micro."
         )
     return pixels

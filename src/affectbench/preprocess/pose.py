@@ -14,7 +14,7 @@ DESCRIPTION = "MediaPipe 0.10.21 BlazePose (full)"
 NOSE, EARS, SHOULDERS, WRISTS, HIPS, ANKLES = 0, (7, 8), (11, 12), (15, 16), (23, 24), (27, 28)
 _DETECTOR = Detector("pose_detection", 224, ((8, 2), (16, 2), (32, 6)))
 _SIZE, _POINTS, _HEAT_CELL, _HEAT_REACH = 256, 33, 4, 3
-# The points whose mean is each of E-Gait's joints.
+# The points whose mean is each of a gait's joints.
 _JOINTS = (
     HIPS,
     HIPS + SHOULDERS,
@@ -42,7 +42,7 @@ class Pose:
 
     @property
     def joints(self) -> NDArray[np.float32]:
-        """16 × 3, in E-Gait's order."""
+        """16 × 3, in the order of a gait's joints."""
         return np.asarray(_TO_JOINTS @ self.world, np.float32)
 
     def joints_in_picture(self) -> tuple[Floats, NDArray[np.bool_]]:

@@ -1,14 +1,12 @@
-"""Which 16 frames stand for a clip, and what is stood in where its row or its files fall short."""
+"""Which frames stand for a clip, and what is stood in where its row or its files fall short."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from affectbench.core.clips import MarkedClip
+from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.core.errors import SampleError
 from affectbench.core.records import Fallback
-
-FRAMES = 16
 
 APEX_MISSING = Fallback("apex_missing", "no apex is given, and the middle frame stands in")
 APEX_OUTSIDE = Fallback(
@@ -34,16 +32,16 @@ def _spread(first: int, last: int, steps: int) -> list[int]:
     return [first + _rounded(step * (last - first), steps) for step in range(steps)]
 
 
-def uniform_frames(onset: int, offset: int) -> list[int]:
-    return [*_spread(onset, offset, FRAMES - 1), offset]
+def uniform_frames(onset: int, offset: int, count: int) -> list[int]:
+    return [*_spread(onset, offset, count - 1), offset]
 
 
-def adaptive_frames(onset: int, apex: int, offset: int) -> list[int]:
+def adaptive_frames(onset: int, apex: int, offset: int, count: int) -> list[int]:
     """Onset, apex and offset, and the rest shared between rise and fall by their lengths."""
     if apex in (onset, offset):
-        return uniform_frames(onset, offset)
-    rise = min(max(_rounded((FRAMES - 1) * (apex - onset), offset - onset), 1), FRAMES - 2)
-    return [*_spread(onset, apex, rise), *_spread(apex, offset, FRAMES - 1 - rise), offset]
+        return uniform_frames(onset, offset, count)
+    rise = min(max(_rounded((count - 1) * (apex - onset), offset - onset), 1), count - 2)
+    return [*_spread(onset, apex, rise), *_spread(apex, offset, count - 1 - rise), offset]
 
 
 def nearest(numbers: Sequence[int], wanted: int) -> int:
@@ -61,21 +59,23 @@ class Choice:
     fallbacks: tuple[Fallback, ...]
 
 
-def choose_frames(clip: MarkedClip, sampling: str) -> Choice:
+def choose_frames(clip: MarkedClip, form: ClipFormat) -> Choice:
     present, apex, fallbacks = clip.footage.numbers(), clip.apex, []
     onset, offset = clip.ends or (present[0], present[-1])
     if apex is None or not onset <= apex <= offset:
-        fallbacks.append(APEX_MISSING if apex is None else APEX_OUTSIDE)
+        fallbacks += [APEX_MISSING if apex is None else APEX_OUTSIDE] if form.apex else []
         apex = _rounded(onset + offset, 2)
     shift = present[0] - onset
     if shift and len(present) == present[-1] - present[0] + 1 == offset - onset + 1:
         onset, apex, offset = onset + shift, apex + shift, offset + shift
         fallbacks.append(RENUMBERED)
-    uniform = sampling == "uniform"
-    wanted = uniform_frames(onset, offset) if uniform else adaptive_frames(onset, apex, offset)
+    if form.sampling == "uniform":
+        wanted = uniform_frames(onset, offset, form.frames)
+    else:
+        wanted = adaptive_frames(onset, apex, offset, form.frames)
     within = present[bisect_left(present, onset) : bisect_left(present, offset + 1)]
     absent = sum(number not in within for number in wanted)
-    if absent > FRAMES // 2:
+    if absent > form.frames // 2:
         raise SampleError(
             "unreadable",
             f"{clip.footage}: most sampled frames from {onset} to {offset} are absent, and it has "
@@ -84,5 +84,5 @@ def choose_frames(clip: MarkedClip, sampling: str) -> Choice:
     frames = tuple(nearest(within, number) for number in wanted)
     apex = nearest(frames, apex)
     fallbacks += [FRAME_MISSING] if absent else []
-    fallbacks += [APEX_AT_ONSET] if apex == frames[0] else []
+    fallbacks += [APEX_AT_ONSET] if form.apex and apex == frames[0] else []
     return Choice(frames, apex, tuple(fallbacks))

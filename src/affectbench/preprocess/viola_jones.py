@@ -1,4 +1,4 @@
-"""Viola-Jones face detection, with the GiMeFive paper's settings."""
+"""Viola-Jones face detection."""
 
 import threading
 from dataclasses import dataclass

@@ -43,12 +43,13 @@ class Board:
     @cached_property
     def comparison(self) -> Comparison | None:
         runs = [[entry.joined for entry in method.entries] for method in self.ranked]
-        absent = [part for part in self.mean.parts if part not in self.methods[0].targets]
-        return paired_means(self.mean.full_name, runs, absent) if len(runs) > 1 else None
+        return paired_means(self.mean, runs) if len(runs) > 1 else None
 
 
 def boards(standings: Sequence[Standing]) -> list[Board]:
-    homes = {entry: standing for standing in standings for entry in standing.entries if entry.mean}
+    homes = {entry: standing for standing in standings for entry in standing.entries}
+    several = len(set(_targets(list(homes)))) > 1
+    homes = {e: home for e, home in homes.items() if (e.mean if several else e.cross_domain_mean)}
     sets: list[list[list[Entry]]] = []
     for runs in _runs_of_each_method(sorted(homes, key=lambda entry: entry.number)):
         fitting = (found for found in sets if all(_fair(runs, other, homes) for other in found))
@@ -57,6 +58,7 @@ def boards(standings: Sequence[Standing]) -> list[Board]:
         else:
             sets.append([runs])
     winners = {standing.winner for standing in set(homes.values())}
+    sets = [one for one in sets if one[0][0].cross_domain_mean or max(map(len, one)) > 1]
     found = [_board(methods, winners) for methods in sets]
     titles, seen = Counter(board.title for board in found), Counter[str]()
     for index, board in enumerate(found):
@@ -67,7 +69,7 @@ def boards(standings: Sequence[Standing]) -> list[Board]:
 
 
 def _targets(entries: Sequence[Entry]) -> list[str]:
-    return [entry.record.protocol.id for entry in entries]
+    return [entry.record.protocol.name.id for entry in entries]
 
 
 def _grouped(entries: Sequence[Entry], key: Callable[[Entry], Hashable]) -> list[list[Entry]]:
@@ -103,9 +105,8 @@ def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> Board:
     names = Counter(entries[0].result.model for entries in runs)
     methods = []
     for entries in runs:
-        entries.sort(key=lambda entry: mean.parts.index(entry.record.protocol.id))
-        absent = [part for part in mean.parts if part not in _targets(entries)]
-        result = mean_result(mean.full_name, [e.result for e in entries], absent, mean.published)
+        entries.sort(key=lambda entry: mean.parts.index(entry.record.protocol.name.id))
+        result = mean_result(mean, [entry.result for entry in entries])
         parents = {entry.folder.path.parent for entry in entries}
         together = len(entries) > 1 and len(parents) == 1
         place = parents.pop() if together else entries[0].folder.path
@@ -116,5 +117,6 @@ def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> Board:
     ranked.sort(key=lambda method: best_first(method.result))
     shared = conditions(first.record)
     how = "backbone {backbone}, selection rule {selection rule}".format_map(shared)
-    title = f"{mean.full_name}, {how if first.record.model.trained_here else 'ready models'}"
+    how = how if first.record.model.trained_here else "ready models"
+    title = f"{mean.full_name}, {how}" if first.cross_domain_mean else mean.full_name
     return Board(title, mean, [*ranked, *(m for m in methods if m not in ranked)], winners)

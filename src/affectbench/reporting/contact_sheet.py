@@ -11,7 +11,6 @@ from affectbench.core.names import printable_line
 from affectbench.core.records import Record
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.clips import ClipInput
-from affectbench.preprocess.sampling import FRAMES
 
 _TILE, _GAP, _LINE = 112, 4, 15
 _STILLS_IN_A_ROW = 10
@@ -48,7 +47,8 @@ def entry_of(record: Record) -> Entry:
     if not isinstance(source, ClipInput):
         return Shown(record.id, label, fallbacks=kinds), [_tile(loaded)]
     choice = source.prepared.choice()
-    return Shown(record.id, label, choice.frames, choice.apex, kinds), list(map(_tile, loaded))
+    apex = choice.apex if source.prepared.form.apex else None
+    return Shown(record.id, label, choice.frames, apex, kinds), list(map(_tile, loaded))
 
 
 def _tile(pixels: Pixels) -> Image.Image:
@@ -56,7 +56,8 @@ def _tile(pixels: Pixels) -> Image.Image:
 
 
 def draw_sheet(entries: Sequence[Entry], *, clips: bool) -> Pixels:
-    cells = [_clip_row(*entry) if clips else _still(*entry) for entry in entries]
+    frames = max(len(tiles) for _, tiles in entries) or _STILLS_IN_A_ROW
+    cells = [_clip_row(*entry, frames) if clips else _still(*entry) for entry in entries]
     across, (width, height) = 1 if clips else min(_STILLS_IN_A_ROW, len(cells)), cells[0].size
     down = -(-len(cells) // across)
     sheet = Image.new("RGB", (_GAP + across * width, _GAP + down * height), "white")
@@ -85,8 +86,8 @@ def _marks(shown: Shown) -> tuple[str, str]:
     return ", ".join(shown.fallbacks), _FALLBACK if shown.fallbacks else _PLAIN
 
 
-def _clip_row(shown: Shown, tiles: Sequence[Image.Image]) -> Image.Image:
-    cell, (marks, colour) = _cell(tiles, FRAMES, 2), _marks(shown)
+def _clip_row(shown: Shown, tiles: Sequence[Image.Image], frames: int) -> Image.Image:
+    cell, (marks, colour) = _cell(tiles, frames, 2), _marks(shown)
     title = (shown.id, shown.label, marks, shown.detail)
     _write(cell, 0, 0, "   ".join(filter(None, title)), colour)
     for place, number in enumerate(shown.frames):

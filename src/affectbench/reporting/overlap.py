@@ -6,18 +6,18 @@ from affectbench.metrics.paired import paired_difference
 from affectbench.reporting.cells import headline_cell
 from affectbench.reporting.document import Cell, Table
 from affectbench.reporting.standings import Entry
-from affectbench.scoring.wording import bounds, metric_label, shown
-from affectbench.store.record import OVERLAP_ENDING
-
-_APART_ENDING = "-loso"
+from affectbench.scoring.wording import bounds, in_percent, metric_label, shown
 
 
 def _pairs(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
     """Of several runs of one model, those with the same settings belong together."""
     for overlapping in (entry for entry in entries if entry.result.overlap):
-        twin = overlapping.record.protocol.id.removesuffix(OVERLAP_ENDING) + _APART_ENDING
+        twin = overlapping.record.protocol.pairs_with
         model = overlapping.record.model
-        runs = [e for e in entries if (e.record.protocol.id, e.result.model) == (twin, model.name)]
+        runs = [
+            e for e in entries if (e.record.protocol.name.id, e.result.model) == (twin, model.name)
+        ]
+        runs = [entry for entry in runs if entry.headline == overlapping.headline]
         alike = [entry for entry in runs if _same_settings(entry, overlapping)]
         yield from ((apart, overlapping) for apart in alike or runs)
 
@@ -46,19 +46,19 @@ def _gap(apart: Entry, overlapping: Entry) -> Cell:
 def overlap_tables(entries: Sequence[Entry]) -> list[Table]:
     by_benchmark: dict[str, list[tuple[Entry, Entry]]] = {}
     for pair in _pairs(entries):
-        by_benchmark.setdefault(pair[0].record.protocol.id, []).append(pair)
+        by_benchmark.setdefault(pair[0].record.protocol.name.id, []).append(pair)
     return [
         Table(
-            f"{metric_label(pairs[0][0].headline)} on {name.removesuffix(_APART_ENDING)} in %: "
+            f"{metric_label(pairs[0][0].headline)} on {name}{in_percent([pairs[0][0].headline])}: "
             "new subjects against subjects seen in training",
-            ["Model", "Leave one subject out", "Subjects overlap", "Gap"],
+            ["Model", pairs[0][0].record.protocol.split.capitalize(), "Subjects overlap", "Gap"],
             [
                 [Cell(a.name), *(headline_cell(e, strong=False) for e in (a, b)), _gap(a, b)]
                 for a, b in pairs
             ],
             "<>>>",
             [
-                "The gap is in points, with its 95% interval over subjects. Only the first score "
+                "The gap is shown with its 95% interval over subjects. Only the first score "
                 "says how a model does on new people."
             ],
         )

@@ -11,7 +11,6 @@ from affectbench.benchmarks.catalog import mean_over
 from affectbench.core.errors import InputError
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
-from affectbench.scoring.comparability import is_cross_domain
 from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import JoinedRun, join_run
@@ -44,8 +43,14 @@ class Entry:
 
     @cached_property
     def mean(self) -> Benchmark | None:
-        """The mean over targets that this run's benchmark is a part of."""
-        return mean_over(self.result.benchmark) if is_cross_domain(self.record) else None
+        """The mean that this run is a part of, if the run has a value for its headline."""
+        mean = mean_over(self.record.protocol.name.id)
+        return mean if mean and mean.headline in self.result.metrics else None
+
+    @property
+    def cross_domain_mean(self) -> Benchmark | None:
+        """A cross-domain run is shown in its mean's table even where it is the only part."""
+        return self.mean if self.record.protocol.domains else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,11 +41,11 @@ _MOST_OPENING_VERDICTS = 3
 
 
 def with_target_tables(document: Document, standings: Sequence[Standing]) -> Document:
-    """The runs that make up a mean open the report in their paper's layout."""
+    """The runs that make up a mean open the report as a table of methods by parts."""
     sections, answers = [], []
     tables: list[Table] = []
     for board in boards(standings):
-        pair = target_tables.scores(board), target_tables.published(board)
+        pair = target_tables.scores(board), *target_tables.published(board)
         new = [table for table in pair if table not in tables]
         blocks: list[Block] = [*new, target_tables.ranking(board)]
         if comparison := board.comparison:
@@ -64,7 +64,7 @@ def with_target_tables(document: Document, standings: Sequence[Standing]) -> Doc
 
 def overview(standings: Sequence[Standing]) -> Table | None:
     """Models by benchmarks. Rows keep the order of the runs: only a column is a ranking."""
-    standings = [standing for standing in standings if not standing.entries[0].mean]
+    standings = [standing for standing in standings if not standing.entries[0].cross_domain_mean]
     if not standings:
         return None
     entries = sorted((e for s in standings for e in s.entries), key=lambda entry: entry.number)
@@ -182,7 +182,8 @@ def published(standing: Standing) -> list[Table]:
             )
             if not figure.comparable:
                 why.setdefault(figure.reason or "", []).append(entry.name)
-    if not reasons or standing.entries[0].mean:  # A mean's parts share its table.
+    mean = standing.entries[0].cross_domain_mean
+    if not reasons or (mean and mean.paper_table):  # The parts share their mean's table.
         return []
     footnotes: dict[str, int] = {}
     keys = [metric for _, metric, _, _ in reasons]

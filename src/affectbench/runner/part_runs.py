@@ -19,7 +19,7 @@ from affectbench.store.run_folder import RunFolder, StoredRun
 def folders_by_benchmark(path: Path) -> dict[str, RunFolder]:
     found: dict[str, RunFolder] = {}
     for folder in RunFolder(path).parts():
-        benchmark = folder.read_record().protocol.id
+        benchmark = folder.read_record().protocol.name.id
         if (first := found.setdefault(benchmark, folder)) != folder:
             raise InputError(
                 f"{path} holds two runs of {benchmark}: {first.path.name} and {folder.path.name}. "

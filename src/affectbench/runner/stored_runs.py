@@ -51,7 +51,7 @@ def from_folder(
 ) -> StoredRun:
     run = folder.read()
     record = run.record
-    if record.protocol.benchmark.rpartition("@")[0] != benchmark.full_name.rpartition("@")[0]:
+    if record.protocol.name.unversioned != benchmark.name.unversioned:
         raise InputError(
             f"{folder.path} is a run of {record.protocol.benchmark}, not of {benchmark.id}. "
             "Name that benchmark, or run the model on this one."

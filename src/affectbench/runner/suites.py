@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from affectbench.benchmarks.catalog import find_mean, id_of, suite_members
+from affectbench.benchmarks.catalog import find_mean, suite_members
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
 from affectbench.scoring.means import mean_result
@@ -36,9 +36,7 @@ def for_each_member(suite: str, work: Callable[[str], T]) -> tuple[list[T], list
 
 def suite_result(suite: str, parts: list[Result], notes: list[Notice]) -> Result:
     if mean := find_mean(suite):
-        present = {id_of(part.benchmark) for part in parts}
-        absent = [part for part in mean.parts if part not in present]
-        return replace(mean_result(mean.full_name, parts, absent, mean.published), notes=notes)
+        return replace(mean_result(mean, parts), notes=notes)
     return Result(
         benchmark=suite,
         model=parts[0].model,

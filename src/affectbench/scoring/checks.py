@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from affectbench.core.domains import source_of
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.probabilities import (
@@ -72,7 +71,7 @@ def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         if (dataset, split) in tested or (dataset in datasets and split == "all"):
             message = f"The model was trained on '{entry}', which holds test samples."
             yield Notice("trained-on-test", message)
-        elif dataset in datasets and source_of(joined.run.record.protocol.split):
+        elif dataset in datasets and joined.run.record.protocol.domains:
             message = f"The model was trained on '{entry}', so this score is not cross-domain."
             yield Notice("trained-on-target", message)
         elif dataset in datasets and not split:

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 
-from affectbench.core.domains import source_of
 from affectbench.store.record import RunRecord
 
 NOT_TRAINED = "not trained here"
 
 
-def is_cross_domain(record: RunRecord) -> bool:
-    return source_of(record.protocol.split) is not None
-
-
 def conditions(record: RunRecord) -> dict[str, str]:
-    model = record.model
+    """What two cross-domain runs must share, by name."""
+    model, domains = record.model, record.protocol.domains
     trained = model.trained_here
     return {
-        "source": (source_of(record.protocol.split) or "none") if trained else NOT_TRAINED,
+        "source": (domains.source if domains else "none") if trained else NOT_TRAINED,
         "backbone": model.choices.get("backbone", "unnamed"),
         "selection rule": (model.selection or "last") if trained else "none",
     }
@@ -24,7 +20,7 @@ def conditions(record: RunRecord) -> dict[str, str]:
 
 def unfair(first: RunRecord, second: RunRecord) -> Iterator[str]:
     """What a model met before the run counts as its source too, where both models state it."""
-    if not (is_cross_domain(first) or is_cross_domain(second)):
+    if not (first.protocol.domains or second.protocol.domains):
         return
     mine, theirs = conditions(first), conditions(second)
     for name in mine:

@@ -166,7 +166,7 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
     marks = {
         "partial": reference.samples.height < record.protocol.samples,
         "oracle": record.model.selection == "oracle",
-        "overlap": record.protocol.overlap,
+        "overlap": record.protocol.subjects_overlap,
         "synthetic": any(run.run.record.synthetic for run in runs),
     }
     return Comparison(

@@ -1,28 +1,43 @@
-"""The unweighted mean of one model's accuracy over separate test sets."""
+"""The unweighted mean of one model's scores over separate test sets."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
-from affectbench.core.domains import source_of
+from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
-from affectbench.core.options import ScoringOptions
 from affectbench.core.published import Published
-from affectbench.metrics.intervals import LEVEL, Estimate
+from affectbench.metrics.intervals import LEVEL, Estimate, jackknife
 from affectbench.scoring.compare import Comparison, compare_runs
-from affectbench.scoring.joined import JoinedRun, join_run
+from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import IntervalMethod, PublishedFigure, Result
-from affectbench.store.journal import as_predictions
-from affectbench.store.run_folder import StoredRun
 
-METRIC = "accuracy"
 METHOD = "the targets' own intervals, their margins added in squares (MOVER)"
 _SHARED_CHOICES = ("backbone", "selection")
+
+
+class Mean(Protocol):
+    """What is read here of a benchmark that has parts."""
+
+    @property
+    def full_name(self) -> str: ...
+    @property
+    def headline(self) -> str: ...
+    @property
+    def parts(self) -> tuple[str, ...]: ...
+    @property
+    def published(self) -> tuple[Published, ...]: ...
+
+
+def _absent(mean: Mean, names: Sequence[str]) -> list[str]:
+    present = {BenchmarkName.parse(name).id for name in names}
+    return [part for part in mean.parts if part not in present]
 
 
 def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
@@ -33,26 +48,35 @@ def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
     if len(margins) == len(parts):
         below, above = (math.hypot(*side) / len(parts) for side in zip(*margins, strict=True))
         interval = value - below, value + above
+    covered = [part.coverage for part in parts if part.coverage]
+    coverage = (sum(n for n, _ in covered), sum(n for _, n in covered)) if covered else None
     if not parts[0].by_seed:
-        return Estimate(value, interval)
+        return Estimate(value, interval, coverage=coverage)
     by_seed = np.array([part.by_seed for part in parts]).mean(axis=0)
-    return Estimate(value, interval, float(by_seed.std(ddof=1)), by_seed.tolist())
+    return Estimate(value, interval, float(by_seed.std(ddof=1)), by_seed.tolist(), coverage)
 
 
 def method_of(result: Result) -> tuple[object, ...]:
     """What the parts of one mean must share."""
-    trained = source_of(result.choices["split"]) if "training" in result.fingerprints else None
+    trained = (
+        result.domains.source if result.domains and "training" in result.fingerprints else None
+    )
     shared = (result.choices.get(name) for name in _SHARED_CHOICES)
     model = [result.fingerprints.get(key) for key in ("model", "settings", "modules")]
     return result.model, *model, result.seeds, trained, *shared
 
 
-def mean_result(
-    name: str, parts: Sequence[Result], absent: Sequence[str], published: Sequence[Published]
-) -> Result:
-    """`absent` names the benchmarks that the whole mean would also have."""
-    first = parts[0]
+def mean_result(mean: Mean, parts: Sequence[Result]) -> Result:
+    """The mean of the parts' values of its headline. It is partial without some of its parts."""
+    first, key = parts[0], mean.headline
+    absent = _absent(mean, [part.benchmark for part in parts])
     for part in parts:
+        if key not in part.metrics:
+            raise InputError(
+                f"{mean.full_name} is a mean of {key}, and {part.run or part.benchmark} has no "
+                f"value for it. List {key} in that benchmark's metrics, and give answers that it "
+                "can score."
+            )
         if method_of(part) != method_of(first):
             raise InputError(
                 f"{first.run or first.benchmark} and {part.run or part.benchmark} differ in model, "
@@ -60,15 +84,16 @@ def mean_result(
                 "alike, into a folder of their own."
             )
     return Result(
-        benchmark=name,
+        benchmark=mean.full_name,
         model=first.model,
         samples=sum(part.samples for part in parts),
         total_samples=sum(part.total_samples for part in parts),
         partial=bool(absent) or any(part.partial for part in parts),
         oracle=first.oracle,
+        overlap=any(part.overlap for part in parts),
         synthetic=any(part.synthetic for part in parts),
-        headline=METRIC,
-        metrics={METRIC: mean_estimate([part.metrics[METRIC] for part in parts])},
+        headline=key,
+        metrics={key: mean_estimate([part.metrics[key] for part in parts])},
         interval=IntervalMethod(METHOD, LEVEL, "target", len(parts)),
         seeds=first.seeds,
         failures=dict(sum((Counter(part.failures) for part in parts), Counter())),
@@ -78,7 +103,7 @@ def mean_result(
         | {key: first.choices[key] for key in _SHARED_CHOICES if key in first.choices},
         published=[
             PublishedFigure(f.method, f.metric, f.value, f.source, False, f.caveat)
-            for f in published
+            for f in mean.published
         ],
         parts=list(parts),
     )
@@ -98,55 +123,94 @@ def partial_mean(present: int, absent: Sequence[str]) -> list[Notice]:
     return [Notice("partial", message)] if absent else []
 
 
-def compare_means(
-    name: str, methods: Sequence[Sequence[JoinedRun]], absent: Sequence[str]
-) -> Comparison:
-    """Each method's runs, on the same benchmarks in the same order."""
+def compare_means(mean: Mean, methods: Sequence[Sequence[JoinedRun]]) -> Comparison:
+    """The paired tests on each part and on the mean. Each method has its runs in one order."""
     parts = [compare_runs(runs) for runs in zip(*methods, strict=True)]
-    return replace(paired_means(name, methods, absent), parts=parts)
+    if found := paired_means(mean, methods):
+        return replace(found, parts=parts)
+    raise InputError(
+        f"{mean.full_name} has no paired test: its parts average over different numbers of folds "
+        "or classes. Compare the runs of each part."
+    )
 
 
-def paired_means(
-    name: str, methods: Sequence[Sequence[JoinedRun]], absent: Sequence[str]
-) -> Comparison:
-    """The caller has checked that the methods are comparable on each benchmark."""
-    found = compare_runs([_as_folds(name, runs) for runs in methods])
+def paired_means(mean: Mean, methods: Sequence[Sequence[JoinedRun]]) -> Comparison | None:
+    """The paired test of methods that are comparable on each part.
+
+    It is None where the parts, taken as folds of one run, would not give the mean's own value.
+    """
+    wholes = [_as_folds(mean, runs) for runs in methods]
+    for whole, runs in zip(wholes, methods, strict=True):
+        if not math.isclose(_value(mean, [whole]), _value(mean, runs), abs_tol=1e-9):
+            return None
+    found = compare_runs(wholes)
+    absent = _absent(mean, [joined.run.record.protocol.benchmark for joined in methods[0]])
     marks = list(dict.fromkeys([*(["partial"] if absent else []), *found.marks]))
     return replace(found, marks=marks, notes=[*partial_mean(len(methods[0]), absent), *found.notes])
 
 
-def _as_folds(name: str, runs: Sequence[JoinedRun]) -> JoinedRun:
-    """One run with a fold per benchmark, whose fold-mean is the mean over them."""
-    samples, answers = [], []
+def _value(mean: Mean, runs: Sequence[JoinedRun]) -> float:
+    [metric] = [metric for metric in runs[0].metrics if metric.key == mean.headline]
+    return float(np.mean([jackknife(metric, run.outcomes, run.design).value for run in runs]))
+
+
+def _concatenated(parts: Sequence[Any]) -> Any:
+    """Records of decisions end to end, with every array that all of them have.
+
+    Each part keeps its own positions of classes and columns, as it is scored apart. A narrower
+    table is filled up with the value for "unknown".
+    """
+    first = parts[0]
+    if any(part is None for part in parts):
+        return None
+    if isinstance(first, pl.Series):
+        return pl.concat(parts)
+    if isinstance(first, np.ndarray):
+        if first.ndim == 2:
+            width = max(part.shape[1] for part in parts)
+            unknown = {"b": False, "i": -1}.get(first.dtype.kind, -np.inf)
+            gaps = [((0, 0), (0, width - part.shape[1])) for part in parts]
+            parts = [
+                np.pad(p, g, constant_values=unknown) for p, g in zip(parts, gaps, strict=True)
+            ]
+        return np.concatenate(parts)
+    if isinstance(first, Mapping):
+        shared = (key for key in first if all(key in part for part in parts))
+        return {key: _concatenated([part[key] for part in parts]) for key in shared}
+    if is_dataclass(first):
+        names = [field.name for field in fields(first) if field.init]
+        return type(parts[0])(**{n: _concatenated([getattr(p, n) for p in parts]) for n in names})
+    return max(parts, key=len) if isinstance(first, tuple) else first
+
+
+def _as_folds(mean: Mean, runs: Sequence[JoinedRun]) -> JoinedRun:
+    """One run with a fold per benchmark, or per fold of one that is itself a mean over folds."""
+    samples = []
     for joined in runs:
-        record = joined.run.record
-        part, classes = record.protocol.benchmark, pl.Series([*record.protocol.classes, None])
-        ids = f"{part}/" + joined.samples["id"]
-        units = f"{part}/" + pl.Series(joined.design.group).cast(pl.String)
-        gold = joined.samples["gold"]
-        samples.append(pl.DataFrame({"id": ids, "fold": part, "group": units, "gold": gold}))
-        for seed, decisions in zip(record.model.seeds, joined.decisions, strict=True):
-            # An answer outside the classes stays one, and is not tallied as a failed sample.
-            outside = pl.when(decisions.failure.eq_missing("outside_classes")).then(pl.lit("?"))
-            labels = classes[decisions.outcomes.predicted]
-            decided = pl.DataFrame({"id": ids, "seed": seed, "label": labels})
-            decided = decided.with_columns(label=pl.coalesce("label", outside))
-            answers.append(as_predictions(decided.with_columns(failure=decisions.failure)))
+        part = f"{joined.run.record.protocol.benchmark}/"
+        samples.append(
+            joined.samples.with_columns(
+                id=part + pl.col("id"),
+                fold=part + (pl.col("fold") if joined.aggregation == "fold-mean" else pl.lit("")),
+                group=part + pl.Series(joined.design.group).cast(pl.String),
+            )
+        )
     records = [joined.run.record for joined in runs]
     first = records[0]
     protocol = replace(
         first.protocol,
-        benchmark=name,
+        benchmark=mean.full_name,
         samples=sum(record.protocol.samples for record in records),
-        metrics=(METRIC,),
-        aggregation="fold-mean",
+        metrics=(mean.headline,),
+        headline=mean.headline,
+        subjects_overlap=any(record.protocol.subjects_overlap for record in records),
     )
     record = replace(
         first,
         protocol=protocol,
         data=replace(first.data, synthetic=any(record.synthetic for record in records)),
-        model=replace(first.model, classes=protocol.classes, output=None),
-        scoring=ScoringOptions(),
+        model=replace(first.model, classes=protocol.classes),
+        scoring=replace(first.scoring, aggregation="fold-mean"),
         leaks={
             f"{r.protocol.benchmark}/{k}": v for r in records for k, v in (r.leaks or {}).items()
         },
@@ -154,4 +218,7 @@ def _as_folds(name: str, runs: Sequence[JoinedRun]) -> JoinedRun:
     folders = [joined.run.folder for joined in runs if joined.run.folder]
     together = len(folders) > 1 and len({folder.parent for folder in folders}) == 1
     folder = folders[0].parent if together else runs[0].run.folder
-    return join_run(StoredRun(record, pl.concat(samples), pl.concat(answers), folder))
+    table = pl.concat(samples, how="diagonal_relaxed")
+    seeds = zip(*(joined.decisions for joined in runs), strict=True)
+    whole = replace(runs[0].run, record=record, samples=table, folder=folder)
+    return JoinedRun(whole, table, list(map(_concatenated, seeds)))

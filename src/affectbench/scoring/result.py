@@ -5,7 +5,7 @@ from typing import Any
 
 from affectbench.core.notices import Notice
 from affectbench.metrics.intervals import Estimate
-from affectbench.store.record import JudgeRecord
+from affectbench.store.record import Domains, JudgeRecord
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,7 @@ class Result:
     run: str | None = None
     parts: list["Result"] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    domains: Domains | None = None
 
     @property
     def marks(self) -> list[str]:

@@ -1,10 +1,27 @@
-"""What benchmarks declare today, derived for run folders that were written without it."""
+"""What benchmarks declare today, derived for run folders and plug-ins of release 0.1.0.
 
+That release read these facts from ids and sentences. No other code may do so.
+"""
+
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from affectbench.store.record import RunRecord
+from affectbench.store.record import Domains, RunRecord
+
+
+def implied(benchmark_id: str, split: str = "") -> dict[str, Any]:
+    """The declarations that an id and a split's wording stood for."""
+    suite, overlap = benchmark_id.partition("/")[0], benchmark_id.endswith("-overlap")
+    domains = re.fullmatch("source: (.*?); target: (.*)", split, re.DOTALL)
+    return {
+        "own_data": suite == "custom",
+        "parser": suite if suite == "facial-r1" else None,
+        "domains": domains and Domains(*domains.groups()),
+        "subjects_overlap": overlap,
+        "pairs_with": benchmark_id.removesuffix("overlap") + "loso" if overlap else None,
+    }
 
 
 def implied_kinds(classes: object, action_units: object, rouge: str | None) -> tuple[str, ...]:
@@ -14,10 +31,9 @@ def implied_kinds(classes: object, action_units: object, rouge: str | None) -> t
 
 
 def with_declarations(record: RunRecord, stored: Collection[str]) -> RunRecord:
-    """`stored` names the protocol's fields in run.json. The others follow from its name."""
-    suite = record.protocol.benchmark.partition("/")[0]
-    derived: dict[str, Any] = {"parser": suite if suite == "facial-r1" else None}
+    """The record with the protocol's fields that are not among those `stored` in run.json."""
     protocol = record.protocol
+    derived = implied(protocol.name.id, protocol.split)
     derived["kinds"] = implied_kinds(protocol.classes, protocol.action_units, protocol.rouge)
-    lacking = {name: value for name, value in derived.items() if name not in stored}
-    return replace(record, protocol=replace(record.protocol, **lacking))
+    lacking = {k: v for k, v in derived.items() if k in vars(protocol) and k not in stored}
+    return replace(record, protocol=replace(protocol, **lacking))

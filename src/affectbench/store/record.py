@@ -4,14 +4,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from affectbench.core import registry
+from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
 from affectbench.core.published import MetricScale, Published
 
 FORMAT = 1
-# A benchmark whose id ends so has the same subjects in training and test, and its scores say so.
-OVERLAP_ENDING = "-overlap"
+
+
+@dataclass(frozen=True)
+class Domains:
+    """What a cross-domain protocol trains on, and what it adapts to and is scored on.
+
+    Trained methods are compared only where `source` is the same.
+    """
+
+    source: str
+    target: str
+
+    @property
+    def split(self) -> str:
+        """Both in one line, as a benchmark's `split`."""
+        return f"source: {self.source}; target: {self.target}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +53,9 @@ class ProtocolRecord:
     kinds: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
     scales: dict[str, MetricScale] = field(default_factory=dict)
+    domains: Domains | None = None
+    subjects_overlap: bool = False
+    pairs_with: str | None = None
 
     @property
     def absent_plugins(self) -> list[str]:
@@ -57,13 +75,8 @@ class ProtocolRecord:
         return tuple(name for kind in self.answer_kinds for name in kind.outputs(self))
 
     @property
-    def id(self) -> str:
-        """The benchmark without its variant and version."""
-        return self.benchmark.partition("@")[0].partition(":")[0]
-
-    @property
-    def overlap(self) -> bool:
-        return self.id.endswith(OVERLAP_ENDING)
+    def name(self) -> BenchmarkName:
+        return BenchmarkName.parse(self.benchmark)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from affectbench.benchmarks import cross_domain
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts, add_counts
-from affectbench.benchmarks.cd_fer.figures import PAPER, SOURCES, TARGETS, published
+from affectbench.benchmarks.cd_fer.figures import PAPER, SOURCES, TARGETS, paper_table, published
 from affectbench.benchmarks.cross_domain import of_split
 from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
-from affectbench.core.domains import cross_domain_split
 from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import seeded_order
@@ -17,6 +17,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets import ckplus, expw, fer2013, jaffe, raf_db, sfew
 from affectbench.preprocess.face_regions import with_face_regions
+from affectbench.store.record import Domains
 
 CLASSES = ("surprise", "fear", "disgust", "happiness", "sadness", "anger", "neutral")
 _AUTHORS_SPLIT = "adapted on the authors' Train part, scored on their Val part"
@@ -83,12 +84,13 @@ class _Target:
                 f"is {self.words}: use a whole copy."
             )
         words, notices = self._words(target), self._pool_notices(target)
-        if not sources:
-            split = cross_domain_split(cross_domain.NO_SOURCE, words)
-            return Arrangement([fold], split, [*notices, cross_domain.SOURCE_UNCHECKED])
-        fold, trained = cross_domain.with_source(fold, sources[0])
-        split = cross_domain_split(f"{SOURCES[sources[0].name]}, {trained}", words)
-        return Arrangement([fold], split, notices)
+        if sources:
+            fold, trained = cross_domain.with_source(fold, sources[0])
+            domains = Domains(f"{SOURCES[sources[0].name]}, {trained}", words)
+        else:
+            domains = Domains(cross_domain.NO_SOURCE, words)
+            notices.append(cross_domain.SOURCE_UNCHECKED)
+        return Arrangement([fold], domains.split, notices, domains=domains)
 
     def _words(self, target: Dataset) -> str:
         if target.packaging.startswith(ckplus.AUTHORS_PACKAGING):
@@ -169,13 +171,15 @@ _READERS = {"raf-db": "raf-db-original", "afe": "afe"}
 
 def _pair(source: str, target: str) -> Benchmark:
     rules = _TARGETS[target]
+    domains = Domains(_SOURCE_WORDS[source], rules.words)
     return Benchmark(
         id=f"cd-fer/{source}-to-{target}",
         title=f"From {SOURCES[source]} to {TARGETS[target]}, without the target's labels",
         datasets=(target, _READERS[source]),
         training_only=(_READERS[source],),
         classes=CLASSES,
-        split=cross_domain_split(_SOURCE_WORDS[source], rules.words),
+        split=domains.split,
+        domains=domains,
         arrange=rules.arrange,
         prepare=rules.prepare,
         on_request=("landmarks",),
@@ -191,18 +195,22 @@ def _pair(source: str, target: str) -> Benchmark:
 
 def _mean(source: str, pairs: Sequence[Benchmark]) -> Benchmark:
     each = "; ".join(f"{TARGETS[name]} {rules.words}" for name, rules in _TARGETS.items())
+    domains = Domains(_SOURCE_WORDS[source], each)
     return replace(
         pairs[0],
         id=f"cd-fer/{source}",
         title=f"From {SOURCES[source]} to five targets, and their unweighted mean",
         datasets=(_READERS[source], *TARGETS),
-        split=cross_domain_split(_SOURCE_WORDS[source], each),
+        split=domains.split,
+        domains=domains,
         counts=_SOURCE_COUNTS.get(source, {}),
         metrics=("accuracy",),
         aggregation="the unweighted mean over targets",
         published=published(source, None),
         departures=(*(d for rules in _TARGETS.values() for d in rules.departures), *_DEPARTURES),
         parts=tuple(pair.id for pair in pairs),
+        part_titles=tuple(TARGETS.values()),
+        paper_table=partial(paper_table, source),
     )
 
 

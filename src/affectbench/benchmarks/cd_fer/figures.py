@@ -1,6 +1,6 @@
 """CD-FER's accuracy in percent, as its repository prints it: five targets, then their mean."""
 
-from affectbench.core.published import Published
+from affectbench.core.published import Published, PublishedTable
 
 PAPER = "Chen et al. 2022, arXiv:2008.00923"
 CAVEAT = (
@@ -105,3 +105,14 @@ def published(source: str, target: str | None) -> tuple[Published, ...]:
         if name == source
     )
     return tuple(sorted(figures, key=lambda figure: -figure.value))
+
+
+def paper_table(source: str, our_backbone: str) -> PublishedTable:
+    """The paper's table for this backbone, else for its largest."""
+    backbone = BACKBONES.get(our_backbone.partition(",")[0], BACKBONES["ir-50"])
+    rows = [
+        [method + "*" * (method in SELECTED_ON_TARGET), *(f"{value:.2f}" for value in values)]
+        for method, values in TABLES[source, backbone].items()
+    ]
+    caption = f"Published for {SOURCES[source]} and {backbone}, as context: accuracy in %"
+    return PublishedTable(caption, rows, f"Context only: {CAVEAT} (*). Source: {PAPER}.")

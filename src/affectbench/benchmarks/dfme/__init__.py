@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.benchmarks.base import ALL, Arrangement, Benchmark, add_counts
+from affectbench.benchmarks.dfme.submission import write_submission
+from affectbench.benchmarks.micro_expressions import PREPARATION, clip_benchmark
 from affectbench.core.errors import DataNotFoundError, InputError, some
 from affectbench.core.folds import Fold, assigned_folds, balanced_assignment
 from affectbench.core.hashing import fingerprint
@@ -15,22 +17,9 @@ from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 from affectbench.datasets.dfme import CLASSES, COUNTS, FULL_CLIPS
 from affectbench.datasets.fold_file import read_fold_file
-from affectbench.preprocess.clips import FRAME, with_sampled_clips
 
 PAPER = "Zhao et al. 2023, arXiv:2301.00985"
 FOLDS = 10
-PREPARATION = (
-    "The rounding of the adaptive sampling rule is our interpretation: no code of it is known.",
-    "Faces are aligned to our own template by five MediaPipe landmarks.",
-)
-clip_benchmark = partial(
-    Benchmark,
-    prepare=with_sampled_clips,
-    own_options=("sampling",),
-    input=FRAME,
-    metrics=("uf1", "uar", "mean_class_accuracy", "accuracy", "map", "ece"),
-    headline="uf1",
-)
 _dfme = partial(clip_benchmark, datasets=("dfme",), classes=CLASSES, paper=PAPER)
 
 
@@ -152,6 +141,7 @@ def _challenge(split: str) -> Benchmark:
         title=f"DFME's challenge of 2024, {name}",
         split=f"train on the challenge's training set, test on {name}",
         arrange=_ChallengeSplit(split),
+        submission=write_submission,
         counts={"train": COUNTS["train"], "test": COUNTS[split]},
         train_splits=("dfme:train",),
         test_splits=(f"dfme:{split}",),

@@ -134,12 +134,13 @@ GEMEP_LOSO = _gemep(
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS),
 )
 
-# The name's ending puts the mark `overlap` on its results.
 GEMEP_OVERLAP = _gemep(
     id="emersk/gemep-overlap",
     title="GEMEP, subjects overlap",
     split="ours: as many folds as subjects, by file, so subjects overlap",
     arrange=ListingClasses(overlapping_actors),
+    subjects_overlap=True,
+    pairs_with=GEMEP_LOSO.id,
     published=figures.GEMEP_OVERLAP,
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS, _OUR_SPLIT),
 )

@@ -1,11 +1,10 @@
-"""The micro-expression sets beside DFME, leaving out one subject at a time, and the user's own."""
+"""The micro-expression sets beside DFME, leaving out one subject at a time."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from affectbench.benchmarks import custom
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts
-from affectbench.benchmarks.dfme import PREPARATION, clip_benchmark
+from affectbench.benchmarks.micro_expressions import PREPARATION, clip_benchmark
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.folds import count_units, leave_one_group_out
 from affectbench.core.notices import Notice
@@ -116,14 +115,4 @@ MEGC2019 = replace(
         if column < len(figures)
     ),
     departures=("--by source gives each set's figures.", _SMIC_APEX, _NO_REPAIRS, *PREPARATION),
-)
-
-CUSTOM = clip_benchmark(
-    id="custom/micro",
-    title="Your own sheet of clips with onset, apex and offset",
-    datasets=("custom-micro",),
-    classes=None,
-    split=custom.EMOTION.split,
-    arrange=custom.arrange_own_data,
-    departures=PREPARATION,
 )

@@ -49,8 +49,8 @@ class FaceFeed(Feed):
         points = [sample.landmarks if self.reads_landmarks else unused for sample in samples]
         if any(found is None for found in points):
             raise InputError(
-                "This model reads five landmarks, and there are none here. Run it on a cd-fer/ "
-                "benchmark or on custom/cross-domain."
+                "This model reads five landmarks, and there are none here. Run it on a "
+                "cross-domain benchmark, such as custom/cross-domain."
             )
         return {
             "image": byte_batch(samples, self.spec),

@@ -58,7 +58,7 @@ class SourceStage(Supervised):
             if not target:
                 raise InputError(
                     "This method adapts to unlabelled target images, and there are none here. "
-                    "Run it on a cd-fer/ benchmark or on custom/cross-domain."
+                    "Run it on a cross-domain benchmark, such as custom/cross-domain."
                 )
             self.target = SampleCache(target, feed)
             self.loads_ahead |= not self.target.in_memory

@@ -1,0 +1,69 @@
+"""Shared code names no paper, and reads nothing from the spelling of a benchmark's id."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from affectbench.benchmarks.catalog import benchmark_ids, declarations
+from affectbench.store.older_records import implied
+
+ROOT = Path(__file__).parents[2]
+SOURCE = ROOT / "src" / "affectbench"
+PAPERS = sorted(file.parent.name for file in SOURCE.glob("benchmarks/*/__init__.py"))
+NOT_SHARED = (
+    *(f"benchmarks/{paper}/" for paper in PAPERS),
+    "datasets/",
+    "store/older_records.py",
+    # The papers' own reference models and networks.
+    "networks/gimefive.py",
+    *(f"models/torch/{name}.py" for name in ("adapting", "clip_models", "reference")),
+    *(f"models/torch/{name}.py" for name in ("emersk", "joined_streams", "stream_baselines")),
+)
+PAPER_NAME = re.compile(r"(?i)emersk|cd.?fer|\be.?gait|facial.?r1|gimefive|dfme|megc")
+ID_SPELLING = re.compile(
+    r"""(\.id|\.benchmark|full_name)\.(startswith|endswith|removeprefix|removesuffix)\("""
+    r"""|(protocol|benchmark|mean|name)\.id\ (==|!=|in|not\ in)\ \(?["']"""
+    r"""|["']-(overlap|loso)["']|["']custom/["']|(partition|split)\(["']@""",
+)
+EXAMPLE_COMMAND = re.compile(r"""\s*"?\s*affectbench \w+ """)
+
+
+def found(pattern, *, but=None):
+    return [
+        f"{name}:{number}: {line.strip()}"
+        for file in sorted(SOURCE.rglob("*.py"))
+        if not (name := file.relative_to(SOURCE).as_posix()).startswith(NOT_SHARED) and name != but
+        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1)
+        if pattern.search(line) and not EXAMPLE_COMMAND.match(line)
+    ]
+
+
+def test_no_paper_is_named_outside_example_commands():
+    assert found(PAPER_NAME) == []
+
+
+def test_no_id_is_tested_for_its_spelling():
+    assert found(ID_SPELLING, but="core/benchmark_name.py") == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['self.id.startswith("custom/")', 'ENDING = "-overlap"', 'benchmark.id == "lab/a"'],
+)
+def test_the_search_finds_such_tests(line):
+    assert ID_SPELLING.search(line)
+
+
+def test_the_import_contract_covers_every_papers_folder():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    contracts = settings["tool"]["importlinter"]["contracts"]
+    protected = {name for contract in contracts for name in contract.get("protected_modules", ())}
+    assert {f"affectbench.benchmarks.{paper}" for paper in PAPERS} <= protected
+
+
+def test_built_in_benchmarks_declare_what_their_ids_used_to_imply():
+    for benchmark in (one for name in benchmark_ids() for one in declarations(name)):
+        for field, value in implied(benchmark.id, benchmark.split).items():
+            assert not value or getattr(benchmark, field) == value, (benchmark.id, field)
