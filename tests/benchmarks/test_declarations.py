@@ -100,7 +100,7 @@ def test_a_mean_uses_its_own_headline(install, tmp_path, base, key, own, rows, v
     assert (compared["headline"], pair["better"]) == (key, "right")
     assert pair["metrics"][key]["difference"] == pytest.approx(value - 1)
     text = reported(tmp_path, "weak", "right")
-    row = text.partition("lab/b")[2].partition("| weak")[2].partition("\n")[0]
+    row = text.partition("| Method")[2].partition("| weak")[2].partition("\n")[0]
     assert [cell.split()[0] for cell in row.split("|")[1:4:2]] == ["50.0", f"{100 * value:.1f}"]
 
 
