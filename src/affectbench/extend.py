@@ -6,11 +6,12 @@ docs/extending.md is the guide. Networks and training are in `affectbench.extend
 from affectbench.benchmarks.base import Arrangement, Benchmark
 from affectbench.benchmarks.custom import arrange_own_data
 from affectbench.core.action_units import Units
+from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.folds import Fold, hold_out, k_folds, leave_one_group_out
 from affectbench.core.kinds import AnswerKind
 from affectbench.core.notices import Notice
-from affectbench.core.published import Published
+from affectbench.core.published import Published, PublishedTable
 from affectbench.core.records import Dataset, Record, Source, Target
 from affectbench.datasets.custom import manifest_reader
 from affectbench.datasets.gold import GoldTable
@@ -21,13 +22,14 @@ from affectbench.media.video import VideoFile
 from affectbench.metrics.base import AdditiveMetric, Metric, Outcomes, ratio, thirds
 from affectbench.metrics.classification import class_counts
 from affectbench.models.model_file import ModelFile
+from affectbench.parsers import Parser
 from affectbench.reporting.document import Cell, Line, Paragraph, Plot, Plots
 from affectbench.reporting.document import Table as ReportTable
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.store.journal import Prediction
-from affectbench.store.record import ProtocolRecord
+from affectbench.store.record import Domains, ProtocolRecord
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
@@ -38,9 +40,11 @@ __all__ = [
     "Arrangement",
     "Benchmark",
     "Cell",
+    "ClipFormat",
     "Contents",
     "Dataset",
     "Decisions",
+    "Domains",
     "Fold",
     "GoldTable",
     "ImageFile",
@@ -48,17 +52,20 @@ __all__ = [
     "JoinedRun",
     "Layout",
     "Line",
+    "MarkedClip",
     "Metric",
     "ModelFile",
     "Notice",
     "Outcomes",
     "Paragraph",
+    "Parser",
     "Plot",
     "Plots",
     "Prediction",
     "PredictionsFile",
     "ProtocolRecord",
     "Published",
+    "PublishedTable",
     "Reader",
     "Record",
     "ReportTable",

@@ -16,8 +16,7 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.custom import AU, EMOTION, arrange_own_data
 from affectbench.benchmarks.task import load_task
 from affectbench.core import registry
-from affectbench.core.clips import ClipFormat
-from affectbench.store.record import Domains
+from affectbench.extend import ClipFormat, Domains
 
 PLAIN = Benchmark(
     id="lab/plain",
@@ -27,6 +26,12 @@ PLAIN = Benchmark(
     split="as given",
     arrange=arrange_own_data,
 )
+
+
+def forget_entry_points():
+    for function in vars(registry).values():
+        if hasattr(function, "cache_clear"):
+            function.cache_clear()
 
 
 @pytest.fixture
@@ -40,11 +45,11 @@ def install(tmp_path, monkeypatch):
         entries = (f"{benchmark.id} = lab:{name}" for name, benchmark in named.items())
         (info / "entry_points.txt").write_text("\n".join(["[affectbench.benchmarks]", *entries]))
         monkeypatch.syspath_prepend(info.parent)
-        registry._all_entry_points.cache_clear()
+        forget_entry_points()
 
     monkeypatch.chdir(tmp_path)
     yield install
-    registry._all_entry_points.cache_clear()
+    forget_entry_points()
 
 
 def mean_of(base, headline, first, second):
