@@ -11,7 +11,7 @@ import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.reporting.curves import learning_curves
 from affectbench.reporting.document import Cell, RankedScore, Ranking
-from affectbench.reporting.standings import read_entries, standings
+from affectbench.reporting.leaderboards import leaderboards, read_entries
 from affectbench.scoring.wording import bounds, percent, shown
 
 readable = pytest.mark.parametrize("suffix", ["html", "md"])
@@ -67,7 +67,7 @@ def test_a_run_joins_a_set_only_if_it_matches_every_member(tmp_path):
         scored(tmp_path / "halves", "halves", answers(70, fold=lambda row: row // 50)),
         scored(tmp_path / "fifths", "fifths", answers(70, fold=lambda row: row // 20)),
     ]
-    sets = [[entry.name for entry in s.entries] for s in standings(read_entries(runs))]
+    sets = [[entry.name for entry in s.entries] for s in leaderboards(read_entries(runs))]
     assert sets == [["ready", "halves"], ["fifths"]]
 
 

@@ -35,25 +35,27 @@ def benchmark_of(key):
 
 @pytest.fixture(autouse=True)
 def _as_plug_ins(monkeypatch):
-    load = registry.load
+    load, names = registry.load, registry.names
+    added = {"metrics": list(METRICS)}
+    monkeypatch.setattr(registry, "names", lambda kind: names(kind) + added.get(kind, []))
     monkeypatch.setattr(registry, "load", lambda kind, name: METRICS.get(name) or load(kind, name))
 
 
 @pytest.mark.parametrize(
     ("key", "good", "poor", "gap"),
     [
-        ("marks", "90.0", "60.0", "30.00 points"),
-        ("agreement", "0.800", "0.200", "0.600"),
-        ("error", "0.400", "1.600", "1.200"),
+        ("marks", "90.0", "15.0", "75.00 points"),
+        ("agreement", "0.800", "-0.700", "1.500"),
+        ("error", "0.400", "3.400", "3.000"),
     ],
 )
 def test_a_headline_is_shown_on_its_own_scale(key, good, poor, gap, tmp_path):
-    named = (("poor", 60), ("good", 90))
+    named = (("poor", 15), ("good", 90))
     runs = [scored(tmp_path / name, name, answers(n), benchmark_of(key)) for name, n in named]
     verdict = f"good is better than poor ({key}: by {gap}, p < 0.001)."
     printed = cli("compare", *runs).stdout
     assert verdict in printed
-    assert re.search(rf"\n{key} +{poor} +{good} .*\nAccuracy, % +60.0 +90.0 ", printed)
+    assert re.search(rf"\n{key} +{poor} +{good} .*\nAccuracy, % +15.0 +90.0 ", printed)
 
     found = page(runs, tmp_path / "r.md")
     assert [(row[0], row[1].split()[0]) for row in found.rows[1:3]] == [

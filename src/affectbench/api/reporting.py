@@ -11,10 +11,10 @@ from affectbench.reporting.content import compose
 from affectbench.reporting.document import Document
 from affectbench.reporting.faces import FaceFinder
 from affectbench.reporting.latex import write_latex
+from affectbench.reporting.leaderboards import Entry, leaderboards, read_entries
 from affectbench.reporting.markdown import write_markdown
 from affectbench.reporting.page import write_page
 from affectbench.reporting.spreadsheet import write_spreadsheet
-from affectbench.reporting.standings import Entry, read_entries, standings
 from affectbench.reporting.summary import with_target_tables
 from affectbench.scoring.result import Result
 from affectbench.store.files import replacing
@@ -73,7 +73,7 @@ def report(
     entries = read_entries([runs] if isinstance(runs, str | Path) else runs)
     _refuse_to_replace_inputs(entries, path)
     finder = FaceFinder() if faces else None
-    ranked = standings(entries)
+    ranked = leaderboards(entries)
     with replacing(path) as scratch:
         if suffix == ".csv":
             write_spreadsheet(ranked, scratch)

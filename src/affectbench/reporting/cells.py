@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Cell
-from affectbench.reporting.standings import Entry
+from affectbench.reporting.leaderboards import Entry
 from affectbench.scoring.compare import PairedMetric, format_p
 from affectbench.scoring.result import Result
 from affectbench.scoring.wording import bounds, coverage_marks, shown

@@ -8,7 +8,7 @@ from typing import Any
 from affectbench.metrics.catalog import find_metric
 from affectbench.reporting.cells import texts
 from affectbench.reporting.document import Line, Plot, Plots, Table
-from affectbench.reporting.standings import Entry
+from affectbench.reporting.leaderboards import Entry
 from affectbench.scoring.wording import metric_label, shown, unit, with_unit
 
 _NOT_CURVES = ("epoch", "seconds", "selected")

@@ -13,8 +13,8 @@ from affectbench.reporting.document import (
     Section,
     Table,
 )
+from affectbench.reporting.leaderboards import Entry
 from affectbench.reporting.methods import methods_paragraph
-from affectbench.reporting.standings import Entry
 from affectbench.reporting.streams import stream_blocks
 from affectbench.reporting.tables import fold_tables, scores_table, slice_tables
 from affectbench.scoring.answers import FAILURES, failures_count

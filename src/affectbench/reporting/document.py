@@ -12,7 +12,7 @@ from affectbench.scoring.wording import decimals, with_unit
 
 @dataclass(frozen=True)
 class Cell:
-    """`interval` stands beside the text, then `marks`; `remarks` are small lines under it."""
+    """A table cell: its text, then `interval` and `marks`. `remarks` are small lines under it."""
 
     text: str
     interval: str = ""
@@ -23,9 +23,9 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """`alignment` has a `<` or `>` for each column. The first column names the rows.
+    """A table whose first column names the rows.
 
-    A `whole` table is never set in parts, however wide.
+    `alignment` has a `<` or `>` for each column. A `whole` table is never split, however wide.
     """
 
     caption: str
@@ -50,7 +50,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """`style` is `body`, `answer`, `aside` or `paste`."""
+    """A paragraph of text. `style` is `body`, `answer`, `aside` or `paste`."""
 
     text: str
     style: str = "body"
@@ -74,7 +74,7 @@ class Command:
 
 @dataclass(frozen=True)
 class RankedScore:
-    """`cell` is the score as it is written."""
+    """One run's score in a ranking. `cell` is the score as it is written."""
 
     name: str
     value: float
@@ -117,7 +117,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Matrix:
-    """Counts, with a row per gold class."""
+    """A confusion matrix: counts, with a row per gold class."""
 
     caption: str
     rows: Sequence[str]
@@ -131,7 +131,7 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Line:
-    """`kept` is the position of the point to ring; `weights` size the points.
+    """A line in a plot. `kept` is the position of the point to ring; `weights` size the points.
 
     Points that are not `joined` stand alone. `ends` gives each an arrow to that x and y.
     """
@@ -160,7 +160,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Plots:
-    """`table` stands in for the plots in a format without pictures."""
+    """Plots side by side. `table` stands in for them in a format without pictures."""
 
     plots: Sequence[Plot]
     table: Table
@@ -197,15 +197,15 @@ Block = Paragraph | Notices | Facts | Command | Table | Ranking | Matrix | Plots
 
 @dataclass(frozen=True)
 class Document:
-    """A paper takes only `overview`, `published`, `verdicts` and `methods`.
+    """A whole report. LaTeX takes only `overview`, `published`, `verdicts` and `methods`.
 
-    The last three are also somewhere in `standings` and `runs`.
+    The last three are also somewhere in `leaderboards` and `runs`.
     """
 
     title: str
     subtitle: str
     overview: Table | None
-    standings: Sequence[Section]
+    leaderboards: Sequence[Section]
     runs: Sequence[Section]
     published: Sequence[Table]
     verdicts: Sequence[Paragraph]

@@ -16,7 +16,7 @@ from affectbench.core.records import Record
 from affectbench.media.images import encode_png
 from affectbench.metrics.base import NO_CLASS
 from affectbench.reporting.document import Gallery, Notices, Paragraph, Picture, Section
-from affectbench.reporting.standings import Entry
+from affectbench.reporting.leaderboards import Entry
 
 MOST_MISTAKES = 24
 MOST_PAIRS = 12
@@ -25,7 +25,7 @@ Records = Mapping[str, Record]
 
 
 class FaceFinder:
-    """Reads each data set once. `warnings` names the runs whose faces could not be shown."""
+    """Finds the faces for each run's galleries. `warnings` names the runs where it could not."""
 
     def __init__(self) -> None:
         self.warnings: list[Notice] = []

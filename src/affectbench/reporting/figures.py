@@ -143,7 +143,7 @@ def plot_svg(plot: Plot) -> bytes:
 
 
 def _pages(document: Document) -> Iterator[tuple[Axes, str, str]]:
-    for section in (*document.standings, *document.runs):
+    for section in (*document.leaderboards, *document.runs):
         title = marked(section.title, section.marks)
         for block in section.walk():
             if isinstance(block, Ranking):

@@ -79,7 +79,7 @@ def _block(block: Block, level: int) -> Iterator[str]:
 
 
 def write_markdown(document: Document, path: Path) -> None:
-    blocks: list[Block] = [*document.opening, *document.standings, *document.runs]
+    blocks: list[Block] = [*document.opening, *document.leaderboards, *document.runs]
     path.write_text(
         "\n\n".join(_block(Section(document.title, blocks), 1)) + "\n", encoding="utf-8"
     )

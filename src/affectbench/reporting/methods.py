@@ -6,7 +6,7 @@ from affectbench.core.errors import counted
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Paragraph
-from affectbench.reporting.standings import Entry
+from affectbench.reporting.leaderboards import Entry
 from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.wording import metric_label, shown, shown_gap, unit
 

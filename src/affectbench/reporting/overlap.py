@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from affectbench.metrics.paired import paired_difference
 from affectbench.reporting.cells import headline_cell
 from affectbench.reporting.document import Cell, Table
-from affectbench.reporting.standings import Entry
+from affectbench.reporting.leaderboards import Entry
 from affectbench.scoring.wording import bounds, in_percent, metric_label, shown
 
 

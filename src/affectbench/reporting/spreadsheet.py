@@ -5,8 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from affectbench.metrics.intervals import Estimate
-from affectbench.reporting.boards import Board, boards
-from affectbench.reporting.standings import Entry, Standing
+from affectbench.reporting.leaderboards import Entry, Leaderboard
+from affectbench.reporting.mean_leaderboards import MeanLeaderboard, mean_leaderboards
 from affectbench.scoring.result import Result, Subset
 from affectbench.scoring.wording import coverage_marks
 from affectbench.tables.writing import write_csv
@@ -19,19 +19,19 @@ COLUMNS = (
 Row = dict[str, object]
 
 
-def write_spreadsheet(standings: Sequence[Standing], path: Path) -> None:
-    means = (row for board in boards(standings) for row in _mean_rows(board))
-    runs = (row for s in standings for entry in s.entries for row in _rows(entry, s))
+def write_spreadsheet(leaderboards: Sequence[Leaderboard], path: Path) -> None:
+    means = (row for board in mean_leaderboards(leaderboards) for row in _mean_rows(board))
+    runs = (row for s in leaderboards for entry in s.entries for row in _rows(entry, s))
     rows = chain(means, runs)
     write_csv(path, COLUMNS, ([row.get(column) for column in COLUMNS] for row in rows))
 
 
-def _rows(entry: Entry, standing: Standing) -> Iterator[Row]:
+def _rows(entry: Entry, leaderboard: Leaderboard) -> Iterator[Row]:
     result = entry.result
     place: Row = {"benchmark": result.benchmark, "run": result.run}
     run = place | {
         "model": entry.name,
-        "ranked_in": standing.title,
+        "ranked_in": leaderboard.title,
         "marks": " ".join(result.marks),
         "seeds": len(result.seeds),
         "warnings": " ".join(notice.code for notice in result.warnings),
@@ -47,7 +47,7 @@ def _rows(entry: Entry, standing: Standing) -> Iterator[Row]:
     yield from _published(place, result)
 
 
-def _mean_rows(board: Board) -> Iterator[Row]:
+def _mean_rows(board: MeanLeaderboard) -> Iterator[Row]:
     """The board's table, a cell a row. `slice` names the column."""
     place: Row = {"benchmark": board.mean.full_name}
     for method in board.methods:

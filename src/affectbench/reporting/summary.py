@@ -1,4 +1,4 @@
-"""The answer: who scored what, who is better, and how that stands beside the papers."""
+"""A report's summary: who scored what, who is better, and how that compares with the papers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 from affectbench.core.errors import counted
 from affectbench.core.notices import Notice
 from affectbench.reporting import target_tables
-from affectbench.reporting.boards import boards
 from affectbench.reporting.cells import (
     ABSENT,
     difference_cells,
@@ -26,7 +25,8 @@ from affectbench.reporting.document import (
     Section,
     Table,
 )
-from affectbench.reporting.standings import Standing
+from affectbench.reporting.leaderboards import Leaderboard
+from affectbench.reporting.mean_leaderboards import mean_leaderboards
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.wording import (
     counts_points,
@@ -40,11 +40,11 @@ from affectbench.scoring.wording import (
 _MOST_OPENING_VERDICTS = 3
 
 
-def with_target_tables(document: Document, standings: Sequence[Standing]) -> Document:
+def with_target_tables(document: Document, leaderboards: Sequence[Leaderboard]) -> Document:
     """The runs that make up a mean open the report as a table of methods by parts."""
     sections, answers = [], []
     tables: list[Table] = []
-    for board in boards(standings):
+    for board in mean_leaderboards(leaderboards):
         pair = target_tables.scores(board), *target_tables.published(board)
         new = [table for table in pair if table not in tables]
         blocks: list[Block] = [*new, target_tables.ranking(board)]
@@ -56,97 +56,99 @@ def with_target_tables(document: Document, standings: Sequence[Standing]) -> Doc
         tables += new
     return replace(
         document,
-        standings=[*sections, *document.standings],
+        leaderboards=[*sections, *document.leaderboards],
         published=[*tables, *document.published],
         verdicts=[*answers, *document.verdicts],
     )
 
 
-def overview(standings: Sequence[Standing]) -> Table | None:
+def overview(leaderboards: Sequence[Leaderboard]) -> Table | None:
     """Models by benchmarks. Rows keep the order of the runs: only a column is a ranking."""
-    standings = [standing for standing in standings if not standing.entries[0].cross_domain_mean]
-    if not standings:
+    leaderboards = [
+        leaderboard for leaderboard in leaderboards if not leaderboard.entries[0].cross_domain_mean
+    ]
+    if not leaderboards:
         return None
-    entries = sorted((e for s in standings for e in s.entries), key=lambda entry: entry.number)
+    entries = sorted((e for s in leaderboards for e in s.entries), key=lambda entry: entry.number)
     columns = [
         {entry.name: headline_cell(entry, strong=entry is s.winner) for entry in s.entries}
-        for s in standings
+        for s in leaderboards
     ]
     rows = [
         [Cell(name), *(column.get(name, ABSENT) for column in columns)]
         for name in dict.fromkeys(entry.name for entry in entries)
     ]
-    keys = [standing.entries[0].headline for standing in standings]
+    keys = [leaderboard.entries[0].headline for leaderboard in leaderboards]
     labels = metric_labels(keys)
     alike = len(set(labels)) == 1
     titles = [
-        s.title if alike else f"{s.title}, {x}" for s, x in zip(standings, labels, strict=True)
+        s.title if alike else f"{s.title}, {x}" for s, x in zip(leaderboards, labels, strict=True)
     ]
-    notes = ["Compare within a column only."] if len(standings) > 1 else []
-    if any(standing.winner for standing in standings):
+    notes = ["Compare within a column only."] if len(leaderboards) > 1 else []
+    if any(leaderboard.winner for leaderboard in leaderboards):
         notes.append("Bold: better than every other run of its column in the paired test.")
     notes = [" ".join(notes)] if notes else []
-    notes += [f"{s.title}: {reason}" for s in standings for reason in s.apart]
+    notes += [f"{s.title}: {reason}" for s in leaderboards for reason in s.why_separate]
     caption = f"{labels[0] if alike else 'Scores'}{in_percent(keys)}, with 95% intervals"
     return Table.of_figures(caption, ["Model", *titles], rows, notes)
 
 
-def standing_section(standing: Standing) -> Section:
-    first = standing.entries[0]
+def leaderboard_section(leaderboard: Leaderboard) -> Section:
+    first = leaderboard.entries[0]
     scores = [
         RankedScore(
             entry.name,
             entry.score.value,
             entry.score.interval,
-            headline_cell(entry, strong=entry is standing.winner),
+            headline_cell(entry, strong=entry is leaderboard.winner),
             entry.number,
         )
-        for entry in standing.entries
+        for entry in leaderboard.entries
     ]
     result = first.result
     size = f" ({counted(result.samples, 'sample')})" if first.joined.unit != "sample" else ""
     basis = f"With {interval_basis(result)}{size}."
     blocks: list[Block] = [
-        *(verdicts(standing)[:_MOST_OPENING_VERDICTS]),
+        *(verdicts(leaderboard)[:_MOST_OPENING_VERDICTS]),
         Ranking(metric_label(first.headline), first.headline, scores),
-        Paragraph(" ".join([basis, *standing.apart]), "aside"),
+        Paragraph(" ".join([basis, *leaderboard.why_separate]), "aside"),
     ]
-    if warnings := list(_warnings(standing)):
+    if warnings := list(_warnings(leaderboard)):
         blocks.append(Notices(warnings))
-    if standing.comparison:
+    if leaderboard.comparison:
         warned = {notice.code for notice in warnings}
-        blocks += [_all_metrics(standing), _differences(standing.comparison, warned)]
-    return Section(standing.title, [*blocks, *published(standing)])
+        blocks += [_all_metrics(leaderboard), _differences(leaderboard.comparison, warned)]
+    return Section(leaderboard.title, [*blocks, *published(leaderboard)])
 
 
-def verdicts(standing: Standing) -> list[Paragraph]:
+def verdicts(leaderboard: Leaderboard) -> list[Paragraph]:
     """The first run against each of the others."""
-    comparison = standing.comparison
-    return _against_the_first(comparison, len(standing.entries)) if comparison else []
+    comparison = leaderboard.comparison
+    return _against_the_first(comparison, len(leaderboard.entries)) if comparison else []
 
 
 def _against_the_first(comparison: Comparison, runs: int) -> list[Paragraph]:
     return [Paragraph(p.verdict, "answer", comparison.marks) for p in comparison.pairs[: runs - 1]]
 
 
-def _warnings(standing: Standing) -> Iterator[Notice]:
+def _warnings(leaderboard: Leaderboard) -> Iterator[Notice]:
     """Each once, with the runs that it concerns unless that is all of them."""
     concerned: dict[Notice, list[str]] = {}
-    for entry in standing.entries:
+    for entry in leaderboard.entries:
         for notice in entry.result.warnings:
             concerned.setdefault(notice, []).append(entry.name)
     for notice, names in concerned.items():
-        everyone = len(names) == len(standing.entries)
+        everyone = len(names) == len(leaderboard.entries)
         yield (
             notice if everyone else replace(notice, message=f"{', '.join(names)}: {notice.message}")
         )
 
 
-def _all_metrics(standing: Standing) -> Table:
-    keys = metric_keys(entry.result for entry in standing.entries)
+def _all_metrics(leaderboard: Leaderboard) -> Table:
+    keys = metric_keys(entry.result for entry in leaderboard.entries)
     rows = [
         [Cell(entry.name, marks=entry.result.marks), *estimate_cells(entry.result.metrics, keys)]
-        for entry in standing.entries
+        for entry in leaderboard.entries
     ]
     header = ["Model", *metric_labels(keys)]
     return Table.of_figures(f"All metrics{in_percent(keys)}", header, rows)
@@ -172,17 +174,17 @@ def _differences(comparison: Comparison, warned: set[str]) -> Table:
     return Table(caption, header, rows, "<>><", [tests, *notes], comparison.marks)
 
 
-def published(standing: Standing) -> list[Table]:
+def published(leaderboard: Leaderboard) -> list[Table]:
     """A figure is comparable only if it is so for every run that it is shown with."""
     reasons: dict[tuple[str, str, float, str], dict[str, list[str]]] = {}
-    for entry in standing.entries:
+    for entry in leaderboard.entries:
         for figure in entry.result.published:
             why = reasons.setdefault(
                 (figure.method, figure.metric, figure.value, figure.source), {}
             )
             if not figure.comparable:
                 why.setdefault(figure.reason or "", []).append(entry.name)
-    mean = standing.entries[0].cross_domain_mean
+    mean = leaderboard.entries[0].cross_domain_mean
     if not reasons or (mean and mean.paper_table):  # The parts share their mean's table.
         return []
     footnotes: dict[str, int] = {}
@@ -190,7 +192,9 @@ def published(standing: Standing) -> list[Table]:
     labels, rows = dict(zip(keys, metric_labels(keys), strict=True)), []
     for (method, metric, value, source), why in reasons.items():
         parts = [
-            reason if len(names) == len(standing.entries) else f"for {', '.join(names)}, {reason}"
+            reason
+            if len(names) == len(leaderboard.entries)
+            else f"for {', '.join(names)}, {reason}"
             for reason, names in why.items()
         ]
         status = f"Context only: {'; '.join(parts)}." if why else "Comparable."
@@ -200,5 +204,5 @@ def published(standing: Standing) -> list[Table]:
     several = len(footnotes) > 1
     cells = [[*row, Cell(f"{word} ({n})" if several else word)] for row, word, n in rows]
     notes = [f"({number}) {text}" if several else text for text, number in footnotes.items()]
-    caption = f"Published figures for {standing.title}{in_percent(keys)}"
-    return [Table(caption, ["Method", "Metric", "Score", "Standing"], cells, "<<><", notes)]
+    caption = f"Published figures for {leaderboard.title}{in_percent(keys)}"
+    return [Table(caption, ["Method", "Metric", "Score", "Status"], cells, "<<><", notes)]

@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from affectbench.reporting.boards import Board, Method
 from affectbench.reporting.cells import ABSENT, NOT_CHECKED, estimate_cells, headline_cell, texts
 from affectbench.reporting.document import Cell, RankedScore, Ranking, Table
-from affectbench.reporting.standings import first_wins
+from affectbench.reporting.leaderboards import first_wins
+from affectbench.reporting.mean_leaderboards import MeanLeaderboard, Method
 from affectbench.scoring.comparability import conditions
 from affectbench.scoring.wording import bounds, coverage_marks, metric_label, shown, unit
 
 
-def _table(board: Board, caption: str, rows: list[list[Cell]], note: str) -> Table:
+def _table(board: MeanLeaderboard, caption: str, rows: list[list[Cell]], note: str) -> Table:
     header = ["Method", *(board.mean.part_titles or board.mean.parts), "Mean"]
     return Table(caption, header, rows, "<".ljust(len(header), ">"), [note], whole=True)
 
 
-def _label(board: Board) -> str:
+def _label(board: MeanLeaderboard) -> str:
     """The headline's label within a sentence. An abbreviation keeps its capitals."""
     label = metric_label(board.mean.headline)
     return label.lower() if label == label.capitalize() else label
 
 
-def _mean_cell(board: Board, method: Method) -> Cell:
+def _mean_cell(board: MeanLeaderboard, method: Method) -> Cell:
     key = board.mean.headline
     score, count = method.result.metrics[key], len(method.entries)
     remarks = (
@@ -36,7 +36,7 @@ def _mean_cell(board: Board, method: Method) -> Cell:
     return Cell(shown(key, score.value), interval, marks, remarks, strong)
 
 
-def scores(board: Board) -> Table:
+def scores(board: MeanLeaderboard) -> Table:
     key, first = board.mean.headline, board.methods[0].entries[0]
     rows, unchecked = [], []
     for method in board.methods:
@@ -61,7 +61,7 @@ def scores(board: Board) -> Table:
     return _table(board, f"{board.title}: {measure}, with 95% intervals", rows, " ".join(notes))
 
 
-def ranking(board: Board) -> Ranking:
+def ranking(board: MeanLeaderboard) -> Ranking:
     means = ((method, method.result.metrics[board.mean.headline]) for method in board.ranked)
     return Ranking(
         f"Mean {_label(board)}",
@@ -75,7 +75,7 @@ def ranking(board: Board) -> Ranking:
     )
 
 
-def published(board: Board) -> list[Table]:
+def published(board: MeanLeaderboard) -> list[Table]:
     """The paper's own table, if the mean declares one."""
     if not board.mean.paper_table:
         return []

@@ -1,4 +1,4 @@
-"""The runs of a report, in sets that may be ranked together."""
+"""Leaderboards: the runs of a report, in sets that may be ranked together."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from affectbench.store.run_folder import RunFolder
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One run, scored anew. `number` is its place among the runs as they were named."""
+    """A leaderboard's row: one run, scored anew. `number` is its place on the command line."""
 
     number: int
     name: str
@@ -54,15 +54,15 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class Leaderboard:
     """Runs of which every two are comparable, the best first.
 
-    `apart` says why they are not ranked with the other runs on their benchmark.
+    `why_separate` says why they are not ranked with the other runs on their benchmark.
     """
 
     title: str
     entries: list[Entry]
-    apart: list[str]
+    why_separate: list[str]
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -95,14 +95,14 @@ def read_entries(runs: Sequence[str | Path]) -> list[Entry]:
     ]
 
 
-def standings(entries: Sequence[Entry]) -> list[Standing]:
+def leaderboards(entries: Sequence[Entry]) -> list[Leaderboard]:
     sets: list[list[Entry]] = []
     for entry in entries:
-        home = next((found for found in sets if not _first_difference([entry], found)), None)
-        if home is None:
+        fitting = next((found for found in sets if not _first_difference([entry], found)), None)
+        if fitting is None:
             sets.append([entry])
         else:
-            home.append(entry)
+            fitting.append(entry)
     benchmarks = [found[0].result.benchmark for found in sets]
     seen: Counter[str] = Counter()
     titles = []
@@ -110,7 +110,7 @@ def standings(entries: Sequence[Entry]) -> list[Standing]:
         seen[name] += 1
         titles.append(name if benchmarks.count(name) == 1 else f"{name}, set {seen[name]}")
     return [
-        Standing(
+        Leaderboard(
             titles[index],
             sorted(found, key=lambda entry: best_first(entry.result)),
             [

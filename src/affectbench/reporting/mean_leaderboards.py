@@ -1,4 +1,4 @@
-"""Methods by targets: the runs of a mean, in sets that share source, backbone and selection."""
+"""Leaderboards of a mean over benchmarks: a row per method, and a column per target."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.reporting.standings import Entry, Standing, best_first
+from affectbench.reporting.leaderboards import Entry, Leaderboard, best_first
 from affectbench.scoring.comparability import conditions, unfair
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.means import mean_result, method_of, paired_means
@@ -27,8 +27,8 @@ class Method:
 
 
 @dataclass(frozen=True, eq=False)
-class Board:
-    """On each target, every two of its methods are comparable. The ranked ones come first."""
+class MeanLeaderboard:
+    """Methods of which every two are comparable on each target. The ranked ones come first."""
 
     title: str
     mean: Benchmark
@@ -46,18 +46,24 @@ class Board:
         return paired_means(self.mean, runs) if len(runs) > 1 else None
 
 
-def boards(standings: Sequence[Standing]) -> list[Board]:
-    homes = {entry: standing for standing in standings for entry in standing.entries}
-    several = len(set(_targets(list(homes)))) > 1
-    homes = {e: home for e, home in homes.items() if (e.mean if several else e.cross_domain_mean)}
+def mean_leaderboards(leaderboards: Sequence[Leaderboard]) -> list[MeanLeaderboard]:
+    ranked_in = {
+        entry: leaderboard for leaderboard in leaderboards for entry in leaderboard.entries
+    }
+    several = len(set(_targets(list(ranked_in)))) > 1
+    ranked_in = {
+        e: board for e, board in ranked_in.items() if (e.mean if several else e.cross_domain_mean)
+    }
     sets: list[list[list[Entry]]] = []
-    for runs in _runs_of_each_method(sorted(homes, key=lambda entry: entry.number)):
-        fitting = (found for found in sets if all(_fair(runs, other, homes) for other in found))
-        if home := next(fitting, None):
-            home.append(runs)
+    for runs in _runs_of_each_method(sorted(ranked_in, key=lambda entry: entry.number)):
+        fitting = (
+            found for found in sets if all(_comparable(runs, other, ranked_in) for other in found)
+        )
+        if methods := next(fitting, None):
+            methods.append(runs)
         else:
             sets.append([runs])
-    winners = {standing.winner for standing in set(homes.values())}
+    winners = {leaderboard.winner for leaderboard in set(ranked_in.values())}
     sets = [one for one in sets if one[0][0].cross_domain_mean or max(map(len, one)) > 1]
     found = [_board(methods, winners) for methods in sets]
     titles, seen = Counter(board.title for board in found), Counter[str]()
@@ -91,14 +97,16 @@ def _runs_of_each_method(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
             yield from [[entry] for entry in runs] if repeats(runs) else [runs]
 
 
-def _fair(these: list[Entry], those: list[Entry], homes: dict[Entry, Standing]) -> bool:
+def _comparable(
+    these: list[Entry], those: list[Entry], ranked_in: dict[Entry, Leaderboard]
+) -> bool:
     if these[0].mean is not those[0].mean or any(unfair(these[0].record, those[0].record)):
         return False
     shared = ((a, b) for a in these for b in those if a.result.benchmark == b.result.benchmark)
-    return all(homes[a] is homes[b] for a, b in shared)
+    return all(ranked_in[a] is ranked_in[b] for a, b in shared)
 
 
-def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> Board:
+def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> MeanLeaderboard:
     first = runs[0][0]
     mean = first.mean
     assert mean is not None
@@ -119,4 +127,6 @@ def _board(runs: list[list[Entry]], winners: set[Entry | None]) -> Board:
     how = "backbone {backbone}, selection rule {selection rule}".format_map(shared)
     how = how if first.record.model.trained_here else "ready models"
     title = f"{mean.full_name}, {how}" if first.cross_domain_mean else mean.full_name
-    return Board(title, mean, [*ranked, *(m for m in methods if m not in ranked)], winners)
+    return MeanLeaderboard(
+        title, mean, [*ranked, *(m for m in methods if m not in ranked)], winners
+    )
