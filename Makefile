@@ -17,7 +17,7 @@ test-real: $(VENV)/.dev
 	$(PYTEST) -m "real_data and not slow"
 
 test-full: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

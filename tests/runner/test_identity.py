@@ -302,7 +302,7 @@ def test_a_model_may_change_the_working_folder_while_it_trains(data, tmp_path, m
     assert cli_json(*common, "b", "--model", trained)["correct"] == 14
 
 
-def test_an_edited_file_that_a_setting_names_is_noticed(tmp_path, data):
+def test_a_settings_file_counts_when_the_model_lists_no_files(tmp_path, data):
     source = """
 class Mine(Perfect):
     files = ()
@@ -322,7 +322,8 @@ class Mine(Perfect):
 def test_a_module_that_fit_finds_in_a_subfolder_counts(tmp_path, data):
     (tmp_path / "lib").mkdir()
     helper = tmp_path / "lib" / "tucked_away.py"
-    fit = f"import sys; sys.path.insert(0, {str(helper.parent)!r}); import tucked_away as t; self.shift = t.K"
+    fit = f"import sys; sys.path.insert(0, {str(helper.parent)!r})"
+    fit += "; import tucked_away; self.shift = tucked_away.K"
     command = run(learner(tmp_path, fit), data)
     helper.write_text("K = 0")
     assert process(*command).returncode == 0

@@ -21,7 +21,8 @@ def stored_result(run: StoredRun) -> Result:
     except ValidationError:
         result = None
     if result is None or result.command != shlex.join(run.record.command):
-        raise InputError(f"Scoring {run.folder} needs {absent}. Install the plug-in that has it.")
+        what = run.folder or "this run"
+        raise InputError(f"Scoring {what} needs {absent}. Install the plug-in that has it.")
     message = (
         f"The plug-in with {absent} is not installed. These are the figures that the run folder "
         "stored, and no paired test is made."

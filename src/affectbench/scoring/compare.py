@@ -222,7 +222,8 @@ def _with_failures(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Me
         for run in (first, second)
     ]
     unequal = abs(failed[0] - failed[1]) / first.samples.height
-    gap = abs(pair.metrics[headline.key].difference) / headline.top
+    # As a share of the range. Under an unbounded metric, one failure can explain any gap.
+    gap = abs(pair.metrics[headline.key].difference) / (headline.top - headline.bottom)
     if not unequal or unequal < min(0.01, gap / 2):
         return pair
     verdict = (
