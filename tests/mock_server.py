@@ -16,6 +16,7 @@ from PIL import Image
 
 SERVED_BY = "mock-2024-07-18"
 HANG, DROP = object(), object()
+API_VERSION = "?api-version=2025-01-01-preview"
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,34 @@ class Reply:
     status: int
     body: object
     headers: dict = field(default_factory=dict)
+    # Before the body, a blank goes out every 50 ms, as gateways do to keep a connection open.
+    blanks: int = 0
 
 
 def completion(content, finish_reason="stop", **message):
     choice = {"finish_reason": finish_reason, "message": {"content": content, **message}}
     usage = {"prompt_tokens": 100, "completion_tokens": 4}
     return Reply(200, {"model": SERVED_BY, "choices": [choice], "usage": usage})
+
+
+def reasoning_on_azure(script):
+    """A deployment that wants its version, its key's header, and no `max_tokens` or temperature."""
+
+    def refusal(code, name, words):
+        return Reply(400, {"error": {"code": code, "param": name, "message": f"'{name}' {words}"}})
+
+    def deployment(request):
+        if request.path != f"/v1/chat/completions{API_VERSION}":
+            return Reply(404, {"error": {"code": "404", "message": "Resource not found"}})
+        if not request.headers["api-key"]:
+            return Reply(401, {"error": {"code": "401", "message": "No subscription key"}})
+        if "max_tokens" in request.body:
+            return refusal("unsupported_parameter", "max_tokens", "is not for this model")
+        if request.body.get("temperature", 1) != 1:
+            return refusal("unsupported_value", "temperature", "can only be 1")
+        return script(request)
+
+    return deployment
 
 
 def in_turn(*replies):
@@ -81,11 +104,15 @@ class _Handler(BaseHTTPRequestHandler):
             return
         reply = completion(reply) if isinstance(reply, str) else reply
         data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        headers = {"Content-Length": reply.blanks + len(data), **reply.headers}
         with suppress(ConnectionError):
             self.send_response(reply.status)
-            for name, value in {"Content-Length": len(data), **reply.headers}.items():
+            for name, value in headers.items():
                 self.send_header(name, value)
             self.end_headers()
+            for _ in range(reply.blanks):
+                self.wfile.write(b" ")
+                self.server.stopped.wait(0.05)
             self.wfile.write(data)
 
     def log_message(self, *_):

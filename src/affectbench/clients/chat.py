@@ -1,4 +1,4 @@
-"""One greedy chat completion, with its retries. A failed request is never an answer."""
+"""One chat completion, with its retries. A failed request is never an answer."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from random import Random
 from time import sleep
 from typing import Any
 
+from affectbench.clients.deadlines import finish_within
 from affectbench.clients.replies import read_answer, read_error, seconds_to_wait
 from affectbench.clients.servers import Server
 from affectbench.core.answers import Answer
@@ -17,8 +18,9 @@ DEFAULT_WORKERS = 8
 _FIRST_WAIT, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.5, 30.0, 120.0
 _CONNECT_TIMEOUT, _CONNECT_TRIES = 5.0, 3
 _OWN_FIELDS = ("model", "messages", "max_tokens", "max_completion_tokens", "n", "stream")
+_NEWER_NAMES = {"max_tokens": "max_completion_tokens"}
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
-_REFUSAL_CODES = ("content_filter", "content_policy_violation")
+_REFUSAL_CODES = ("content_filter", "content_policy_violation", "data_inspection_failed")
 _RESUME = "Finished work is kept: the same command resumes it."
 _jitter = Random()  # The global generator is seeded for the model.
 
@@ -34,7 +36,10 @@ class _FailedTryError(Exception):
 
 
 class ChatClient:
-    """Thread-safe. Nothing is sent, and no key is needed, before the first `ask`."""
+    """Thread-safe. Nothing is sent, and no key is needed, before the first `ask`.
+
+    `without_temperature` is the option with which the user sends none.
+    """
 
     def __init__(
         self,
@@ -44,6 +49,7 @@ class ChatClient:
         max_tokens: int,
         timeout: float,
         retries: int,
+        without_temperature: str,
         extra_body: Mapping[str, Any] | None = None,
     ) -> None:
         require("llm", "openai")
@@ -58,6 +64,7 @@ class ChatClient:
         self.fields = {name: value for name, value in fields.items() if value is not None}
         self.server = server
         self._timeout, self._retries = timeout, retries
+        self._without_temperature = without_temperature
         self._connection: Any = None
         self._connecting = threading.Lock()
 
@@ -96,7 +103,7 @@ class ChatClient:
     def _try(self, messages: Sequence[Mapping[str, Any]]) -> Answer:
         import openai
 
-        key = self.server.key()
+        key, fields = self.server.key(), self.fields
         connection = self._connected(key)
         headers: dict[str, Any] = {}
         if not self.server.is_openai:
@@ -107,25 +114,34 @@ class ChatClient:
                 if name.lower() not in _PLAIN_HEADERS
             }
         headers["Authorization"] = f"Bearer {key}" if key else openai.Omit()
+        version = self.server.api_version
+        if version and key:
+            headers["api-key"] = key
+        request = connection.post(
+            "/chat/completions",
+            body={**fields, "messages": list(messages)},
+            cast_to=bytes,
+            options={"headers": headers, "params": {"api-version": version} if version else {}},
+        )
         try:
-            body = connection.post(
-                "/chat/completions",
-                body={**self.fields, "messages": list(messages)},
-                cast_to=bytes,
-                options={"headers": headers},
-            )
+            body = finish_within(self._timeout, request)
+        except TimeoutError:
+            raise _FailedTryError(f"no whole reply in {self._timeout:g} s") from None
         except openai.APIStatusError as error:
             reply = error.response
-            wait = seconds_to_wait(reply.headers.get("retry-after", ""))
-            return self._refusal_or_raise(reply.status_code, *read_error(reply.text, key), wait)
+            code, words = read_error(reply.text, key)
+            if code == "unsupported_parameter" and "max_tokens" in fields and "max_tokens" in words:
+                # Only the reply tells: Azure's older deployments refuse the new name.
+                self.fields = {_NEWER_NAMES.get(name, name): fields[name] for name in fields}
+                return self._try(messages)
+            wait = seconds_to_wait(reply.headers.get("retry-after", ""), reply.text)
+            return self._refusal_or_raise(reply.status_code, code, words, wait)
         except openai.APIConnectionError as error:
             # By name, since the HTTP library behind `openai` differs between its versions.
             cause = type(error.__cause__).__name__
             reached = cause not in ("ConnectError", "ConnectTimeout", "ProxyError")
-            timed_out = reached and isinstance(error, openai.APITimeoutError)
             _, words = read_error(str(error.__cause__) or cause, key)
-            reason = f"no reply in {self._timeout:g} s" if timed_out else words
-            raise _FailedTryError(reason, reached=reached) from None
+            raise _FailedTryError(words, reached=reached) from None
         if answer := read_answer(body, key):
             return answer
         _, words = read_error(body.decode(errors="replace"), key)
@@ -136,13 +152,13 @@ class ChatClient:
 
         with self._connecting:
             if self._connection is None:
-                self._connection = openai.OpenAI(
+                self._connection = openai.AsyncOpenAI(
                     api_key=key or "none",
-                    base_url=self.server.url,
-                    timeout=openai.Timeout(self._timeout, connect=_CONNECT_TIMEOUT),
+                    base_url=self.server.url.partition("?")[0],
+                    timeout=openai.Timeout(None, connect=_CONNECT_TIMEOUT),
                     max_retries=0,
                     # A redirect would take the faces to a server that nobody named.
-                    http_client=openai.DefaultHttpxClient(follow_redirects=False),
+                    http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
                 )
             return self._connection
 
@@ -161,4 +177,6 @@ class ChatClient:
             raise IncompleteError(
                 f"{said} Check the model's name, and {server.flag}, which usually ends in /v1."
             )
+        if "temperature" in words and "temperature" in self.fields:
+            raise RejectedError(f"{said} To send no temperature, use {self._without_temperature}.")
         raise RejectedError(f"{said} Check the model's name and the request's settings.")

@@ -1,6 +1,7 @@
 """Reading what a chat-completions server sends back, in the forms that servers really use."""
 
 import json
+import re
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -15,6 +16,12 @@ _ENDINGS = {"length": "cut_off", "model_length": "cut_off", "content_filter": "r
 _BROKEN_OFF = ("error", "abort")
 # A shorter key, such as "none" or "1", is a placeholder, and may be a word of the answer.
 _SHORTEST_SECRET = 8
+# As in Google's `"retryDelay": "17s"`, "try again in 1m2.5s" and "retry after 6 seconds".
+_DELAY = re.compile(
+    r'(?:"retryDelay": *"|(?:retry|try again) (?:in|after) )((?:[\d.]+ ?[a-z]+ ?){1,3})', re.I
+)
+_DELAY_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|h|m|s)")
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 class _Part(BaseModel):
@@ -32,8 +39,13 @@ class _Message(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
+
+    @property
+    def reason(self) -> str:
+        """Gemini adds a detail, as in "content_filter: PROHIBITED_CONTENT"."""
+        return (self.finish_reason or "").partition(":")[0]
 
 
 class _Usage(BaseModel):
@@ -54,9 +66,10 @@ def read_answer(body: bytes, key: str = "") -> Answer | None:
     except ValueError:
         return None
     choice, usage = completion.choices[0], completion.usage or _Usage()
-    if not _is_finished(choice):
+    message = choice.message or _Message()
+    if not _is_finished(message, choice.reason):
         return None
-    content, refusal = choice.message.content, choice.message.refusal
+    content, refusal = message.content, message.refusal
     if isinstance(content, list):
         content = "".join(part.text for part in content if part.type == "text")
     text, served_by = content or refusal or "", completion.model or ""
@@ -66,14 +79,13 @@ def read_answer(body: bytes, key: str = "") -> Answer | None:
         text,
         usage.prompt_tokens,
         usage.completion_tokens,
-        ending="refused" if refusal else _ENDINGS.get(choice.finish_reason or ""),
+        ending="refused" if refusal else _ENDINGS.get(choice.reason),
         served_by=served_by or None,
     )
 
 
-def _is_finished(choice: _Choice) -> bool:
+def _is_finished(message: _Message, reason: str) -> bool:
     """Null content is a fault of the server, unless the reply says why there is none."""
-    message, reason = choice.message, choice.finish_reason
     if reason in _BROKEN_OFF:
         return False
     if message.content or message.refusal or reason in _ENDINGS:
@@ -87,6 +99,8 @@ def read_error(body: str, key: str) -> tuple[str, str]:
     code, words = "", body
     with suppress(ValueError):
         parsed = json.loads(body)
+        if isinstance(parsed, list) and parsed:  # Gemini's errors come in a list of one.
+            parsed = parsed[0]
         if isinstance(parsed, dict):
             found = parsed.get("error") or parsed.get("detail") or parsed
             if isinstance(found, dict):
@@ -97,7 +111,16 @@ def read_error(body: str, key: str) -> tuple[str, str]:
     return code, shorten(printable, 300, placeholder=" ...").rstrip(".") or "no explanation"
 
 
-def seconds_to_wait(retry_after: str) -> float:
+def seconds_to_wait(retry_after: str, body: str) -> float:
+    """The longest pause that an error asks for, in its header or in its body."""
+    in_body = (
+        sum(float(number) * _SECONDS[unit] for number, unit in _DELAY_PART.findall(delay.lower()))
+        for delay in _DELAY.findall(body)
+    )
+    return max([_header_seconds(retry_after), *in_body])
+
+
+def _header_seconds(retry_after: str) -> float:
     """A Retry-After header holds seconds or a date."""
     with suppress(ValueError):
         return max(0.0, float(retry_after))

@@ -1,6 +1,7 @@
 """Where requests go, and which key goes with them."""
 
 import os
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ from affectbench.core.errors import InputError
 
 OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_KEY = "OPENAI_API_KEY"
+_AZURE_QUERY = re.compile(r"\?api-version=[\w.-]+$", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,11 @@ class Server:
     @property
     def is_openai(self) -> bool:
         return self.key_variable == _OPENAI_KEY
+
+    @property
+    def api_version(self) -> str:
+        """Only Azure's addresses have one."""
+        return self.url.partition("?api-version=")[2]
 
     def key(self) -> str:
         """Empty for a server that is asked without one."""
@@ -49,17 +56,19 @@ def find_server(base_url: object, flag: str, key_variable: str) -> Server:
                 f"Give that address to {flag}, or use {flag} {OPENAI_URL} for OpenAI."
             )
         return Server(OPENAI_URL, _OPENAI_KEY, flag)
-    url = str(base_url).strip().rstrip("/").removesuffix("/chat/completions")
+    given = str(base_url).strip()
+    query = found[0] if (found := _AZURE_QUERY.search(given)) else ""
+    url = given.removesuffix(query).rstrip("/").removesuffix("/chat/completions")
     # Neither message repeats the URL, which may hold a secret.
     if any(mark in url for mark in "@?#"):
         raise InputError(
-            f"{flag} is recorded with the run, so it can't hold credentials or a query. "
-            f"Put the key into the environment variable {key_variable}."
+            f"{flag} is recorded with the run, so it can't hold credentials, or a query other "
+            f"than ?api-version=. Put the key into the environment variable {key_variable}."
         )
     if not _is_web_address(url):
         raise InputError(f"{flag} must be an http or https URL, as in http://127.0.0.1:8000/v1.")
     at_openai = url.startswith("https:") and urlsplit(url).hostname == "api.openai.com"
-    return Server(url, _OPENAI_KEY if at_openai else key_variable, flag)
+    return Server(url + query, _OPENAI_KEY if at_openai else key_variable, flag)
 
 
 def _is_web_address(url: str) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from affectbench.core import flags, registry
 from affectbench.core.emotions import ClassCodes, codes_and_files
@@ -209,6 +209,13 @@ class ScoringOptions(Options):
         return ScoringOptions(**(vars(stored) | chosen))
 
 
+def _read_temperature(flag: str, text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.lower()
+
+
 @dataclass(frozen=True)
 class JudgeOptions(Options):
     """A language model that rates each answer against its reference, such as `openai:NAME`."""
@@ -232,3 +239,22 @@ class JudgeOptions(Options):
     workers: int | None = option(
         "Requests to the judge at a time. Default: 8.", least=1, name="--judge-workers"
     )
+    temperature: float | Literal["none"] = option(
+        "The judge's temperature. A reasoning model may need none. Default: 0.",
+        "NUMBER|none",
+        default=0.0,
+        name="--judge-temperature",
+        syntax=flags.Syntax(str, _read_temperature),
+    )
+    max_tokens: int = option(
+        "The judge's longest reply, hidden reasoning included.",
+        default=128,
+        least=1,
+        name="--judge-max-tokens",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = self.temperature
+        if given != "none" and not (isinstance(given, int | float) and 0 <= given < math.inf):
+            raise InputError(f"--judge-temperature takes a number from 0 or 'none', not '{given}'.")

@@ -19,13 +19,20 @@ from affectbench.judge.prompt import JudgePrompt
 
 Pair = tuple[str, str]
 
-_MAX_TOKENS, _TIMEOUT, _RETRIES = 128, 60.0, 3
+_SHORTEST_TIMEOUT, _SLOWEST_TOKENS_PER_SECOND, _RETRIES = 60.0, 10, 3
 _FAILURES_BEFORE_A_CHECK = 8
+_FAILED_ENDINGS: dict[str | None, str] = {
+    "cut_off": "cut off by --judge-max-tokens",
+    "refused": "refused",
+}
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """`scores` has a row per pair and an entry per repeat. None is a failed verdict, not a zero."""
+    """`scores` has a row per pair and an entry per repeat. None is a failed verdict, not a zero.
+
+    `prompt` names the prompt, and the decoding if that is not the default.
+    """
 
     scores: list[list[float | None]]
     served_by: tuple[str, ...]
@@ -52,7 +59,7 @@ def judge_texts(
     return Verdicts(
         [[judge.score(key) for key in row] for row in rows],
         judge.served_by(wanted),
-        judge.prompt.name,
+        judge.asking,
         notices + judge.failure_notes(key for row in rows for key in row),
     )
 
@@ -65,14 +72,32 @@ def _client(options: JudgeOptions) -> ChatClient:
             "--judge-base-url for a server of your own."
         )
     server = find_server(options.base_url, "--judge-base-url", "AFFECTBENCH_JUDGE_API_KEY")
-    return ChatClient(name, server, max_tokens=_MAX_TOKENS, timeout=_TIMEOUT, retries=_RETRIES)
+    return ChatClient(
+        name,
+        server,
+        max_tokens=options.max_tokens,
+        timeout=max(_SHORTEST_TIMEOUT, options.max_tokens / _SLOWEST_TOKENS_PER_SECOND),
+        retries=_RETRIES,
+        without_temperature="--judge-temperature none",
+        extra_body={"temperature": None if options.temperature == "none" else options.temperature},
+    )
+
+
+def _decoding(options: JudgeOptions) -> str:
+    """Empty for the defaults, so that verdicts from before these options keep their key."""
+    given = options.temperature
+    if (given, options.max_tokens) == (JudgeOptions.temperature, JudgeOptions.max_tokens):
+        return ""
+    temperature = "as the server likes" if given == "none" else f"{given:g}"
+    return f", temperature {temperature}, at most {options.max_tokens} tokens"
 
 
 class _Judge:
     def __init__(self, options: JudgeOptions, workers: int) -> None:
         self.prompt = JudgePrompt.for_scale(options.scale)
         self._client, self._workers = _client(options), workers
-        self._cache = VerdictCache(options.model, self._client.server.url, self.prompt.name)
+        self.asking = self.prompt.name + _decoding(options)
+        self._cache = VerdictCache(options.model, self._client.server.url, self.asking)
         self._replies = self._cache.read()
         self._failures: dict[str, str] = {}
 
@@ -120,7 +145,7 @@ class _Judge:
             return False
         self._replies[key] = reply
         if self.prompt.read(reply) is None:
-            self._failures[key] = (reply.ending or "no score on the scale").replace("_", " ")
+            self._failures[key] = _FAILED_ENDINGS.get(reply.ending, "no score on the scale")
         else:
             self._cache.add(key, reply)
         return True

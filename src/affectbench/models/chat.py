@@ -1,5 +1,6 @@
 """`openai:NAME`: a vision-language model behind any OpenAI-compatible server."""
 
+import threading
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient
 from affectbench.clients.servers import find_server
 from affectbench.core.answers import Answer
-from affectbench.core.errors import InputError
+from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.samples import Sample
 from affectbench.media.images import encode_png
 
 DEFAULT_MAX_TOKENS = 512
+# Fewer could be most of the first replies by chance.
+_FILTERED_BEFORE_A_STOP = 16
 
 
 def require_whole_number(setting: str, value: object, least: int) -> None:
@@ -53,8 +56,10 @@ class ChatModel:
             max_tokens=max_tokens,
             timeout=timeout,
             retries=retries,
+            without_temperature="--extra-body '{\"temperature\": null}'",
             extra_body=extra_body,
         )
+        self._counting, self._replies, self._filtered = threading.Lock(), 0, 0
         self.destination = self._client.destination
         self.settings = {
             "model": name,
@@ -71,7 +76,22 @@ class ChatModel:
         }
 
     def predict(self, samples: Sequence[Sample]) -> list[Answer]:
-        return [self._client.ask([_message(sample)]) for sample in samples]
+        return [self._counted(self._client.ask([_message(sample)])) for sample in samples]
+
+    def _counted(self, answer: Answer) -> Answer:
+        """Stops if a filter blocks most samples. A refusal in words is the model's own answer."""
+        blocked = answer.ending == "refused" and not answer.text
+        with self._counting:
+            replies = self._replies = self._replies + 1
+            filtered = self._filtered = self._filtered + blocked
+        if blocked and filtered >= _FILTERED_BEFORE_A_STOP and 2 * filtered > replies:
+            raise IncompleteError(
+                f"The content filter of {self._client.server.url} blocked {filtered:,} of "
+                f"{replies:,} samples, so a score would measure the filter. Blocked samples are "
+                "stored as refused, and the same command goes on with the rest. After relaxing "
+                "the filter, choose another --out."
+            )
+        return answer
 
 
 def _message(sample: Sample) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from mock_server import SERVED_BY, Reply, dead_url, in_turn, judging, serving
 
 from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.hashing import fingerprint
 from affectbench.core.options import JudgeOptions
+from affectbench.judge.cache import VerdictCache
 from affectbench.judge.probe import PROBE_PAIRS
 from affectbench.judge.prompt import JudgePrompt
 from affectbench.judge.verdicts import judge_destination, judge_texts
@@ -95,6 +97,16 @@ def test_the_cache_tells_judges_servers_scales_texts_and_repeats_apart():
         judge_texts(pairs("a"), options(other))
         assert asked(other) == ["a"]
     assert judge_texts(pairs("a"), plain) == replace(first, scores=[[1]])
+
+
+def test_verdicts_cached_without_a_decoding_serve_the_default_one_only():
+    with serving(judging({})) as server:
+        earlier = VerdictCache("openai:mock", server.url, JudgePrompt(0, 10).name)
+        earlier.add(fingerprint(*pairs("a")[0], 0), Answer("9"))
+        assert judge_texts(pairs("a"), options(server, temperature=0)).scores == [[9]]
+        for changes in ({"temperature": 0.7}, {"max_tokens": 9}):
+            assert judge_texts(pairs("a"), options(server, **changes)).scores == [[1]]
+            assert changes.items() <= server.requests[-1].body.items()
 
 
 def test_a_torn_or_altered_line_costs_only_its_verdict(tmp_path):

@@ -1,10 +1,21 @@
+from dataclasses import replace
 from email.utils import formatdate
 from time import time
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from mock_server import DROP, HANG, SERVED_BY, Reply, completion, dead_url, in_turn, serving
+from mock_server import (
+    API_VERSION,
+    DROP,
+    HANG,
+    SERVED_BY,
+    Reply,
+    completion,
+    dead_url,
+    in_turn,
+    serving,
+)
 
 from affectbench.clients.servers import OPENAI_URL, find_server
 from affectbench.core.answers import Answer
@@ -56,6 +67,9 @@ def test_settings_hold_what_moves_an_answer_and_nothing_else():
         (completion(None, refusal="I can't help."), "I can't help.", "refused"),
         (completion(None, "content_filter"), "", "refused"),
         (Reply(400, {"error": {"code": "content_filter", "message": "no"}}), "", "refused"),
+        (Reply(400, [{"error": {"code": "data_inspection_failed"}}]), "", "refused"),
+        (Reply(200, {"choices": [{"finish_reason": "content_filter: OTHER"}]}), "", "refused"),
+        (Reply(200, {"choices": [{"finish_reason": "length"}]}), "", "cut_off"),
         (completion(""), "", None),
         (completion(None, reasoning_content="It could be sad."), "", None),
         (completion(None, "tool_calls", tool_calls=[{"id": "1"}]), "", None),
@@ -79,6 +93,7 @@ def test_refusals_and_cut_off_replies_are_answers_and_not_asked_again(reply, tex
         Reply(200, "<html>Log in</html>", {"Content-Type": "text/html"}),
         Reply(200, '{"choices": [{"mess', {"Content-Type": "application/json"}),
         Reply(200, {"choices": []}),
+        Reply(200, {"choices": [{"finish_reason": "stop"}]}),
         Reply(200, {"choices": [{"message": {}}]}),
         Reply(200, {"error": {"message": "upstream failed"}}),
         completion("The face", "error"),
@@ -106,11 +121,50 @@ def test_pauses_double_and_obey_retry_after(pauses):
 
 
 @pytest.mark.parametrize(
+    ("body", "seconds"),
+    [
+        ([{"error": {"code": 429, "details": [{}, {"retryDelay": "17s"}]}}], 17),
+        (
+            {"error": {"message": "Please retry in 57.8s.", "details": [{"retryDelay": "57s"}]}},
+            57.8,
+        ),
+        ({"error": {"message": "Limit 30000. Please try again in 1m2.5s. See tier 5 s"}}, 62.5),
+        ({"error": {"message": "Please retry after 6 seconds."}}, 6),
+        ({"error": {"message": "Please try again in 20ms."}}, 2),
+        ([], 2),
+    ],
+)
+def test_the_longer_of_the_delays_in_header_and_body_is_obeyed(body, seconds, pauses):
+    with serving(in_turn(Reply(429, body, {"Retry-After": "2"}), "fear")) as server:
+        ask(server.url)
+    assert pauses == [pytest.approx(seconds)]
+
+
+@pytest.mark.parametrize("reply", [completion("fear"), Reply(500, "Overloaded")])
+def test_the_timeout_bounds_a_reply_that_trickles(reply):
+    with serving(
+        in_turn(replace(reply, blanks=100), replace(completion("joy"), blanks=2))
+    ) as server:
+        with pytest.raises(TransientError, match=r"no whole reply in 1 s"):
+            ask(server.url, timeout=1, retries=0)
+        assert ask(server.url).text == "joy"
+
+
+def test_a_server_that_refuses_both_names_of_the_limit_is_not_asked_for_ever():
+    error = {"code": "unsupported_parameter", "message": "No max_tokens of any kind"}
+    with serving(in_turn(Reply(400, {"error": error}))) as server, pytest.raises(InputError):
+        ask(server.url)
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
     ("reply", "status", "words"),
     [
         (Reply(400, {"detail": "Server is pinned to 'x'."}), 2, "400: Server is pinned to 'x'."),
         (Reply(422, {"detail": [{"msg": "Unexpected field"}]}), 2, "Unexpected field"),
         (Reply(401, {"error": {"message": "Wrong key"}}), 2, "AFFECTBENCH_API_KEY"),
+        (Reply(400, [{"error": {"message": "Unknown field"}}]), 2, "400: Unknown field."),
+        (Reply(429, [{"error": {"details": [{"retryDelay": "900s"}]}}]), 1, "pause of 900 s"),
         (Reply(404, "Not Found"), 1, "ends in /v1"),
         (Reply(307, "", {"Location": "/elsewhere"}), 1, "status 307"),
         (Reply(429, {"error": {"code": "insufficient_quota"}}), 1, "Add credit"),
@@ -173,7 +227,15 @@ def test_the_choice_of_server_and_key(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "form", ["http://me:{key}@{place}", "http://{place}?key={key}", "{place}", "ftp://{place}"]
+    "form",
+    [
+        "http://me:{key}@{place}",
+        "http://{place}?key={key}",
+        "http://{place}" + API_VERSION + "&key={key}",
+        "http://{place}?key={key}" + API_VERSION,
+        "{place}",
+        "ftp://{place}",
+    ],
 )
 def test_a_url_with_credentials_or_without_http_is_refused(form):
     url = form.format(key=SECRET, place=dead_url().removeprefix("http://"))

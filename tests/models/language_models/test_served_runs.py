@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from command_line import COMMAND, cli, cli_json, codes, refusal
 from mock_server import (
+    API_VERSION,
     DROP,
     HANG,
     SERVED_BY,
@@ -14,6 +15,7 @@ from mock_server import (
     dead_url,
     in_turn,
     judging,
+    reasoning_on_azure,
     serving,
     stored_answers,
 )
@@ -23,6 +25,11 @@ COUNT = 24
 EMOTIONS = ("anger", "fear", "happiness")
 BROKEN = Reply(500, "Internal Server Error")
 SECRET = "sk-not-a-real-key"
+# As Gemini and DashScope say it.
+FILTERED = [
+    Reply(200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT", "index": 0}]}),
+    Reply(400, {"error": {"code": "data_inspection_failed", "message": "Inappropriate input."}}),
+]
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +151,41 @@ def test_a_rejection_stops_the_run_with_the_answers_so_far(run, tmp_path):
     assert (len(texts(tmp_path)), len(server.requests)) == (2, 3)
 
 
+@pytest.mark.parametrize("filtered", FILTERED)
+def test_a_filtered_face_is_tallied_and_the_run_goes_on(run, filtered):
+    with serving(lambda r: filtered if red_of(r) < 10 else name_the_colour(r)) as server:
+        result = cli_json(*run(server.url))
+    assert (result["correct"], result["samples"]) == (COUNT - 10, COUNT)
+    assert (result["endings"], len(server.requests)) == ({"refused": 10}, COUNT)
+    assert "refused" in codes(result)
+
+
+@pytest.mark.parametrize("filtered", FILTERED)
+def test_a_filter_that_blocks_most_faces_stops_the_run_but_not_for_good(run, filtered):
+    with serving(in_turn("fear", filtered)) as server:
+        assert "blocked 16 of 17" in cli(*run(server.url, "--workers", 1), status=1).stderr
+        assert cli_json(*run(server.url))["endings"] == {"refused": COUNT - 1}
+
+
+def test_a_model_that_refuses_in_words_is_scored(run):
+    with serving(in_turn(completion(None, refusal="I can't help."))) as server:
+        assert cli_json(*run(server.url))["endings"] == {"refused": COUNT}
+
+
+def test_a_reasoning_model_on_azure_runs(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFFECTBENCH_API_KEY", SECRET)
+    with serving(reasoning_on_azure(name_the_colour)) as server:
+        url, remedy = f"{server.url}/chat/completions{API_VERSION}", '{"temperature": null}'
+        assert f"--extra-body '{remedy}'" in refusal(*run(url))
+        server.requests.clear()
+        result = cli_json(*run(url, "--extra-body", remedy, "--workers", 4))
+    assert texts(tmp_path) == EXPECTED
+    assert result["choices"]["server"] == server.url + API_VERSION
+    limits = Counter(request.body.get("max_completion_tokens") for request in server.requests)
+    assert limits[512] == COUNT
+    assert limits[None] <= 4
+
+
 def test_no_key_is_stored_or_printed(run, tmp_path, monkeypatch):
     monkeypatch.setenv("AFFECTBENCH_API_KEY", SECRET)
     with serving(in_turn("fear", Reply(401, {"error": f"Wrong key {SECRET}"}))) as server:
@@ -189,6 +231,28 @@ def test_repeats_show_how_much_verdicts_vary(judged):
         result = cli_json(*judged(server.url, "--judge-repeats", 3))
     assert result["metrics"]["judge"]["value"] == 6
     assert result["judge"]["repeat_sd"] == pytest.approx(2)
+
+
+def test_a_reasoning_model_judges_with_recorded_settings(judged, monkeypatch):
+    def thinking(request):
+        enough = request.body["max_completion_tokens"] > 1000
+        return judging({"a": "7"})(request) if enough else completion(None, "length")
+
+    monkeypatch.setenv("AFFECTBENCH_JUDGE_API_KEY", SECRET)
+    with serving(reasoning_on_azure(thinking)) as server:
+        url, no_temperature = server.url + API_VERSION, ("--judge-temperature", "none")
+        assert " ".join(no_temperature) in refusal(*judged(url))
+        assert "--judge-max-tokens" in cli(*judged(url, *no_temperature)).output
+        result = cli_json(*judged(url, *no_temperature, "--judge-max-tokens", 4096))
+    assert result["metrics"]["judge"]["value"] == 3
+    decoding = "temperature as the server likes, at most 4096 tokens"
+    assert result["choices"]["judge"].endswith(decoding)
+    assert "--judge-temperature none --judge-max-tokens 4096" in str(result["command"])
+
+
+@pytest.mark.parametrize("temperature", ["-1", "nan", "inf", "warm"])
+def test_an_impossible_temperature_is_refused(judged, temperature):
+    assert "a number from 0" in refusal(*judged(dead_url(), "--judge-temperature", temperature))
 
 
 def test_a_dead_judge_gives_no_score(judged):
