@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+_CROPS = {"center": "centre crop", "squash": "squashed crop", "border": "bordered crop"}
+
 
 @dataclass(frozen=True)
 class ImageSpec:
@@ -10,6 +12,8 @@ class ImageSpec:
 
     `gray3` is grey copied to three channels. The image is squeezed to `size`, unless
     `center_crop` gives the share of its shorter side that a crop from the middle keeps.
+    `crop_mode` is timm's: `squash` keeps that share of both sides, and `border` of the longer
+    side, with the mean's colour around the shorter.
     """
 
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
@@ -21,6 +25,7 @@ class ImageSpec:
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
     center_crop: float | None = None
+    crop_mode: Literal["center", "squash", "border"] = "center"
 
     def __post_init__(self) -> None:
         for name in ("size", "mean", "std"):  # Lists are as good, but a spec must be hashable.
@@ -33,6 +38,8 @@ class ImageSpec:
             raise ValueError("std must be positive")
         if self.center_crop is not None and not 0 < self.center_crop <= 1:
             raise ValueError("center_crop must be above 0 and at most 1")
+        if self.crop_mode not in (_CROPS if self.center_crop else ("center",)):
+            raise ValueError(f"crop_mode is one of {', '.join(_CROPS)}, and needs center_crop")
 
     @property
     def channels(self) -> int:
@@ -40,7 +47,7 @@ class ImageSpec:
 
     def describe(self) -> str:
         mean, std = (", ".join(f"{v:g}" for v in values) for values in (self.mean, self.std))
-        crop = f"centre crop {self.center_crop:g}, " if self.center_crop else ""
+        crop = f"{_CROPS[self.crop_mode]} {self.center_crop:g}, " if self.center_crop else ""
         return (
             f"{self.size[0]}×{self.size[1]} {self.color}, {self.resize} resize, "
             f"{crop}mean {mean}, std {std}"

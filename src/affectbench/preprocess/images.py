@@ -23,7 +23,7 @@ def resized(pixels: Pixels, spec: ImageSpec) -> Pixels:
     height, width = spec.size
     method = Image.Resampling[spec.resize.upper()]
     if spec.center_crop:
-        image = _center_cropped(image, width, height, spec.center_crop, method)
+        image = _center_cropped(image, spec, spec.center_crop, method)
     else:
         image = image.resize((width, height), method)
     array = np.asarray(image).reshape(height, width, -1)
@@ -31,16 +31,29 @@ def resized(pixels: Pixels, spec: ImageSpec) -> Pixels:
 
 
 def _center_cropped(
-    image: Image.Image, width: int, height: int, share: float, method: Image.Resampling
+    image: Image.Image, spec: ImageSpec, share: float, method: Image.Resampling
 ) -> Image.Image:
-    """Rounded as torchvision rounds, since a shift of one pixel changes predictions."""
+    """Rounded as torchvision and timm round, since a shift of one pixel changes predictions."""
+    height, width = spec.size
     across, down = int(width / share), int(height / share)
-    if image.width * down > image.height * across:
+    if spec.crop_mode == "border":
+        ratio = max(image.width / across, image.height / down)
+        across, down = (max(1, round(side / ratio)) for side in image.size)
+    elif spec.crop_mode == "center" and image.width * down > image.height * across:
         across = down * image.width // image.height
-    else:
+    elif spec.crop_mode == "center":
         down = across * image.height // image.width
-    left, top = round((across - width) / 2), round((down - height) / 2)
-    return image.resize((across, down), method).crop((left, top, left + width, top + height))
+    image = image.resize((across, down), method)
+    left, top = (
+        round(spare / 2) if spare > 0 else -(-spare // 2)
+        for spare in (across - width, down - height)
+    )
+    if spec.crop_mode != "border":
+        return image.crop((left, top, left + width, top + height))
+    mean = np.broadcast_to(spec.mean, 3)[:: -1 if spec.color == "bgr" else 1]
+    canvas = Image.new("RGB", (width, height), tuple(round(255 * float(value)) for value in mean))
+    canvas.paste(image, (-left, -top))
+    return canvas.convert(image.mode)
 
 
 def resized_batch(images: Iterable[Pixels], spec: ImageSpec) -> Pixels:

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from command_line import cli_json, refusal
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from affectbench.core.errors import InputError
+from affectbench.models.loading import load_model
+from affectbench.models.torch import vision_language
 from affectbench.models.torch.vision_language import load_hub_model
 
 WORDS = ["<pad>", "<end>", "<unknown>", "<image>", "which", "emotion", "fear", "anger", "sadness"]
@@ -71,6 +74,65 @@ def test_each_answer_is_the_likeliest_word_by_word_in_any_batch(tmp_path):
         assert answer.ending == "cut_off"
 
 
+@pytest.fixture
+def generated(monkeypatch):
+    """The number of samples in each call of `generate`."""
+    sizes, generate = [], transformers.LlavaForConditionalGeneration.generate
+
+    def counting(network, **inputs):
+        sizes.append(len(inputs["input_ids"]))
+        return generate(network, **inputs)
+
+    monkeypatch.setattr(transformers.LlavaForConditionalGeneration, "generate", counting)
+    return sizes
+
+
+def test_a_batch_of_unequal_prompts_and_replies_gives_each_its_own(tmp_path, generated):
+    network, _ = save_tiny_model(tmp_path)
+    # Its padding is a word, which would show in a reply that is not cut at its end.
+    network.generation_config.update(eos_token_id=WORDS.index("fear"), pad_token_id=4)
+    network.generation_config.save_pretrained(tmp_path)
+    colours = np.random.default_rng(0).integers(0, 256, (9, 3))
+    samples = [
+        SimpleNamespace(image=np.full((9, 12, 3), colour, np.uint8), question="which " * number)
+        for number, colour in enumerate(colours, 1)
+    ]
+    alone = load_hub_model(str(tmp_path), max_tokens=6).predict(samples)
+    assert {answer.ending for answer in alone} == {None, "cut_off"}
+    assert load_hub_model(str(tmp_path), max_tokens=6, batch_size=4).predict(samples) == alone
+    assert generated == [1] * 9 + [4, 4, 1]
+
+
+def test_batches_are_named_in_the_result_and_not_mixed_into_another_run(
+    drawn_faces, tmp_path, generated
+):
+    save_tiny_model(tmp_path / "tiny")
+    run = ("run", "custom/emotion", "--data", drawn_faces, "--limit", 8, "--out", tmp_path / "run")
+    run += ("--model", f"hf:{tmp_path / 'tiny'}", "--set", "max_tokens=2")
+    result = cli_json(*run, "--set", "batch_size=4")
+    assert result["choices"]["decoding"] == "greedy, at most 2 tokens, in batches of up to 4"
+    assert generated == [4, 4]
+    assert "the model changed" in refusal(*run)
+
+
+def test_a_spread_model_is_the_same_model_and_never_spills_from_its_cards(tmp_path, monkeypatch):
+    """The CPU stands in for the cards, and the disk for main memory."""
+    save_tiny_model(tmp_path)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    with pytest.raises(InputError, match="cuda"):
+        load_hub_model(str(tmp_path), device="cuda:all")
+    monkeypatch.setattr(vision_language, "find_device", lambda name: torch.device("cpu"))
+    plain, spread = (
+        load_model(f"hf:{tmp_path}", {"max_tokens": 3, "device": device}, None)
+        for device in ("cpu", "cuda:all")
+    )
+    assert spread.whole_fingerprint() == plain.whole_fingerprint()
+    assert spread.instance.predict(SAMPLES) == plain.instance.predict(SAMPLES)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=16_000))
+    with pytest.raises(InputError, match="does not fit"):
+        load_hub_model(str(tmp_path), device="cuda:all")
+
+
 def test_the_fingerprint_follows_the_weights_and_not_their_place(tmp_path):
     save_tiny_model(tmp_path / "a")
     before = load_hub_model(str(tmp_path / "a")).version
@@ -88,7 +150,14 @@ def test_missing_weights_are_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"max_token": 3}, {"precision": "int8"}, {"image_splitting": False}]
+    "settings",
+    [
+        {"max_token": 3},
+        {"precision": "int8"},
+        {"image_splitting": False},
+        {"batch_size": 0},
+        {"revision": "main"},
+    ],
 )
 def test_a_setting_that_would_do_nothing_is_refused(tmp_path, settings):
     save_tiny_model(tmp_path)

@@ -78,6 +78,18 @@ def test_smolvlm_answers_alike_directly_and_served(fer2013, tmp_path):
     assert direct["usage"]["prompt_tokens"] < 500, "a face that is split takes over 1,000 tokens"
 
 
+def test_smolvlm_answers_alike_alone_and_in_batches(fer2013, tmp_path):
+    (tmp_path / "prompt.txt").write_text("Describe this face.")
+    run = ("run", "facial-r1/fer2013", "--data", fer2013, "--limit", 4, "--no-audit")
+    run += ("--model", f"hf:{downloaded(SEEING)}", "--prompt", tmp_path / "prompt.txt")
+    run += ("--set", "max_tokens=16", "--set", "image_splitting=false", "--set", "precision=fp32")
+    for size in (1, 4):
+        cli_json(*run, "--set", f"batch_size={size}", "--out", tmp_path / str(size))
+    alone = stored_answers(tmp_path / "1")
+    assert stored_answers(tmp_path / "4") == alone
+    assert len({row["answer"] for row in alone.values()}) > 1
+
+
 def test_a_tiny_judge_gives_verdicts_and_is_found_unfit(tmp_path):
     model, file = downloaded(JUDGING), tmp_path / "answers.csv"
     file.write_text(

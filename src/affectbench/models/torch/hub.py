@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from affectbench.core.errors import InputError, some
 from affectbench.core.extras import require
 from affectbench.core.image_spec import ImageSpec
 from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.networks.weights import head_name, timm_name, unloaded_weights, weights_digest
+from affectbench.models.torch.repository import Repository
+from affectbench.networks.weights import head_name, timm_name, weights_digest
 from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.synthetic.faces import draw_face
 
 # Resizing libraries round differently: on average by less than one grey level.
 _MOST_MEAN_DIFFERENCE = 1 / 255
+_INTERPOLATE = "interpolate_pos_encoding"
 
 
 class HubClassifier(TorchClassifier):
@@ -40,9 +43,16 @@ class HubClassifier(TorchClassifier):
                 f"--set classes names {len(named)} classes, and the model has {len(labels)} "
                 "outputs. Name each output, in order."
             )
-        self.input = replace(spec, size=(size, size), center_crop=None) if size else spec
+        if size:
+            spec = replace(spec, size=(size, size), center_crop=None, crop_mode="center")
+        self.input = spec
         self.version = weights_digest(network)
         self.use(network, named or labels)
+
+
+def _check_size(size: object) -> None:
+    if size is not None and (type(size) is not int or size < 0):
+        raise InputError(f"--set size takes a whole number of pixels, not '{size}'.")
 
 
 def _unnamed(outputs: int) -> list[str]:
@@ -56,11 +66,15 @@ class TimmClassifier(HubClassifier):
         self, name: str, classes: str | None = None, size: int | None = None, **settings: Any
     ) -> None:
         super().__init__(**settings)
+        _check_size(size)
         require("torch", "timm")
         import timm
 
         network: Any = timm.create_model(timm_name(name), pretrained=True)
         config = network.pretrained_cfg
+        if size and config.get("fixed_input_size") and {*config["input_size"][1:]} != {size}:
+            # Only while it loads does timm fit a ViT's position embeddings to another size.
+            network = timm.create_model(timm_name(name), pretrained=True, img_size=size)
         if not network.num_classes:
             network.reset_classifier(1)  # A bare backbone: only fine-tuning gives it classes.
             nn.init.zeros_(network.get_classifier().weight)
@@ -71,35 +85,45 @@ class TimmClassifier(HubClassifier):
             resize=config["interpolation"],
             mean=tuple(config["mean"]),
             std=tuple(config["std"]),
-            center_crop=config.get("crop_pct"),
         )
+        if share := config.get("crop_pct"):
+            spec = replace(spec, center_crop=share, crop_mode=config.get("crop_mode") or "center")
         labels = config.get("label_names") or _unnamed(network.num_classes)
         self._adopt(network, labels, spec, classes, size)
 
 
 class _Logits(nn.Module):
-    def __init__(self, classifier: nn.Module) -> None:
+    def __init__(self, classifier: nn.Module, resized: bool) -> None:
         super().__init__()
         self.classifier = classifier
+        # A ViT takes another size only if it is told to interpolate its position embeddings.
+        parts = classifier.modules() if resized else ()
+        can = any(_INTERPOLATE in signature(part.forward).parameters for part in parts)
+        self._options = {_INTERPOLATE: True} if can else {}
 
     def forward(self, images: torch.Tensor) -> Any:
-        return self.classifier(pixel_values=images).logits
+        return self.classifier(pixel_values=images, **self._options).logits
 
 
 class TransformersClassifier(HubClassifier):
     def __init__(
-        self, name: str, classes: str | None = None, size: int | None = None, **settings: Any
+        self,
+        name: str,
+        classes: str | None = None,
+        size: int | None = None,
+        revision: str | None = None,
+        **settings: Any,
     ) -> None:
         super().__init__(**settings)
-        require("hf", "transformers")
+        _check_size(size)
+        self._repository = Repository.at(name, revision)
         import transformers
 
-        classifier, report = transformers.AutoModelForImageClassification.from_pretrained(
-            name, output_loading_info=True, ignore_mismatched_sizes=True, dtype=torch.float32
+        classifier, self._untrained = self._repository.network(
+            transformers.AutoModelForImageClassification, dtype=torch.float32
         )
         labels = [label for _, label in sorted(classifier.config.id2label.items())]
         head = head_name(classifier, len(labels))
-        self._untrained, self._origin = unloaded_weights(report), name
         if any(not key.startswith(f"{head}.") for key in self._untrained):
             self._refuse_untrained()
         if self._untrained:
@@ -107,14 +131,20 @@ class TransformersClassifier(HubClassifier):
                 nn.init.zeros_(weight)
         if len(set(labels)) < len(labels):
             labels = _unnamed(len(labels))  # ImageNet has two cranes.
-        spec = _spec_of(transformers.AutoImageProcessor.from_pretrained(name), name)
-        self._adopt(_Logits(classifier), labels, spec, classes, size)
+        spec = _spec_of(self._repository.load(transformers.AutoImageProcessor), name)
+        resized = bool(size) and spec.size != (size, size)
+        self._adopt(_Logits(classifier, resized), labels, spec, classes, size)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return super().choices | self._repository.choices
 
     def _refuse_untrained(self) -> None:
         if self._untrained:
             raise InputError(
-                f"{self._origin} has these weights missing or in another shape, so they would be "
-                f"random: {some(self._untrained)}. A missing head can be trained with --train."
+                f"{self._repository.name} has these weights missing or in another shape, so they "
+                f"would be random: {some(self._untrained)}. A missing head can be trained with "
+                "--train."
             )
 
     def _use_for(self, classes: Sequence[str]) -> None:
@@ -143,7 +173,10 @@ def _spec_of(processor: Any, name: str) -> ImageSpec:
     )
     shortest = processor.size.get("shortest_edge") or height
     shares = (getattr(processor, "crop_pct", None), min(1.0, height / shortest))
-    for spec in (squashed, *(replace(squashed, center_crop=share) for share in shares if share)):
+    specs = [squashed, *(replace(squashed, center_crop=share) for share in shares if share)]
+    if (squashed_to := processor.size.get("height") or 0) > height:
+        specs.append(replace(squashed, center_crop=height / squashed_to, crop_mode="squash"))
+    for spec in specs:
         ours = normalised(resized_batch([face], spec), spec)
         if np.abs(ours - theirs).mean() * min(spec.std) < _MOST_MEAN_DIFFERENCE:
             return spec

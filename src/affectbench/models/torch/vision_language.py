@@ -11,26 +11,27 @@ from torch import nn
 
 from affectbench.core.answers import Answer
 from affectbench.core.errors import InputError, require_choice, some
-from affectbench.core.extras import require
 from affectbench.core.hashing import fingerprint
+from affectbench.core.parallel import batches
 from affectbench.core.samples import Sample
 from affectbench.models.chat import DEFAULT_MAX_TOKENS, require_whole_number
+from affectbench.models.torch.repository import Repository
 from affectbench.models.user_code import construct
-from affectbench.networks.weights import unloaded_weights
 from affectbench.training.devices import find_device
 
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _VALUES_PER_TENSOR = 4096
+_ALL_CARDS = "cuda:all"
 
 
 def load_hub_model(name: str, /, **settings: Any) -> Any:
     """The `hf:` adapter. The model's config says which kind it is."""
-    require("hf", "transformers")
+    repository = Repository.at(name, settings.get("revision"))
     import transformers
 
     from affectbench.models.torch.hub import TransformersClassifier
 
-    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    config = repository.load(transformers.AutoConfig)
     classifies = any("ImageClassification" in kind for kind in config.architectures or ())
     writes = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     kind = VisionLanguageModel if writes and not classifies else TransformersClassifier
@@ -38,11 +39,14 @@ def load_hub_model(name: str, /, **settings: Any) -> Any:
 
 
 class VisionLanguageModel:
-    """A local vision-language model. Each sample is generated alone: padding changes answers."""
+    """A local vision-language model.
+
+    A batch rounds differently than its samples would alone, which can change a word. So its size
+    is a setting, 1 by default, and a larger `--batch-size` is cut up to it.
+    """
 
     output = "text"
     inputs = ("image",)
-    batch_size = 1
     files = ()
 
     def __init__(
@@ -53,16 +57,20 @@ class VisionLanguageModel:
         image_splitting: bool | None = None,
         device: str = "auto",
         precision: str = "auto",
+        batch_size: int = 1,
+        revision: str | None = None,
     ) -> None:
+        require_whole_number("batch_size", batch_size, 1)
         require_whole_number("max_tokens", max_tokens, 1)
         require_choice("--set precision", precision, ("auto", *_PRECISIONS))
         if not isinstance(image_splitting, bool | None):
             raise InputError(f"--set image_splitting takes true or false, not '{image_splitting}'.")
+        spread = device == _ALL_CARDS
+        self.device = find_device("cuda" if spread else device)
+        repository = Repository.at(name, revision)
         import transformers
 
-        self._device = find_device(device)
-        processors: Any = transformers.AutoProcessor
-        self._processor = processors.from_pretrained(name, trust_remote_code=False)
+        self._processor = repository.load(transformers.AutoProcessor)
         if not getattr(self._processor, "chat_template", None):
             raise InputError(f"{name} has no chat template. Use its instruction-tuned version.")
         images = self._processor.image_processor
@@ -73,13 +81,17 @@ class VisionLanguageModel:
         elif image_splitting is not None:
             raise InputError(f"{name} does not split images. Leave out --set image_splitting.")
         self._tiling = {} if image_splitting is None else {"do_image_splitting": image_splitting}
-        self._network = _whole_network(name, precision).to(self._device)
-        self._max_tokens = max_tokens
+        self._network = _whole_network(repository, precision, self.device, spread)
+        self._max_tokens, self.batch_size = max_tokens, batch_size
+        if batch_size > 1:
+            tokenizer = self._processor.tokenizer
+            tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         self._stops = _stop_tokens(self._network.generation_config.eos_token_id)
 
         names = {dtype: short for short, dtype in _PRECISIONS.items()}
         precision = names.get(self._network.dtype, str(self._network.dtype))
-        self.destination = f"{name} on this machine ({self._device})"
+        cards = sorted({str(weight.device) for weight in self._network.parameters()})
+        self.destination = f"{name} on this machine ({', '.join(cards) if spread else self.device})"
         self.version = fingerprint(
             _sampled_digest(self._network),
             self._processor.chat_template,
@@ -96,47 +108,77 @@ class VisionLanguageModel:
             "input": f"the model's own{tiles[image_splitting]}",
             "decoding": f"greedy, at most {max_tokens} tokens",
             "precision": precision,
+            **repository.choices,
         }
+        # `choices` is part of the fingerprint, which stays as it was for the default.
+        if batch_size > 1:
+            self.choices["decoding"] += f", in batches of up to {batch_size}"
 
     def predict(self, samples: Sequence[Sample]) -> list[Answer]:
-        return [self._answer(sample) for sample in samples]
+        parts = batches(samples, self.batch_size)
+        return [answer for part in parts for answer in self._answers(part)]
 
-    def _answer(self, sample: Sample) -> Answer:
-        image = {"type": "image", "image": Image.fromarray(sample.image)}
+    def _answers(self, samples: Sequence[Sample]) -> list[Answer]:
+        # A decoder writes on from the last token of its prompt, which must be no padding.
+        side = "right" if self._network.config.is_encoder_decoder else "left"
+        padding = {"padding": True, "padding_side": side} if len(samples) > 1 else {}
         inputs = self._processor.apply_chat_template(
-            [{"role": "user", "content": [image, {"type": "text", "text": sample.question}]}],
+            [[_message(sample)] for sample in samples],
             add_generation_prompt=True,
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            processor_kwargs=dict(self._tiling),
-        ).to(self._device, dtype=self._network.dtype)
+            processor_kwargs=self._tiling | padding,
+        )
+        width = inputs["input_ids"].shape[1]
+        asked = inputs["attention_mask"].sum(1).tolist() if padding else [width]
         with torch.inference_mode():
-            (tokens,) = self._network.generate(
-                **inputs, do_sample=False, num_beams=1, max_new_tokens=self._max_tokens
+            rows = self._network.generate(
+                **inputs.to(self._network.device, dtype=self._network.dtype),
+                do_sample=False,
+                num_beams=1,
+                max_new_tokens=self._max_tokens,
             )
-        asked = inputs["input_ids"].shape[1]
-        written = tokens[0 if self._network.config.is_encoder_decoder else asked :].tolist()
+        return [self._answer(*row, width) for row in zip(rows.tolist(), asked, strict=True)]
+
+    def _answer(self, tokens: list[int], asked: int, width: int) -> Answer:
+        """A row is the prompt, or a decoder's start token, then the reply, and then padding."""
+        start, first_new = (0, 1) if self._network.config.is_encoder_decoder else (width, width)
+        ends = (n + 1 for n in range(first_new, len(tokens)) if tokens[n] in self._stops)
+        written = tokens[start : next(ends, None)]
         cut_off = len(written) >= self._max_tokens and written[-1] not in self._stops
         text = self._processor.decode(written, skip_special_tokens=True)
         return Answer(text, asked, len(written), "cut_off" if cut_off else None)
 
 
-def _whole_network(name: str, precision: str) -> Any:
+def _message(sample: Sample) -> dict[str, Any]:
+    image = {"type": "image", "image": Image.fromarray(sample.image)}
+    return {"role": "user", "content": [image, {"type": "text", "text": sample.question}]}
+
+
+def _whole_network(
+    repository: Repository, precision: str, device: torch.device, spread: bool
+) -> Any:
+    """With `spread`, its layers are dealt out to all the cards that this process can see."""
     import transformers
 
-    networks: Any = transformers.AutoModelForImageTextToText
-    network, report = networks.from_pretrained(
-        name,
-        trust_remote_code=False,
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,
+    network, untrained = repository.network(
+        transformers.AutoModelForImageTextToText,
         dtype=_PRECISIONS.get(precision, "auto"),
+        device_map="auto" if spread else None,
     )
-    if untrained := unloaded_weights(report):
+    if untrained:
         raise InputError(
-            f"{name} has these weights missing or in another shape, so they would be random: "
-            f"{some(untrained)}. Download or save the model again."
+            f"{repository.name} has these weights missing or in another shape, so they would be "
+            f"random: {some(untrained)}. Download or save the model again."
+        )
+    if not spread:
+        return network.to(device)
+    # What finds no room is left in main memory or on disk, where it would be many times slower.
+    if any(weight.device.type != device.type for weight in network.parameters()):
+        raise InputError(
+            f"{repository.name} does not fit into the free memory of the cards here. Use more "
+            "cards, or for a model in fp32 --set precision=bf16."
         )
     return network
 
