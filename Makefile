@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST ?= .venv-lowest
 BIN = $(VENV)/bin
 WORKERS ?= 2
 # A file's tests stay on one worker, so that its fixtures are built once.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
 
-.PHONY: demo test test-real test-full lint
+.PHONY: demo test test-real test-full test-lowest lint
 
 demo: $(VENV)/.core
 	$(BIN)/affectbench demo
@@ -18,6 +19,9 @@ test-real: $(VENV)/.dev
 
 test-full: $(VENV)/.dev
 	$(PYTEST)
+
+test-lowest: $(LOWEST)/.lowest
+	$(MAKE) test VENV=$(LOWEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,3 +39,12 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.core
+
+# What users install is pinned at its lowest. The test tools are the newest that go with it.
+$(LOWEST)/.lowest: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --upgrade \
+		--extra hf --extra llm --extra slurm --extra video pyproject.toml -o $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/lowest.txt -e ".[dev]"
+	touch $@ $(LOWEST)/.dev

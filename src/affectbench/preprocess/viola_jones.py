@@ -2,12 +2,13 @@
 
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from affectbench.core.errors import SampleError
+from affectbench.core.errors import InputError, SampleError
 from affectbench.core.extras import require
 from affectbench.core.hashing import fingerprint
 from affectbench.core.parallel import WORKING_MEMORY
@@ -31,9 +32,14 @@ def _cascade() -> Any:
         import cv2
         from cv2.data import haarcascades
 
-        _per_thread.cascade = cv2.CascadeClassifier(
-            haarcascades + "haarcascade_frontalface_default.xml"
-        )
+        file = haarcascades + "haarcascade_frontalface_default.xml"
+        if not (hasattr(cv2, "CascadeClassifier") and Path(file).is_file()):
+            raise InputError(
+                f"OpenCV {cv2.__version__}, as installed here, has no Haar cascades to find faces "
+                "with. Uninstall every opencv package, and run pip install '.[video]' in "
+                "affectbench's folder."
+            )
+        _per_thread.cascade = cv2.CascadeClassifier(file)
     return _per_thread.cascade
 
 

@@ -28,4 +28,6 @@ def adopt_fits(folder: RunFolder, others: Sequence[RunFolder]) -> None:
             if (job / "fit.json").exists() and not any(own.glob("*")):
                 scratch = folder.path / ".adopted"
                 shutil.rmtree(scratch, ignore_errors=True)
-                shutil.copytree(job, scratch).replace(folder.job_folder(job.name))
+                shutil.copytree(job, scratch)
+                folder.job_folder(job.name).rmdir()  # Windows renames onto no folder, even empty.
+                scratch.rename(own)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -67,11 +68,16 @@ def fetch_models(folder: Path) -> list[str]:
     return [files[name].name for name in wanted]
 
 
+def _with_index() -> dict[str, str]:
+    """The environment for pip, which doesn't know uv's variables. uv's may be NAME=ADDRESS."""
+    index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+    return {**({"PIP_INDEX_URL": re.sub(r"^[\w.-]+=", "", index)} if index else {}), **os.environ}
+
+
 def _download(folder: str) -> Path:
     command = [sys.executable, "-m", "pip", "download", "--no-deps", *_ONE_WHEEL.split()]
-    done = subprocess.run(
-        [*command, "--dest", folder, RELEASE], capture_output=True, text=True, check=False
-    )
+    command += ["--dest", folder, RELEASE]
+    done = subprocess.run(command, env=_with_index(), capture_output=True, text=True, check=False)
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2]
         raise IncompleteError(

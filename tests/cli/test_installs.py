@@ -1,0 +1,82 @@
+"""What differs between users' installations: the installer, its index and OpenCV's release."""
+
+import hashlib
+import os
+import threading
+import tomllib
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from command_line import cli_json, refusal
+from mock_server import dead_url
+from packaging.requirements import Requirement
+
+from affectbench.preprocess import viola_jones
+from affectbench.store import mediapipe
+
+PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+
+
+def test_pip_is_installed_with_the_core_as_fetch_runs_it():
+    assert "pip" in [Requirement(line).name for line in PROJECT["dependencies"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        ("opencv-contrib-python-headless", "5.0.0.93"),
+        ("transformers", "5.3.0"),
+        ("polars", "1.32.2"),
+    ],
+)
+def test_a_release_that_is_known_to_fail_is_ruled_out(name, version):
+    groups = [PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()]
+    (wanted,) = (Requirement(line) for group in groups for line in group if line.startswith(name))
+    assert version not in wanted.specifier
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A package index with a stand-in for the wheel. pip's own settings name a dead port."""
+    (folder := tmp_path / "index" / "mediapipe").mkdir(parents=True)
+    with zipfile.ZipFile(folder / "mediapipe-0.10.21-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("mediapipe/face.tflite", "weights")
+        about = "mediapipe-0.10.21.dist-info"
+        wheel.writestr(
+            f"{about}/METADATA", "Metadata-Version: 2.1\nName: mediapipe\nVersion: 0.10.21"
+        )
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0")
+    monkeypatch.setattr(mediapipe, "CHECKSUMS", {"face": hashlib.sha256(b"weights").hexdigest()})
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "pip.conf").write_text(
+        f"[global]\nindex-url = {dead_url()}\nextra-index-url = {dead_url()}\nretries = 0\n"
+        "no-cache-dir = true\ndisable-pip-version-check = true\n"
+    )
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{"UV_DEFAULT_INDEX": "ours={index}"}, {"PIP_INDEX_URL": "{index}", "UV_INDEX_URL": "{dead}"}],
+)
+def test_fetch_asks_the_index_that_uv_or_pip_was_given(variables, index, tmp_path, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value.format(index=index, dead=dead_url()))
+    assert cli_json("fetch", "--out", tmp_path / "models")["files"] == ["face.tflite"]
+
+
+def test_an_opencv_without_cascades_is_named(drawn_faces, tmp_path, monkeypatch):
+    monkeypatch.setattr("cv2.data.haarcascades", f"{tmp_path}/")
+    monkeypatch.setattr(viola_jones, "_per_thread", threading.local())
+    data = ("--data", drawn_faces, "--detect", "viola-jones", "--out", tmp_path / "run")
+    assert "no Haar cascades" in refusal("run", "custom/emotion", "--model", "lbp-linear", *data)
