@@ -18,6 +18,7 @@ from affectbench.training.optimizers import make_optimizers
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
+from affectbench.training.transfers import send
 
 __all__ = [
     "AdaptationRecipe",
@@ -40,4 +41,5 @@ __all__ = [
     "TorchClassifier",
     "TwoDomainStage",
     "make_optimizers",
+    "send",
 ]

@@ -66,3 +66,4 @@ class ModelInfo:
     load: Callable[[Path], Any] | None = None
     explain: Callable[[Sequence[Sample], Sequence[int]], Any] | None = None
     to_onnx: Callable[[Sequence[Sample]], bytes] | None = None
+    prepare_ahead: Callable[[Sequence[Sample]], Sequence[Sample]] | None = None

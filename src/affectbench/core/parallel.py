@@ -13,8 +13,15 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 _limits: list[int] = []
+_loaders: list[int] = []
+# Beyond this, threads mostly wait for the interpreter, and each holds two batches.
+_MOST_LOADERS = 16
 # The decoded inputs that may be in use or waiting for their turn, at any one time.
 BYTES_UNDER_WAY = 2**29
+# The decoded inputs of one batch. It is the same for any number of loaders, and so are answers.
+BATCH_BYTES = 2**26
+# Decoding a smaller input is mostly Python, so threads would only fight for the interpreter.
+SMALL_INPUT_BYTES = 2**15
 
 
 class MemoryBudget:
@@ -48,6 +55,20 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def loader_count() -> int:
+    """How many threads read and prepare samples."""
+    return _loaders[-1] if _loaders else min(usable_cores(), _MOST_LOADERS)
+
+
+@contextmanager
+def loading_on(threads: int) -> Iterator[None]:
+    _loaders.append(threads)
+    try:
+        yield
+    finally:
+        _loaders.pop()
+
+
 @contextmanager
 def limited_to(threads: int | None) -> Iterator[None]:
     """Limit our own threads, and those of the numerical libraries that are loaded by now."""
@@ -63,6 +84,11 @@ def limited_to(threads: int | None) -> Iterator[None]:
             _limits.append(threads)
             stack.callback(_limits.pop)
         yield
+
+
+def is_ours(function: object) -> bool:
+    """A user's override may keep state or expect other arguments, so it is not run side by side."""
+    return str(getattr(function, "__module__", "")).startswith("affectbench.")
 
 
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -61,7 +61,7 @@ def _to_rgb(image: Image.Image) -> Pixels:
     elif image.has_transparency_data:
         background = Image.new("RGBA", image.size, TRANSPARENCY_BACKGROUND)
         image = Image.alpha_composite(background, image.convert("RGBA"))
-    return np.array(image.convert("RGB"))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def encode_png(pixels: Pixels) -> bytes:

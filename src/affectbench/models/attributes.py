@@ -12,7 +12,7 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import Model, ModelInfo, Output
 from affectbench.models.user_code import reporting
 
-_METHODS = ("fit", "save", "load", "explain", "to_onnx")
+_METHODS = ("fit", "save", "load", "explain", "to_onnx", "prepare_ahead")
 # Training, loading weights or calibrating may set these.
 _CHANGING = ("classes", "input", "output", "explains", "thread_safe", "needs_calibration")
 

@@ -7,7 +7,8 @@ from torch.nn import functional
 from affectbench.networks.compact import Residual, conv_unit, halving_unit
 from affectbench.preprocess.gait_features import FEATURES, PARENTS, POSTURE_FEATURES
 
-# `present` has a row per sample. `values`, `features` and `length` have one per present sample.
+# `present` has a row per sample. `values`, `features`, `length` and `rows` (its place in the batch)
+# have one per present sample. `longest` is the greatest length, and stays on the CPU.
 Stream = dict[str, torch.Tensor]
 _FARTHEST_SCALED = 3.0
 
@@ -112,7 +113,7 @@ class GaitModule(nn.Module):
 
     def forward(self, stream: Stream) -> torch.Tensor:
         length = stream["length"]
-        steps = stream["values"][:, : int(length.max())].flatten(2).transpose(1, 2)
+        steps = stream["values"][:, : int(stream["longest"])].flatten(2).transpose(1, 2)
         for convolution in self.cnn:
             steps, length = functional.relu(convolution(_masked(steps, length))), (length + 1) // 2
         # An LSTM reads forwards, so what follows a gait can't reach back into it.
@@ -161,6 +162,6 @@ class ContextModule(nn.Module):
 
 def encoded(module: nn.Module, stream: Stream, width: int) -> torch.Tensor:
     """A row per sample, zero where the stream is missing. Batch norm sees only real inputs."""
-    present = stream["present"]
-    features = torch.zeros(len(present), width, device=present.device)
-    return features.index_put((present,), module(stream).float()) if present.any() else features
+    rows = stream["rows"]
+    features = torch.zeros(len(stream["present"]), width, device=rows.device)
+    return features.index_put((rows,), module(stream).float()) if len(rows) else features

@@ -4,6 +4,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,7 @@ from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
-from affectbench.core.parallel import BYTES_UNDER_WAY, batches_within
+from affectbench.core.parallel import BATCH_BYTES, batches_within, loading_on, map_ahead
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.datasets.gold import gold_frame
@@ -28,7 +29,7 @@ from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
 from affectbench.runner.plan import FitJob, Plan
-from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader
+from affectbench.runner.predicting import RESUME_HINT, Answered, output_reader, prepared
 from affectbench.runner.quantisation import quantised
 from affectbench.runner.sample_loader import SampleLoader
 from affectbench.scoring.answers import decide_answers
@@ -47,7 +48,8 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
                 raise InputError(f"{saved} was changed after training. Choose another --out.")
             return restore(model, saved, summary["classes"])
         started = time.monotonic()
-        summary = _fit(plan, job, model, folder)
+        with loading_on(plan.workers):
+            summary = _fit(plan, job, model, folder)
         output_reader(plan, model)  # Refuses classes that could never be scored.
         summary["classes"] = list(plan.model.info_of(model).classes or plan.stored_classes)
         if keeps:
@@ -143,8 +145,12 @@ def _score(
 ) -> float:
     reader, loaded = output_reader(plan, model), samples()
     answered: Answered = []
-    for ids in batches_within(loaded, plan.batch_size, lambda i: loaded[i].nbytes, BYTES_UNDER_WAY):
-        answered += zip(ids, reader.read(predict([loaded[i] for i in ids]), ids), strict=True)
+    info = plan.model.info_of(model)
+    work = [*batches_within(loaded, plan.batch_size, lambda i: loaded[i].nbytes, BATCH_BYTES)]
+    ahead = map_ahead(lambda ids: prepared(info, [loaded[i] for i in ids]), work, plan.workers)
+    with closing(ahead):
+        for ids, batch in zip(work, ahead, strict=True):
+            answered += zip(ids, reader.read(predict(batch), ids), strict=True)
     gold = gold_frame([r.target for r in records]).with_columns(
         id=pl.Series([r.id for r in records])
     )

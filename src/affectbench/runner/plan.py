@@ -11,7 +11,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.options import ModelOptions
-from affectbench.core.parallel import batches, usable_cores
+from affectbench.core.parallel import batches, loader_count, usable_cores
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.models.loading import LoadedModel
@@ -123,7 +123,8 @@ class Plan:
     @property
     def workers(self) -> int:
         info = self.model.info
-        return self.options.workers or info.workers or (usable_cores() if info.thread_safe else 1)
+        default = usable_cores() if info.thread_safe else loader_count()
+        return self.options.workers or info.workers or default
 
     @cached_property
     def stored_classes(self) -> tuple[str, ...]:

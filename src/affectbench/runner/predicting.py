@@ -12,7 +12,14 @@ import polars as pl
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
 from affectbench.core.model import Model, ModelInfo
-from affectbench.core.parallel import BYTES_UNDER_WAY, batches, map_ahead, map_unordered
+from affectbench.core.parallel import (
+    BATCH_BYTES,
+    BYTES_UNDER_WAY,
+    SMALL_INPUT_BYTES,
+    batches,
+    map_ahead,
+    map_unordered,
+)
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.explain.explanations import Explanation
@@ -23,14 +30,26 @@ from affectbench.runner.plan import Plan, PredictJob
 from affectbench.store.journal import Prediction
 
 Answered = list[tuple[str, Prediction]]
-_Loaded = tuple[dict[str, Sample], Answered]
 
 RESUME_HINT = "Finished work is kept: the same command resumes it"
-_SMALL_INPUT_BYTES = 2**15
 _MOST_OUTAGES_IN_A_ROW = 8
 _PROBE_SAMPLES = 32
 # Batch size may change the last digits of a score, and more than that in half precision.
 _PROBE_TOLERANCE = 1e-3
+
+
+@dataclass
+class _Part:
+    """The samples that go to the model together, and the failures among their records."""
+
+    ids: list[str]
+    samples: Sequence[Sample]
+    failed: Answered
+
+
+def prepared(info: ModelInfo, samples: Sequence[Sample]) -> Sequence[Sample]:
+    """What a model does to a batch on a loader's thread, while it answers an earlier one."""
+    return info.prepare_ahead(samples) if info.prepare_ahead and samples else samples
 
 
 def output_reader(plan: Plan, model: Any) -> OutputReader:
@@ -67,15 +86,14 @@ class Predictor:
 
         A batch of large inputs goes to the model in parts, so that all under way fit in memory.
         """
-        by_id, workers = {record.id: record for record in records}, self._workers_for(records)
-        most_bytes = BYTES_UNDER_WAY // (workers if self.info.thread_safe else 2 * workers + 1)
+        by_id = {record.id: record for record in records}
+        batch_size, workers = self._within_memory(records)
         one_at_a_time, small = threading.Lock(), False
 
-        def load(batch: Sequence[Record]) -> tuple[_Loaded, Sequence[Record]]:
+        def load(batch: Sequence[Record]) -> tuple[_Part, Sequence[Record]]:
             """The first part of a batch, and the records that are left."""
             nonlocal small
             samples, failed, size = {}, [], 0
-            # Decoding small images is mostly Python, so threads would fight for the interpreter.
             with one_at_a_time if small else nullcontext():
                 for record in batch:
                     sample = self.sample(record)
@@ -85,20 +103,22 @@ class Predictor:
                     except SampleError as error:
                         failure = Prediction(failure=error.kind, detail=str(error))
                         failed.append((record.id, failure))
-                    if size + sample.nbytes > most_bytes:  # No room for another of its size.
+                    if size + sample.nbytes > BATCH_BYTES:  # No room for another of its size.
                         break
-            small = size < _SMALL_INPUT_BYTES * len(batch)
-            return (samples, failed), batch[len(samples) + len(failed) :]
+            small = size < SMALL_INPUT_BYTES * len(batch)
+            with reporting(self.name, IncompleteError, self.remedy):
+                part = _Part(list(samples), prepared(self.info, list(samples.values())), failed)
+            return part, batch[len(samples) + len(failed) :]
 
-        def answer_batch(part: _Loaded, rest: Sequence[Record]) -> Answered:
-            answered = self._answer(part[0], by_id) + part[1]
+        def answer_batch(part: _Part, rest: Sequence[Record]) -> Answered:
+            answered = self._answer(part, by_id) + part.failed
             while rest:
-                part[0].clear()  # Its pixels make room for the next part's.
+                part.samples = ()  # Its pixels make room for the next part's.
                 part, rest = load(rest)
-                answered += self._answer(part[0], by_id) + part[1]
+                answered += self._answer(part, by_id) + part.failed
             return answered
 
-        work = batches(records, self.batch_size)
+        work = batches(records, batch_size)
         if self.info.thread_safe:
             yield from map_unordered(lambda batch: answer_batch(*load(batch)), work, workers)
         else:
@@ -106,32 +126,34 @@ class Predictor:
                 yield from (answer_batch(*batch) for batch in loaded)
         self._raise_any_outage()
 
-    def _workers_for(self, records: Sequence[Record]) -> int:
-        """As many as fit in memory with one input each. The first stands for the size of all."""
-        size = 0
-        if self.workers > 1 and records:
+    def _within_memory(self, records: Sequence[Record]) -> tuple[int, int]:
+        """The batch size and the workers for inputs that are as large as the first."""
+        size = 1
+        if len(records) > self.batch_size:
             with suppress(SampleError):
-                size = self.sample(records[0]).load(keep=False)
-        return max(1, min(self.workers, BYTES_UNDER_WAY // max(size, 1)))
+                size = max(1, self.sample(records[0]).load(keep=False))
+        workers = min(self.workers, BYTES_UNDER_WAY // size)
+        # With room for larger ones, since the rest of a batch is loaded while the model waits.
+        return max(1, min(self.batch_size, BATCH_BYTES // (2 * size))), max(1, workers)
 
-    def _answer(self, samples: dict[str, Sample], records: dict[str, Record]) -> Answered:
+    def _answer(self, part: _Part, records: dict[str, Record]) -> Answered:
         """A request that fails leaves its samples for a resumed run. Many in a row end this one."""
-        if not samples:
+        if not part.ids:
             return []
         try:
             with reporting(self.name, IncompleteError, self.remedy):
-                output = self.model.predict(list(samples.values()))
+                output = self.model.predict(part.samples)
                 if self.info.explains:
-                    pairs = zip(output, samples, strict=True)
+                    pairs = zip(output, part.ids, strict=True)
                     output = [_cautioned(one, records[sample_id]) for one, sample_id in pairs]
-                predictions = self.reader.read(output, list(samples))
+                predictions = self.reader.read(output, part.ids)
         except TransientError as error:
             self._outage, self._outages_in_a_row = error, self._outages_in_a_row + 1
             if self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:
                 self._raise_any_outage()
             return []
         self._outages_in_a_row = 0
-        return list(zip(samples, predictions, strict=True))
+        return list(zip(part.ids, predictions, strict=True))
 
     def _raise_any_outage(self) -> None:
         if self._outage:

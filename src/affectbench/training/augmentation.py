@@ -4,6 +4,7 @@ import torch
 from torch.nn import functional
 
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 # At strength 1: radians, log of the scale, and shift in half-widths. The mean view is zoomed in.
 _TURN, _SCALE, _SHIFT, _MEAN_ZOOM = 0.2, 0.15, 0.12, 0.05
@@ -15,7 +16,7 @@ def augmented(images: torch.Tensor, recipe: Recipe) -> torch.Tensor:
     """`images` are batch × channels × height × width, from 0 to 1."""
     count, size = len(images), images.shape[2:]
     # Drawn on the CPU, so that a seed gives the same pictures on every device.
-    draws = (torch.rand(10, count) * 2 - 1).to(images.device)
+    draws = send(torch.rand(10, count) * 2 - 1, images.device)
     flip, turn, scale, across, down, contrast, brightness, erase, erase_x, erase_y = draws
     if recipe.flip:
         images = torch.where(flip.view(-1, 1, 1, 1) < 0, images.flip(3), images)

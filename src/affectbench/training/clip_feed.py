@@ -14,6 +14,7 @@ from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.image_feed import standardised
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class ClipFeed(Feed):
     def network_input(
         self, batch: Arrays, device: torch.device, recipe: Recipe | None
     ) -> torch.Tensor:
-        clips = batch["clip"].to(device).permute(0, 4, 1, 2, 3).float() / 255
+        clips = send(batch["clip"], device).permute(0, 4, 1, 2, 3).float() / 255
         if recipe:
             # As channels of one image, the frames share one draw: a draw each would be motion.
             clips = augmented(clips.flatten(1, 2), recipe).reshape(clips.shape)

@@ -1,15 +1,17 @@
 """How samples become what a network takes: images, clips, skeletons or several of these."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
 
-from affectbench.core.parallel import batches
-from affectbench.core.progress import track
+from affectbench.core.parallel import is_ours, loader_count, map_ahead
+from affectbench.core.progress import progress
 from affectbench.core.samples import Sample
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import pinned
 
 Arrays = dict[str, torch.Tensor]
 _CHUNK_BYTES = 2**24
@@ -20,6 +22,11 @@ class Feed(ABC):
 
     bytes_kept = 2**31
 
+    @property
+    def thread_safe(self) -> bool:
+        """Whether several threads may call `stacked` at once. A subclass may set it to True."""
+        return is_ours(self.stacked)
+
     @abstractmethod
     def stacked(self, samples: Sequence[Sample]) -> Arrays:
         """Compact tensors on the CPU, with a row per sample. It draws no random numbers."""
@@ -27,6 +34,17 @@ class Feed(ABC):
     @abstractmethod
     def network_input(self, batch: Arrays, device: torch.device, recipe: Recipe | None) -> Any:
         """The network's one argument. With a recipe it is for training, and is augmented."""
+
+
+def pinned_arrays(arrays: Arrays, device: torch.device) -> Arrays:
+    return {name: pinned(tensor, device) for name, tensor in arrays.items()}
+
+
+class PreparedSamples(tuple[Sample, ...]):
+    """A batch of samples that a loader has stacked already, for the model `owner`."""
+
+    owner: object
+    arrays: Arrays
 
 
 class SampleCache:
@@ -37,9 +55,31 @@ class SampleCache:
         self._kept: Arrays | None = None
         size = sum(tensor.nbytes for tensor in feed.stacked(samples[:1]).values())
         if size * len(samples) <= feed.bytes_kept:
-            chunks = batches(samples, max(1, min(512, _CHUNK_BYTES // size)))
-            parts = [feed.stacked(chunk) for chunk in track(chunks, "Preparing")]
-            self._kept = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+            self._kept = self._prepared(max(1, min(512, _CHUNK_BYTES // size)))
+
+    def _prepared(self, chunk: int) -> Arrays:
+        kept: Arrays = {}
+        with progress("Preparing", len(self)) as advance:
+            for index, part in enumerate(self.in_parts(chunk)):
+                kept = kept or {n: t.new_empty(len(self), *t.shape[1:]) for n, t in part.items()}
+                for name, tensor in part.items():
+                    kept[name][index * chunk :][:chunk] = tensor
+                advance(min(chunk, len(self) - index * chunk))
+        return kept
+
+    @property
+    def loaders(self) -> int:
+        """The threads that are worth asking for rows at once."""
+        return loader_count() if self._feed.thread_safe and not self.in_memory else 1
+
+    def in_parts(self, size: int) -> Iterator[Arrays]:
+        """All rows in order, prepared ahead."""
+        rows = torch.split(torch.arange(len(self)), size)
+        if self.in_memory:
+            yield from map(self.__getitem__, rows)
+            return
+        with closing(map_ahead(self.__getitem__, rows, self.loaders)) as parts:
+            yield from parts
 
     @property
     def in_memory(self) -> bool:

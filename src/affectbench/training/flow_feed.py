@@ -12,6 +12,7 @@ from affectbench.preprocess.flow import Field, motion
 from affectbench.preprocess.needed import needed
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 # Less flow (in pixels) or strain than this is not magnified to full size, and none stays none.
 _LEAST_FLOW, _LEAST_STRAIN = 0.01, 0.001
@@ -28,6 +29,7 @@ class FlowFeed(Feed):
 
     side: int
     known: dict[str, Field] | None = None
+    thread_safe = False  # It spreads each batch over the cores by itself.
 
     def stacked(self, samples: Sequence[Sample]) -> Arrays:
         known = {} if self.known is None else self.known
@@ -48,4 +50,4 @@ class FlowFeed(Feed):
             # In a mirror, what moved to the right moves to the left.
             mirrored = fields.flip(3) * torch.tensor([-1, 1, 1]).view(1, 3, 1, 1)
             fields = torch.where(torch.rand(len(fields), 1, 1, 1) < 0.5, mirrored, fields)
-        return fields.to(device)
+        return send(fields, device)

@@ -13,11 +13,12 @@ from affectbench.training.feeds import Feed
 from affectbench.training.optimizers import make_optimizers
 from affectbench.training.recipe import Recipe
 from affectbench.training.supervised import Supervised
+from affectbench.training.transfers import send
 
 
 def drop_streams(present: torch.Tensor, chance: float) -> torch.Tensor:
     """Samples × streams. A sample that would lose all of its streams keeps them."""
-    kept = present & (torch.rand(present.shape) >= chance).to(present.device)
+    kept = present & send(torch.rand(present.shape) >= chance, present.device)
     return torch.where(kept.any(dim=1, keepdim=True), kept, present)
 
 
@@ -42,14 +43,12 @@ class FusionStage(Supervised):
 
     def loss(self, batch: Any) -> torch.Tensor:
         arrays, labels = batch
-        fed, labels = (
-            self.feed.network_input(arrays, self.device, self.recipe),
-            labels.to(self.device),
-        )
+        fed = self.feed.network_input(arrays, self.device, self.recipe)
+        labels, rows = send(labels, self.device), [fed[s]["rows"] for s in self.network.streams]
         with computing_in(self.recipe.training_precision, self.device):
             features, present = self.network.encode(fed)
             alone = self.network.alone(features)
-            taught = [(alone[has, index], labels[has]) for index, has in enumerate(present.T)]
+            taught = [(alone[has, index], labels[has]) for index, has in enumerate(rows)]
             if self.network.fusion:
                 kept = drop_streams(present, self.stream_dropout)
                 taught.append((self.network.fuse(features, kept), labels))

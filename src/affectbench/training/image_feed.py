@@ -12,6 +12,7 @@ from affectbench.training.augmentation import augmented
 from affectbench.training.devices import memory_format
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 
 def byte_batch(samples: Sequence[Sample], spec: ImageSpec) -> torch.Tensor:
@@ -21,12 +22,15 @@ def byte_batch(samples: Sequence[Sample], spec: ImageSpec) -> torch.Tensor:
 
 def to_unit_range(batch: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Batch × channels × height × width, from 0 to 1. Bytes cross to the device, not floats."""
-    return batch.to(device).permute(0, 3, 1, 2).float() / 255
+    return send(batch, device).permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
 
 
 def standardised(images: torch.Tensor, spec: ImageSpec) -> torch.Tensor:
-    mean, std = (images.new_tensor(values).view(1, -1, 1, 1) for values in (spec.mean, spec.std))
-    values = ((images - mean) / std).expand(-1, spec.channels, -1, -1)
+    mean, std = (
+        send(torch.tensor(values, dtype=images.dtype), images.device).view(1, -1, 1, 1)
+        for values in (spec.mean, spec.std)
+    )
+    values = (images - mean).div_(std).expand(-1, spec.channels, -1, -1)
     return values.contiguous(memory_format=memory_format(images.device))
 
 

@@ -102,8 +102,9 @@ class _StageRun:
             torch.manual_seed(seed)
 
     def _batches(self, planned: Sequence[Any]) -> Generator[Any, None, None]:
-        load = self.stage.load
-        return map_ahead(load, planned, 1) if self.stage.loads_ahead else (load(p) for p in planned)
+        if self.stage.loads_ahead:
+            return map_ahead(self.stage.load, planned, self.stage.loaders)
+        return (self.stage.load(batch) for batch in planned)
 
     def _finish_epoch(self) -> int:
         at, stage = self.at, self.stage

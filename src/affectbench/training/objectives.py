@@ -10,6 +10,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.samples import Sample
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 
 class Objective(ABC):
@@ -52,10 +53,11 @@ class _Joint(Objective):
         ]
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        losses = [
-            part.loss(outputs[:, positions], part.targets[targets.cpu()].to(outputs.device))
-            for part, positions in self._parts
-        ]
+        losses = []
+        for part, positions in self._parts:
+            part.targets = send(part.targets, outputs.device)
+            own = outputs[:, send(torch.tensor(positions), outputs.device)]
+            losses.append(part.loss(own, part.targets[targets]))
         return torch.stack(losses).sum()
 
 

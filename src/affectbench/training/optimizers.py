@@ -50,6 +50,17 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     return matrix
 
 
+def _start_momentum_at_zero(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+    """Fused SGD fills its buffers only in its first step, for the weights that have a gradient.
+
+    fp16's scaler may skip that step, and a stream may be missing from it.
+    """
+    for group in (group for group in optimizer.param_groups if group["momentum"]):
+        for weight in group["params"]:
+            if weight.grad is not None and optimizer.state[weight].get("momentum_buffer") is None:
+                optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+
+
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     return optimizers_of(network.parameters(), recipe)
 
@@ -60,7 +71,9 @@ def optimizers_of(
     weights = [weight for weight in parameters if weight.requires_grad]
     rate, momentum, decay = recipe.learning_rate, recipe.momentum, recipe.weight_decay
     if recipe.optimizer == "sgd":
-        return [torch.optim.SGD(weights, rate, momentum, weight_decay=decay, fused=True)]
+        sgd = torch.optim.SGD(weights, rate, momentum, weight_decay=decay, fused=True)
+        sgd.register_step_pre_hook(_start_momentum_at_zero)
+        return [sgd]
     if recipe.optimizer == "adamw":
         return [torch.optim.AdamW(weights, rate, (momentum, 0.999), weight_decay=decay)]
     # The first and the last layer, and all that is no matrix, learn better under Adam.

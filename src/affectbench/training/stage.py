@@ -12,13 +12,14 @@ class Stage(ABC):
     """One phase of training. Its optimisers and `state` are checkpointed with the network.
 
     The loop seeds torch before `begin_epoch`, `plan_epoch` and each `update`, so a stage may draw
-    random numbers freely there. `load` may run ahead on another thread, and must draw none.
+    random numbers freely there. `load` may run ahead on other threads, and must draw none.
     """
 
     name = "main"
     epochs: int
     patience = 0  # Epochs without a better score before the stage ends; 0 never ends it early.
     loads_ahead = True
+    loaders = 1  # The threads that call `load` at once, if it loads ahead.
 
     def __init__(self, network: nn.Module, optimizers: Sequence[torch.optim.Optimizer]) -> None:
         self.network, self.optimizers = network, optimizers

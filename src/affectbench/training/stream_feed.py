@@ -23,6 +23,7 @@ from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.image_feed import standardised, to_unit_range
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 POSTURE_FRAMES = 16
 
@@ -90,8 +91,12 @@ class StreamFeed(Feed):
         for key, tensor in batch.items():
             stream, name = key.split(".")
             rows = tensor if name == "present" else tensor[batch[f"{stream}.present"]]
-            fed[stream][name] = rows.to(device)
+            fed[stream][name] = send(rows, device)
         for stream, own in fed.items():
+            # Found here, because asking the device would wait for it.
+            own["rows"] = send(batch[f"{stream}.present"].nonzero()[:, 0], device)
+            if "length" in own:
+                own["longest"] = batch[f"{stream}.length"].max()
             if stream in self.pictures and len(own["values"]):
                 images = to_unit_range(own["values"], device)
                 images = augmented(images, recipe) if recipe else images

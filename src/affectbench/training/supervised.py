@@ -6,13 +6,15 @@ from typing import Any
 import torch
 from torch import nn
 
+from affectbench.core.parallel import is_ours
 from affectbench.core.samples import Sample
 from affectbench.training.devices import computing_in
-from affectbench.training.feeds import Feed, SampleCache
+from affectbench.training.feeds import Feed, SampleCache, pinned_arrays
 from affectbench.training.objectives import make_objective
 from affectbench.training.optimizers import make_optimizers, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
+from affectbench.training.transfers import send
 
 _STEP_FACTOR = 0.1
 
@@ -31,14 +33,22 @@ class Supervised(Stage):
         super().__init__(network, make_optimizers(network, recipe))
         self.epochs, self.patience = recipe.epochs, recipe.patience
         self.recipe, self.feed, self.device = recipe, feed, next(network.parameters()).device
-        self.sample_cache = SampleCache(samples, feed)
         # Copying rows is quick, and on a second thread torch's helpers would fight for the cores.
-        self.loads_ahead = not self.sample_cache.in_memory
+        self.loads_ahead = self.device.type != "cpu"
+        self.sample_cache = self.cached(samples)
         self.objective = make_objective(samples, classes, recipe)
         self.labels = self.objective.targets
         self.scaler = torch.GradScaler(
             self.device.type, enabled=recipe.training_precision == "fp16"
         )
+
+    def cached(self, samples: Sequence[Sample]) -> SampleCache:
+        """A set that `load` takes rows from. If it doesn't fit in memory, batches load ahead."""
+        cache = SampleCache(samples, self.feed)
+        self.loads_ahead |= not cache.in_memory
+        if is_ours(self.load):
+            self.loaders = max(self.loaders, cache.loaders)
+        return cache
 
     def plan_epoch(self) -> Sequence[torch.Tensor]:
         planned = torch.split(torch.randperm(len(self.labels)), self.recipe.batch_size)
@@ -46,7 +56,7 @@ class Supervised(Stage):
         return planned[:-1] if len(planned) > 1 and len(planned[-1]) == 1 else planned
 
     def load(self, planned: Any) -> Any:
-        return self.sample_cache[planned], self.labels[planned]
+        return pinned_arrays(self.sample_cache[planned], self.device), self.labels[planned]
 
     def outputs(self, arrays: Any) -> Any:
         """The network's answer to an augmented batch."""
@@ -56,7 +66,7 @@ class Supervised(Stage):
 
     def loss(self, batch: Any) -> torch.Tensor:
         arrays, labels = batch
-        return self.objective.loss(self.outputs(arrays).float(), labels.to(self.device))
+        return self.objective.loss(self.outputs(arrays).float(), send(labels, self.device))
 
     def update(self, batch: Any, progress: float) -> torch.Tensor:
         return self.descend(self.loss(batch), self.optimizers, progress)

@@ -10,6 +10,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.samples import Sample
 from affectbench.training.objectives import Objective
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 _UNKNOWN = -1
 
@@ -46,7 +47,8 @@ class UnitObjective(Objective):
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         known = targets != _UNKNOWN
         smoothed = (targets == 1) * (1 - self._smoothing) + self._smoothing / 2
+        weights = send(self._present_weight, outputs.device)
         losses = functional.binary_cross_entropy_with_logits(
-            outputs, smoothed, reduction="none", pos_weight=self._present_weight.to(outputs.device)
+            outputs, smoothed, reduction="none", pos_weight=weights
         )
         return (losses * known).sum() / known.sum().clamp(min=1)

@@ -8,6 +8,7 @@ from torch.nn import functional
 from affectbench.core.samples import Sample
 from affectbench.training.objectives import Objective
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 
 def balanced_weights(labels: torch.Tensor, classes: int) -> torch.Tensor:
@@ -31,4 +32,4 @@ class ClassObjective(Objective):
         losses = functional.cross_entropy(
             outputs, targets, reduction="none", label_smoothing=self._smoothing
         )
-        return (losses * self._weights.to(outputs.device)[targets]).mean()
+        return (losses * send(self._weights, outputs.device)[targets]).mean()

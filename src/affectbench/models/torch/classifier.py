@@ -18,6 +18,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.parallel import is_ours
 from affectbench.core.samples import Sample
 from affectbench.explain.grad_cam import deepest_map, grad_cam
 from affectbench.models.torch.onnx_export import to_onnx
@@ -32,7 +33,7 @@ from affectbench.training.devices import (
     find_device,
     memory_format,
 )
-from affectbench.training.feeds import Feed
+from affectbench.training.feeds import Feed, PreparedSamples, pinned_arrays
 from affectbench.training.image_feed import ImageFeed
 from affectbench.training.objectives import activation
 from affectbench.training.recipe import Recipe
@@ -193,8 +194,17 @@ class TorchClassifier:
         )
         return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
 
+    def prepare_ahead(self, samples: Sequence[Sample]) -> Sequence[Sample]:
+        """Resize and stack a batch on a loader's thread, if `predict` is known to use that."""
+        if not (is_ours(self.predict) and self.feed.thread_safe) or self.recipe.precision == "int8":
+            return samples
+        batch = PreparedSamples(samples)
+        batch.owner, batch.arrays = self, pinned_arrays(self.feed.stacked(samples), self.device)
+        return batch
+
     def _fed(self, samples: Sequence[Sample]) -> Any:
-        return self.feed.network_input(self.feed.stacked(samples), self.device, None)
+        ready = isinstance(samples, PreparedSamples) and samples.owner is self and samples.arrays
+        return self.feed.network_input(ready or self.feed.stacked(samples), self.device, None)
 
     def _predict_with(self, network: nn.Module, precision: str, samples: Sequence[Sample]) -> Any:
         with torch.inference_mode(), computing_in(precision, self.device):

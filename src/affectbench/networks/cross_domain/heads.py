@@ -106,8 +106,10 @@ class DomainNorms(nn.Module):
 
     def forward(self, features: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
         normalised = torch.empty_like(features)
-        for norm, rows in ((self.source, source), (self.target, ~source)):
-            if rows.any():
+        # Indexing by a mask would wait for the device each time. This waits once.
+        by_domain = (~source).int().argsort(stable=True).tensor_split([int(source.sum())])
+        for norm, rows in zip((self.source, self.target), by_domain, strict=True):
+            if len(rows):
                 normalised[rows] = norm(features[rows])
         return normalised
 

@@ -9,6 +9,7 @@ from affectbench.networks.cross_domain.graphs import FirstLinks, GraphAdapter
 from affectbench.training.adaptation.cada import AdversarialRecipe, CadaStage
 from affectbench.training.adaptation.stages import SourceStage
 from affectbench.training.feeds import Arrays
+from affectbench.training.transfers import send
 
 
 class AgraRecipe(AdversarialRecipe):
@@ -47,8 +48,8 @@ class AgraSourceStage(SourceStage):
     def outputs(self, arrays: Arrays) -> Any:
         outputs, source = super().outputs(arrays), arrays["source"]
         if self.recipe.statistics in ("both", "average"):
-            self.graph.source.follow(outputs.features[source])
-            self.graph.target.follow(outputs.features[~source])
+            for centres, own in ((self.graph.source, source), (self.graph.target, ~source)):
+                centres.follow(outputs.features[send(own.nonzero()[:, 0], self.device)])
         return outputs
 
 

@@ -6,6 +6,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from affectbench.networks.cross_domain.heads import Outputs
 from affectbench.training.adaptation.kernel import KernelRecipe, similarities
 from affectbench.training.adaptation.stages import TwoDomainStage
+from affectbench.training.transfers import send
 
 
 class DetnRecipe(KernelRecipe):
@@ -57,5 +58,5 @@ class DetnStage(TwoDomainStage):
         return self.balanced(guesses) if self.recipe.balanced else super().target_batches()
 
     def term(self, source: Outputs, target: Outputs, labels: torch.Tensor) -> torch.Tensor:
-        weights = self.memory["weights"].to(self.device)[labels]
+        weights = send(self.memory["weights"], self.device)[labels]
         return discrepancy(source.features, target.features, weights, self.recipe.bandwidth)

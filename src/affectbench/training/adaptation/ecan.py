@@ -5,6 +5,7 @@ from pydantic import NonNegativeFloat
 
 from affectbench.networks.cross_domain.heads import Outputs
 from affectbench.training.adaptation.detn import DetnRecipe, DetnStage, discrepancy
+from affectbench.training.transfers import send
 
 
 class EcanRecipe(DetnRecipe):
@@ -31,7 +32,7 @@ class EcanStage(DetnStage):
     recipe: EcanRecipe
 
     def term(self, source: Outputs, target: Outputs, labels: torch.Tensor) -> torch.Tensor:
-        guesses = self.memory["guesses"][self.target_rows].to(self.device)
+        guesses = send(self.memory["guesses"][self.target_rows], self.device)
         within = conditional_discrepancy(
             source.features, target.features, labels, guesses, self.recipe.bandwidth
         )

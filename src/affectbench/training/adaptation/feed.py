@@ -15,6 +15,7 @@ from affectbench.training.augmentation import augmented
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.image_feed import byte_batch, standardised, to_unit_range
 from affectbench.training.recipe import Recipe
+from affectbench.training.transfers import send
 
 # Each edge moves by up to its padding, which is a tenth of the face and a twelfth of the crop.
 _ZOOM = 1 / 6
@@ -31,7 +32,7 @@ def warped(images: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
     count, _, height, width = images.shape
     same = torch.eye(2, 3, device=images.device)[None]
     pixels = functional.affine_grid(same, [1, 1, height, width], align_corners=False)
-    grid = moved(pixels.flatten(0, 2), moves.inverse().to(images.device))
+    grid = moved(pixels.flatten(0, 2), send(moves.inverse(), images.device))
     limit = 1 - 1 / max(height, width)  # Clamping repeats the border.
     grid = grid.reshape(count, height, width, 2).clamp(-limit, limit)
     return functional.grid_sample(images, grid, align_corners=False)
@@ -77,5 +78,5 @@ class FaceFeed(Feed):
         if recipe:
             images = augmented(images, recipe.model_copy(update={"flip": False, "warp": 0}))
         return Faces(
-            standardised(images, self.spec), landmarks.to(device), batch["source"].to(device)
+            standardised(images, self.spec), send(landmarks, device), send(batch["source"], device)
         )

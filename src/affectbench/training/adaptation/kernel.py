@@ -16,4 +16,6 @@ class KernelRecipe(AdaptationRecipe):
 
 def similarities(first: torch.Tensor, second: torch.Tensor, bandwidth: float) -> torch.Tensor:
     """Of each row of `first` to each of `second`. The distance is not squared."""
-    return (-torch.cdist(first, second) / bandwidth).exp()
+    # Not torch.cdist, whose backward pass is missing on MPS before torch 2.13.
+    distances: torch.Tensor = torch.linalg.vector_norm(first[:, None] - second, dim=2)
+    return (-distances / bandwidth).exp()

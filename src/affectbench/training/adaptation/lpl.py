@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from affectbench.networks.cross_domain.heads import Outputs
 from affectbench.training.adaptation.stages import SourceStage
+from affectbench.training.transfers import send
 
 
 class LplStage(SourceStage):
@@ -16,4 +17,4 @@ class LplStage(SourceStage):
         self.memory["means"] = members @ features / members.sum(1, keepdim=True).clamp(min=1)
 
     def source_term(self, source: Outputs, labels: torch.Tensor) -> torch.Tensor:
-        return functional.mse_loss(source.features, self.memory["means"].to(self.device)[labels])
+        return functional.mse_loss(source.features, send(self.memory["means"], self.device)[labels])

@@ -11,9 +11,10 @@ from affectbench.networks.cross_domain.features import Faces
 from affectbench.networks.cross_domain.heads import CrossDomainNetwork, Outputs
 from affectbench.training.adaptation.recipe import AdaptationRecipe
 from affectbench.training.devices import computing_in
-from affectbench.training.feeds import Arrays, Feed, SampleCache
+from affectbench.training.feeds import Arrays, Feed, SampleCache, pinned_arrays
 from affectbench.training.optimizers import optimizers_of
 from affectbench.training.supervised import Supervised
+from affectbench.training.transfers import send
 
 _SURVEY_BATCH = 128
 
@@ -60,8 +61,7 @@ class SourceStage(Supervised):
                     "This method adapts to unlabelled target images, and there are none here. "
                     "Run it on a cross-domain benchmark, such as custom/cross-domain."
                 )
-            self.target = SampleCache(target, feed)
-            self.loads_ahead |= not self.target.in_memory
+            self.target = self.cached(target)
         faster = recipe.changed({"learning_rate": recipe.learning_rate * recipe.new_layer_factor})
         new = [w for n, w in network.features.named_parameters() if not n.startswith("backbone.")]
         self.feature_optimizers = [
@@ -106,9 +106,8 @@ class SourceStage(Supervised):
     def survey(self, cache: SampleCache, *, augment: bool = False) -> Iterator[Outputs]:
         """The outputs for a whole domain, in order and in parts. For use in `begin_epoch`."""
         self.network.eval()
-        for rows in torch.split(torch.arange(len(cache)), _SURVEY_BATCH):
-            recipe = self.recipe if augment else None
-            faces = self.feed.network_input(cache[rows], self.device, recipe)
+        for arrays in cache.in_parts(_SURVEY_BATCH):
+            faces = self.feed.network_input(arrays, self.device, self.recipe if augment else None)
             yield self.network.heads(self.features(faces), faces.source)
 
     def class_loss(self, source: Outputs, labels: torch.Tensor) -> torch.Tensor:
@@ -121,7 +120,7 @@ class SourceStage(Supervised):
         return 0.0
 
     def loss(self, batch: Any) -> torch.Tensor:
-        source, labels = self.outputs(batch[0]), batch[1].to(self.device)
+        source, labels = self.outputs(batch[0]), send(batch[1], self.device)
         term = self.source_term(source, labels)
         return self.class_loss(source, labels) + self.recipe.strength * term
 
@@ -167,10 +166,11 @@ class TwoDomainStage(SourceStage):
     def load(self, planned: Any) -> Any:
         source, target = self.sample_cache[planned[0]], self.target[planned[1]]
         both = {name: torch.cat([source[name], target[name]]) for name in source}
-        return both, self.labels[planned[0]], planned[1]
+        return pinned_arrays(both, self.device), self.labels[planned[0]], planned[1]
 
     def loss(self, batch: Any) -> torch.Tensor:
-        both, labels, self.target_rows = self.outputs(batch[0]), batch[1].to(self.device), batch[2]
+        both, labels = self.outputs(batch[0]), send(batch[1], self.device)
+        self.target_rows = batch[2]
         source, target = both[: len(labels)], both[len(labels) :]
         term = self.term(source, target, labels) + self.source_term(source, labels)
         return self.class_loss(source, labels) + self.recipe.strength * term

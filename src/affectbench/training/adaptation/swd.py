@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from affectbench.networks.cross_domain.heads import Outputs
 from affectbench.training.adaptation.stages import TwoDomainStage
+from affectbench.training.transfers import send
 
 _DIRECTIONS = 128
 
@@ -22,12 +23,12 @@ def sliced_distance(
 class SwdStage(TwoDomainStage):
     def discrepancy(self, target: Outputs) -> torch.Tensor:
         assert target.auxiliary is not None
-        directions = torch.randn(self.classes, _DIRECTIONS).to(self.device)
+        directions = send(torch.randn(self.classes, _DIRECTIONS), self.device)
         shares = target.logits.softmax(dim=1), target.auxiliary.softmax(dim=1)
         return self.recipe.strength * sliced_distance(*shares, directions)
 
     def update(self, batch: Any, progress: float) -> torch.Tensor:
-        faces, labels, heads = self.fed(batch[0]), batch[1].to(self.device), self.network.heads
+        faces, labels, heads = self.fed(batch[0]), send(batch[1], self.device), self.network.heads
         source, target = slice(len(labels)), slice(len(labels), None)
         both = heads(self.features(faces), faces.source)
         loss = self.descend(self.class_loss(both[source], labels), self.optimizers, progress)
