@@ -200,3 +200,29 @@ def test_clips_follow_the_declared_format(tmp_path):
     assert [(len(one.frames), one.apex) for one in sheet.shown] == [(8, None)] * 2
     with pytest.raises(affectbench.InputError, match="not 16 by adaptive"):
         ClipFormat(sampling="adaptive")
+
+
+def test_parts_on_the_same_data_say_no_more_than_one_of_them(install, drawn_faces):
+    parts = [replace(EMOTION, id=f"lab/{name}") for name in "ab"]
+    mean = replace(EMOTION, id="lab/mean", parts=("lab/a", "lab/b"))
+    install(*parts, mean)
+    for name, model in (("first", "majority"), ("second", "lbp-linear")):
+        result = affectbench.run(mean, model, drawn_faces, name, limit=42, audit=False)
+    whole, part = (one.metrics["accuracy"] for one in (result, result.parts[0]))
+    assert whole.interval == pytest.approx(part.interval)
+    compared = affectbench.compare(["first", "second"])
+    whole, part = (one.pairs[0].metrics["accuracy"] for one in (compared, compared.parts[0]))
+    assert whole.p_value == pytest.approx(part.p_value)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"arrange": lambda *_: []}, "must return Arrangement"),
+        ({"headline": "nope"}, "headline of lab/plain"),
+        ({"aggregation": "mean"}, "aggregation of lab/plain"),
+    ],
+)
+def test_a_mistake_in_a_declaration_is_named(drawn_faces, tmp_path, mistake, words):
+    with pytest.raises(affectbench.InputError, match=words):
+        affectbench.run(replace(PLAIN, **mistake), "majority", drawn_faces, tmp_path)

@@ -201,6 +201,7 @@ def test_a_network_learns_values_and_its_saved_model_gives_them_again(ratings):
     flags = "--data", ratings, "--split", "holdout", "--out", ratings.parent / "again"
     again = cli_json("run", BENCHMARK, "--model", saved, *flags)
     assert values_of(again) == pytest.approx(values_of(trained), abs=1e-5)
+    assert "trained-on-dataset" in {warning["code"] for warning in again["warnings"]}
     history = json.loads((saved.parents[1] / "history.json").read_text())
     assert max(row["score"] for row in history) > 0.9
 
@@ -235,3 +236,47 @@ def test_intervals_cover_and_the_test_keeps_its_level(slope):
     assert (coverage > 0.91).all()
     assert (coverage < 0.985).all()
     assert false_gaps < 0.085
+
+
+@pytest.mark.parametrize("others", [("v_pred", "a_pred"), ("pred_0", "pred_1"), ("pred_valence",)])
+def test_a_manifests_gold_is_never_scored_beside_other_numbers(ratings, others):
+    file = ratings.with_name("answers.csv")
+    pl.read_csv(ratings).with_columns(**dict(zip(others, GIVEN.T, strict=False))).write_csv(file)
+    assert "equals the gold in 120 of 120" in refusal("score", BENCHMARK, file, "--data", ratings)
+
+
+def test_one_perfect_dimension_is_a_warning(tmp_path):
+    given = np.stack([GIVEN[:, 0], GOLD[:, 1]], axis=1)
+    assert "arousal is perfect" in notice(score(tmp_path, given=given), "perfect-score")
+
+
+@pytest.mark.parametrize(
+    ("scale", "gold", "given", "code"),
+    [
+        ("1,9", 4 * GOLD + 5, (GIVEN + 1) / 2, "other-scale"),
+        ("-10,10", 10 * GOLD, GIVEN, "other-scale"),
+        ("-1,1", GOLD, GIVEN * 0.7 + 0.45, "other-scale"),
+        ("-1,1", (GOLD + 1) / 2, (GIVEN + 1) / 2, "one-sided-gold"),
+    ],
+)
+def test_a_scale_that_does_not_fit_is_a_warning(tmp_path, scale, gold, given, code):
+    assert code in codes(score(tmp_path, f"--scale={scale}", gold=gold, given=given))
+
+
+def test_the_centre_of_any_scale_agrees_only_with_itself(tmp_path):
+    gold, given = np.full((120, 2), 0.4), np.tile([[0.45], [0.4]], (60, 2))
+    result = score(tmp_path, "--scale", "0.1,0.7", gold=gold, given=given)
+    assert values_of(result)["sagr_valence"] == 0.5
+
+
+def test_the_result_names_the_interval_of_its_headline_and_doubtful_rows(tmp_path):
+    result = score(tmp_path, failure=["no face"] * 10 + [None] * 110)
+    assert result["interval"]["method"] == "leave-one-out jackknife, t interval"
+    assert "marks 10 rows" in notice(result, "failure-with-answer")
+
+
+def test_a_model_without_arousal_is_refused(ratings):
+    model = ratings.with_name("half.py")
+    model.write_text(MODELS.replace('("valence", "arousal"), ()', '("valence",), ()'))
+    flags = "--model", f"{model}:Colours", "--data", ratings, "--out", ratings.with_name("run")
+    assert "no output 'arousal'" in refusal("run", BENCHMARK, *flags)

@@ -35,11 +35,10 @@ def test_weights_and_scores_are_the_same_for_any_number_of_loaders(photos, tmp_p
 
     monkeypatch.setattr(ImageFeed, "stacked", noting)
     monkeypatch.setattr(ImageFeed, "thread_safe", True)
-    monkeypatch.setattr("affectbench.runner.predicting.BATCH_BYTES", 400_000)
 
     def run(name, workers):
         settings = {"epochs": 2, "batch_size": 4, "warp": 1, "erase": 0.5}
-        cli(*training(photos, tmp_path / name, "--workers", workers, **settings))
+        cli(*training(photos, tmp_path / name, "--workers", workers, "--batch-size", 3, **settings))
         return tmp_path / name
 
     in_memory = run("kept", 3)

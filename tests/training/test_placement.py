@@ -1,4 +1,4 @@
-"""Every torch model on a pretend GPU: no mixed devices, no float64, and few waits for the device."""
+"""Every torch model on a pretend GPU: no mixed devices, no float64, and few blocking copies."""
 
 import json
 import subprocess

@@ -32,8 +32,8 @@ def _compare_means(paths: Sequence[Path]) -> Comparison:
         found = [mean_over(benchmark) for benchmark in folders]
         if not found[0] or any(other is not found[0] for other in found):
             raise InputError(
-                f"{path} holds runs of {some(folders)}, which make no single mean. Name run "
-                "folders of one benchmark."
+                f"{path} holds runs of {some(folders)}, which make no single mean among the "
+                "installed benchmarks. Name run folders of one benchmark, or install its plug-in."
             )
         means.append(found[0])
     for path, mean, folders in zip(paths, means, held, strict=True):

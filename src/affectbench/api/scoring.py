@@ -4,8 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark
+from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.locating import DataPaths
+from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.runner.commands import command_line
@@ -38,7 +40,7 @@ def score(
     Nothing is written without `out`, which becomes a run folder. `name` names the model. For a
     mean over targets, the file or folder holds all of them, and so does `out`.
     """
-    found, path = find_benchmark(benchmark), Path(predictions)
+    found, path = _declaration(benchmark, Path(predictions), data), Path(predictions)
     reading, scoring = checked(data_options), scoring or ScoringOptions()
     command = command_line(
         "score",
@@ -59,12 +61,22 @@ def score(
         runs = [_with_verdicts(run, judge, command) for run in runs]
     results = [evaluate(join_run(run)) for run in runs]
     if found.parts:
-        suite_result(found.full_name, results, notes)  # Refuses unlike parts before any is stored.
+        suite_result(found, results, notes)  # Refuses unlike parts before any is stored.
     for index, run in enumerate(runs if out is not None else ()):
         folder = Path(out or "", folder_name(run.record.protocol.name.id) if found.parts else "")
         results[index] = replace(results[index], run=str(folder if found.parts else out))
         _store(run, results[index], RunFolder(folder))
-    return suite_result(found.full_name, results, notes) if found.parts else results[0]
+    return suite_result(found, results, notes) if found.parts else results[0]
+
+
+def _declaration(name: str | Benchmark, path: Path, data: DataPaths) -> Benchmark:
+    """A run folder records its protocol, so it needs only the name of a plug-in's benchmark."""
+    if data is None and RunFolder(path).holds_run():
+        stored = RunFolder(path).read_record().protocol.name
+        if stored.id == BenchmarkName.parse(str(name)).id and stored.id not in benchmark_ids():
+            variant, version = stored.variant or None, int(stored.version)
+            return replace(EMOTION, id=stored.id, variant=variant, version=version)
+    return find_benchmark(name)
 
 
 def _one_run(

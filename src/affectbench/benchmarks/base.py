@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from affectbench.core import registry
 from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.clips import ClipFormat
 from affectbench.core.folds import Fold
@@ -138,6 +139,14 @@ class Benchmark:
     @property
     def takes_own_data(self) -> bool:
         return bool(self.declared("own_data"))
+
+    @property
+    def parts_share_data(self) -> bool:
+        """Whether two parts of this mean are tested on one data set, and so are not independent."""
+        entries = (registry.load("benchmarks", part) for part in self.parts)
+        parts = (entry[0] if isinstance(entry, tuple) else entry for entry in entries)
+        tested = [name for p in parts for name in p.datasets if name not in p.training_only]
+        return len(set(tested)) < len(tested)
 
     @property
     def name(self) -> BenchmarkName:

@@ -8,13 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Benchmark, Counts
+from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Arrangement, Benchmark, Counts
 from affectbench.benchmarks.locating import DataPaths, read_dataset
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import InputError, require_choice, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import seeded_order
 from affectbench.core.notices import Notice
-from affectbench.core.options import DataOptions
+from affectbench.core.options import AGGREGATIONS, DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.metadata import join_metadata
@@ -79,6 +79,8 @@ def protocol_of(
     benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str, samples: int
 ) -> tuple[ProtocolRecord, list[Notice]]:
     """The protocol as each answer kind settles it on all the gold, and their warnings."""
+    require_choice(f"The headline of {benchmark.id}", benchmark.headline, benchmark.metrics)
+    require_choice(f"The aggregation of {benchmark.id}", benchmark.aggregation, AGGREGATIONS)
     kinds: list[str] = []
     notices: list[Notice] = []
     settled: dict[str, Any] = {"classes": ()}
@@ -131,6 +133,8 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
     datasets = [benchmark.prepared(dataset, options) for dataset in datasets]
     notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
+    if not isinstance(arrangement, Arrangement):
+        raise InputError(f"The `arrange` of {benchmark.id} must return Arrangement(folds).")
     folds = arrangement.folds
     # Every record of a cross-validation is in some fold's test set, or in the first fold.
     tested = [record for fold in folds for record in fold.test]

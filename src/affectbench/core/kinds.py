@@ -166,3 +166,9 @@ def outputs_by_kind(names: Sequence[str]) -> dict[AnswerKind, list[int]]:
     for position, name in enumerate(names):
         found.setdefault(owners.get(name, rest), []).append(position)
     return found
+
+
+def kinds_of_outputs(names: Sequence[str]) -> tuple[str, ...]:
+    """The kinds that a model's outputs are of, by their entry points."""
+    found = outputs_by_kind(names)
+    return tuple(name for name in registry.names("kinds") if registry.load("kinds", name) in found)

@@ -54,7 +54,9 @@ class _ByVideo(Reader):
         guessed = dataset.packaging == "manifest" and any(
             r.group not in (None, r.path, r.metadata.get("video")) for r in records
         )
-        return replace(dataset, records=records, notices=dataset.notices + (_GUESSED,) * guessed)
+        used = "video" in dataset.records[0].metadata
+        notices = [n for n in dataset.notices if not (used and n.code == "other-group-column")]
+        return replace(dataset, records=records, notices=(*notices, *[_GUESSED] * guessed))
 
 
 READER = _ByVideo(

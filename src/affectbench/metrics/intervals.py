@@ -11,7 +11,6 @@ from affectbench.metrics.base import Cells, Floats, Indices, Metric, Outcomes, r
 from affectbench.metrics.student import two_sided_quantile
 
 LEVEL = 0.95
-METHOD = "leave-one-out jackknife, Wilson interval with a t quantile"
 _ROUNDING, _NO_SPREAD, _LARGEST_EXPONENT = 1e-9, 1e-20, 50
 
 
@@ -91,6 +90,14 @@ def _freedom(cells: Cells) -> Floats:
 
 def t_quantile(freedom: float) -> float:
     return two_sided_quantile(LEVEL, freedom)
+
+
+def method(metric: Metric) -> str:
+    """How `interval` treats this metric, in the words of a methods section."""
+    bounds = math.isfinite(metric.bottom) + math.isfinite(metric.top)
+    share = bounds == 2 and metric.bottom >= 0
+    shape = "t interval on a log scale" if bounds == 1 else "t interval"
+    return f"leave-one-out jackknife, {'Wilson interval with a t quantile' if share else shape}"
 
 
 def interval(result: Jackknife, design: Design, metric: Metric) -> tuple[float, float] | None:

@@ -55,7 +55,7 @@ class LbpLinear:
     ) -> None:
         if not all(sample.label for sample in train):
             raise InputError(
-                "lbp-linear learns one class per image. For action units, try compact."
+                "lbp-linear learns one class per image. For other answers, try compact."
             )
         self.classes = context.classes
         features = np.vstack([self._features(b) for b in track(batches(train, 512), "Features")])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from affectbench.core.errors import InputError
 from affectbench.core.fitting import FitContext
 from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.samples import Sample
@@ -30,6 +31,8 @@ class Majority:
         targets = [sample.target for sample in train]
         kind, positions = next(iter(outputs_by_kind(self.classes).items()))
         self.answer = kind.baseline(targets, [self.classes[index] for index in positions])
+        if self.answer is None:
+            raise InputError(f"majority has no answer for {self.classes[0]}. Use another model.")
 
     def predict(self, samples: Sequence[Sample]) -> list[Any]:
         return [self.answer] * len(samples)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from affectbench.core.answers import Answer
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.kinds import Kinds, outputs_by_kind
+from affectbench.core.kinds import Kinds, all_kinds, outputs_by_kind
 from affectbench.core.model import ModelInfo
 from affectbench.core.probabilities import could_be_probabilities
 from affectbench.explain.explanations import Explanation
@@ -31,6 +31,13 @@ def declared_classes(
         raise InputError(
             f"{name} lists a class twice: {', '.join(classes)}. Name each output once."
         )
+    for kind in all_kinds():
+        lacking = [own for own in kind.names if own in benchmark_classes and own not in classes]
+        if 0 < len(lacking) < len(kind.names):
+            raise InputError(
+                f"{name} has no output '{lacking[0]}'. List {' and '.join(kind.names)} in its "
+                "`classes`, and return a number for each."
+            )
     return classes
 
 

@@ -87,6 +87,7 @@ def _plot(plot: Plot) -> Axes:
         axes.axline((0, 0), slope=1, color=_MUTED, lw=0.8, ls="--")
     if plot.limits:
         axes.set(xlim=plot.limits, ylim=plot.limits)
+        axes.locator_params(nbins=4)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if told_apart and len(drawn) > 1:

@@ -46,7 +46,7 @@ def part_runs(
             raise DataNotFoundError(f"{path} holds no run of it.")
         return from_folder(find_benchmark(part), folders[part], data, reading, scoring, command)
 
-    return for_each_member(mean.full_name, run_of)
+    return for_each_member(mean, run_of)
 
 
 def _from_one_file(
@@ -83,5 +83,5 @@ def _from_one_file(
         given = data, reading, scoring, command, tasks.get(name)
         return from_file(parts[name], file.keep(own), *given)
 
-    runs, left_out = for_each_member(mean.full_name, run_of)
+    runs, left_out = for_each_member(mean, run_of)
     return runs, [*left_out, *notes]

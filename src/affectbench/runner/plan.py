@@ -10,6 +10,7 @@ from affectbench.core.answers import Text
 from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
+from affectbench.core.kinds import kinds_of_outputs
 from affectbench.core.options import ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores
 from affectbench.core.records import Record
@@ -201,4 +202,5 @@ class Plan:
             selection=self.selection,
             seeds=self.seeds,
             option_orders=bool(self.options.option_orders),
+            kinds=kinds_of_outputs(self.stored_classes),
         )

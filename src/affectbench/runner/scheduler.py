@@ -101,7 +101,7 @@ class Scheduler:
 
 def run_benchmark(call: RunCall, options: ExecutorOptions) -> Result:
     """One benchmark's result, or a suite's from those of its benchmarks whose data is present."""
-    members, suite = suite_members(call.benchmark), str(call.benchmark)
+    members, suite = suite_members(call.benchmark), call.benchmark
     calls = [call.member(member) for member in members] or [call]
     outcomes = Scheduler(options, fail_fast=True).outcomes(calls)
 
@@ -111,7 +111,7 @@ def run_benchmark(call: RunCall, options: ExecutorOptions) -> Result:
         return outcome
 
     if not members:
-        return next_result(suite)
+        return next_result(str(suite))
     return suite_result(suite, *for_each_member(suite, next_result))
 
 

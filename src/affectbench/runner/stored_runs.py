@@ -124,6 +124,7 @@ def from_file(
     if own_gold or benchmark.takes_own_data:
         notices += (*other_splits(file.table, file.columns, reading),)
     predictions, model_classes = file.read(matched.ids, protocol)
+    notices += (*file.answered_failures(predictions),)
     seeds = tuple(predictions["seed"].unique().sort())
     model = ModelRecord(path.stem, model_classes, scores.output(file.table), seeds=seeds)
     digests = {"predictions": digest_file(path)}

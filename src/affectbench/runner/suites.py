@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_mean, suite_members
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
@@ -18,7 +19,9 @@ def folder_name(*parts: str) -> str:
     return "_".join(re.sub(r"[^\w.]+", "-", part).strip("-.") for part in parts)
 
 
-def for_each_member(suite: str, work: Callable[[str], T]) -> tuple[list[T], list[Notice]]:
+def for_each_member(
+    suite: str | Benchmark, work: Callable[[str], T]
+) -> tuple[list[T], list[Notice]]:
     """The results, and a note for each benchmark that was left out."""
     results, notes, errors = [], [], []
     for member in suite_members(suite):
@@ -34,11 +37,11 @@ def for_each_member(suite: str, work: Callable[[str], T]) -> tuple[list[T], list
     return results, notes
 
 
-def suite_result(suite: str, parts: list[Result], notes: list[Notice]) -> Result:
+def suite_result(suite: str | Benchmark, parts: list[Result], notes: list[Notice]) -> Result:
     if mean := find_mean(suite):
         return replace(mean_result(mean, parts), notes=notes)
     return Result(
-        benchmark=suite,
+        benchmark=str(suite),
         model=parts[0].model,
         samples=sum(part.samples for part in parts),
         total_samples=sum(part.total_samples for part in parts),

@@ -74,6 +74,12 @@ def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         elif dataset in datasets and joined.run.record.protocol.domains:
             message = f"The model was trained on '{entry}', so this score is not cross-domain."
             yield Notice("trained-on-target", message)
+        elif not split and (dataset, "train") in tested:
+            message = (
+                f"The model was trained on part of '{entry}', from which the test samples come. "
+                "Unless the split is the one that it was trained under, it has seen some of them."
+            )
+            yield Notice("trained-on-dataset", message)
         elif dataset in datasets and not split:
             message = f"The model was trained on '{entry}', and does not say on which split."
             yield Notice("trained-on-dataset", message, "note")
@@ -86,8 +92,13 @@ def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     perfect = [
         metric.label
         for metric in joined.metrics
-        if metric.key in keys & result.metrics.keys() and metric.higher_is_better
-        if math.isclose(result.metrics[metric.key].value, metric.top)
+        if metric.key in result.metrics
+        # A share can be perfect by luck, and an error or a correlation can't.
+        if metric.key in keys or (metric.bottom, metric.top) != (0, 1)
+        if math.isclose(
+            result.metrics[metric.key].value,
+            metric.top if metric.higher_is_better else metric.bottom,
+        )
     ]
     if perfect and result.samples >= MANY_SAMPLES:
         yield Notice(

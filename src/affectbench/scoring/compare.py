@@ -13,7 +13,7 @@ from affectbench.datasets.gold import gold_columns
 from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
-from affectbench.scoring.answers import DEFAULT_PARSER
+from affectbench.scoring.answers import DEFAULT_PARSER, failures_count
 from affectbench.scoring.comparability import unfair
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.wording import shown_gap
@@ -226,8 +226,9 @@ def _with_failures(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Me
     gap = abs(pair.metrics[headline.key].difference) / (headline.top - headline.bottom)
     if not unequal or unequal < min(0.01, gap / 2):
         return pair
+    how = failures_count(first.run.record.protocol)
     verdict = (
-        f"{pair.verdict} But they differ in failed samples, which count as wrong: {failed[0]:,.0f} "
+        f"{pair.verdict} But they differ in failed samples, which count {how}: {failed[0]:,.0f} "
         f"of {first.samples.height:,} for {pair.first}, and {failed[1]:,.0f} for {pair.second}."
     )
     return replace(pair, verdict=verdict)

@@ -11,6 +11,7 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
+from affectbench.metrics.catalog import find_metric
 from affectbench.scoring import breakdowns, clips, secondary_scores
 from affectbench.scoring.absent_plugins import stored_result
 from affectbench.scoring.answers import DEFAULT_PARSER, FAILURES
@@ -42,8 +43,8 @@ def evaluate(joined: JoinedRun) -> Result:
     if record.protocol.headline not in metrics:
         raise InputError(
             f"{record.protocol.benchmark}'s headline, {record.protocol.headline}, has no value: "
-            "these samples have no gold for it, or too few. Add the 'gold' column, give --data, or "
-            "raise --limit."
+            "these samples have no gold for it, or too few, or numbers for which it is undefined. "
+            "Add the 'gold' column, give --data, or raise --limit."
         )
     own = {
         k: v for kind in record.protocol.answer_kinds for k, v in kind.breakdowns(joined).items()
@@ -65,7 +66,10 @@ def evaluate(joined: JoinedRun) -> Result:
         headline=record.protocol.headline,
         metrics=metrics,
         interval=IntervalMethod(
-            intervals.METHOD, intervals.LEVEL, joined.unit, joined.design.groups
+            intervals.method(find_metric(record.protocol.headline)),
+            intervals.LEVEL,
+            joined.unit,
+            joined.design.groups,
         ),
         seeds=record.model.seeds,
         without_leaks=secondary_scores.without_leaks(joined),

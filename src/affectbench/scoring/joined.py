@@ -1,12 +1,13 @@
 """A run's predictions joined to its gold: what scoring, comparing and reporting start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.datasets.gold import gold_columns
 from affectbench.metrics.average_precision import MeanAveragePrecision
@@ -17,7 +18,7 @@ from affectbench.scoring.answers import Decisions, decide_answers
 from affectbench.scoring.clips import CLIP_COLUMN, by_clip
 from affectbench.store.run_folder import StoredRun
 
-_UNIT_COLUMNS = {"group": "group", "clip": CLIP_COLUMN}
+UNIT_COLUMNS = {"group": "group", "clip": CLIP_COLUMN}
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class JoinedRun:
     @cached_property
     def unit(self) -> str:
         """What is resampled. A lone group has no spread, so its clips or samples stand in."""
-        for unit, column in _UNIT_COLUMNS.items():
+        for unit, column in UNIT_COLUMNS.items():
             if column in self.samples.columns and self.samples[column].drop_nulls().n_unique() > 1:
                 return unit
         return "sample"
@@ -64,7 +65,7 @@ class JoinedRun:
     @cached_property
     def design(self) -> Design:
         group = np.arange(self.samples.height)
-        if column := _UNIT_COLUMNS.get(self.unit):
+        if column := UNIT_COLUMNS.get(self.unit):
             # A sample without a group stands alone.
             alone = self.samples[column].is_null().to_numpy()
             group = np.where(alone, len(group) + group, codes(self.samples[column]))
@@ -94,6 +95,10 @@ def codes(values: pl.Series) -> Indices:
 
 def join_run(run: StoredRun) -> JoinedRun:
     record = run.record
+    if absent := set(record.model.kinds) - {*registry.names("kinds"), *record.protocol.kinds}:
+        # Without their kind, the model's other outputs would be taken for classes.
+        protocol = replace(record.protocol, kinds=(*record.protocol.kinds, *sorted(absent)))
+        run = replace(run, record=(record := replace(record, protocol=protocol)))
     for key in set(record.protocol.absent_plugins) & set(record.protocol.metrics):
         stand_in(key, record.protocol.scales.get(key))
     if run.predictions.select(pl.struct("id", "seed").is_duplicated().any()).item():

@@ -15,10 +15,11 @@ from affectbench.core.notices import Notice
 from affectbench.core.published import Published
 from affectbench.metrics.intervals import LEVEL, Estimate, jackknife
 from affectbench.scoring.compare import Comparison, compare_runs
-from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.joined import UNIT_COLUMNS, JoinedRun
 from affectbench.scoring.result import IntervalMethod, PublishedFigure, Result
 
 METHOD = "the targets' own intervals, their margins added in squares (MOVER)"
+_METHOD_ON_SHARED_DATA = "the parts' own intervals, their margins added as they share their data"
 _SHARED_CHOICES = ("backbone", "selection")
 
 
@@ -32,6 +33,8 @@ class Mean(Protocol):
     @property
     def parts(self) -> tuple[str, ...]: ...
     @property
+    def parts_share_data(self) -> bool: ...
+    @property
     def published(self) -> tuple[Published, ...]: ...
 
 
@@ -40,13 +43,14 @@ def _absent(mean: Mean, names: Sequence[str]) -> list[str]:
     return [part for part in mean.parts if part not in present]
 
 
-def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
-    """The test sets are fixed and independent, so each adds only its own margin."""
+def mean_estimate(parts: Sequence[Estimate], *, independent: bool = True) -> Estimate:
+    """The test sets are fixed, so each adds only its own margin."""
     value = float(np.mean([part.value for part in parts]))
     margins = [np.subtract(part.interval, part.value) for part in parts if part.interval]
     interval = None
     if len(margins) == len(parts):
-        below, above = (math.hypot(*side) / len(parts) for side in zip(*margins, strict=True))
+        power = 2 if independent else 1
+        below, above = (np.linalg.norm(margins, power, axis=0) / len(parts)).tolist()
         interval = value - below, value + above
     covered = [part.coverage for part in parts if part.coverage]
     coverage = (sum(n for n, _ in covered), sum(n for _, n in covered)) if covered else None
@@ -68,7 +72,7 @@ def method_of(result: Result) -> tuple[object, ...]:
 
 def mean_result(mean: Mean, parts: Sequence[Result]) -> Result:
     """The mean of the parts' values of its headline. It is partial without some of its parts."""
-    first, key = parts[0], mean.headline
+    first, key, apart = parts[0], mean.headline, not mean.parts_share_data
     absent = _absent(mean, [part.benchmark for part in parts])
     for part in parts:
         if key not in part.metrics:
@@ -93,8 +97,10 @@ def mean_result(mean: Mean, parts: Sequence[Result]) -> Result:
         overlap=any(part.overlap for part in parts),
         synthetic=any(part.synthetic for part in parts),
         headline=key,
-        metrics={key: mean_estimate([part.metrics[key] for part in parts])},
-        interval=IntervalMethod(METHOD, LEVEL, "target", len(parts)),
+        metrics={key: mean_estimate([part.metrics[key] for part in parts], independent=apart)},
+        interval=IntervalMethod(
+            METHOD if apart else _METHOD_ON_SHARED_DATA, LEVEL, "target", len(parts)
+        ),
         seeds=first.seeds,
         failures=dict(sum((Counter(part.failures) for part in parts), Counter())),
         fallbacks=dict(sum((Counter(part.fallbacks) for part in parts), Counter())),
@@ -188,11 +194,14 @@ def _as_folds(mean: Mean, runs: Sequence[JoinedRun]) -> JoinedRun:
     samples = []
     for joined in runs:
         part = f"{joined.run.record.protocol.benchmark}/"
+        group: pl.Series | pl.Expr = part + pl.Series(joined.design.group).cast(pl.String)
+        if mean.parts_share_data:  # A subject counts once, however many parts it is in.
+            group = pl.coalesce(UNIT_COLUMNS.get(joined.unit, "id"), "id")
         samples.append(
             joined.samples.with_columns(
                 id=part + pl.col("id"),
                 fold=part + (pl.col("fold") if joined.aggregation == "fold-mean" else pl.lit("")),
-                group=part + pl.Series(joined.design.group).cast(pl.String),
+                group=group,
             )
         )
     records = [joined.run.record for joined in runs]

@@ -1,15 +1,16 @@
 """Reading a file of predictions that were made elsewhere."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from affectbench.core.emotions import as_code
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, counted, some
 from affectbench.core.kinds import Kinds
+from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
@@ -129,12 +130,26 @@ class PredictionsFile:
         if numbers:
             frame = frame.with_columns(scores=self._scores(numbers, frame["label"]))
         unanswered = pl.all_horizontal(pl.col("answer", *ANSWER_COLUMNS).is_null())
-        why = self.text("failure").str.to_lowercase().str.replace_all(r"[\s-]", "_")
-        known = pl.when(why.is_in(["no_face", "no_stream", "unreadable"])).then(why)
-        failure = pl.when(unanswered).then(pl.coalesce(known, pl.lit("unparsed")))
+        failure = pl.when(unanswered).then(pl.coalesce(self._known_failures(), pl.lit("unparsed")))
         others = sorted(set(frame["label"].drop_nulls().unique()) - set(protocol.classes))
         outputs = tuple(numbers) or (*protocol.classes, *others)
         return as_predictions(frame.with_columns(failure=failure)), outputs
+
+    def _known_failures(self) -> pl.Series:
+        why = self.text("failure").str.to_lowercase().str.replace_all(r"[\s-]", "_")
+        known = why.is_in(["no_face", "no_stream", "unreadable"])
+        return pl.select(pl.when(known).then(why)).to_series()
+
+    def answered_failures(self, predictions: pl.DataFrame) -> Iterator[Notice]:
+        """Rows that are marked as failed and hold an answer, which may be a placeholder."""
+        both = self._known_failures().is_not_null() & predictions["failure"].is_null()
+        if both.any():
+            message = (
+                f"The column 'failure' marks {counted(int(both.sum()), 'row')} whose answer was "
+                f"scored all the same: {some(predictions['id'].filter(both), 3)}. If that is a "
+                "placeholder, empty it."
+            )
+            yield Notice("failure-with-answer", message)
 
     def _scores(self, columns: Mapping[str, str], labels: pl.Series) -> pl.Series:
         numbers = pl.DataFrame([self.table.numbers(column) for column in columns.values()])

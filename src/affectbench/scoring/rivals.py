@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.scoring.checks import MANY_SAMPLES
 from affectbench.scoring.matching import Matched
@@ -24,6 +25,8 @@ _INPUT_HEADER = re.compile(r"question|prompt|instruction|query|system|problem|op
 _ROWS_LOOKED_AT = 200
 # A "prediction" with at most this share of mistakes is suspected of being the gold.
 _NEARLY_PERFECT = 0.05
+# Fewer different numbers than this can agree with the gold by luck.
+_TELLING_NUMBERS = 4
 
 # A row of values per row of the file. Two rows give the same answer if all their values agree.
 Rows = NDArray[Any]
@@ -48,6 +51,12 @@ class Question:
 
 def as_rows(values: pl.Series) -> Rows:
     return values.fill_null("").to_numpy()[:, None]
+
+
+def as_numbers(cells: pl.Series) -> Rows:
+    """Rounded, and infinite where a cell is no number."""
+    numbers = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    return numbers.round(4).fill_null(inf).to_numpy()[:, None]
 
 
 def _could_answer(file: PredictionsFile, key: str, question: Question) -> bool:
@@ -94,6 +103,26 @@ def without_gold_as_answer(matched: Matched, protocol: ProtocolRecord) -> Matche
     return replace(matched, file=replace(file, columns=others))
 
 
+def _refuse_gold_as_numbers(matched: Matched, protocol: ProtocolRecord) -> None:
+    """A manifest's header, such as `valence`, holds the gold, and other numbers stand beside it."""
+    file, table = matched.file, matched.file.table
+    for name in (name for kind in protocol.answer_kinds for name in kind.names):
+        if file.columns.get(name) != name or name in file.named or name not in matched.truth:
+            continue
+        given, gold = as_numbers(file.text(name)), as_numbers(matched.truth[name])
+        misses = _differing(given, gold)
+        if misses > _NEARLY_PERFECT * len(gold) or len(set(gold[:, 0])) < _TELLING_NUMBERS:
+            continue
+        unused = (key for key in table.headers if key not in file.columns.values())
+        if rivals := [table.headers[k] for k in unused if (as_numbers(table.text(k)) < inf).any()]:
+            raise InputError(
+                f"{table.path}: '{table.headers[name]}' would be read as the prediction, but "
+                f"equals the gold in {len(gold) - misses:,} of {counted(len(gold), 'row')}, and "
+                f"there are other numbers ({some(rivals)}). Name the prediction with --column "
+                f"{name}=HEADER."
+            )
+
+
 def rival_columns(matched: Matched, protocol: ProtocolRecord, *, own_gold: bool) -> list[Notice]:
     """Warns of each rival, and refuses a "prediction" that is the gold while a rival is not."""
     file = matched.file
@@ -133,6 +162,7 @@ def rival_columns(matched: Matched, protocol: ProtocolRecord, *, own_gold: bool)
                 file, question.gold, used, rival, remedy, plain=is_plain and gold_is_sure
             ):
                 found.setdefault(rival.name, notice)
+    _refuse_gold_as_numbers(matched, protocol)
     return list(found.values())
 
 

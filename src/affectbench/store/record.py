@@ -107,6 +107,7 @@ class ModelRecord:
     selection: str | None = None
     seeds: tuple[int, ...] = (0,)
     option_orders: bool = False
+    kinds: tuple[str, ...] = ()  # The answer kinds of its outputs, scored or not.
 
 
 @dataclass(frozen=True)

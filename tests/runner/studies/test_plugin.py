@@ -8,7 +8,7 @@ import tomllib
 import numpy as np
 import polars as pl
 import pytest
-from command_line import cli, process, refusal
+from command_line import cli, cli_json, codes, process, refusal
 from PIL import Image
 from sklearn.metrics import r2_score
 from tiny_torch import EXAMPLES
@@ -94,6 +94,18 @@ def test_a_plug_in_s_kind_runs_compares_and_reports_and_outlives_the_plug_in(tmp
     assert "R²" in without
     assert "is not installed" in without
     assert "Install the plug-in" in refusal("compare", *folders)
+    stored = cli_json("score", benchmark, folders[1])
+    assert (stored["metrics"]["r_squared"], "plug-in-absent" in codes(stored)) == (bad, True)
+
+    # The plug-in's output beside a model's classes must not turn into a class.
+    both = BRIGHTNESS.replace('("intensity",)', '("fear", "anger", "intensity")')
+    (tmp_path / "both.py").write_text(both.replace("sample.image.mean() / 50", "[1, 0, 9]"))
+    rows.with_columns(label=pl.Series(["fear", "anger"] * 24)).write_csv(tmp_path / "labels.csv")
+    flags = "--data", "labels.csv", "--extra-classes", "wrong", "--out", "both"
+    assert (
+        command("run", "custom/emotion", "--model", "both.py:Brightness", *flags)["correct"] == 24
+    )
+    assert cli_json("score", "custom/emotion", tmp_path / "both")["correct"] == 24
 
 
 @pytest.mark.slow

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.core.errors import counted
 from affectbench.core.kinds import AnswerKind, Roles
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
+from affectbench.kinds.values.checks import DEFAULT_SCALE, find_notices
 from affectbench.kinds.values.metrics import DIMENSIONS
 from affectbench.kinds.values.sections import sections
 from affectbench.reporting.document import Block
@@ -21,14 +21,8 @@ from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
-from affectbench.scoring.rivals import Question, Rows
+from affectbench.scoring.rivals import Question, as_numbers
 from affectbench.store.record import ProtocolRecord
-
-DEFAULT_SCALE = (-1.0, 1.0)
-# An unbounded network overshoots a little. Beyond this share of the scale, it is on another one.
-_OVERSHOOT = 0.25
-_SUSPICIOUS_GAIN = 0.2
-_FEWEST_SAMPLES_TO_JUDGE = 30
 
 
 def _headers(*patterns: str) -> dict[str, tuple[str, ...]]:
@@ -40,11 +34,6 @@ def _scale(protocol: ProtocolRecord) -> tuple[float, float]:
     return low, high
 
 
-def _as_numbers(cells: pl.Series) -> Rows:
-    numbers = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    return numbers.round(4).fill_null(np.inf).to_numpy()[:, None]
-
-
 class Values(AnswerKind):
     """A bare `valence` is the gold in a manifest, and the model's answer in a predictions file."""
 
@@ -54,7 +43,9 @@ class Values(AnswerKind):
         for name, headers in _headers("gold_{}", "true_{}", "{}_gold", "{}_true").items()
     }
     gold_roles: ClassVar[Roles] = {**file_gold_roles, **_headers("{}")}
-    answer_roles: ClassVar[Roles] = _headers("pred_{}", "predicted_{}", "{}_pred", "{}")
+    answer_roles: ClassVar[Roles] = _headers(
+        "pred_{}", "predicted_{}", "{}_pred", "{}_predicted", "{}"
+    )
     failure_counts = "as the scale's centre"
     objective = "affectbench.kinds.values.objective:ValuesObjective"
 
@@ -91,14 +82,14 @@ class Values(AnswerKind):
     ) -> Iterator[Question]:
         for name in DIMENSIONS:
             header = re.compile(rf"^(?!.*(?:std|sd|var|err|conf)).*(?:{name}|(?:^|_){name[:3]}$)")
-            gold = _as_numbers(truth[name])
-            yield Question(f"gold_{name}", (name,), gold, _is_number, _as_numbers, header=header)
+            gold = as_numbers(truth[name])
+            yield Question(f"gold_{name}", (name,), gold, _is_number, as_numbers, header=header)
 
     def decide(self, answers: Answers, so_far: Decisions) -> Decisions:
         """The arrays hold distances from the scale's centre, so a failed sample is at 0."""
         centre = sum(_scale(answers.protocol)) / 2
-        gold = answers.rows.select(DIMENSIONS).to_numpy() - centre
-        given = answers.numbers(DIMENSIONS) - centre
+        both = answers.rows.select(DIMENSIONS).to_numpy(), answers.numbers(DIMENSIONS)
+        gold, given = (np.where(np.isclose(v, centre, 1e-12, 0), 0.0, v - centre) for v in both)
         failed = np.isnan(given.sum(axis=1))
         given[failed] = 0.0
         return so_far.adding(values_gold=gold, values_predicted=given).failing(failed)
@@ -107,7 +98,7 @@ class Values(AnswerKind):
         return {"scale": "{:g} to {:g}".format(*_scale(joined.run.record.protocol))}
 
     def checks(self, joined: JoinedRun, result: Result) -> Iterable[Notice]:
-        return [*_other_scale(joined), *_exchanged(joined)]
+        return find_notices(joined, _scale(joined.run.record.protocol))
 
     def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
         return sections(joined, _scale(joined.run.record.protocol))
@@ -115,44 +106,6 @@ class Values(AnswerKind):
 
 def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?", cell))
-
-
-def _other_scale(joined: JoinedRun) -> Iterator[Notice]:
-    """Answers far outside the scale, or only in its upper half while the gold fills it."""
-    (low, high), outcomes = _scale(joined.run.record.protocol), joined.outcomes[0]
-    given, gold = (2 * v / (high - low) for v in (outcomes.values_predicted, outcomes.values_gold))
-    if beyond := int((np.abs(given) > 1 + 2 * _OVERSHOOT).any(axis=1).sum()):
-        problem = f"The answers for {counted(beyond, 'sample')} lie far outside"
-    elif (
-        len(gold) >= _FEWEST_SAMPLES_TO_JUDGE
-        and given.min() >= 0
-        and np.ptp(given, axis=0).min() > _OVERSHOOT
-        and np.mean(gold < 0) > _OVERSHOOT
-    ):
-        problem = "Every answer lies in the upper half of"
-    else:
-        return
-    yield Notice(
-        "other-scale",
-        f"{problem} the scale, {low:g} to {high:g}. Answers are scored as they are: if the model "
-        "uses another scale, convert them to the gold's.",
-    )
-
-
-def _exchanged(joined: JoinedRun) -> Iterator[Notice]:
-    given, gold = joined.outcomes[0].values_predicted, joined.outcomes[0].values_gold
-    both = np.hstack([given, gold])
-    if len(gold) < _FEWEST_SAMPLES_TO_JUDGE or not np.ptp(both, axis=0).all():
-        return
-    fit = np.corrcoef(both.T)[:2, 2:]
-    declared, crossed = np.trace(fit) / 2, np.trace(fit[::-1]) / 2
-    if crossed > max(declared, 0) + max(_SUSPICIOUS_GAIN, 3 / np.sqrt(len(gold))):
-        yield Notice(
-            "class-order",
-            f"Exchanging the model's valence and arousal would raise their mean correlation with "
-            f"the gold from {declared:.2f} to {crossed:.2f}. Check the order of its outputs; the "
-            "score uses the declared one.",
-        )
 
 
 VALUES = Values()
