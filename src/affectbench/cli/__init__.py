@@ -1,5 +1,6 @@
 """The command line: one file per verb, which parses, calls the API and prints."""
 
+import atexit
 import gc
 from collections.abc import Callable
 from typing import Annotated
@@ -79,5 +80,6 @@ def _overview(
 def main() -> None:
     # Indexing a data set makes objects by the million, none garbage: sweeping them is wasted time.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Nor need they be swept when the process ends.
     with checked_output():
         app(prog_name="affectbench")

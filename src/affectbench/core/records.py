@@ -63,8 +63,9 @@ class Record:
 def with_storable_names(record: Record) -> Record:
     """Readers take names from files and folders, which need not be UTF-8. Inputs keep theirs."""
     label, metadata = record.target.label, record.metadata
-    names = (record.id, label, record.group, record.fold, record.path, *metadata.values())
-    if (text := "".join(map(str, names))) == storable(text):
+    text = f"{record.id}{label}{record.group}{record.fold}{record.path}"
+    text += "".join(map(str, metadata.values())) if metadata else ""
+    if text == storable(text):
         return record
     return replace(
         record,

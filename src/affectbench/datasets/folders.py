@@ -50,12 +50,17 @@ def split_folders(root: Path) -> list[tuple[str, Path]]:
 
 def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
     """Every file below `folder`, with its relative name after `prefix`."""
+    return ((name, Path(file)) for name, file in _walk(folder, prefix))
+
+
+def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, str]]:
+    """Paths stay text here: making a Path costs more than listing its file."""
     for entry in _entries(folder):
         name = prefix + unicodedata.normalize("NFC", entry.name)
         if entry.is_dir():
-            yield from walk(folder / entry.name, f"{name}/")
+            yield from _walk(folder / entry.name, f"{name}/")
         else:
-            yield name, folder / entry.name
+            yield name, entry.path
 
 
 def read_class_folders(
@@ -63,8 +68,8 @@ def read_class_folders(
 ) -> tuple[list[Record], list[Notice]]:
     """`class/image` or `split/class/image`. Ids are the paths below `root`."""
     records: list[Record] = []
-    kinds: dict[str, Callable[[Path], Source]] = dict.fromkeys(IMAGE_SUFFIXES, ImageFile)
-    kinds |= dict.fromkeys(VIDEO_SUFFIXES if videos else (), VideoFile)
+    kinds: dict[str, Callable[[str], Source]] = dict.fromkeys(IMAGE_SUFFIXES, ImageFile)
+    kinds |= dict.fromkeys(VIDEO_SUFFIXES if videos else (), lambda file: VideoFile(Path(file)))
     splits = split_folders(root)
     in_splits = {folder for _, folder in splits}
     others = [folder for folder in subfolders(root) if splits and folder not in in_splits]
@@ -77,8 +82,8 @@ def read_class_folders(
                 target = Target(class_name(folder.name, codes))
             except ValueError as error:
                 raise InputError(f"The folder {folder}: {error}") from None
-            for name, file in walk(folder, f"{prefix}{folder.name}/"):
-                if kind := kinds.get(file.suffix.lower()):
+            for name, file in _walk(folder, f"{prefix}{folder.name}/"):
+                if kind := kinds.get(name[name.rfind(".") :].lower()):
                     records.append(Record(name, target, {"image": kind(file)}, split or None))
                 else:
                     skipped.append(name)

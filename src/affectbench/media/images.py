@@ -72,7 +72,7 @@ def encode_png(pixels: Pixels) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class ImageFile:
-    path: Path
+    path: Path | str
     presence: Presence = field(default_factory=Presence, compare=False, repr=False)
 
     def _bytes(self) -> bytes:

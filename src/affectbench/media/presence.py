@@ -28,13 +28,13 @@ class Presence:
         with suppress(OSError):
             self._existed = self._existed or path.exists()
 
-    def found(self, path: Path, state: int) -> None:
+    def found(self, path: Path | str, state: int) -> None:
         """It was read. `state` is its size, or another number from 0 that changes with it."""
         if self._state not in (None, state):
             raise DataChangedError(f"{path} changed during the run")
         self._state = state
 
-    def failed(self, path: Path, error: OSError) -> Exception:
+    def failed(self, path: Path | str, error: OSError) -> Exception:
         """The error to raise, now that it could not be read."""
         removed = self._existed and isinstance(error, FileNotFoundError | NotADirectoryError)
         if removed or self._state not in (None, _UNREADABLE):
