@@ -132,7 +132,8 @@ class Colours:
 
     def predict(self, samples):
         if self.log:
-            with open(self.log, "a") as log:  # noqa: PTH123
+            # Not the setting's own file, whose content would be part of the model.
+            with open(f"{self.log}.txt", "a") as log:  # noqa: PTH123
                 log.write("asked\n" * len(samples))
         return [np.roll(sample.image.mean(axis=(0, 1)), self.turn) for sample in samples]
 

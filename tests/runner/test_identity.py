@@ -233,7 +233,7 @@ def test_a_change_in_a_built_in_models_code_is_noticed(data, tmp_path):
     source.write_text(code.replace("[self.answer] * len", "['fear'] * len"))
     refused = process(*command, env=environment)
     assert (refused.returncode, "answers differently" in refused.stderr) == (2, True)
-    source.write_text(code.replace("max(self.classes", "min(self.classes"))
+    source.write_text(code + "# An edit that moves no answer.\n")
     warnings = json.loads(process(*command, env=environment).stdout)["warnings"]
     assert REUSED in [warning["code"] for warning in warnings]
 

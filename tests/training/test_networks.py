@@ -114,7 +114,7 @@ def test_averaged_views_give_a_face_and_its_mirror_the_same_probabilities(views)
     torch.manual_seed(0)
     images = torch.randn(3, 1, 48, 48)
     network = with_learned_statistics(compact(6), images)
-    averaged, plain = Probabilities(network, views), Probabilities(network, 1)
+    averaged, plain = (Probabilities(network, n, torch.nn.Softmax(dim=1)) for n in (views, 1))
     torch.testing.assert_close(averaged(images), averaged(images.flip(3)))
     assert not plain(images).allclose(plain(images.flip(3)), atol=1e-3)
 

@@ -17,6 +17,8 @@ _SMALL_SIDES = range(16, 113)
 
 def resized(pixels: Pixels, spec: ImageSpec) -> Pixels:
     """Height × width × channels bytes. Both kinds of grey have one channel here."""
+    if spec.color == "rgb" and pixels.shape == (*spec.size, 3) and not spec.center_crop:
+        return pixels
     image = Image.fromarray(pixels)
     if spec.color.startswith("gray"):
         image = image.convert("L")

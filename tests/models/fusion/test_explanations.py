@@ -109,7 +109,7 @@ def test_a_classifier_names_each_place_once_and_never_overrules_the_manifest(tmp
     naming = {"place_model": COLOURS, "place_settings": {"log": str(log)}}
     result = run(tmp_path, rows, streams="posture", **naming)
     assert len(result.folds) == 5
-    assert len(log.read_text().split()) == 8
+    assert len(log.with_suffix(".txt").read_text().split()) == 8
     found = explanations(tmp_path)
     assert found["p000"]["scene"] == {"place": "hall"}
     assert found["p001"]["scene"] == {"place": "red room", "place_by": "Colours"}
