@@ -8,6 +8,7 @@ from affectbench.benchmarks.catalog import suite_members
 from affectbench.benchmarks.locating import DataPaths
 from affectbench.core.executing import ExecutorOptions
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.runner.loader import Loader
 from affectbench.runner.records import checked
 from affectbench.runner.run_call import DryRun, RunCall
 from affectbench.runner.scheduler import run_benchmark
@@ -55,6 +56,7 @@ def dry_run(
     """What `run` would send, and where, for each benchmark. Nothing is sent or written."""
     options = checked(data_options), model_options or ModelOptions(), ScoringOptions()
     call = RunCall(benchmark, model, data, out, limit, False, *options, judge, name)
+    loader = Loader()
     if not suite_members(benchmark):
-        return [call.dry_run()]
-    return for_each_member(str(benchmark), lambda member: call.member(member).dry_run())[0]
+        return [call.dry_run(loader)]
+    return for_each_member(str(benchmark), lambda member: call.member(member).dry_run(loader))[0]

@@ -1,5 +1,6 @@
 """Results and comparisons as terminal text, with the same tables as a report."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from affectbench.cli.text import columns, labelled, notice_lines
@@ -85,8 +86,14 @@ def _facts(result: Result) -> list[tuple[str, str]]:
             "Tokens",
             ", ".join(f"{n:,} {kind.partition('_')[0]}" for kind, n in result.usage.items()),
         ),
+        ("Ran on", _devices(result)),
         ("Saved in", result.run or ""),
     ]
+
+
+def _devices(result: Result) -> str:
+    jobs = Counter(p.describe() for each in result.devices.values() for p in each if p.device)
+    return "; ".join(f"{where} ({counted(count, 'job')})" for where, count in jobs.items())
 
 
 def describe_comparison(comparison: Comparison) -> str:

@@ -1,4 +1,4 @@
-"""Where a run's jobs are done. No choice here but `threads` can change a prediction."""
+"""Where a run's jobs are done. Only the hardware and `threads` can change a prediction."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ IN_PROCESS, LOCAL, SLURM = EXECUTORS = ("in-process", "local", "slurm")
 
 @dataclass(frozen=True)
 class ExecutorOptions(Options):
-    """Where jobs run. `slurm` holds submitit's parameters.
+    """Where jobs run. `slurm` holds submitit's parameters, and `array_size`.
 
-    Each local process sees one of `devices`, which are spelled as in CUDA_VISIBLE_DEVICES.
+    Each local process sees one of `devices`: CUDA cards, numbered within CUDA_VISIBLE_DEVICES.
     """
 
     executor: str | None = option("Where jobs run. Default: here.", choices=EXECUTORS)

@@ -67,3 +67,6 @@ class ModelInfo:
     explain: Callable[[Sequence[Sample], Sequence[int]], Any] | None = None
     to_onnx: Callable[[Sequence[Sample]], bytes] | None = None
     prepare_ahead: Callable[[Sequence[Sample]], Sequence[Sample]] | None = None
+
+    # Where it computes, such as "cuda:0". It is recorded, and never fingerprinted.
+    device: str | None = None

@@ -1,6 +1,7 @@
 """Reading a model's optional attributes into a `ModelInfo`, and refusing ill-formed ones."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from numbers import Integral
 from pathlib import Path
@@ -40,7 +41,8 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 
 def read_info(model: Model, name: str) -> ModelInfo:
     """Read every attribute once, since a property may be costly."""
-    found = _present(model, name, ("predict", *(field.name for field in fields(ModelInfo))))
+    keys = (field.name for field in fields(ModelInfo) if field.name != "device")
+    found = _present(model, name, ("predict", *keys)) | {"device": _device(model)}
     if not callable(found.pop("predict", None)):
         raise InputError(
             f"{name} has no predict(samples) method. See docs/models.md, or for a bare "
@@ -54,8 +56,17 @@ def read_info(model: Model, name: str) -> ModelInfo:
 
 def updated_info(info: ModelInfo, model: Model, name: str) -> ModelInfo:
     """The record for an instance that may have been trained or calibrated since it was made."""
-    found = _present(model, name, (*_CHANGING, *_METHODS))
+    found = _present(model, name, (*_CHANGING, *_METHODS)) | {"device": _device(model)}
     return replace(info, **{key: _typed(key, value) for key, value in found.items()})
+
+
+def _device(model: Any) -> str | None:
+    """A text or a torch.device. As a property it often raises until the model has weights."""
+    with suppress(Exception):
+        device = model.device
+        if isinstance(device, str) or type(device).__name__ == "device":
+            return str(device)
+    return None
 
 
 def _present(model: Model, name: str, keys: Iterable[str]) -> dict[str, Any]:

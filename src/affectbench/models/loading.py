@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core import registry
+from affectbench.core.devices import noting_fallbacks
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
@@ -44,6 +45,8 @@ class LoadedModel:
     `spec` loads the model's code again from anywhere; an object from Python has none.
     `code` is a digest of the Python file that `spec` names, and `entry` picks the model from a
     file or plug-in. `folder` is the working folder as the model left it, where its code runs.
+    `fallback` says why it passed over a GPU, and `lent_input` is the benchmark's input if the model
+    was built with it.
     """
 
     name: str
@@ -58,6 +61,8 @@ class LoadedModel:
     object_settings: Mapping[str, Any] = field(default_factory=dict)
     folder: Path = field(default_factory=Path.cwd)
     info: ModelInfo = field(default_factory=ModelInfo)
+    fallback: str | None = None
+    lent_input: ImageSpec | None = None
 
     def info_of(self, instance: Model) -> ModelInfo:
         """`info` for an instance as it is now, after any training or calibration."""
@@ -81,7 +86,9 @@ class LoadedModel:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return dict(self.given_settings if self.info.settings is None else self.info.settings)
+        if self.info.settings is not None:
+            return dict(self.info.settings)
+        return {key: value for key, value in self.given_settings.items() if key != "device"}
 
     @property
     def weights_are_known(self) -> bool:
@@ -158,7 +165,7 @@ def load_model(
 ) -> LoadedModel:
     """The caller's working folder stays as it is, wherever the model's code goes."""
     home = Path.cwd()
-    with chdir(home), noting_makers() as makers:
+    with chdir(home), noting_makers() as makers, noting_fallbacks() as causes:
         loaded, folder = _load(model, settings, default_input), Path.cwd()
         info = read_info(loaded.instance, loaded.name)
 
@@ -168,8 +175,8 @@ def load_model(
         os.chdir(folder)
         return instance
 
-    sources = find_sources(loaded.instance, makers)
-    return replace(loaded, create=create, sources=sources, folder=folder, info=info)
+    sources, cause = find_sources(loaded.instance, makers), next(iter(causes), None)
+    return replace(loaded, create=create, sources=sources, folder=folder, info=info, fallback=cause)
 
 
 def _load(model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None) -> LoadedModel:
@@ -267,9 +274,10 @@ def _from_file(
     if described.kind != TRAINED:
         if not (described.input or default_input):
             raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
-        described = described.model_copy(update={"input": described.input or default_input})
+        lent = None if described.input else default_input
+        described = described.model_copy(update={"input": described.input or lent})
         make = partial(registry.load("model_files", described.kind), described)
-        return replace(_from_code(make, name, spec, settings), described=described)
+        return replace(_from_code(make, name, spec, settings), described=described, lent_input=lent)
     if not described.model:
         raise InputError(f"{file} has no 'model' key. Use the file as the run wrote it.")
     saved = described.path.absolute()

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError
@@ -17,6 +16,8 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.names import storable
 from affectbench.core.samples import Sample
 from affectbench.models.model_file import ModelFile
+from affectbench.models.onnx_sessions import open_session as open_session
+from affectbench.models.onnx_sessions import placed_session
 from affectbench.preprocess.images import normalised, resized_batch
 
 _PRECISIONS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
@@ -24,31 +25,25 @@ _PRECISIONS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
-def open_session(model: str | bytes) -> onnxruntime.InferenceSession:
-    """Single-threaded: a batch per core beats one batch spread over the cores."""
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
 class OnnxModel:
-    thread_safe = True
     inputs = ("image",)
 
-    def __init__(self, described: ModelFile) -> None:
+    def __init__(self, described: ModelFile, device: str = "auto") -> None:
         assert described.input is not None
         path = described.path
         self.classes, self.output, self.input = described.classes, described.output, described.input
         if storable(str(path)) != str(path):
             raise InputError(f"ONNX Runtime can't open {path}, which is not UTF-8. Rename it.")
         try:
-            self._session = open_session(str(path))
+            self._session, self.device = placed_session(str(path), device)
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(
                 f"{path} is no usable ONNX model ({error}). Export it again."
             ) from None
+        # Some providers, such as DirectML, take one call at a time.
+        self.thread_safe = self.device.partition(":")[0] in ("cpu", "cuda")
         self.files = [path, *_external_weights(path)]
         self._weight_bytes = sum(file.stat().st_size for file in self.files)
         self._node, *others = self._session.get_inputs()

@@ -11,6 +11,7 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.datasets.gold import gold_frame
+from affectbench.models.identity import is_built_in
 from affectbench.runner.plan import Plan
 from affectbench.runner.quantisation import quantisation_records
 from affectbench.store.record import RunRecord
@@ -22,6 +23,8 @@ _WHAT_CHANGED = {
     "protocol": "the protocol changed (the benchmark, split, --limit or selection rule)",
     "data": "the data changed (its samples, files, labels or groups)",
 }
+_TRAINING_PRECISION = "training_precision"
+_PRECISIONS = ("fp32", "bf16", "fp16")
 
 
 def _ids(records: Iterable[Record]) -> list[str]:
@@ -48,9 +51,8 @@ def fingerprints(plan: Plan) -> dict[str, str]:
         record.id: (*row, record.group, *map(record.metadata.get, visible))
         for record, row in zip(used, gold, strict=True)
     }
-    models = [model.identity() for model in plan.candidates or [plan.model]]
     found = {
-        "model": fingerprint(*models, plan.prompt and plan.prompt.describe()),
+        "model": _model(plan, _on_any_card(plan, _identities(plan))),
         "protocol": fingerprint(rules, task.options.split_seed, plan.validation_share),
         "data": fingerprint(inputs, labels, split),
     }
@@ -64,12 +66,61 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     }
 
 
+def _identities(plan: Plan) -> list[dict[str, Any]]:
+    return [model.identity() for model in plan.candidates or [plan.model]]
+
+
+def _model(plan: Plan, identities: Sequence[object]) -> str:
+    return fingerprint(*identities, plan.prompt and plan.prompt.describe())
+
+
+def _on_any_card(plan: Plan, accounts: Any, precision: str = "fp32") -> Any:
+    """A model that only predicts counts as having one training precision, whichever it settled on.
+
+    The value is replaced, not dropped, so that a model keeps the digest that it had on most CPUs.
+    """
+    model = plan.model
+    ours = _TRAINING_PRECISION in model.info.resolved or is_built_in(type(model.instance))
+    return _with_precision(accounts, precision) if ours and not plan.trains else accounts
+
+
+def _with_precision(account: Any, precision: str) -> Any:
+    """At any depth, since a joined model's account holds those of its parts."""
+    if isinstance(account, dict):
+        return {
+            key: precision if key == _TRAINING_PRECISION else _with_precision(value, precision)
+            for key, value in account.items()
+        }
+    if isinstance(account, list | tuple):
+        return [_with_precision(value, precision) for value in account]
+    return account
+
+
+def _as_released(stored: RunRecord, plan: Plan) -> set[str]:
+    """The digests that release 0.1.0 may have given this model. It let the hardware into them."""
+    identities = _identities(plan)
+    if plan.model.info.settings is None and "device" in stored.model.settings:
+        for identity in identities:
+            identity["settings"] |= {"device": stored.model.settings["device"]}
+    settled = (_on_any_card(plan, identities, precision) for precision in _PRECISIONS)
+    return {_model(plan, each) for each in (identities, *settled)}
+
+
+def _settled_otherwise(stored: RunRecord, plan: Plan) -> str:
+    """The remedy for a training that other hardware began."""
+    before, now = stored.model.settings, plan.model.info.resolved if plan.trains else {}
+    flags = [f"--set {key}={before[key]}" for key in now if before.get(key, now[key]) != now[key]]
+    if not flags:
+        return ""
+    return f" This hardware settles `auto` otherwise: to go on here, add {' '.join(flags)}."
+
+
 def _further(plan: Plan) -> dict[str, str]:
     """A key with nothing to cover is left out, as in the folders from before these keys.
 
     `code` is always there, and tells those folders from later ones.
     """
-    each = [model.further_identity() for model in plan.candidates or [plan.model]]
+    each = _on_any_card(plan, [m.further_identity() for m in plan.candidates or [plan.model]])
     parts = {key: [one[key] for one in each] for key in each[0]}
     return {key: fingerprint(*part) for key, part in parts.items() if key == "code" or any(part)}
 
@@ -111,6 +162,8 @@ def _as_commanded(record: RunRecord, plan: Plan) -> str:
 def refuse_if_changed(stored: RunRecord, wanted: RunRecord, plan: Plan, folder: str) -> None:
     before, now = stored.fingerprints, wanted.fingerprints
     changed = [key for key in _WHAT_CHANGED if before.get(key) != now.get(key)]
+    if "model" in changed and before.get("model") in _as_released(stored, plan):
+        changed.remove("model")
     if "code" not in before:
         changed = [key for key in changed if key not in ("settings", "modules")]
         by_run = stored.command[1:2] == ("run",)
@@ -125,5 +178,5 @@ def refuse_if_changed(stored: RunRecord, wanted: RunRecord, plan: Plan, folder: 
         why = "; ".join(_WHAT_CHANGED[key] for key in changed).format(modules=modules)
         raise InputError(
             f"{folder} holds a run of {stored.model.name} on {stored.protocol.benchmark}, and "
-            f"can't be resumed: {why}. Choose another --out."
+            f"can't be resumed: {why}. Choose another --out.{_settled_otherwise(stored, plan)}"
         )

@@ -1,7 +1,5 @@
 """One model on one benchmark, as the user asked for it. Another process can repeat it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,17 +9,19 @@ from affectbench.auditing.framing import uncropped
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths, as_mapping, as_one_of_several
-from affectbench.benchmarks.task import load_task
+from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
-from affectbench.core.records import Target
-from affectbench.models.loading import load_model
 from affectbench.runner import running
 from affectbench.runner.commands import command_line
 from affectbench.runner.fingerprints import fingerprints
 from affectbench.runner.judging import judge_address, judged
+from affectbench.runner.loader import Loader
+from affectbench.runner.placement import require_card
 from affectbench.runner.plan import Plan, will_train
 from affectbench.runner.records import data_record
+from affectbench.runner.reuse import checked_reuse
+from affectbench.runner.running import Findings, PreparedRun
 from affectbench.runner.suites import folder_name
 from affectbench.runner.tuning import combinations
 from affectbench.runner.worker import Worker
@@ -32,7 +32,7 @@ from affectbench.scoring.matching import sample_table
 from affectbench.scoring.result import Result
 from affectbench.store.job_states import DONE
 from affectbench.store.record import RunRecord
-from affectbench.store.run_folder import RunFolder
+from affectbench.store.run_folder import RunFolder, stored_form
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class DryRun:
 
 @dataclass(frozen=True)
 class RunCall:
-    """The arguments of `run`, and the steps that follow from them: load, begin and conclude."""
+    """The arguments of `run`, and the steps that follow from them: load, prepare, conclude."""
 
     benchmark: str | Benchmark
     model: Any
@@ -77,13 +77,19 @@ class RunCall:
         data, judge = as_one_of_several(found, self.data), self.judge if found.rouge else None
         return replace(self, benchmark=benchmark, data=data, out=out, judge=judge)
 
-    def worker(self) -> Worker:
-        """Load the model and read the data."""
+    @property
+    def model_key(self) -> str:
+        """Equal for calls that load the same model."""
+        model = str(self.model) if isinstance(self.model, str | Path) else id(self.model)
+        return fingerprint(model, self.running.settings, list(self.running.tune.items()))
+
+    def worker(self, loader: Loader) -> Worker:
+        """Load the model and read the data, unless `loader` has them."""
         found, options = find_benchmark(self.benchmark), self.running
-        models = [
-            load_model(self.model, {**options.settings, **tried}, found.input)
-            for tried in combinations(options.tune)
-        ]
+        settings = [{**options.settings, **tried} for tried in combinations(options.tune)]
+        models = loader.models(self.model_key, self.model, settings, found.input)
+        if loader.card:
+            require_card(models[0], loader.card)
         first = replace(models[0], name=self.name or models[0].name)
         trains = will_train(first, options)
         # Absolute paths, as samples are read and answers stored while a model may be elsewhere.
@@ -91,7 +97,7 @@ class RunCall:
             key: Path(path).expanduser().absolute() for key, path in as_mapping(self.data).items()
         }
         root = self.reading.image_root and Path(self.reading.image_root).expanduser().absolute()
-        task = load_task(found, data, replace(self.reading, image_root=root), trains=trains)
+        task = loader.task(found, data, replace(self.reading, image_root=root), trains=trains)
         plan = Plan(task.limited(self.limit), first, options, models if options.tune else ())
         return Worker(plan, RunFolder(self._out(plan).absolute()))
 
@@ -131,37 +137,45 @@ class RunCall:
         found = plan.task.benchmark
         return judge_address(self.judge, found.id, bool(found.rouge)) if self.judge else None
 
-    @contextmanager
-    def begun(self, worker: Worker) -> Iterator[None]:
-        """Hold the run folder, with its record written and its jobs announced."""
-        record, folder, task = self._record(worker), worker.folder, worker.plan.task
-        with folder.claim(), running.incomplete_if_stopped(folder):
+    def prepare(self, worker: Worker) -> PreparedRun:
+        """Check that the run can begin or resume. The folder's record stays as it is."""
+        record, plan, task = self._record(worker), worker.plan, worker.plan.task
+        with worker.folder.claim():
             stored = running.stored_record(worker, record)
             skipped_by = "--limit" if task.limit else None if self.audit else "--no-audit"
-            leaks, warnings = check_run(task.folds, skipped_by)
-            if task.benchmark.takes_own_data and not (self.reading.detect or worker.plan.prompt):
-                warnings += uncropped(task.test)
-            notices, versions = (*record.notices, *warnings), stored.versions if stored else {}
-            record = replace(record, leaks=leaks, notices=notices, versions=versions)
-            running.begin(worker, record, stored)
-            del worker, task  # A study holds many folders, and must not hold their models.
-            yield
+            leaks, notices = check_run(task.folds, skipped_by)
+            if task.benchmark.takes_own_data and not (self.reading.detect or plan.prompt):
+                notices += uncropped(task.test)
+            if stored:
+                notices += checked_reuse(worker, stored, record)
+                record = replace(record, versions=stored.versions)
+        notices = [*record.notices, *notices]
+        predictions = {name: len(job.records) for name, job in worker.jobs.items()}
+        return PreparedRun(
+            self._out(plan),
+            stored_form(replace(record, leaks=leaks, notices=tuple(notices), status="running")),
+            stored.fingerprints if stored else None,
+            sample_table(task.folds),
+            dict.fromkeys(worker.fits, 0) | predictions,
+            worker.missing_jobs(),
+            dict(plan.model.info.resolved) if plan.trains else {},
+            running.findings(worker),
+        )
 
-    def conclude(self, worker: Worker) -> Result:
-        """Score a run whose jobs are done."""
-        running.finish(worker)
-        finished = replace(worker.folder.read(), folder=self._out(worker.plan))
+    def conclude(self, folder: RunFolder, found: Findings) -> Result:
+        """Score a run whose jobs are done. It takes neither the model nor the data."""
+        running.finish(folder, found)
+        finished = replace(folder.read(), folder=Path(self.out or folder.path))
         if self.judge:
             finished = judged(finished, self.judge)
-            worker.folder.write_scoring(finished)
-        unlabelled = all(record.target == Target() for record in worker.plan.task.test)
-        result = without_score(finished) if unlabelled else evaluate(join_run(finished))
-        worker.folder.write_scores(result.to_json())
+            folder.write_scoring(finished)
+        result = evaluate(join_run(finished)) if found.has_gold else without_score(finished)
+        folder.write_scores(result.to_json())
         return result
 
-    def dry_run(self) -> DryRun:
+    def dry_run(self, loader: Loader) -> DryRun:
         """What the run would do. Nothing is sent or written."""
-        worker = self.worker()
+        worker = self.worker(loader)
         plan, folder, test = worker.plan, worker.folder, worker.plan.task.test
         running.stored_record(worker, self._record(worker))
         done = {name for name, job in folder.board.states().items() if job.state == DONE}

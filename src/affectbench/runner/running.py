@@ -2,21 +2,59 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from affectbench.auditing.pixels import all_records
 from affectbench.core.errors import InputError
+from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
+from affectbench.core.records import Target
 from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices
+from affectbench.runner.placement import placement_notices
 from affectbench.runner.plan import Plan
-from affectbench.runner.reuse import checked_reuse
 from affectbench.runner.tuning import tuning_notices
-from affectbench.runner.worker import Worker
-from affectbench.scoring.matching import sample_table
+from affectbench.runner.worker import JobNames, Worker
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import IMPORTED_JOB, RunFolder
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a process with the model and the data can tell once the last job is done."""
+
+    notices: list[Notice]
+    fallbacks: dict[str, int]
+    has_gold: bool
+
+
+@dataclass(frozen=True)
+class PreparedRun:
+    """All that beginning a run takes. It holds nothing of the model, so any process can use it.
+
+    `record` is the content of run.json, and `checked_against` the fingerprints of the stored run
+    that may be resumed. `resolved` holds the values that a training chose for "auto".
+    """
+
+    out: Path
+    record: dict[str, Any]
+    checked_against: dict[str, str] | None
+    samples: pl.DataFrame
+    sizes: dict[str, int]
+    missing_jobs: list[tuple[JobNames, JobNames]]
+    resolved: dict[str, Any]
+    findings: Findings | None
+
+    @property
+    def key(self) -> str:
+        """Tells a process whether the worker that it holds is this run's."""
+        seeds = self.record["model"]["seeds"]
+        return fingerprint(self.out.absolute(), self.record["fingerprints"], seeds)
 
 
 def stored_record(worker: Worker, wanted: RunRecord) -> RunRecord | None:
@@ -31,16 +69,15 @@ def stored_record(worker: Worker, wanted: RunRecord) -> RunRecord | None:
     return stored
 
 
-def begin(worker: Worker, record: RunRecord, stored: RunRecord | None) -> None:
-    """The caller holds the folder's lock, and has `stored` from `stored_record`."""
-    plan, folder = worker.plan, worker.folder
-    if stored:
-        record = replace(record, notices=(*record.notices, *checked_reuse(worker, stored, record)))
+def begin(folder: RunFolder, prepared: PreparedRun) -> None:
+    """The caller holds the folder's lock. Another command may have had it since the checks."""
+    known = prepared.checked_against, prepared.record["fingerprints"]
+    if folder.holds_run() and folder.has_work() and folder.read_record().fingerprints not in known:
+        raise InputError(f"Another process has written to {folder.path}. Choose another --out.")
     folder.drop_scores()
-    folder.write_record(replace(record, status="running"))
-    folder.write_samples(sample_table(plan.task.folds))
-    fits = dict.fromkeys(worker.fits, 0)
-    folder.board.announce(fits | {name: len(job.records) for name, job in worker.jobs.items()})
+    folder.write_stored_form(prepared.record)
+    folder.write_samples(prepared.samples)
+    folder.board.announce(prepared.sizes)
 
 
 @contextmanager
@@ -53,24 +90,33 @@ def incomplete_if_stopped(folder: RunFolder) -> Iterator[None]:
                 folder.write_record(replace(record, status="incomplete"))
 
 
-def finish(worker: Worker) -> None:
-    """Add what only the finished jobs can tell, and call the run complete."""
-    plan, folder, record = worker.plan, worker.folder, worker.folder.read_record()
+def findings(worker: Worker) -> Findings | None:
+    """None while a job is missing. Nothing is written."""
+    if not worker.is_finished():
+        return None
+    plan, folder = worker.plan, worker.folder
     fallbacks = find_fallbacks([plan.as_seen(tested) for tested in plan.task.test])
-    notices: list[Notice] = [*record.notices, *fallback_notices(fallbacks, "test")]
+    notices = fallback_notices(fallbacks, "test")
     if plan.trains:
         tested = {tested.id for tested in plan.task.test}
         folds = [f if plan.adapts else replace(f, adapt=()) for f in plan.task.folds]
         others = [plan.as_seen(r) for r in all_records(folds) if r.id not in tested]
         notices += fallback_notices(find_fallbacks(others), "training")
     notices += [notice for name in worker.fits for notice in fit_notices(folder.job_folder(name))]
-    finished = replace(
-        record,
-        notices=tuple(dict.fromkeys([*notices, *tuning_notices(plan, folder)])),
-        fallbacks={found.kind: len(ids) for found, ids in fallbacks.items()},
-        status="complete",
+    return Findings(
+        [*notices, *tuning_notices(plan, folder)],
+        {found.kind: len(ids) for found, ids in fallbacks.items()},
+        any(record.target != Target() for record in plan.task.test),
     )
-    folder.write_record(finished)
+
+
+def finish(folder: RunFolder, found: Findings) -> None:
+    """Add what only the finished jobs can tell, and call the run complete."""
+    record, board = folder.read_record(), folder.board
+    devices = {job: placed for job in board.states() if (placed := board.placements(job))}
+    notices = dict.fromkeys([*record.notices, *found.notices, *placement_notices(devices)])
+    told: dict[str, Any] = {"fallbacks": found.fallbacks, "devices": devices}
+    folder.write_record(replace(record, notices=tuple(notices), status="complete", **told))
 
 
 def count_missing(plan: Plan, folder: RunFolder) -> int:

@@ -1,56 +1,95 @@
-"""Job batches as Slurm job arrays, through submitit."""
+"""Steps as Slurm job arrays, through submitit."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+import uuid
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
-from affectbench.core import parallel
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.executing import ExecutorOptions
 from affectbench.core.extras import require
-from affectbench.core.progress import progress, say, show_progress
-from affectbench.runner.executors import Executor
-from affectbench.runner.job_batch import JobBatch
+from affectbench.core.progress import Advance, progress, say, show_progress
+from affectbench.runner.executors import Executor, S, pickled_reply
+from affectbench.runner.loader import Loader
+from affectbench.store.files import replacing
 
 ATTEMPTS = 3
-_MOST_TIME_LIMITS = 20
-_LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1,001.
+MOST_INTERRUPTIONS = 20
+SECONDS_WITHOUT_SQUEUE = 900.0
+_ARRAY_SIZE = 1000  # Slurm's default MaxArraySize is 1,001.
 _SECONDS_BETWEEN_LOOKS = (1.0, 30.0)
+_SECONDS_FOR_A_COMMAND = 120
 _DEFAULTS = {"job_name": "affectbench", "time": 240, "stderr_to_stdout": True}
 
 
-@dataclass(frozen=True)
-class _Requeued:
-    """A job batch that starts again and resumes after pre-emption or a time limit."""
+@dataclass
+class _Job(Generic[S]):
+    """A step on a node. It leaves its reply in a file, and a mark each time it is interrupted."""
 
-    batch: JobBatch
+    step: S
+    reply: Path
+    vanished: int = 0
+
+    @property
+    def marks(self) -> Path:
+        return self.reply.with_suffix(".interrupted.pkl")
+
+    @property
+    def interruptions(self) -> int:
+        return self.marks.stat().st_size if self.marks.exists() else 0
 
     def __call__(self) -> None:
         show_progress()
-        self.batch()
+        reply = pickled_reply(self.step, Loader())
+        with replacing(self.reply) as scratch:
+            scratch.write_bytes(reply)
 
-    def checkpoint(self) -> Any:
-        from submitit.helpers import DelayedSubmission
+    def checkpoint(self) -> None:
+        """Called by submitit's signal handler, before pre-emption or the time limit.
 
-        return DelayedSubmission(self)
+        It never returns: submitit would raise inside the model's code, which fails the job. If the
+        site refuses to requeue it, the job just ends, and the waiting command submits it again.
+        """
+        try:
+            from submitit import JobEnvironment
+
+            with self.marks.open("ab") as marks:
+                marks.write(b".")
+            if self.interruptions <= MOST_INTERRUPTIONS:
+                command = ["scontrol", "requeue", JobEnvironment().job_id]
+                subprocess.run(command, timeout=_SECONDS_FOR_A_COMMAND, check=False)
+        finally:
+            os._exit(1)  # Safe at any moment, like any kill of a run.
 
 
 class SlurmExecutor(Executor):
-    """Submits job batches to a cluster, and waits for them."""
+    """Submits steps to a cluster, one array at a time, and waits for them."""
 
     def __init__(self, options: ExecutorOptions) -> None:
         super().__init__(options)
         require("slurm", "submitit")
         # Else importing it closes every logging handler of the program that called us.
         os.environ.setdefault("SUBMITIT_LOG_LEVEL", "NOCONFIG")
-        if not shutil.which("sbatch"):
-            raise InputError("There is no sbatch here. Run this on the cluster's login node.")
+        for program in ("sbatch", "squeue", "srun"):
+            if not shutil.which(program):
+                raise InputError(
+                    f"There is no {program} here. Run this on the cluster's login node."
+                )
         self.threads = options.threads or options.slurm.get("cpus_per_task")
+        self._parameters = dict(options.slurm)
+        self._array_size = self._parameters.pop("array_size", _ARRAY_SIZE)
+        if type(self._array_size) is not int or self._array_size < 1:
+            raise InputError(
+                "--slurm array_size takes a whole number from 1, as in array_size=100."
+            )
         self._queued: list[str] = []
         self._submitter(Path())  # Refuses a wrong parameter before any work.
 
@@ -58,57 +97,95 @@ class SlurmExecutor(Executor):
         import submitit
 
         asked = {"cpus_per_task": self.threads, "array_parallelism": self.options.processes}
-        submitter = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_TIME_LIMITS)
+        submitter = submitit.SlurmExecutor(logs)
         try:
             given = {name: value for name, value in asked.items() if value}
-            submitter.update_parameters(**_DEFAULTS | given | dict(self.options.slurm))
+            submitter.update_parameters(**_DEFAULTS | given | self._parameters)
         except ValueError as error:
-            raise InputError(f"--slurm: {error}") from None
+            raise InputError(f"--slurm: {error}\n  - array_size (default: {_ARRAY_SIZE})") from None
         if not isinstance(submitter.parameters["time"], int):
             raise InputError("--slurm time takes whole minutes, as in time=240.")
         return submitter
 
-    def run(self, batches: Sequence[JobBatch]) -> None:
-        """A job that vanishes, cancelled or with its node, is submitted again."""
-        logs = batches[0].run.board.logs / "slurm"
-        for attempt in range(ATTEMPTS):
-            if attempt:
-                say(f"Slurm ended {len(batches)} of the jobs early. Submitting them again.")
-            self._submit(batches, logs)
-            self._wait()
-            for pickle in logs.glob("*.pkl"):
-                pickle.unlink()
-            if not (batches := [batch for batch in batches if not batch.is_settled()]):
-                return
-        for batch in batches:
-            batch.give_up(f"Slurm ended it early {ATTEMPTS} times. Its logs are in {logs}.")
+    def run(self, steps: Sequence[S], title: str) -> Iterator[tuple[S, Any]]:
+        """A job that ends without a reply is submitted again."""
+        # A folder of its own, as the jobs of a command that was killed may still need theirs.
+        logs = steps[0].logs / "slurm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        waiting = deque(_Job(step, logs / f"reply{n}.pkl") for n, step in enumerate(steps))
+        while waiting:
+            array = [waiting.popleft() for _ in range(min(self._array_size, len(waiting)))]
+            before, again = [job.interruptions for job in array], []
+            with progress(f"{title} on Slurm", len(array)) as advance:
+                self._wait(dict(zip(self._submit(array, logs), array, strict=True)), advance)
+            for job, interruptions in zip(array, before, strict=True):
+                if job.reply.exists():
+                    yield job.step, pickle.loads(job.reply.read_bytes())
+                    continue
+                job.vanished += job.interruptions == interruptions
+                if job.vanished < ATTEMPTS and job.interruptions <= MOST_INTERRUPTIONS:
+                    again.append(job)
+                else:
+                    times = job.vanished + job.interruptions
+                    reason = f"Slurm ended it early {times} times. Its logs are in {logs}."
+                    yield job.step, IncompleteError(reason)
+            if again:
+                say(f"Slurm ended {len(again)} of the jobs early. Submitting them again.")
+                waiting += again
+        for file in logs.glob("*.pkl"):
+            file.unlink()
 
-    def _submit(self, batches: Sequence[JobBatch], logs: Path) -> None:
+    def _submit(self, array: Sequence[_Job[S]], logs: Path) -> list[str]:
         from submitit.core.utils import FailedJobError
 
-        for part in parallel.batches(batches, _LARGEST_ARRAY):
-            try:
-                jobs = self._submitter(logs).submit_array([_Requeued(batch) for batch in part])
-            except FailedJobError as error:
-                raise IncompleteError(f"Slurm refused the jobs: {str(error).strip()}") from None
-            self._queued += [job.job_id for job in jobs]
+        try:
+            self._queued = [job.job_id for job in self._submitter(logs).submit_array(array)]
+        except FailedJobError as error:
+            limit = "If the site limits arrays or queued jobs, add --slurm array_size=N."
+            raise IncompleteError(
+                f"Slurm refused the jobs: {str(error).strip()}\n{limit * (len(array) > 1)}".strip()
+            ) from None
+        return self._queued
 
-    def _wait(self) -> None:
+    def _wait(self, jobs: dict[str, _Job[S]], advance: Advance) -> None:
         """By `squeue`: submitit's own watch needs `sacct`, which not every cluster has."""
         pause, longest = _SECONDS_BETWEEN_LOOKS
-        with progress("Slurm jobs", len(self._queued)) as advance:
-            while self._queued:
-                time.sleep(pause)
-                pause = min(longest, pause * 1.05)
-                command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
-                queue = subprocess.run(command, capture_output=True, text=True, check=False)
-                if queue.returncode:  # A busy controller says nothing about the jobs.
-                    say(f"squeue failed, and is asked again: {queue.stderr.strip()}")
-                    continue
-                present, before = set(queue.stdout.split()), len(self._queued)
-                self._queued = [job for job in self._queued if job in present]
-                advance(before - len(self._queued))
+        failing_since = None
+        while self._queued:
+            time.sleep(pause)
+            pause, before = min(longest, pause * 1.05), len(self._queued)
+            present, failure = _queue()
+            if failure is None:
+                failing_since = None
+                self._queued = [name for name in self._queued if name in present]
+            else:  # A busy controller says nothing about the jobs, but their replies do.
+                self._queued = [name for name in self._queued if not jobs[name].reply.exists()]
+                if failing_since is None:
+                    say(f"squeue failed, and is asked again: {failure}")
+                    failing_since = time.monotonic()
+                if self._queued and time.monotonic() - failing_since >= SECONDS_WITHOUT_SQUEUE:
+                    self._queued = []  # They may be doing well, so they are not cancelled.
+                    raise IncompleteError(
+                        f"squeue has failed for {SECONDS_WITHOUT_SQUEUE / 60:.0f} minutes: "
+                        f"{failure}. The jobs go on. Once Slurm answers, the same command "
+                        "collects their work."
+                    )
+            advance(before - len(self._queued))
 
     def close(self) -> None:
         if self._queued:
-            subprocess.run(["scancel", *self._queued], check=False)
+            with suppress(OSError, subprocess.TimeoutExpired):
+                command = ["scancel", *self._queued]
+                subprocess.run(command, timeout=_SECONDS_FOR_A_COMMAND, check=False)
+
+
+def _queue() -> tuple[set[str], str | None]:
+    """The user's jobs, or why Slurm does not tell."""
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    try:
+        queue = subprocess.run(
+            command, capture_output=True, text=True, timeout=_SECONDS_FOR_A_COMMAND, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return set(), str(error)
+    failure = queue.stderr.strip().rstrip(".") or f"status {queue.returncode}"
+    return set(queue.stdout.split()), failure if queue.returncode else None

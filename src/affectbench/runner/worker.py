@@ -6,11 +6,11 @@ from typing import Any
 from affectbench.core.progress import progress, say
 from affectbench.models.identity import is_built_in
 from affectbench.runner.fitting import fitted_model
+from affectbench.runner.placement import announced_placement
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import predictor_for, verify_stored
 from affectbench.runner.quantisation import quantised
 from affectbench.runner.tuning import best_trial
-from affectbench.store.job_states import DONE
 from affectbench.store.run_folder import RunFolder
 
 JobNames = tuple[str, ...]
@@ -28,10 +28,9 @@ class Worker:
 
     def missing_jobs(self) -> list[tuple[JobNames, JobNames]]:
         """The jobs left to do, in order and in batches. With each batch come the jobs it needs."""
-        board = self.folder.board
         by_fits: dict[JobNames, list[str]] = {}
         for name, job in self.jobs.items():
-            if board.state(name).state != DONE:
+            if not self._is_done(job):
                 trials = self.plan.trials(job.fit) if job.fit else ()
                 by_fits.setdefault(tuple(fit.name for _, fit in trials), []).append(name)
         if self.plan.trains and not self.plan.model.can_save:  # It can't leave its process.
@@ -41,6 +40,12 @@ class Worker:
             for fits, shards in by_fits.items()
             for name in (*fits, *shards)
         ]
+
+    def is_finished(self) -> bool:
+        return all(map(self._is_done, reversed(self.jobs.values())))  # The last is seldom done.
+
+    def _is_done(self, job: PredictJob) -> bool:
+        return self.folder.board.is_done(job.name, len(job.records))
 
     def do(self, name: str) -> None:
         with chdir(self.plan.model.folder):
@@ -76,6 +81,11 @@ class Worker:
             plan, fit = self.fits[name]
             say(f"{plan.model.name}: fold {fit.fold.name}, seed {fit.seed}")
             with self.folder.board.working_on(name):
+                if not (plan.model.can_save and self.folder.board.is_done(name, 0)):
+                    placement = announced_placement(
+                        name, plan.model, plan.model.instance, fits=True
+                    )
+                    self.folder.board.place(name, placement)
                 model = fitted_model(plan, fit, self.folder.job_folder(name))
             self._held[name] = quantised(plan, model, fit.fold)
         return self._held[name]
@@ -98,7 +108,9 @@ class Worker:
             return
         if done:
             say(f"Resuming: {len(done):,} of {len(job.records):,} predictions are stored.")
-        predictor = predictor_for(*self._model_for(job.fit), job.seed)
+        plan, model = self._model_for(job.fit)
+        self.folder.board.place(job.name, announced_placement(job.name, plan.model, model))
+        predictor = predictor_for(plan, model, job.seed)
         with progress("Predicting", len(job.records), len(done)) as advance:
             for answered in predictor.predict(missing):
                 journal.append(job.seed, answered)

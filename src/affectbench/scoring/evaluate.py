@@ -90,6 +90,7 @@ def evaluate(joined: JoinedRun) -> Result:
         command=shlex.join(record.command),
         run=str(joined.run.folder) if joined.run.folder else None,
         details=details,
+        devices=record.devices,
         **own,
     )
     notices = [*find_notices(joined, result), *record.notices]
@@ -115,6 +116,7 @@ def without_score(run: StoredRun) -> Result:
         notes=[Notice("no-labels", message, "note")],
         choices={"split": record.protocol.split},
         run=str(run.folder),
+        devices=record.devices,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from affectbench.core.devices import Placement
 from affectbench.core.notices import Notice
 from affectbench.metrics.intervals import Estimate
 from affectbench.store.record import Domains, JudgeRecord
@@ -97,7 +98,7 @@ class Result:
 
     `samples` were scored, out of `total_samples`. `confusion` has a row per gold class and a
     column per class, then one for no valid answer. Tallies are summed over seeds. `details`
-    holds what an answer kind adds beyond these fields.
+    holds what an answer kind adds beyond these fields. `devices` says where each job ran.
     """
 
     benchmark: str
@@ -144,6 +145,7 @@ class Result:
     parts: list["Result"] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     domains: Domains | None = None
+    devices: dict[str, list[Placement]] = field(default_factory=dict)
 
     @property
     def marks(self) -> list[str]:

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from affectbench.core.devices import Placement
 from affectbench.core.errors import describe_failure
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import Journal
 
 DONE, RUNNING, FAILED, WAITING = ("done", "running", "failed", "waiting")
+_PLACEMENTS = "devices.json"
+
+
+def has_work(folder: Path) -> bool:
+    """Whether a prediction, a checkpoint or a model lies below the folder."""
+    files = (file for file in folder.glob("**/*") if file.name != _PLACEMENTS)
+    return any(file.is_file() and file.stat().st_size for file in files)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,16 @@ class JobBoard:
                 self.fail(job, describe_failure(error))
                 raise
 
+    def placements(self, job: str) -> list[Placement]:
+        file = self.run / "jobs" / job / _PLACEMENTS
+        return [Placement(**row) for row in read_json(file)] if file.exists() else []
+
+    def place(self, job: str, placement: Placement) -> None:
+        """Note where a job starts. An earlier attempt stays listed if it left any work."""
+        folder = self.run / "jobs" / job
+        earlier = self.placements(job) if has_work(folder) else []
+        write_json(folder / _PLACEMENTS, list(map(asdict, dict.fromkeys([*earlier, placement]))))
+
     def fail(self, job: str, reason: str) -> None:
         with suppress(OSError):  # The reason may be a full disk.
             write_json(self.logs / f"{job}.failed", reason)
@@ -63,10 +81,14 @@ class JobBoard:
     def states(self) -> dict[str, JobState]:
         return {job: self.state(job) for job in self._sizes}
 
-    def state(self, job: str) -> JobState:
-        folder, size = self.run / "jobs" / job, self._sizes[job]
+    def is_done(self, job: str, size: int) -> bool:
+        """Also for a job that is not announced yet."""
+        folder = self.run / "jobs" / job
         journal = Journal(folder / "predictions.jsonl")
-        if journal.count() >= size if size else (folder / "fit.json").exists():
+        return journal.count() >= size if size else (folder / "fit.json").exists()
+
+    def state(self, job: str) -> JobState:
+        if self.is_done(job, self._sizes[job]):
             return JobState(job, DONE)
         if (failure := self.logs / f"{job}.failed").exists():
             return JobState(job, FAILED, read_json(failure))

@@ -5,6 +5,7 @@ from typing import Any
 
 from affectbench.core import registry
 from affectbench.core.benchmark_name import BenchmarkName
+from affectbench.core.devices import Placement
 from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
@@ -126,7 +127,8 @@ class RunRecord:
     """`leaks` maps each test id that copies a training image to that image's id.
 
     It is None when nobody looked. `status` is `running`, `incomplete` or `complete`.
-    `fallbacks` counts the test samples in which something was stood in, by kind.
+    `fallbacks` counts the test samples in which something was stood in, by kind. `devices` has
+    each job's placements: several if it was resumed elsewhere.
     """
 
     protocol: ProtocolRecord
@@ -142,6 +144,7 @@ class RunRecord:
     versions: dict[str, str] = field(default_factory=dict)
     status: str = "complete"
     format: int = FORMAT
+    devices: dict[str, list[Placement]] = field(default_factory=dict)
 
     @property
     def synthetic(self) -> bool:

@@ -1,12 +1,13 @@
 """A run on disk. docs/formats.md describes the layout."""
 
 import io
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
-from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from filelock import FileLock, Timeout
@@ -14,7 +15,7 @@ from filelock import FileLock, Timeout
 from affectbench.core.errors import InputError
 from affectbench.core.names import is_litter
 from affectbench.store.files import read_json, replacing, write_json
-from affectbench.store.job_states import JobBoard
+from affectbench.store.job_states import JobBoard, has_work
 from affectbench.store.journal import PREDICTION_SCHEMA, Journal
 from affectbench.store.older_records import with_declarations
 from affectbench.store.record import FORMAT, RunRecord
@@ -47,9 +48,16 @@ class StoredRun:
     verdicts: pl.DataFrame | None = None
 
 
-def _package_versions() -> dict[str, str]:
-    used = [package for module, package in _RECORDED_PACKAGES.items() if module in sys.modules]
-    return {"python": sys.version.split()[0]} | {name: metadata.version(name) for name in used}
+def stored_form(record: RunRecord) -> Any:
+    """The content of run.json, with the versions of the packages that this process has in use."""
+    # Not by a distribution's name: onnxruntime-gpu and its siblings all install `onnxruntime`.
+    used = {
+        package: str(sys.modules[module].__version__)
+        for module, package in _RECORDED_PACKAGES.items()
+        if module in sys.modules
+    }
+    versions = record.versions | {"python": sys.version.split()[0]} | used
+    return json.loads(json.dumps(asdict(replace(record, versions=versions)), default=str))
 
 
 def _write_table(path: Path, write: Callable[[io.BytesIO], object]) -> None:
@@ -91,7 +99,7 @@ class RunFolder:
 
     def has_work(self) -> bool:
         """Whether any job has left a prediction, a checkpoint or a model."""
-        return any(file.is_file() and file.stat().st_size for file in self.path.glob("jobs/**/*"))
+        return has_work(self.path / "jobs")
 
     def parts(self) -> list["RunFolder"]:
         """This run, or the runs of the suite that this folder holds."""
@@ -117,8 +125,10 @@ class RunFolder:
         return {file.parent.name: read_json(file) for file in files}
 
     def write_record(self, record: RunRecord) -> None:
-        versions = record.versions | _package_versions()
-        write_json(self.path / "run.json", asdict(replace(record, versions=versions)))
+        self.write_stored_form(stored_form(record))
+
+    def write_stored_form(self, content: object) -> None:
+        write_json(self.path / "run.json", content)
 
     def write_samples(self, samples: pl.DataFrame) -> None:
         _write_table(self.path / "samples.parquet", samples.write_parquet)

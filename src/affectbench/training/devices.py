@@ -1,26 +1,55 @@
 """Where a network runs, and in which precision."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
 
+from affectbench.core.devices import fall_back, installed_cards
 from affectbench.core.errors import InputError
 
 _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def find_device(name: str = "auto") -> torch.device:
+    """`auto` is a CUDA card that works, else MPS, else the CPU."""
     counts = {"cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available(), "cpu": 1}
     present = [kind for kind, count in counts.items() if count]
-    kind, _, index = (present[0] if name == "auto" else name).partition(":")
+    if name == "auto" and (cause := _cuda_failure("cuda") if counts["cuda"] else _lacks_cuda()):
+        fall_back(cause)
+        present = [kind for kind in present if kind != "cuda"]
+    kind, _, index = (present[0] if name == "auto" else str(name)).partition(":")
     if kind not in present or (index and not (index.isdecimal() and int(index) < counts[kind])):
-        raise InputError(f"There is no device '{name}' here. Use one of: {', '.join(present)}.")
+        why = f" {cause}" if kind == "cuda" and (cause := _lacks_cuda()) else ""
+        raise InputError(
+            f"There is no device '{name}' here.{why} Use one of: {', '.join(present)}."
+        )
+    if kind == "cuda" and (cause := _cuda_failure(f"cuda:{int(index)}" if index else "cuda")):
+        raise InputError(f"{cause} Check the card and its driver, or use --set device=cpu.")
     if kind == "cuda":
         # Otherwise convolutions in "fp32" round to ten bits, and seeds don't repeat.
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.deterministic = True
     return torch.device(kind, int(index)) if index else torch.device(kind)
+
+
+@cache  # The first answer stands, so that every fit of a process runs where its record says.
+def _cuda_failure(name: str) -> str | None:
+    """Torch also counts a card whose driver is too old, or for which it has no kernels."""
+    try:
+        torch.ones(1, device=name).add(1).item()
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        return f"PyTorch can't use {name} ({reason})."
+    return None
+
+
+@cache
+def _lacks_cuda() -> str | None:
+    if torch.backends.cuda.is_built() or not installed_cards():  # type: ignore[no-untyped-call]
+        return None
+    return f"PyTorch {torch.__version__} was built without CUDA."
 
 
 def fastest_training_precision(device: torch.device) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -8,10 +9,11 @@ import pytest
 from command_line import COMMAND, cli, cli_json, refusal
 from slurm_cluster import ask, wait_for
 from study_files import fits, predictions, write_learner, write_study
-from toy_models import Perfect
+from toy_models import Counting, Perfect, write_model
 
 import affectbench
 from affectbench.runner import plan
+from affectbench.runner.run_call import RunCall
 
 pytestmark = pytest.mark.usefixtures("subjects")
 
@@ -32,9 +34,11 @@ def job_states(folder):
     return [job["state"] for run in cli_json("status", folder)["runs"] for job in run["jobs"]]
 
 
-def test_local_processes_give_the_same_predictions_each_on_its_device(tmp_path):
+def test_local_processes_give_the_same_predictions_each_on_its_device(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3,4,5")
     study = write_study(tmp_path, models=["mine.py:Mine", "mine.py:Forgetful"], seeds=[0, 1])
-    cli("study", study, "--out", tmp_path / "local", "--devices", "3,5")
+    shown = cli("study", study, "--out", tmp_path / "local", "--devices", "1,cuda:3").stderr
+    assert "runs on a device that the model does not name (CUDA_VISIBLE_DEVICES=5)" in shown
     assert set((tmp_path / "fits.log").read_text().split()[1::2]) == {"3", "5"}
     assert len(fits(tmp_path)) == 8
     cli("study", study, "--out", tmp_path / "here")
@@ -88,6 +92,44 @@ def test_a_job_refuses_a_model_that_was_edited_while_it_waited(tmp_path):
     assert running.returncode == 1
 
 
+def test_only_the_processes_that_do_the_jobs_build_the_model(tmp_path, subjects):
+    source = """
+    import os
+    class Mine(Perfect):
+        def __init__(self):
+            with Path(__file__).with_name("built.log").open("a") as log:
+                print(os.getpid(), file=log)
+        def predict(self, samples):
+            return np.roll(super().predict(samples), int(os.environ.get("SHIFT", 0)), axis=1)
+    """
+    run = ("run", "custom/emotion", "--model", write_model(tmp_path, source), "--data", subjects)
+    run += ("--out", tmp_path / "out", "--processes", 1)
+    assert cli_json(*run)["correct"] == 28
+    [builder] = (tmp_path / "built.log").read_text().split()
+    assert int(builder) != os.getpid()
+
+    record = (tmp_path / "out/run.json").read_bytes()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHIFT", "1")
+        assert "answers differently" in refusal(*run)
+    assert (tmp_path / "out/run.json").read_bytes() == record
+    assert str(os.getpid()) not in (tmp_path / "built.log").read_text().split()
+
+
+def test_a_run_that_another_command_began_after_the_checks_is_refused(tmp_path, monkeypatch):
+    data, out, prepare = tmp_path / "data", tmp_path / "out", RunCall.prepare
+
+    def overtaken(call, worker):
+        prepared = prepare(call, worker)
+        monkeypatch.undo()
+        affectbench.run("custom/emotion", Counting(), data, out)
+        return prepared
+
+    monkeypatch.setattr(RunCall, "prepare", overtaken)
+    with pytest.raises(affectbench.InputError, match="Another process has written"):
+        affectbench.run("custom/emotion", Perfect(), data, out)
+
+
 def test_wrong_executor_options_are_refused(tmp_path, subjects):
     study = write_study(tmp_path)
     assert "local only" in refusal("study", study, "--executor", "slurm", "--devices", "0")
@@ -122,6 +164,22 @@ def test_on_slurm_a_cancelled_job_is_redone_and_a_preempted_one_requeued(tmp_pat
     assert not list((tmp_path / "slurm").rglob("*.pkl"))
     cli("study", study, "--out", tmp_path / "here", "--executor", "in-process")
     assert predictions(tmp_path / "slurm") == predictions(tmp_path / "here")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("slurm")
+def test_on_slurm_without_requeueing_an_interrupted_job_is_submitted_again(tmp_path):
+    slurm = {"array_size": 1, "additional_parameters": {"no-requeue": True}}
+    study = write_study(tmp_path, slurm=slurm, threads=1, limit=1)
+    (tmp_path / "hold").touch()
+    with started("study", study) as running:
+        wait_for(lambda: fits(tmp_path))
+        ask("scancel", "--signal=USR2", *running_jobs())
+        wait_for(lambda: len(fits(tmp_path)) == 2 or running.poll() is not None)
+        (tmp_path / "hold").unlink()
+        message = running.communicate()[1]
+    assert running.returncode == 0, message
+    assert any("disabled" in log.read_text() for log in tmp_path.rglob("*.out"))
 
 
 @pytest.mark.slow

@@ -113,18 +113,3 @@ def test_tuning_never_looks_at_the_test_set(tmp_path, subjects):
     honest = cli_json(*run, "--tune", "shift=1,0", "--out", tmp_path / "a")
     oracle = cli_json(*run, "--tune", "shift=1,0", "--out", tmp_path / "b", "--select", "oracle")
     assert (honest["correct"], oracle["correct"], oracle["oracle"]) == (0, 7, True)
-
-
-def test_a_study_in_process_loads_each_model_once(tmp_path):
-    (tmp_path / "ready.py").write_text(
-        "class Ready:\n"
-        f"    classes = {list(CLASSES)}\n"
-        "    def __init__(self, number):\n"
-        "        with open('loads.log', 'a') as log:\n"
-        "            print(number, file=log)\n"
-        "    def predict(self, samples):\n"
-        "        return [0] * len(samples)\n"
-    )
-    variants = [{"number": 1}, {"number": 2}]
-    cli("study", write_study(tmp_path, models=["ready.py:Ready"], variants=variants))
-    assert (tmp_path / "loads.log").read_text().split() == ["1", "2"]
