@@ -59,7 +59,7 @@ def test_a_real_clip_is_explained_with_its_caveats(joined, real_data, mediapipe_
     [found] = done["explanations"]
     assert (list(found["streams"]), found["frames"]) == (["face", "gait"], 15)
     assert found["scene"]["place"] == "green field"
-    assert log.read_text() == "asked\n"
+    assert log.with_suffix(".txt").read_text() == "asked\n"
     assert "Left out: posture and context (no trained weights)." in found["sentence"]
     assert "Caution: the feet are out of sight" in found["sentence"]
 
