@@ -4,6 +4,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+
+# Importing it closes every logging handler. Inside a command, absl's then closes pytest's capture.
+import submitit  # noqa: F401
 from filelock import FileLock
 from hypothesis import settings
 from platformdirs import user_cache_path

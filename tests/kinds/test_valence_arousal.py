@@ -201,7 +201,7 @@ def test_a_network_learns_values_and_its_saved_model_gives_them_again(ratings):
     flags = "--data", ratings, "--split", "holdout", "--out", ratings.parent / "again"
     again = cli_json("run", BENCHMARK, "--model", saved, *flags)
     assert values_of(again) == pytest.approx(values_of(trained), abs=1e-5)
-    assert "trained-on-dataset" in {warning["code"] for warning in again["warnings"]}
+    assert "may-have-seen-test" in codes(again)
     history = json.loads((saved.parents[1] / "history.json").read_text())
     assert max(row["score"] for row in history) > 0.9
 

@@ -1,7 +1,7 @@
 """A benchmark together with the user's data: its classes and folds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -111,7 +111,14 @@ def protocol_of(
     return protocol, notices
 
 
-def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, trains: bool) -> Task:
+def load_task(
+    benchmark: Benchmark,
+    data: DataPaths,
+    options: DataOptions,
+    *,
+    trains: bool,
+    read: Callable[[str, DataPaths, DataOptions], Dataset] = read_dataset,
+) -> Task:
     if benchmark.parts:
         raise InputError(
             f"{benchmark.id} is a mean over benchmarks. Name one: {', '.join(benchmark.parts)}."
@@ -124,7 +131,7 @@ def load_task(benchmark: Benchmark, data: DataPaths, options: DataOptions, *, tr
         if getattr(options, name) and name not in benchmark.own_options:
             raise InputError(f"{benchmark.id} has no use for --{name.replace('_', '-')}. Drop it.")
     needed = [name for name in benchmark.datasets if trains or name not in benchmark.training_only]
-    datasets = [read_dataset(name, data, options) for name in needed]
+    datasets = [read(name, data, options) for name in needed]
     notices: list[Notice] = []
     if options.metadata:
         records, joined = join_metadata(datasets[0].records, Path(options.metadata), options)

@@ -64,7 +64,8 @@ class OnnxModel:
         batch = batch.astype(_PRECISIONS[self._node.type], copy=False)
         # A light network is fastest on a few images, whose activations stay in the cache. A heavy
         # one needs more, to make reading its weights worthwhile.
-        size = self._fixed_batch or max(2, self._weight_bytes // (16 * batch[0].nbytes))
+        cached = max(2, self._weight_bytes // (16 * batch[0].nbytes))
+        size = self._fixed_batch or (cached if self.device == "cpu" else len(batch))
         if self._fixed_batch and len(batch) % size:
             batch = np.concatenate([batch, batch[-1:].repeat(-len(batch) % size, axis=0)])
         outputs = [

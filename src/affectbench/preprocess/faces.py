@@ -220,7 +220,7 @@ def _cache_faces(
             encoded = encode_png(find(frame.pixels))
         except SampleError:
             return frame.index, None
-        with writing_to_cache(), replacing(_face(folder, frame.index).path) as scratch:
+        with writing_to_cache(), replacing(Path(_face(folder, frame.index).path)) as scratch:
             scratch.write_bytes(encoded)
         return frame.index, digest_bytes(encoded)
 

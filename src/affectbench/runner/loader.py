@@ -4,11 +4,9 @@ import gc
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, is_dataclass
-from pathlib import Path
 from typing import Any
 
-from affectbench.benchmarks.base import Benchmark
-from affectbench.benchmarks.task import Task, load_task
+from affectbench.benchmarks.locating import DataPaths, read_dataset
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.options import DataOptions
@@ -31,7 +29,7 @@ class Loader:
         self.workers: dict[str, Worker] = {}
         self._models: list[LoadedModel] = []
         self._key: tuple[str, list[str]] | None = None
-        self._tasks: dict[str, Task] = {}
+        self._datasets: dict[str, Dataset] = {}
         self._room = DATA_BYTES_KEPT
 
     def models(
@@ -64,17 +62,15 @@ class Loader:
                 return False
         return self._key[1] == self._fingerprints()
 
-    def task(
-        self, benchmark: Benchmark, data: Mapping[str, Path], options: DataOptions, *, trains: bool
-    ) -> Task:
+    def dataset(self, name: str, data: DataPaths, options: DataOptions) -> Dataset:
         """Once the room is taken, later data is read for each run that needs it."""
-        key = fingerprint(benchmark.full_name, data, asdict(options), trains)
-        if (kept := self._tasks.get(key)) and kept.benchmark == benchmark:
-            return kept
-        task = load_task(benchmark, data, options, trains=trains)
-        if (size := sum(map(_estimated_bytes, task.datasets))) <= self._room:
-            self._tasks[key], self._room = task, self._room - size
-        return task
+        key = fingerprint(name, data, asdict(options))
+        if key in self._datasets:
+            return self._datasets[key]
+        dataset = read_dataset(name, data, options)
+        if (size := _estimated_bytes(dataset)) <= self._room:
+            self._datasets[key], self._room = dataset, self._room - size
+        return dataset
 
 
 def _estimated_bytes(dataset: Dataset) -> int:

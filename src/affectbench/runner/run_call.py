@@ -9,6 +9,7 @@ from affectbench.auditing.framing import uncropped
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths, as_mapping, as_one_of_several
+from affectbench.benchmarks.task import load_task
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
@@ -97,7 +98,8 @@ class RunCall:
             key: Path(path).expanduser().absolute() for key, path in as_mapping(self.data).items()
         }
         root = self.reading.image_root and Path(self.reading.image_root).expanduser().absolute()
-        task = loader.task(found, data, replace(self.reading, image_root=root), trains=trains)
+        reading = replace(self.reading, image_root=root)
+        task = load_task(found, data, reading, trains=trains, read=loader.dataset)
         plan = Plan(task.limited(self.limit), first, options, models if options.tune else ())
         return Worker(plan, RunFolder(self._out(plan).absolute()))
 

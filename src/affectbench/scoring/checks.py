@@ -74,15 +74,15 @@ def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         elif dataset in datasets and joined.run.record.protocol.domains:
             message = f"The model was trained on '{entry}', so this score is not cross-domain."
             yield Notice("trained-on-target", message)
-        elif not split and (dataset, "train") in tested:
-            message = (
-                f"The model was trained on part of '{entry}', from which the test samples come. "
-                "Unless the split is the one that it was trained under, it has seen some of them."
-            )
-            yield Notice("trained-on-dataset", message)
         elif dataset in datasets and not split:
             message = f"The model was trained on '{entry}', and does not say on which split."
             yield Notice("trained-on-dataset", message, "note")
+            if (dataset, "train") in tested:
+                message = (
+                    f"The test samples are drawn from all of '{entry}'. Unless this is the split "
+                    "that the model was trained under, it has seen some of them."
+                )
+                yield Notice("may-have-seen-test", message)
 
 
 def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:

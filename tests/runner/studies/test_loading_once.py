@@ -74,6 +74,14 @@ def test_each_is_loaded_once_and_one_model_is_held_at_a_time(study, reads, tmp_p
     assert names == [f"Mine ({data}, number={n})" for data in "ab" for n in (1, 2)]
 
 
+def test_models_that_train_and_ready_ones_share_a_data_set(study, reads, tmp_path):
+    file = study(models=["mine.py:Mine", "majority"], folds=2)
+    for name in "ab":
+        write_subjects(tmp_path / name, 2)
+    cli("study", file)
+    assert reads == {"a": 1, "b": 1}
+
+
 def test_data_that_does_not_fit_is_read_again(study, reads, monkeypatch):
     monkeypatch.setattr(loader, "DATA_BYTES_KEPT", 20_000)
     cli("study", study(variants=[{"number": 1}, {"number": 2}]))

@@ -49,6 +49,7 @@ class JoinedStreams:
         given = (place_model, place_settings, pairs_model, pairs_settings)
         loaded = [_part(part, file, device) for part in parts]
         self._parts = [cast(Emersk, part.instance) for part in loaded]
+        self.device = self._parts[0].device
         named = [name for part in self._parts for name in part.used]
         if twice := [name for name in named if named.count(name) > 1]:
             raise InputError(f"{file}: two parts have a {twice[0]} stream. Keep one of them.")
