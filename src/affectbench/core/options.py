@@ -128,7 +128,7 @@ class ModelOptions(Options):
     )
     batch_size: int | None = option("Samples per call of predict.", least=1)
     workers: int | None = option(
-        "Threads, or requests at a time.", least=1, aliases=("--concurrency",)
+        "Threads that load or predict, or requests at a time.", least=1, aliases=("--concurrency",)
     )
     prompt: str | Path | None = option(
         "For language models: one-word, units, reasoning or a file.", "NAME|FILE", syntax=flags.TEXT
