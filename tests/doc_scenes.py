@@ -23,7 +23,7 @@ class Scene:
     `shown` maps the start of a block to the file that it is saved as, and `then` has commands
     that use the files which none of the page's own commands does. `instead` replaces text, to
     shrink the work. `names` are known to Python blocks. Commands that hold a word of `outside`
-    need a download, a camera or a cluster, and are only parsed.
+    need a download, a camera, a card or a cluster, and are only parsed.
     """
 
     files: dict = field(default_factory=dict)
@@ -69,6 +69,7 @@ SCENES = {
             "people/index.csv": files.labelled_videos,
         }
     ),
+    "devices.md": Scene(outside=("device=cuda", "--devices")),
     "dfme.md": Scene(
         {
             "dfme": files.dfme,
