@@ -5,11 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from command_line import cli
+import torch
+from command_line import cli, refusal
 from PIL import Image
 from tiny_torch import same_weights, stored_scores, training
+from toy_models import write_colours, write_model
 from two_domains import sample
 
+from affectbench import InputError
 from affectbench.core.image_spec import GRAY_48
 from affectbench.core.parallel import loading_on
 from affectbench.extend_torch import Feed, ImageFeed, Recipe, SampleCache, Supervised
@@ -85,3 +88,27 @@ def test_a_batch_that_one_model_prepared_is_prepared_anew_by_another():
     first.input, second.input = replace(GRAY_48, center_crop=0.5), GRAY_48
     second.use(second.build(2), ["fear", "anger"])
     assert np.array_equal(second.predict(first.prepare_ahead(samples)), second.predict(samples))
+
+
+CARELESS = """
+class Mine(Perfect):
+    def prepare_ahead(self, samples):
+        samples.reverse()
+        return samples
+"""
+
+
+def test_a_batch_that_comes_back_in_another_order_is_refused(tmp_path):
+    model, data = write_model(tmp_path, CARELESS), write_colours(tmp_path / "data", test=1)
+    command = "run", "custom/emotion", "--model", model, "--data", data, "--out", tmp_path / "run"
+    assert "in the same order" in refusal(*command)
+
+
+@pytest.mark.parametrize("arrays", [torch.ones(1), {"a": np.ones(1)}, {"a": torch.ones(1)}])
+def test_a_feed_must_give_a_tensor_row_per_sample(arrays):
+    class Careless(ImageFeed):
+        def stacked(self, samples):
+            return arrays
+
+    with pytest.raises(InputError, match=r"Careless\.stacked must"):
+        SampleCache([sample(None)] * 3, Careless(GRAY_48))

@@ -1,7 +1,9 @@
-"""Fused SGD takes the steps of plain SGD, whatever happens in the first one."""
+"""Fused SGD takes the steps of plain SGD, whatever happens in the first one, and skips are told."""
 
 import pytest
 import torch
+from command_line import cli_json, codes
+from tiny_torch import history, training
 from torch import nn
 
 from affectbench.extend_torch import Recipe, make_optimizers
@@ -36,3 +38,30 @@ def test_sgd_matches_torchs_plain_one(first_step, momentum, monkeypatch):
     recipe = RECIPE.changed({"momentum": momentum})
     ours, theirs = (trained(make, first_step, recipe) for make in (make_optimizers, plain))
     torch.testing.assert_close(ours, theirs)
+
+
+STEEP = """
+from torch import nn
+from affectbench.extend_torch import TorchClassifier
+
+class Steep(nn.Linear):
+    def forward(self, images):
+        return super().forward(images.mean(dim=(2, 3))) * self.gain
+
+class Mine(TorchClassifier):
+    def __init__(self, gain, **settings):
+        super().__init__(**settings)
+        Steep.gain = gain
+
+    def build(self, classes):
+        return Steep(1, classes)
+"""
+
+
+@pytest.mark.parametrize(("gain", "skips"), [(1000, True), (0.01, False)])
+def test_a_training_that_skips_its_steps_says_so(drawn_faces, tmp_path, gain, skips):
+    (tmp_path / "mine.py").write_text(STEEP)
+    settings = {"gain": gain, "epochs": 1, "optimizer": "sgd", "training_precision": "fp16"}
+    words = training(drawn_faces, tmp_path / "run", model=f"{tmp_path}/mine.py:Mine", **settings)
+    assert ("steps-skipped" in codes(cli_json(*words))) == skips
+    assert history(tmp_path / "run")[0]["skipped_steps"] == skips

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Mapping, Sequence
 from random import Random
-from time import sleep
 from typing import Any
 
 from affectbench.clients.deadlines import finish_within
@@ -12,6 +11,7 @@ from affectbench.clients.servers import Server
 from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError, TransientError, counted
 from affectbench.core.extras import require
+from affectbench.core.parallel import pause
 
 DEFAULT_WORKERS = 8
 
@@ -98,7 +98,7 @@ class ChatClient:
                         f"({failed})."
                     ) from None
                 back_off = min(_LONGEST_BACK_OFF, _FIRST_WAIT * 2 ** min(tries - 1, 10))
-                sleep(max(failed.wait, back_off * _jitter.uniform(0.75, 1)))
+                pause(max(failed.wait, back_off * _jitter.uniform(0.75, 1)))
 
     def _try(self, messages: Sequence[Mapping[str, Any]]) -> Answer:
         import openai

@@ -7,8 +7,11 @@ blocking request can't be broken off from outside, and an asynchronous one can.
 import asyncio
 import threading
 from collections.abc import Awaitable
+from concurrent.futures import wait
 from functools import cache
 from typing import TypeVar
+
+from affectbench.core.parallel import pause
 
 T = TypeVar("T")
 _starting = threading.Lock()
@@ -26,4 +29,10 @@ def finish_within(seconds: float, request: Awaitable[T]) -> T:
     """Wait for the result, from any thread. After `seconds`, hang up and raise TimeoutError."""
     with _starting:
         loop = _loop()
-    return asyncio.run_coroutine_threadsafe(asyncio.wait_for(request, seconds), loop).result()
+    reply = asyncio.run_coroutine_threadsafe(asyncio.wait_for(request, seconds), loop)
+    try:
+        while not wait([reply], 0.2).done:
+            pause(0)  # After Ctrl-C, it raises.
+        return reply.result()
+    finally:
+        reply.cancel()

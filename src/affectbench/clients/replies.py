@@ -72,6 +72,7 @@ def read_answer(body: bytes, key: str = "") -> Answer | None:
     content, refusal = message.content, message.refusal
     if isinstance(content, list):
         content = "".join(part.text for part in content if part.type == "text")
+    content = None if choice.reason == "content_filter" else content  # A stump is no answer.
     text, served_by = content or refusal or "", completion.model or ""
     if len(key) >= _SHORTEST_SECRET:
         text, served_by = text.replace(key, "[key]"), served_by.replace(key, "[key]")

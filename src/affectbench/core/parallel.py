@@ -4,16 +4,17 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from itertools import islice
-from threading import Condition, Event
+from threading import Condition, Event, local
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 _limits: list[int] = []
 _loaders: list[int] = []
+_thread = local()
 # Beyond this, threads mostly wait for the interpreter, and each holds two batches.
 _MOST_LOADERS = 16
 # The decoded inputs that may be in use or waiting for their turn, at any one time.
@@ -130,6 +131,12 @@ def map_ahead(
         pool.shutdown(cancel_futures=True)
 
 
+def pause(seconds: float) -> None:
+    """Sleep. Under `map_unordered`, raise CancelledError as soon as nobody wants the result."""
+    if getattr(_thread, "abandoned", Event()).wait(seconds):
+        raise CancelledError
+
+
 def map_unordered(
     work: Callable[[T], R], items: Iterable[T], workers: int
 ) -> Generator[R, None, None]:
@@ -137,9 +144,10 @@ def map_unordered(
 
     After an error nothing new starts, and what was under way is still delivered before it.
     """
-    waiting, error, stopped = iter(items), None, Event()
+    waiting, error, stopped, abandoned = iter(items), None, Event(), Event()
 
     def unless_stopped(item: T) -> list[R]:
+        _thread.abandoned = abandoned
         try:
             return [] if stopped.is_set() else [work(item)]
         except BaseException:
@@ -151,7 +159,8 @@ def map_unordered(
             # Twice as many as can run, so that no thread waits for the consumer.
             running = {pool.submit(unless_stopped, item) for item in islice(waiting, 2 * workers)}
             while running:
-                finished, running = wait(running, return_when=FIRST_COMPLETED)
+                # Not one long wait: polars' signal handler keeps Ctrl-C from ending that.
+                finished, running = wait(running, 0.2, FIRST_COMPLETED)
                 more = () if stopped.is_set() else islice(waiting, len(finished))
                 running |= {pool.submit(unless_stopped, item) for item in more}
                 for future in finished:
@@ -159,5 +168,6 @@ def map_unordered(
                     yield from () if future.exception() else future.result()
         finally:
             stopped.set()
+            abandoned.set()
     if error:
         raise error

@@ -103,6 +103,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
     )
     _seed_libraries(job.seed)
     model.fit(list(train.values()), list(validation.values()), list(adapt.values()), context)
+    notices += _skipped_steps(folder / "history.json")
     return {
         "fold": fold.name,
         "train": len(train),
@@ -134,6 +135,18 @@ def _fit_warnings(
         )
         notices.append(Notice("no-validation", message, "note"))
     return notices
+
+
+def _skipped_steps(history: Path) -> list[Notice]:
+    rows = read_json(history) if history.exists() else ()
+    kept = (row for row in rows if isinstance(row, dict) and row.get("selected"))
+    if (share := max((row.get("skipped_steps", 0) for row in kept), default=0)) < 0.25:
+        return []
+    message = (
+        f"In fp16, {share:.0%} of the training steps up to the kept epoch overflowed and were "
+        "skipped. Train for longer, or use --set training_precision=fp32."
+    )
+    return [Notice("steps-skipped", message)]
 
 
 def _score(

@@ -49,7 +49,12 @@ class _Part:
 
 def prepared(info: ModelInfo, samples: Sequence[Sample]) -> Sequence[Sample]:
     """What a model does to a batch on a loader's thread, while it answers an earlier one."""
-    return info.prepare_ahead(samples) if info.prepare_ahead and samples else samples
+    if not (info.prepare_ahead and samples):
+        return samples
+    keys, batch = [sample.key for sample in samples], info.prepare_ahead(samples)
+    if not isinstance(batch, Sequence) or [getattr(one, "key", None) for one in batch] != keys:
+        raise InputError("prepare_ahead must return the samples that it got, in the same order.")
+    return batch
 
 
 def output_reader(plan: Plan, model: Any) -> OutputReader:

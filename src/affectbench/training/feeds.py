@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from affectbench.core.errors import InputError
 from affectbench.core.parallel import is_ours, loader_count, map_ahead
 from affectbench.core.progress import progress
 from affectbench.core.samples import Sample
@@ -53,7 +54,7 @@ class SampleCache:
     def __init__(self, samples: Sequence[Sample], feed: Feed) -> None:
         self._samples, self._feed = samples, feed
         self._kept: Arrays | None = None
-        size = sum(tensor.nbytes for tensor in feed.stacked(samples[:1]).values())
+        size = sum(tensor.nbytes for tensor in self._stacked(samples[:1]).values())
         if size * len(samples) <= feed.bytes_kept:
             self._kept = self._prepared(max(1, min(512, _CHUNK_BYTES // size)))
 
@@ -91,4 +92,14 @@ class SampleCache:
     def __getitem__(self, rows: torch.Tensor) -> Arrays:
         if self._kept is not None:
             return {name: tensor[rows] for name, tensor in self._kept.items()}
-        return self._feed.stacked([self._samples[row] for row in rows.tolist()])
+        return self._stacked([self._samples[row] for row in rows.tolist()])
+
+    def _stacked(self, samples: Sequence[Sample]) -> Arrays:
+        arrays = self._feed.stacked(samples)
+        parts = arrays.values() if isinstance(arrays, dict) else [None]
+        if not all(torch.is_tensor(part) and part.shape[:1] == (len(samples),) for part in parts):
+            raise InputError(
+                f"{type(self._feed).__name__}.stacked must return a dict of tensors, each with a "
+                "row per sample."
+            )
+        return arrays

@@ -151,6 +151,7 @@ class _StageRun:
             "score": score,
             "seconds": round(self.at.seconds + time.monotonic() - self.clock, 1),
             "selected": selected,
+            **self.stage.epoch_figures(),
         }
         self.at.history.append(row)
         rated = "" if score is None else f", score {score:.4f}"

@@ -39,6 +39,10 @@ class Stage(ABC):
     def update(self, batch: Any, progress: float) -> torch.Tensor:
         """Take one step, `progress` of the way through the stage, and return the loss."""
 
+    def epoch_figures(self) -> dict[str, Any]:
+        """Further columns for the history's row of the epoch that has just ended."""
+        return {}
+
     def state(self) -> dict[str, Any]:
         return {"optimizers": [optimizer.state_dict() for optimizer in self.optimizers]}
 

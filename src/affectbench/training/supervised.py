@@ -22,6 +22,9 @@ _STEP_FACTOR = 0.1
 class Supervised(Stage):
     """Override `loss` for another loss, or `update` to take several steps per batch."""
 
+    _steps = 0
+    _skipped: torch.Tensor | int = 0
+
     def __init__(
         self,
         network: nn.Module,
@@ -88,12 +91,23 @@ class Supervised(Stage):
                 full_rate = group.setdefault("initial_lr", group["lr"])
                 group["lr"] = full_rate * self.rate_factor(progress)
             self.scaler.step(optimizer)
-        self.scaler.update()
+        if self.scaler.is_enabled():
+            # A skipped step lowers the scale. Reading that as a number would wait for the device.
+            before = self.scaler.scale(one := loss.new_ones(()))
+            self.scaler.update()
+            self._steps += 1
+            self._skipped = self._skipped + (self.scaler.scale(one) < before)
         return loss.detach()
 
+    def epoch_figures(self) -> dict[str, Any]:
+        """Under fp16, the share of the stage's steps so far whose gradients overflowed."""
+        return {"skipped_steps": int(self._skipped) / self._steps} if self._steps else {}
+
     def state(self) -> dict[str, Any]:
-        return super().state() | {"scaler": self.scaler.state_dict()}
+        steps = [self._steps, int(self._skipped)]
+        return super().state() | {"scaler": self.scaler.state_dict(), "scaled_steps": steps}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.scaler.load_state_dict(state["scaler"])
+        self._steps, self._skipped = state.get("scaled_steps", (0, 0))

@@ -16,5 +16,5 @@ def _no_keys_and_no_verdicts(monkeypatch, tmp_path):
 def pauses(monkeypatch):
     """The seconds that the client wanted to sleep between its tries."""
     wanted = []
-    monkeypatch.setattr("affectbench.clients.chat.sleep", wanted.append)
+    monkeypatch.setattr("affectbench.clients.chat.pause", wanted.append)
     return wanted

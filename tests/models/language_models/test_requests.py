@@ -66,6 +66,7 @@ def test_settings_hold_what_moves_an_answer_and_nothing_else():
         (completion(None, "length"), "", "cut_off"),
         (completion(None, refusal="I can't help."), "I can't help.", "refused"),
         (completion(None, "content_filter"), "", "refused"),
+        (completion("sadness", "content_filter"), "", "refused"),
         (Reply(400, {"error": {"code": "content_filter", "message": "no"}}), "", "refused"),
         (Reply(400, [{"error": {"code": "data_inspection_failed"}}]), "", "refused"),
         (Reply(200, {"choices": [{"finish_reason": "content_filter: OTHER"}]}), "", "refused"),

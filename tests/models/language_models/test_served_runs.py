@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import threading
 from collections import Counter
@@ -20,6 +21,7 @@ from mock_server import (
     stored_answers,
 )
 from PIL import Image
+from slurm_cluster import wait_for
 
 COUNT = 24
 EMOTIONS = ("anger", "fear", "happiness")
@@ -135,6 +137,21 @@ def test_a_kill_loses_no_answer_that_arrived_before_it(run, tmp_path):
         cli(*run(server.url))
     assert list(map(red_of, server.requests)) == [hung]
     assert texts(tmp_path) == EXPECTED
+
+
+@pytest.mark.parametrize("reply", [HANG, Reply(429, {}, {"retry-after": "100"})])
+def test_ctrl_c_ends_waiting_requests_and_sends_no_more(run, reply):
+    with (
+        serving(lambda _: reply) as server,
+        subprocess.Popen([*COMMAND, *map(str, run(server.url, "--workers", 2))]) as child,
+    ):
+        try:
+            wait_for(lambda: len(server.requests) == 2)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(30) == 1
+        finally:
+            child.kill()
+    assert len(server.requests) == 2
 
 
 def test_a_dead_server_leaves_the_run_incomplete(run, tmp_path):

@@ -41,7 +41,8 @@ def warnings(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     if judge.partial:
         message = (
             f"The judge's score is partial: it gave a verdict for {judge.verdicts:,} of "
-            f"{judge.asked:,} answers. The same command asks again for the others."
+            f"{judge.asked:,} answers. The same command asks again for the others. If its replies "
+            "were cut off, raise --judge-max-tokens."
         )
         yield Notice("judge-partial", message)
     if judge.repeat_sd is not None:
