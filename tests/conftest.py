@@ -9,10 +9,12 @@ import pytest
 import submitit  # noqa: F401
 from filelock import FileLock
 from hypothesis import settings
+from mock_server import dead_url
 from platformdirs import user_cache_path
 
+import affectbench
 from affectbench.core.errors import IncompleteError
-from affectbench.store import mediapipe
+from affectbench.store import downloads, mediapipe
 from affectbench.synthetic.faces import write_faces
 
 DATA_VARIABLE = "AFFECTBENCH_TEST_DATA"
@@ -50,6 +52,7 @@ def _own_cache_and_no_data_root(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AFFECTBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("AFFECTBENCH_DATA", raising=False)
+        patch.setenv(downloads.MIRROR, dead_url())  # No test may reach a model's real address.
         patch.delenv(mediapipe.VARIABLE, raising=False)
         yield
 
@@ -103,6 +106,12 @@ def cmu_faces(real_data):
 @pytest.fixture(scope="session")
 def mini_xception(real_data):
     return real_data / "models" / "mini_xception.toml"
+
+
+@pytest.fixture
+def yunet(real_data, _nothing_from_other_tests):
+    """Puts the detector into this test's cache."""
+    affectbench.fetch(name="yunet", source=real_data / "models")
 
 
 @pytest.fixture(scope="module")

@@ -45,7 +45,7 @@ CD_FER_PAIRS = [f"cd-fer/raf-db-to-{target}" for target in cd_fer.TARGETS]
 CONTEXT = FitContext((), affectbench.ImageSpec((8, 8)), 0, Path(), lambda _: None, list)
 
 SCENES = {
-    "README.md": Scene(FER2013 | {"mini_xception.toml": files.onnx_model}),
+    "README.md": Scene(FER2013 | {"photo.jpg": files.photo}),
     "adaptation.md": Scene(
         {"lab": files.drawn_faces, "field": files.drawn_faces, "examples": files.examples}
     ),
@@ -142,6 +142,12 @@ SCENES = {
         shown={"import numpy": "my_model.py", 'kind = "onnx"': "net.toml"},
         then=(f"{ON_FER2013} net.toml",),
     ),
+    "named-models.md": Scene(
+        FER2013 | {"photo.jpg": files.photo},
+        shown={"happy =": "prompts.toml"},
+        outside=("enet_b2_8", "yunet", "zero-shot:google/siglip-base-patch16-224"),
+    ),
+    "compact-fer2013.md": Scene(FER2013),
     "python.md": Scene(FER2013),
     "reports.md": Scene(TWO_RUNS, names={"affectbench": affectbench, "context": CONTEXT}),
     "statistics.md": Scene(TWO_RUNS),
@@ -156,7 +162,7 @@ SCENES = {
         | {"raf-db": cd_fer.raf_db, "photo.jpg": files.photo, "net.py": files.module_with_weights},
         shown={'kind = "torch"': "net.toml"},
         then=(f"{ON_FER2013} net.toml", f"{ON_FER2013} compact-int8.toml"),
-        outside=("hf:OWNER/EMOTION-MODEL", "timm:resnet18.a1_in1k"),
+        outside=("hf:OWNER/EMOTION-MODEL", "timm:resnet18.a1_in1k", "hf:facebook/dinov2-small"),
     ),
     "valence-arousal.md": Scene(
         {
@@ -182,5 +188,6 @@ SCENES = {
             ),
         },
         outside=("camera:0",),
+        instead={"--detect yunet": "--detect mediapipe"},
     ),
 }

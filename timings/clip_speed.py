@@ -19,8 +19,9 @@ from skimage.data import astronaut
 from affectbench.benchmarks.micro_expressions import MICRO_EXPRESSION
 from affectbench.core.options import DataOptions
 from affectbench.datasets.micro_sheet import READER
-from affectbench.preprocess.alignment import aligned, face_square
+from affectbench.preprocess.alignment import aligned, fitted_square
 from affectbench.preprocess.clips import SIZE, with_sampled_clips
+from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.store.mediapipe import VARIABLE, model_folder
 from affectbench.tables.writing import write_csv
 
@@ -98,6 +99,10 @@ def memory(folder, clips):
     print(
         f"{clips:,} clips, {cached:.2f} GB prepared: peak memory {peak:.2f} GB (target {TARGET_GB})"
     )
+
+
+def face_square(pixels):
+    return fitted_square(MEDIAPIPE.largest(pixels).points)
 
 
 def main():

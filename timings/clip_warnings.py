@@ -18,8 +18,9 @@ from skimage.data import astronaut
 from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.datasets.footage import FrameFolder
 from affectbench.media.images import ImageFile
-from affectbench.preprocess.alignment import aligned, face_square
+from affectbench.preprocess.alignment import aligned, fitted_square
 from affectbench.preprocess.clips import SIZE, PreparedClip
+from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.preprocess.sampling import adaptive_frames, uniform_frames
 from affectbench.store.mediapipe import VARIABLE, model_folder
 
@@ -59,7 +60,10 @@ def both_alignments(photo, noise, folder, rng):
         noisy = (photo + rng.normal(0, noise, photo.shape)).round().clip(0, 255)
         Image.fromarray(noisy.astype(np.uint8)).save(folder / f"{number}.bmp")
     clip = MarkedClip(FrameFolder(folder))
-    each = [aligned(frame, face_square(frame), SIZE) for frame in clip.load()]
+    each = [
+        aligned(frame, fitted_square(MEDIAPIPE.largest(frame).points), SIZE)
+        for frame in clip.load()
+    ]
     return motions(PreparedClip(clip, ClipFormat(aligned=True)).frames()), motions(each)
 
 

@@ -122,7 +122,7 @@ def test_explain_blends_heat_into_the_face(trained_cnn, tmp_path):
     ("words", "message"),
     [
         (("--model", "compact"), "is not trained"),
-        (("--model", COLOUR, "--explain"), "needs a PyTorch model"),
+        (("--model", COLOUR, "--smooth", "nan"), "seconds above 0"),
         (("--model", COLOUR, "absent.jpg"), "absent.jpg does not exist"),
     ],
 )

@@ -18,9 +18,10 @@ from affectbench import DataOptions, ExecutorOptions, JudgeOptions, ModelOptions
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
 from affectbench.cli import app, flags
 from affectbench.core import registry
+from affectbench.models.named import named_model_files
 
 VERBS = get_command(app).commands
-NEEDS_OUTSIDE = re.compile(r"(^|=)(hf:|timm:|camera\b|slurm$)|=openai:")
+NEEDS_OUTSIDE = re.compile(r"(^|=)(hf:|timm:|zero-shot:|camera\b|slurm$)|=openai:")
 ANY_RUN = "affectbench run custom/emotion --model majority"
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
@@ -48,7 +49,8 @@ def check_our_command(step):
         assert suite_members(name) or find_benchmark(name)
     if (model := given.get("model")) and not re.search(r"\.toml$|\.py:", model):
         prefix, colon, _ = model.partition(":")
-        assert prefix in registry.names("adapters" if colon else "models")
+        built_in = [*registry.names("models"), *named_model_files()]
+        assert prefix in (registry.names("adapters") if colon else built_in)
     flags.data_paths(given.get("data"))
     for group in (DataOptions, ModelOptions, ScoringOptions, JudgeOptions, ExecutorOptions):
         flags.read_group(group, given)

@@ -9,7 +9,8 @@ from PIL import Image
 from skimage.data import astronaut
 
 from affectbench.core.errors import InputError, SampleError
-from affectbench.preprocess.landmarks import find_faces, largest_face
+from affectbench.preprocess.detectors import MEDIAPIPE
+from affectbench.preprocess.landmarks import find_faces
 from affectbench.store import mediapipe
 
 FIVE_POINTS = np.array(
@@ -23,14 +24,14 @@ def farthest(points, expected):
 
 
 def test_the_five_points_are_where_mediapipe_puts_them():
-    assert farthest(largest_face(astronaut()).points, FIVE_POINTS) < 2
+    assert farthest(MEDIAPIPE.largest(astronaut()).points, FIVE_POINTS) < 2
 
 
 def test_the_points_follow_a_turned_face_in_a_picture_that_is_not_square():
     turned = np.array(Image.fromarray(astronaut()).rotate(25, center=(224, 120)))[:300]
     cos, sin = np.cos(np.radians(25)), np.sin(np.radians(25))
     expected = (FIVE_POINTS - (224, 120)) @ [[cos, -sin], [sin, cos]] + (224, 120)
-    assert farthest(largest_face(turned).points, expected) < 5
+    assert farthest(MEDIAPIPE.largest(turned).points, expected) < 5
 
 
 def test_of_two_faces_the_larger_comes_first():
@@ -45,14 +46,14 @@ def test_of_two_faces_the_larger_comes_first():
 @pytest.mark.parametrize("shape", [(200, 300, 3), (1, 1, 3)])
 def test_a_black_image_has_no_face(shape):
     with pytest.raises(SampleError, match="no face"):
-        largest_face(np.zeros(shape, np.uint8))
+        MEDIAPIPE.largest(np.zeros(shape, np.uint8))
 
 
 def test_threads_get_their_own_answers():
     images = [astronaut()[:, shift:] for shift in range(0, 80, 10)]
     with ThreadPoolExecutor(4) as pool:
-        together = [face.points for face in pool.map(largest_face, images)]
-    assert np.array_equal(together, [largest_face(image).points for image in images])
+        together = [face.points for face in pool.map(MEDIAPIPE.largest, images)]
+    assert np.array_equal(together, [MEDIAPIPE.largest(image).points for image in images])
 
 
 def test_nothing_is_fetched_unasked(tmp_path, monkeypatch):

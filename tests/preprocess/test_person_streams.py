@@ -10,8 +10,9 @@ from PIL import Image
 from skimage.data import astronaut
 
 from affectbench.media.video import Frame, read_frames
+from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.preprocess.gait_features import affective_features
-from affectbench.preprocess.landmarks import find_faces, largest_face
+from affectbench.preprocess.landmarks import find_faces
 from affectbench.preprocess.person_streams import middle_image
 from affectbench.preprocess.stream_timing import Opening, Spread, even_gait
 from affectbench.preprocess.streams import streams_of
@@ -51,7 +52,7 @@ def test_a_turned_face_is_framed_as_fer2013s_are(fer2013):
     found = [find_faces(np.array(Image.open(file).convert("RGB"))) for file in files]
     usual = np.median([faces[0].points / 48 for faces in found if faces], axis=0)
     turned = np.array(Image.fromarray(PERSON).rotate(20, center=(224, 200)))
-    points = largest_face(streams_of(frames(turned)).face).points / 96
+    points = MEDIAPIPE.largest(streams_of(frames(turned)).face).points / 96
     # Her smile is wider than most, so the mouth is compared at its centre.
     off = points - usual
     assert np.abs([*off[:3], off[3:].mean(axis=0)]).max() < 0.06

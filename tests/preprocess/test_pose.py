@@ -7,8 +7,8 @@ from skimage.data import astronaut
 
 from affectbench.media.skeletons import GUESSED, SEEN, draw_skeleton
 from affectbench.preprocess import pose as blaze
+from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.preprocess.gait_features import PARENTS
-from affectbench.preprocess.landmarks import largest_face
 from affectbench.preprocess.pose import NOSE, SHOULDERS, find_pose, follow
 
 pytestmark = pytest.mark.usefixtures("mediapipe_models")
@@ -37,7 +37,7 @@ def test_visible_points_and_face_points_are_where_mediapipe_puts_them(pose, real
     assert errors.max() < 5
     assert errors.mean() < 1
     assert pose.visibility == pytest.approx(expected[:, 2], abs=0.05)
-    off = largest_face(astronaut()).points - reference["five_points_litert_short_plus_mesh"]
+    off = MEDIAPIPE.largest(astronaut()).points - reference["five_points_litert_short_plus_mesh"]
     assert np.linalg.norm(off, axis=1).max() < 5
 
 

@@ -10,6 +10,7 @@ from affectbench.core.records import Fallback, Record, Target
 from affectbench.media.video import Frame
 from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import LoadedModel
+from affectbench.preprocess.detectors import WITH_POINTS, point_detector
 from affectbench.preprocess.person_streams import Streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import CUT_SHORT, TOUCHED
 from affectbench.preprocess.streams import STREAM_INPUTS
@@ -70,8 +71,11 @@ class ClipAnnotator:
         model = decider.model
         if explain and not model.info.explains:
             raise InputError(f"{model.name} gives no explanations. Drop --explain.")
-        if detect == "viola-jones":
-            raise InputError(f"{model.name} gets its streams from MediaPipe. Drop --detect.")
+        if detect not in (None, "none", *WITH_POINTS):
+            raise InputError(
+                f"{model.name} needs a face's five points, from MediaPipe or YuNet. Drop --detect."
+            )
+        self._detector = point_detector(detect)
         self._decider, self._detect, self._situation = decider, detect != "none", situation
 
     def annotate(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
@@ -84,7 +88,7 @@ class ClipAnnotator:
 
     def _streams(self, clip: _Counted) -> Streams:
         if self._detect and max(clip.first.pixels.shape[:2]) > SMALLEST_FACE:
-            return streams_of(clip)
+            return streams_of(clip, detector=self._detector)
         picture = middle_image(clip).image
         return Streams(image=picture, face=picture)
 

@@ -58,9 +58,9 @@ class Decider:
         by_kind = {k: [outputs[i] for i in own] for k, own in outputs_by_kind(outputs).items()}
         self.classes = tuple(n for kind, own in by_kind.items() if kind.takes_rest for n in own)
         self.numbers = tuple(output for output in outputs if output not in self.classes)
-        if not (self.classes or any(kind.names for kind in by_kind)):
-            raise InputError(f"predict shows one class per face, which {name} does not give.")
-        if unknown := set(info.inputs or ()) - {"image", *STREAM_INPUTS.values()}:
+        if not outputs:
+            raise InputError(f"predict shows scores per face, and {name} writes text. Use `run`.")
+        if unknown := set(info.inputs or ()) - {"image", "landmarks", *STREAM_INPUTS.values()}:
             raise InputError(f"predict makes no {min(unknown)}, which {name} reads. Use `run`.")
         self.model, self.outputs = model, outputs
         self._record = ModelRecord(name, outputs, info.output)

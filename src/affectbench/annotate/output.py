@@ -18,9 +18,11 @@ from affectbench.core.progress import progress
 from affectbench.core.samples import Pixels
 from affectbench.datasets.pictures import Pictures
 from affectbench.explain.explanations import Explanation
-from affectbench.media.drawing import Canvas
+from affectbench.media.crops import Box
+from affectbench.media.drawing import Canvas, Labelled
 from affectbench.media.images import encode_png
 from affectbench.media.video import Frame, expected_frames, video_writer
+from affectbench.preprocess.litert import Square
 from affectbench.reporting.timeline import Timeline
 
 PLACE = ("source", "frame", "seconds", "face", "left", "top", "right", "bottom")
@@ -37,6 +39,7 @@ class SourceSummary:
     answers: dict[str, int] = field(default_factory=dict)
     error: str | None = None
     files: list[Path] = field(default_factory=list)
+    tracks: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Output:
     width: int
     folder: Path | None
     seconds: float | None
+    every: int = 1
 
     def write(self, place: Sequence[object], decision: Decision, *more: object) -> None:
         scores = [
@@ -70,7 +74,8 @@ class Output:
                     total = expected_frames(pictures.file) if pictures.file else None
                     advance = stack.enter_context(progress(pictures.name, total))
                 for frame in takewhile(lambda frame: frame.seconds < last, pictures.frames()):
-                    yield frame
+                    if frame.index % self.every == 0:
+                        yield frame
                     if advance:
                         advance(1)
             except SampleError as error:
@@ -112,38 +117,53 @@ def write_faces(annotator: FaceAnnotator, output: Output, pictures: Pictures) ->
         show = output.display(pictures, summary, stack)
         frames = stack.enter_context(closing(output.frames(pictures, summary)))
         batch_size = 1 if live else _FRAMES_PER_BATCH
-        for frame, faces in annotator.annotate(frames, pictures.name, batch_size):
+        for frame, faces in annotator.annotate(
+            frames, pictures.name, batch_size, moves=pictures.moves
+        ):
             summary.frames += 1
             place = (summary.source, frame.index, round(frame.seconds, 3))
             if not faces:
                 summary.frames_without_face += 1
                 output.write(place, Decision(failure="no_face"))
             for number, face in enumerate(faces):
-                output.write((*place, number, *face.box), face.decision)
+                where = (*place, number, *face.located.box)
+                smoothed = annotator.smooth if pictures.moves else None
+                output.write(where, face.decision, face.track, smoothed)
                 _count(summary, face.decision)
-            timeline.add(frame.seconds, _largest_scores(faces))
+                summary.tracks = max(summary.tracks, 0 if face.track is None else face.track + 1)
+            if output.folder:
+                timeline.add(frame.seconds, {f.track or 0: _plotted(f.decision) for f in faces})
             if show:
                 show(replace(frame, pixels=_annotated(frame, faces)))
     if output.folder and pictures.moves and summary.frames:
         summary.files.append(output.folder / f"{pictures.stem}.timeline.png")
-        timeline.save(summary.files[-1], pictures.name)
+        mean = f", mean of the last {annotator.smooth:g} s" if annotator.smooth else ""
+        timeline.save(summary.files[-1], pictures.name + mean)
     return output.finish(summary)
 
 
-def _largest_scores(faces: Sequence[Face]) -> Mapping[str, float] | None:
-    if not faces:
+def _plotted(decision: Decision) -> Mapping[str, float] | None:
+    if decision.failure:
         return None
-    largest = max(faces, key=lambda face: face.box[2] - face.box[0]).decision
-    return (largest.scores or {largest.label or "": 1.0}) | largest.numbers
+    return (decision.scores or {decision.label or "": 1.0}) | decision.numbers
+
+
+def _labelled(box: Box, decision: Decision, prefix: str) -> Labelled:
+    return Labelled(
+        box, prefix + decision.caption, decision.scores | decision.numbers, decision.label
+    )
 
 
 def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
     canvas = Canvas(frame.pixels)
     for face in faces:
         if face.heat is not None:
-            canvas.heat(face.box, face.heat)
-    for face in faces:
-        canvas.face(face.box, face.decision.caption, face.decision.scores | face.decision.numbers)
+            region = face.located.region
+            box, angle = (region.box, region.angle) if isinstance(region, Square) else (region, 0.0)
+            canvas.heat(box, face.heat, angle)
+    prefixes = ("" if face.track is None else f"#{face.track} " for face in faces)
+    pairs = zip(faces, prefixes, strict=True)
+    canvas.faces([_labelled(face.located.box, face.decision, prefix) for face, prefix in pairs])
     if not faces:
         canvas.note("no face found")
     return canvas.pixels
@@ -185,7 +205,5 @@ def _caption(
             for frame in islice(pictures.frames(), summary.frames):
                 decision = clips[bisect_right(starts, frame.index) - 1].decision
                 canvas, (height, width) = Canvas(frame.pixels), frame.pixels.shape[:2]
-                canvas.face(
-                    (0, 0, width, height), decision.caption, decision.scores | decision.numbers
-                )
+                canvas.faces([_labelled((0, 0, width, height), decision, "")])
                 show(replace(frame, pixels=canvas.pixels))

@@ -8,6 +8,8 @@ from affectbench.benchmarks.catalog import benchmark_ids, declarations, find_ben
 from affectbench.core import registry
 from affectbench.core.published import Published
 from affectbench.metrics.catalog import find_metric
+from affectbench.models.model_file import About, ModelFile, read_model_file
+from affectbench.models.named import named_model_files
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,53 @@ class BenchmarkInfo:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    """`weights` is `included`, `downloaded` or `not downloaded`, and `size` is in bytes."""
+
+    name: str
+    summary: str
+    classes: tuple[str, ...]
+    input: str | None
+    face_crop: str | None
+    trained_on: tuple[str, ...]
+    published: dict[str, float]
+    licence: str
+    citation: str
+    url: str | None
+    sha256: str | None
+    size: int
+    weights: str
+    run_with_real_weights: bool
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def list_models() -> list[NamedModel]:
+    """The trained models that --model takes by name. Nothing is downloaded."""
+    read = {name: read_model_file(file) for name, file in named_model_files().items()}
+    return [_named_model(name, one) for name, one in read.items() if isinstance(one, ModelFile)]
+
+
+def _named_model(name: str, described: ModelFile) -> NamedModel:
+    download, weights = described.as_download(name), "included"
+    if download and not described.path.exists():
+        weights = "downloaded" if download.lies_at(download.cached) else "not downloaded"
+    return NamedModel(
+        name=name,
+        classes=described.kept_classes,
+        input=described.input.describe() if described.input else None,
+        face_crop=described.face.describe() if described.face else None,
+        trained_on=described.trained_on,
+        url=download.url if download else None,
+        sha256=download.sha256 if download else None,
+        size=download.size if download else described.path.stat().st_size,
+        weights=weights,
+        **(described.about or About()).model_dump(),
+    )
 
 
 def list_benchmarks() -> list[BenchmarkInfo]:

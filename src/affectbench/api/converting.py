@@ -54,6 +54,7 @@ def convert(
             output="probabilities",
             trained_on=loaded.trained_on,
             input=loaded.info.input,
+            face=loaded.face_crop,
             settings=dict(loaded.info.choices) | {"precision": "int8" if calibrate else "fp32"},
         ),
     )

@@ -5,8 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from affectbench.core.errors import InputError, did_you_mean
+from affectbench.models.model_file import ModelFile, read_model_file
+from affectbench.models.named import named_model_files
+from affectbench.preprocess import yunet
+from affectbench.store import mediapipe
 from affectbench.store.cache import cache_folder, writing_to_cache
-from affectbench.store.mediapipe import fetch_models, model_folder
+from affectbench.store.downloads import Download
 
 
 @dataclass(frozen=True)
@@ -15,13 +20,46 @@ class Fetched:
 
     folder: str
     files: list[str]
+    licence: str = "Apache-2.0"
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def fetch(out: str | Path | None = None) -> Fetched:
-    """Download MediaPipe's face and pose models through pip, and check them."""
-    folder = Path(out) if out else model_folder()
-    with writing_to_cache() if folder.is_relative_to(cache_folder()) else nullcontext():
-        return Fetched(str(folder), fetch_models(folder))
+def fetch(
+    out: str | Path | None = None, *, name: str | None = None, source: str | Path | None = None
+) -> Fetched:
+    """Get a named model's weights, `yunet`, or by default MediaPipe's models, and check them.
+
+    They go to the cache, or to the folder `out`. With `source` they come from that folder.
+    """
+    origin = Path(source).expanduser() if source else None
+    if name in (None, "mediapipe"):
+        folder = Path(out) if out else mediapipe.model_folder()
+        with writing_to_cache() if folder.is_relative_to(cache_folder()) else nullcontext():
+            return Fetched(str(folder), mediapipe.fetch_models(folder, origin))
+    wanted = _download_of(str(name))
+    target = Path(out, wanted.file_name) if out else wanted.cached
+    if wanted.lies_at(target):
+        return Fetched(str(target.parent), [], wanted.licence)
+    if out and target.exists():
+        raise InputError(f"{target} exists, with another checksum. Remove it, or change --out.")
+    with nullcontext() if out else writing_to_cache():
+        wanted.write(target, origin)
+    return Fetched(str(target.parent), [target.name], wanted.licence)
+
+
+def _download_of(name: str) -> Download:
+    if name == yunet.WEIGHTS.name:
+        return yunet.WEIGHTS
+    files = named_model_files()
+    if name not in files and not name.lower().endswith(".toml"):
+        known = ["mediapipe", yunet.WEIGHTS.name, *files]
+        raise InputError(
+            f"There is nothing to fetch for '{name}'.{did_you_mean(name, known)} Give a model "
+            f"file with a [download] section, or one of: {', '.join(known)}."
+        )
+    described = read_model_file(files.get(name) or Path(name).expanduser())
+    if not (isinstance(described, ModelFile) and (download := described.as_download(name))):
+        raise InputError(f"{name} has its weights with it, so there is nothing to fetch.")
+    return download

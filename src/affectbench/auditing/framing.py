@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 
 import numpy as np
 from PIL import Image
@@ -24,7 +23,7 @@ def _face_share(record: Record) -> float:
     """The largest face's share of the shorter side, or 1 where none is seen."""
     with suppress(SampleError):
         picture = Image.fromarray(record.inputs["image"].load())
-        if min(picture.size) >= _SMALLEST_PHOTO and find_spec("cv2"):
+        if min(picture.size) >= _SMALLEST_PHOTO:
             picture.thumbnail((_SEARCHED_SIZE * 2, _SEARCHED_SIZE))
             widths = [right - left for left, _, right, _ in detect_faces(np.asarray(picture))]
             return max(widths, default=min(picture.size)) / min(picture.size)

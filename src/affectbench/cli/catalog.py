@@ -1,15 +1,20 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from affectbench.cli import flags
 from affectbench.cli.exits import as_json
 from affectbench.cli.text import columns, labelled
 
 if TYPE_CHECKING:
-    from affectbench.api.catalog import BenchmarkInfo
+    from affectbench.api.catalog import BenchmarkInfo, NamedModel
 
 
-def list_benchmarks(json: flags.Json = False) -> str:
-    """List the benchmarks.
+def list_benchmarks(
+    models: Annotated[bool, Option("--models", help="List the trained models instead.")] = False,
+    json: flags.Json = False,
+) -> str:
+    """List the benchmarks, or the trained models.
 
     \b
     Example:
@@ -18,6 +23,11 @@ def list_benchmarks(json: flags.Json = False) -> str:
     from affectbench.api import catalog
     from affectbench.core import registry
 
+    if models:
+        named = catalog.list_models()
+        if json:
+            return as_json([model.to_json() for model in named])
+        return "\n\n".join(map(_describe_model, named))
     found = catalog.list_benchmarks()
     if json:
         return as_json([info.to_json() for info in found])
@@ -25,8 +35,27 @@ def list_benchmarks(json: flags.Json = False) -> str:
         (info.id, f"{info.counts['test']:,}" if "test" in info.counts else "", info.title)
         for info in found
     ]
-    models = labelled([("Built-in models", ", ".join(registry.names("models")))])
-    return "\n".join([*columns([("Benchmark", "Test size", "Data"), *rows], "<><"), "", *models])
+    more = labelled(
+        [
+            ("Built-in models", ", ".join(registry.names("models"))),
+            ("Trained models", "`affectbench list --models` lists them."),
+        ]
+    )
+    return "\n".join([*columns([("Benchmark", "Test size", "Data"), *rows], "<><"), "", *more])
+
+
+def _describe_model(model: "NamedModel") -> str:
+    real = model.run_with_real_weights
+    facts = [
+        ("Weights", f"{model.size / 1e6:.1f} MB, {model.weights}"),
+        ("Tested", "with its real weights" if real else "not with its real weights"),
+        ("Outputs", ", ".join(model.classes)),
+        ("Trained on", ", ".join(model.trained_on)),
+        ("Published", "; ".join(f"{name} {score:g}" for name, score in model.published.items())),
+        ("Licence", model.licence),
+        ("Cite", model.citation),
+    ]
+    return "\n".join([": ".join(filter(None, (model.name, model.summary))), *labelled(facts)])
 
 
 def show(benchmark: flags.Benchmark, json: flags.Json = False) -> str:

@@ -20,19 +20,23 @@ def predict(
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("predictions"),
     explain: Annotated[
         bool,
-        Option("--explain", help="Blend in Grad-CAM, or have a model of streams give its reasons."),
+        Option("--explain", help="Blend in a heat map, or have a model of streams give reasons."),
     ] = False,
     detect: Annotated[
         str | None,
         Option(
-            metavar="viola-jones|mediapipe|none",
-            help="With none, a picture is one face. Default: viola-jones; for streams mediapipe.",
+            metavar="viola-jones|yunet|mediapipe|none",
+            help="With none, a picture is one face. Default: the model's own, else viola-jones.",
         ),
     ] = None,
     annotate: Annotated[bool, Option(help="Write annotated pictures and timelines.")] = True,
     seconds: Annotated[float | None, Option(help="Stop a video or camera after this long.")] = None,
     place: Annotated[str | None, Option(help="The place that explanations mention.")] = None,
     time: Annotated[str | None, Option(help="And the time, as in 18:30 or evening.")] = None,
+    every: Annotated[int, Option(metavar="N", help="Read every N-th frame of a video.")] = 1,
+    smooth: Annotated[
+        float | None, Option(metavar="SECONDS", help="Average each person's scores over this long.")
+    ] = None,
     *,
     options: flags.Settings,
     json: flags.Json = False,
@@ -41,7 +45,7 @@ def predict(
 
     \b
     Example:
-      affectbench predict interview.mp4 --model my_model.toml --explain
+      affectbench predict photo.jpg --model compact-fer2013 --explain
     """
     from affectbench.annotate import predicting
 
@@ -56,6 +60,8 @@ def predict(
         place=place,
         time=time,
         settings=options.settings,
+        every=every,
+        smooth=smooth,
     )
     return as_json(done.to_json()) if json else _describe(done)
 
@@ -69,9 +75,12 @@ def _describe(done: "Predictions") -> str:
     facts = [
         ("Read", f"{counted(frames, 'picture')}, {missed:,} without a face.{hint}"),
         ("Unreadable", some(source.error for source in done.sources if source.error)),
+        ("Tracks", f"{tracks:,}" if (tracks := sum(s.tracks for s in done.sources)) else ""),
+        *((name.capitalize(), choice) for name, choice in done.choices.items()),
         ("Table", str(done.table)),
         ("Explanations", str(done.records or "")),
         ("Pictures", some((file for source in done.sources for file in source.files), 2)),
+        *(("Warning", warning) for warning in done.warnings),
     ]
     return "\n".join([*table, "", *labelled(facts)])
 

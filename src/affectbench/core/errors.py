@@ -19,6 +19,10 @@ class DataNotFoundError(InputError):
     """No known layout of a data set lies at the given path."""
 
 
+class NoHeatMapError(InputError):
+    """A network has no layer to take a heat map from, so occlusion must explain it."""
+
+
 class IncompleteError(AffectbenchError):
     """The run stopped early. Finished work is kept, and the same command resumes it."""
 

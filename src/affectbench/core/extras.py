@@ -9,6 +9,7 @@ from affectbench.core.errors import InputError
 # Python's own import lock is not enough: while OpenCV loads, it swaps its entry in sys.modules,
 # and a second thread would take that half-made module for the finished one.
 _importing = RLock()
+CORE = ""  # For a module of the core install that threads import.
 
 
 def require(extra: str, *modules: str) -> None:
@@ -16,8 +17,9 @@ def require(extra: str, *modules: str) -> None:
     with _importing:
         for module in modules:
             if find_spec(module) is None:
+                wanted = f"'.[{extra}]'" if extra else "."
                 raise InputError(
-                    f"This needs {module}: in affectbench's folder, run pip install '.[{extra}]'"
+                    f"This needs {module}: in affectbench's folder, run pip install {wanted}"
                 )
         for module in modules:
             import_module(module)

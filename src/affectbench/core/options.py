@@ -12,7 +12,8 @@ from affectbench.core.errors import InputError, require_choice
 from affectbench.core.flags import Options, option
 
 SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
-DETECTORS = ("viola-jones", "mediapipe", "none")
+DETECTORS = ("viola-jones", "yunet", "mediapipe", "none")
+YUNET_HINT = " --detect yunet also finds faces that are small, turned or tilted."
 SAMPLINGS = ("adaptive", "uniform")
 AGGREGATIONS = ("pooled", "fold-mean")
 AP_FORMS = {"step": "step sum", "11-point": "11-point interpolation", "trapezoid": "trapezoid"}

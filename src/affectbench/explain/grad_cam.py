@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NoHeatMapError
 
 
 def last_convolution(network: nn.Module) -> nn.Module:
     """The deepest convolution that looks at its neighbours."""
     found = [m for m in network.modules() if isinstance(m, nn.Conv2d) and m.kernel_size != (1, 1)]
     if len(found) < 2:
-        raise InputError("Grad-CAM needs a convolutional network. Drop --explain.")
+        raise NoHeatMapError("Grad-CAM needs a convolutional network.")
     return found[-1]
 
 

@@ -1,6 +1,7 @@
 """Boxes, captions and heat maps drawn over a picture."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,8 @@ from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
 
 HEAT_OPACITY = 0.4
-_SMALLEST_CANVAS = 240
+_SMALLEST_CANVAS, _SMALLEST_LINE = 240, 12
+_Lines = Sequence[tuple[str, Any]]  # Each with its colour.
 _ACCENT = (80, 220, 120)
 # Blue through green to red.
 _HEAT_COLOURS = np.array([(0, 0, 160), (0, 200, 255), (80, 255, 80), (255, 220, 0), (230, 0, 0)])
@@ -21,6 +23,79 @@ _HEAT_COLOURS = np.array([(0, 0, 160), (0, 200, 255), (80, 255, 80), (255, 220, 
 @cache
 def _font(size: int) -> Any:
     return ImageFont.load_default(size)
+
+
+def _width(text: str, line: int) -> int:
+    return int(_font(line - 2).getlength(text)) + 6
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A box with its caption, and a panel of `scores` in which `chosen` stands out."""
+
+    box: Box
+    caption: str
+    scores: Mapping[str, float]
+    chosen: str | None
+
+
+@dataclass(frozen=True)
+class _Text:
+    """`area` is None if there is no room for them."""
+
+    area: Box | None
+    lines: _Lines
+
+
+class _Layout:
+    """Places captions and panels inside the picture, clear of each other and of other faces."""
+
+    def __init__(self, size: tuple[int, int], faces: Sequence[Box], line: int) -> None:
+        self._size, self._faces, self._line = size, faces, line
+
+    def texts(self, faces: Sequence[Labelled]) -> list[_Text]:
+        captions: list[_Lines] = [
+            [(face.caption, _ACCENT)] if face.caption else [] for face in faces
+        ]
+        panels: list[_Lines] = [
+            [
+                (f"{score:.2f} {name}", _ACCENT if name == face.chosen else "white")
+                for name, score in face.scores.items()
+            ]
+            for face in faces
+        ]
+        texts: list[_Text] = []
+        for is_caption, each in ((True, captions), (False, panels)):
+            for box, lines in zip(self._faces, each, strict=True):
+                taken = [text.area for text in texts if text.area]
+                texts += [_Text(self._place(box, lines, is_caption, taken), lines)] if lines else []
+        return texts
+
+    def _place(self, box: Box, lines: _Lines, is_caption: bool, taken: Sequence[Box]) -> Box | None:
+        left, top, right, bottom = box
+        width, height = (
+            max(_width(words, self._line) for words, _ in lines),
+            len(lines) * self._line,
+        )
+        above, below = (left, top - height), (left, bottom)
+        beside = [(right + 4, top), (left - width - 4, top)]
+        outside = [above, below] if is_caption else [*beside, below, (left, above[1] - self._line)]
+        others = [face for face in self._faces if face is not box]
+        tries = [(corner, self._faces) for corner in outside]
+        if is_caption:
+            tries.append(((left, bottom - height), []))
+        elif not others:  # A lone face may fill the picture.
+            tries += [(corner, []) for corner in (*reversed(beside), (right - width, top))]
+        for (x, y), faces in tries:
+            x, y = min(max(x, 0), self._size[0] - width), min(max(y, 0), self._size[1] - height)
+            area = (x, y, x + width, y + height)
+            if min(x, y) >= 0 and not any(_overlap(area, other) for other in (*taken, *faces)):
+                return area
+        return None
+
+
+def _overlap(one: Box, other: Box) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
 class Canvas:
@@ -40,42 +115,43 @@ class Canvas:
     def pixels(self) -> Pixels:
         return np.asarray(self._image)
 
-    def heat(self, box: Box, heat: NDArray[Any]) -> None:
-        left, top, right, bottom = area = self._scaled(box)
+    def heat(self, box: Box, heat: NDArray[Any], angle: float = 0.0) -> None:
+        """`angle` turns the box clockwise about its centre, in radians."""
+        left, top, right, bottom = self._scaled(box)
         share = Image.fromarray((heat / max(float(heat.max()), 1e-12)).astype(np.float32))
         level = np.asarray(share.resize((right - left, bottom - top), Image.Resampling.BILINEAR))
         stops = np.linspace(0, 1, len(_HEAT_COLOURS))
-        colours = np.stack(
-            [np.interp(level, stops, channel) for channel in _HEAT_COLOURS.T], axis=2
-        )
-        overlay = Image.fromarray(colours.astype(np.uint8))
-        self._image.paste(Image.blend(self._image.crop(area), overlay, HEAT_OPACITY), area)
+        channels = [np.interp(level, stops, channel) for channel in _HEAT_COLOURS.T]
+        opacity = np.full_like(level, round(255 * HEAT_OPACITY))
+        overlay = Image.fromarray(np.dstack([*channels, opacity]).astype(np.uint8))
+        overlay = overlay.rotate(-np.degrees(angle), expand=True)
+        corner = (left + right - overlay.width) // 2, (top + bottom - overlay.height) // 2
+        self._image.paste(overlay, corner, overlay)
 
-    def face(self, box: Box, label: str, scores: Mapping[str, float]) -> None:
-        left, top, right, bottom = area = self._scaled(box)
-        self._pen.rectangle(area, outline=_ACCENT, width=max(2, self._line // 8))
-        self._text(
-            left, top - self._line if top >= self._line else bottom - self._line, label, _ACCENT
-        )
-        lines = {name: f"{score:.2f} {name}" for name, score in scores.items()}
-        room = max((self._width(line) for line in lines.values()), default=0)
-        across = right + 4 if right + room + 4 <= self._image.width else max(0, left - room - 4)
-        for row, (name, line) in enumerate(lines.items()):
-            self._text(
-                across, top + row * self._line, line, _ACCENT if name == label else "white", room
-            )
+    def faces(self, faces: Sequence[Labelled]) -> None:
+        """Text shrinks until all of it has a place. In a crowd, the smaller faces lose theirs."""
+        faces = sorted(faces, key=lambda face: face.box[0] - face.box[2])
+        boxes = [self._scaled(face.box) for face in faces]
+        for line in np.geomspace(self._line, max(_SMALLEST_LINE, self._line // 3), 5).round():
+            texts = _Layout(self._image.size, boxes, int(line)).texts(faces)
+            if all(text.area for text in texts):
+                break
+        for box in boxes:
+            self._pen.rectangle(box, outline=_ACCENT, width=max(2, int(line) // 8))
+        for text in texts:
+            self._write(text, int(line))
 
     def note(self, text: str) -> None:
-        self._text(0, 0, text, "white")
+        area = (0, 0, _width(text, self._line), self._line)
+        self._write(_Text(area, [(text, "white")]), self._line)
 
     def _scaled(self, box: Box) -> Box:
         left, top, right, bottom = (edge * self._zoom for edge in box)
         return left, top, right, bottom
 
-    def _width(self, text: str) -> int:
-        return int(_font(self._line - 2).getlength(text)) + 6
-
-    def _text(self, left: int, top: int, text: str, colour: Any, width: int = 0) -> None:
-        ground = (left, top, left + (width or self._width(text)), top + self._line - 1)
-        self._pen.rectangle(ground, (0, 0, 0, 170))
-        self._pen.text((left + 3, top), text, colour, _font(self._line - 2))
+    def _write(self, text: _Text, line: int) -> None:
+        if text.area:
+            left, top, right, bottom = text.area
+            self._pen.rectangle((left, top, right - 1, bottom - 1), (0, 0, 0, 170))
+            for row, (words, colour) in enumerate(text.lines):
+                self._pen.text((left + 3, top + row * line), words, colour, _font(line - 2))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.extras import require
+from affectbench.core.extras import CORE, require
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
 from affectbench.core.samples import Pixels
@@ -101,7 +101,7 @@ def expected_frames(path: Path) -> int | None:
 
 
 def camera_frames(number: int) -> Generator[Frame, None, None]:
-    require("video", "cv2")
+    require(CORE, "cv2")
     import cv2
 
     camera, start = cv2.VideoCapture(number), None

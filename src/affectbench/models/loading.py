@@ -12,6 +12,7 @@ from typing import Any
 from affectbench.core import registry
 from affectbench.core.devices import noting_fallbacks
 from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.face_crop import FaceCrop
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import Model, ModelInfo
@@ -26,6 +27,7 @@ from affectbench.models.identity import (
     unaccounted,
 )
 from affectbench.models.model_file import TRAINED, JoinedFile, ModelFile, read_model_file
+from affectbench.models.named import named_model_files
 from affectbench.models.user_code import (
     construct,
     import_from_file,
@@ -85,6 +87,10 @@ class LoadedModel:
         return (self.described or self.info).trained_on
 
     @property
+    def face_crop(self) -> FaceCrop | None:
+        return self.described.face if self.described else None
+
+    @property
     def settings(self) -> dict[str, Any]:
         if self.info.settings is not None:
             return dict(self.info.settings)
@@ -106,7 +112,8 @@ class LoadedModel:
 
     def choices(self) -> dict[str, str]:
         described = self.info.input.describe() if self.info.input else "the model's own"
-        return {"input": described} | dict(self.info.choices)
+        of_file = self.described.choices if self.described else {}
+        return {"input": described} | dict(self.info.choices) | of_file
 
     def identity(self) -> dict[str, Any]:
         """The model's own account. Run folders hold its digest, so its form is fixed."""
@@ -224,6 +231,8 @@ def _from_name(
         return _from_file(Path(text).expanduser(), settings, default_input)
     if text in registry.names("models"):
         return _registered(registry.load("models", text), text, settings)
+    if text in (named := named_model_files()):
+        return _from_file(named[text], settings, default_input, text)
     file, _, member = text.rpartition(":")
     if file.endswith(".py"):
         return _from_python_file(Path(file).expanduser(), member, settings)
@@ -237,7 +246,7 @@ def _from_name(
             f"{text} does not say its class order or input. Describe it in a TOML model file "
             "(see docs/models.md), and give that to --model."
         )
-    built_in = registry.names("models")
+    built_in = [*named, *registry.names("models")]
     forms = ["FILE.toml", "FILE.py:Class", *(f"{name}:NAME" for name in registry.names("adapters"))]
     raise InputError(
         f"'{text}' is not a model.{did_you_mean(text, built_in)} Give {', '.join(forms)} or one "
@@ -264,10 +273,11 @@ def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> L
 
 
 def _from_file(
-    file: Path, settings: Mapping[str, Any], default_input: ImageSpec | None
+    file: Path, settings: Mapping[str, Any], default_input: ImageSpec | None, alias: str = ""
 ) -> LoadedModel:
+    """`alias` is a named model's name, which finds it again on any machine."""
     described = read_model_file(file)
-    name, spec = described.name or file.stem, str(file.resolve())
+    name, spec = described.name or file.stem, alias or str(file.resolve())
     if isinstance(described, JoinedFile):
         join = partial(registry.load("model_files", described.kind), file, described.parts)
         return _from_code(join, name, spec, {**described.settings, **settings})
@@ -275,6 +285,7 @@ def _from_file(
         if not (described.input or default_input):
             raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
         lent = None if described.input else default_input
+        described = described.with_weights(alias or str(file))
         described = described.model_copy(update={"input": described.input or lent})
         make = partial(registry.load("model_files", described.kind), described)
         return replace(_from_code(make, name, spec, settings), described=described, lent_input=lent)

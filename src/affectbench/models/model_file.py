@@ -2,17 +2,41 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from affectbench.core.errors import InputError
+from affectbench.core.face_crop import FaceCrop
 from affectbench.core.image_spec import ImageSpec
+from affectbench.store.downloads import Download
 from affectbench.store.files import replacing
 from affectbench.tables.formats import read_text
 
 TRAINED = "trained"
+
+
+class Address(BaseModel):
+    """The [download] section: where the weights come from if `path` is not there."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    url: str = Field(pattern="^https?://")
+    sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
+    bytes: PositiveInt
+
+
+class About(BaseModel):
+    """The [about] section, which `list --models` shows."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    summary: str = ""
+    licence: str = "not stated"
+    citation: str = ""
+    published: dict[str, float] = {}
+    run_with_real_weights: bool = False
 
 
 class ModelFile(BaseModel):
@@ -29,6 +53,61 @@ class ModelFile(BaseModel):
     trained_on: tuple[str, ...] = ()
     input: ImageSpec | None = None
     settings: dict[str, Any] = {}
+    read: int | str | tuple[int | str, ...] | None = None
+    ignore: tuple[str, ...] | None = None
+    face: FaceCrop | None = None
+    download: Address | None = None
+    about: About | None = None
+
+    @model_validator(mode="after")
+    def _check_outputs(self) -> Self:
+        if self.kind == TRAINED and (self.read is not None or self.ignore or self.download):
+            raise ValueError("read, ignore and [download] are not for a model that a run trained")
+        if unlisted := set(self.ignore or ()) - set(self.classes):
+            raise ValueError(f"ignore names '{min(unlisted)}', which must also be in classes")
+        if len(self.kept) < 2:
+            raise ValueError("ignore must leave two outputs or more")
+        return self
+
+    @property
+    def outputs_read(self) -> tuple[int | str, ...]:
+        """The names or positions of the network's outputs whose values are joined."""
+        return (self.read,) if isinstance(self.read, int | str) else self.read or ()
+
+    @property
+    def kept(self) -> list[int]:
+        """The positions in `classes` that are not ignored."""
+        return [i for i, name in enumerate(self.classes) if name not in (self.ignore or ())]
+
+    @property
+    def kept_classes(self) -> tuple[str, ...]:
+        return tuple(self.classes[index] for index in self.kept)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """What the file decides beyond the classes and the input."""
+        ignored = [str(i) for i in range(len(self.classes)) if i not in self.kept]
+        named = {
+            "outputs read": ", ".join(map(str, self.outputs_read)),
+            "positions ignored": ", ".join(ignored),
+            "face crop": self.face.describe() if self.face else "",
+        }
+        return {key: text for key, text in named.items() if text}
+
+    def as_download(self, name: str) -> Download | None:
+        if not (address := self.download):
+            return None
+        licence = (self.about or About()).licence
+        return Download(name, self.path.name, address.url, address.sha256, address.bytes, licence)
+
+    def with_weights(self, name: str) -> Self:
+        """With a `path` that exists, after a download if one is needed."""
+        download = self.as_download(name)
+        if not download or download.lies_at(self.path):
+            return self
+        if self.path.exists():
+            raise InputError(f"{self.path} does not have the SHA-256 of {name}. Remove the file.")
+        return self.model_copy(update={"path": download.file()})
 
 
 class JoinedFile(BaseModel):
@@ -62,13 +141,14 @@ def read_model_file(file: Path) -> ModelFile | JoinedFile:
     try:
         described = form.model_validate(content)
     except ValidationError as error:
-        problems = [f"'{'.'.join(map(str, e['loc']))}': {e['msg']}" for e in error.errors()]
+        found = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors())
+        problems = [f"'{key}': {message}" if key else message for key, message in found]
         raise InputError(f"{file}: {'; '.join(problems)}. {_KEYS[form]}") from None
     if isinstance(described, JoinedFile):
         parts = tuple(file.parent / part.expanduser() for part in described.parts)
         return described.model_copy(update={"parts": parts})
     path = file.parent / described.path.expanduser()
-    if not path.exists():
+    if not (path.exists() or described.download):
         raise InputError(f"{file}: {path} does not exist. 'path' starts at the file's own folder.")
     model = described.model
     if model and model.rpartition(":")[0].endswith(".py"):

@@ -16,9 +16,9 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.names import storable
 from affectbench.core.samples import Sample
 from affectbench.models.model_file import ModelFile
-from affectbench.models.onnx_sessions import open_session as open_session
-from affectbench.models.onnx_sessions import placed_session
 from affectbench.preprocess.images import normalised, resized_batch
+from affectbench.preprocess.onnx_sessions import open_session as open_session
+from affectbench.preprocess.onnx_sessions import placed_session
 
 _PRECISIONS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 # A tensor's external_data entry in protobuf: the key "location", then the value's length.
@@ -31,7 +31,8 @@ class OnnxModel:
     def __init__(self, described: ModelFile, device: str = "auto") -> None:
         assert described.input is not None
         path = described.path
-        self.classes, self.output, self.input = described.classes, described.output, described.input
+        self.classes, self._kept = described.kept_classes, described.kept
+        self.output, self.input, self._listed = described.output, described.input, described.classes
         if storable(str(path)) != str(path):
             raise InputError(f"ONNX Runtime can't open {path}, which is not UTF-8. Rename it.")
         try:
@@ -52,7 +53,11 @@ class OnnxModel:
                 f"{path} must take one float image. Wrap it in a Python class instead."
             )
         _check_shape(self._node.shape, self.input, str(path))
-        _check_width(self._session.get_outputs()[0].shape, self.classes, str(path))
+        read = _outputs_read(self._session.get_outputs(), described)
+        self._read = [output.name for output in read]
+        rows = [output.shape[1:] for output in read]
+        if all(row and all(isinstance(size, int) and size > 0 for size in row) for row in rows):
+            self._check_width(sum(map(math.prod, rows)))
         fixed = self._node.shape[0]
         self._fixed_batch = fixed if isinstance(fixed, int) and fixed > 0 else None
         half = self._node.type == "tensor(float16)"
@@ -68,11 +73,34 @@ class OnnxModel:
         size = self._fixed_batch or (cached if self.device == "cpu" else len(batch))
         if self._fixed_batch and len(batch) % size:
             batch = np.concatenate([batch, batch[-1:].repeat(-len(batch) % size, axis=0)])
-        outputs = [
-            self._session.run(None, {self._node.name: part})[0].reshape(len(part), -1)
-            for part in np.split(batch, range(size, len(batch), size))
-        ]
-        return np.concatenate(outputs)[: len(samples)]
+        parts = np.split(batch, range(size, len(batch), size))
+        scores = np.concatenate([self._run(part) for part in parts])[: len(samples)]
+        self._check_width(scores.shape[1])
+        return scores[:, self._kept]
+
+    def _run(self, images: NDArray[Any]) -> NDArray[Any]:
+        outputs = self._session.run(self._read, {self._node.name: images})
+        return np.hstack([output.reshape(len(images), -1) for output in outputs])
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self._listed):
+            names = [output.name for output in self._session.get_outputs()]
+            others = f" Or choose under 'read' among: {', '.join(names)}." if names[1:] else ""
+            raise InputError(
+                f"The output {' and '.join(self._read)} of {self.files[0]} has {width} scores, and "
+                f"the model file lists {len(self._listed)} classes. Name every score under "
+                f"'classes', in the model's order.{others}"
+            )
+
+
+def _outputs_read(outputs: Sequence[Any], described: ModelFile) -> list[Any]:
+    known: dict[int | str, Any] = {**dict(enumerate(outputs)), **{o.name: o for o in outputs}}
+    for wanted in (key for key in described.outputs_read if key not in known):
+        raise InputError(
+            f"{described.path} has no output {wanted!r}. Under 'read', give a position from 0, or "
+            f"one of: {', '.join(output.name for output in outputs)}."
+        )
+    return [known[key] for key in described.outputs_read or (0,)]
 
 
 def _external_weights(graph: Path) -> list[Path]:
@@ -84,16 +112,6 @@ def _external_weights(graph: Path) -> list[Path]:
 
 def _varint(encoded: bytes) -> int:
     return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(encoded))
-
-
-def _check_width(shape: Sequence[Any], classes: Sequence[str], name: str) -> None:
-    row = shape[1:]
-    known = row and all(isinstance(size, int) and size > 0 for size in row)
-    if known and (width := math.prod(row)) != len(classes):
-        raise InputError(
-            f"The first output of {name} has {width} scores, and the model file lists "
-            f"{len(classes)} classes. Name every output under 'classes', in the model's order."
-        )
 
 
 def _check_shape(shape: Sequence[Any], spec: ImageSpec, name: str) -> None:

@@ -27,16 +27,18 @@ class Residual(nn.Module):
         return torch.relu(features + self.branch(features))
 
 
-def compact(classes: int) -> nn.Sequential:
+def compact(classes: int, width: float = 1) -> nn.Sequential:
+    """`width` scales the channels, rounded down to the multiples of 16 that processors like."""
+    stem, first, second, third = (16 * max(1, int(width * units)) for units in (2, 4, 8, 12))
     return nn.Sequential(
-        *conv_unit(1, 32, size=5, stride=2),
-        *halving_unit(32, 64),
-        *conv_unit(64, 64),
-        *halving_unit(64, 128),
-        Residual(128),
-        *halving_unit(128, 192),
-        *conv_unit(192, 192),
+        *conv_unit(1, stem, size=5, stride=2),
+        *halving_unit(stem, first),
+        *conv_unit(first, first),
+        *halving_unit(first, second),
+        Residual(second),
+        *halving_unit(second, third),
+        *conv_unit(third, third),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
-        nn.Linear(192, classes),
+        nn.Linear(third, classes),
     )

@@ -1,10 +1,13 @@
 """Weights in and out of a network. No pickled code runs, and no weight is silently left out."""
 
 import hashlib
+import re
+from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import nn
@@ -32,14 +35,29 @@ def weights_digest(network: nn.Module) -> str:
     return digest.hexdigest()[:32]
 
 
+def _plain_data() -> list[Any]:
+    """What training scripts save beside the weights, and what runs no code when it is loaded."""
+    makers = (np.float32().__reduce__()[0], np.empty(0).__reduce__()[0])
+    named = [
+        (maker, f"numpy.{core}.multiarray.{maker.__name__}")  # type: ignore[union-attr]
+        for maker in makers
+        for core in ("core", "_core")  # NumPy 1 and 2.
+    ]
+    numbers = {type(np.dtype(code)) for code in "?bhilqBHILQefd"}
+    return [*named, *numbers, np.dtype, np.ndarray, Namespace]
+
+
 def read_weights(file: Path) -> dict[str, torch.Tensor]:
     try:
         if file.suffix == ".safetensors":
             return load_file(file)
-        content: Any = torch.load(file, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(_plain_data()):
+            content: Any = torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:
+        held = re.search(r"GLOBAL (\S+)|but got <class '(\S+)'>", str(error))
+        why = f"it holds a {held[1] or held[2]}" if held else type(error).__name__
         raise InputError(
-            f"{file} is not a checkpoint of plain tensors ({type(error).__name__}). Pickled "
+            f"{file} is not a checkpoint of plain tensors ({why}). Pickled "
             "objects are never loaded, as they can run code: save network.state_dict() instead."
         ) from None
     for key in _WRAPPER_KEYS:

@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from affectbench.core.extras import require
+from affectbench.core.extras import CORE, require
 from affectbench.core.samples import Pixels
-from affectbench.preprocess.landmarks import largest_face
 from affectbench.preprocess.litert import Floats, Square
 
 # Where the eyes, the nose and the mouth's corners belong, as shares of the crop: brows to chin.
 TEMPLATE = np.array([(0.32, 0.30), (0.68, 0.30), (0.50, 0.52), (0.355, 0.70), (0.645, 0.70)])
 
 
-def fitted_square(points: Floats) -> Square:
+def fitted_square(points: Floats, template: Floats = TEMPLATE) -> Square:
     """The square that lays the template over the points best: shifted, turned and scaled."""
     # As complex numbers, a similarity is a straight line, whose slope holds scale and angle.
-    template, found = (TEMPLATE - 0.5) @ (1, 1j), points @ (1, 1j)
-    (slope, centre), *_ = np.linalg.lstsq(np.column_stack([template, np.ones(5)]), found)
+    wanted, found = (template - 0.5) @ (1, 1j), points @ (1, 1j)
+    (slope, centre), *_ = np.linalg.lstsq(np.column_stack([wanted, np.ones(5)]), found)
     return Square(np.array([centre.real, centre.imag]), abs(slope), float(np.angle(slope)))
-
-
-def face_square(pixels: Pixels) -> Square:
-    """Of the largest face. Raises SampleError where there is none."""
-    return fitted_square(largest_face(pixels).points)
 
 
 def aligned(pixels: Pixels, square: Square, size: int) -> Pixels:
@@ -30,7 +24,7 @@ def aligned(pixels: Pixels, square: Square, size: int) -> Pixels:
     cut = square.cut(pixels, factor * size)
     if factor == 1:
         return cut
-    require("video", "cv2")
+    require(CORE, "cv2")
     import cv2
 
     return np.asarray(cv2.resize(cut, (size, size), interpolation=cv2.INTER_AREA), np.uint8)

@@ -13,8 +13,8 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Fallback, Record
 from affectbench.core.samples import Pixels
-from affectbench.preprocess import landmarks
-from affectbench.preprocess.alignment import TEMPLATE, aligned, face_square
+from affectbench.preprocess.alignment import TEMPLATE, aligned, fitted_square
+from affectbench.preprocess.detectors import MEDIAPIPE, WITH_POINTS, FaceDetector, point_detector
 from affectbench.preprocess.images import resized
 from affectbench.preprocess.litert import Square
 from affectbench.preprocess.sampling import Choice, choose_frames
@@ -29,7 +29,10 @@ _VERSION = 1
 class PreparedClip:
     """Two cache entries, so that a model of onset and apex decodes and reads only those."""
 
-    def __init__(self, clip: MarkedClip, form: ClipFormat) -> None:
+    def __init__(
+        self, clip: MarkedClip, form: ClipFormat, detector: FaceDetector = MEDIAPIPE
+    ) -> None:
+        self._detector = detector
         self._clip, self.form = clip if form.apex else replace(clip, apex=None), form
         self._choice: Choice | None = None
         self._key: str | None = None
@@ -42,7 +45,7 @@ class PreparedClip:
         if self._key is None:
             clip = self._clip
             content = clip.footage.digest(lambda: sorted(set(self.choice().frames)))
-            how = self.form.aligned and (landmarks.DESCRIPTION, TEMPLATE.tolist())
+            how = self.form.aligned and (self._detector.description, TEMPLATE.tolist())
             settings = _VERSION, self.form.frames, SIZE, self.form.sampling, how
             self._key = fingerprint(content, clip.ends, clip.apex, settings)
         return self._key
@@ -66,7 +69,7 @@ class PreparedClip:
         made: Arrays = {"shape": np.array(pictures[0].shape)}
         if self.form.aligned:
             try:
-                square = face_square(pictures[0])
+                square = fitted_square(self._detector.largest(pictures[0]).points)
             except SampleError:
                 return {}
             made["square"] = np.array([*square.centre, square.side, square.angle])
@@ -118,19 +121,20 @@ class ClipInput:
 
 def with_sampled_clips(dataset: Dataset, options: DataOptions, declared: ClipFormat) -> Dataset:
     """Clips in the declared format. An aligned copy is only resized, unless --detect insists."""
-    require_choice("--detect on clips", options.detect, ("mediapipe", "none"))
+    require_choice("--detect on clips", options.detect, (*WITH_POINTS, "none"))
+    detector = point_detector(options.detect)
     clips = [cast(MarkedClip, record.inputs["clip"]) for record in dataset.records]
     ready = any(clip.aligned for clip in clips)
-    align = options.detect == "mediapipe" or (declared.aligned and not (ready or options.detect))
+    align = options.detect in WITH_POINTS or (declared.aligned and not (ready or options.detect))
     form = replace(declared, sampling=options.sampling or declared.sampling, aligned=align)
 
     def prepared(record: Record, clip: MarkedClip) -> Record:
-        shared = PreparedClip(clip, form)
+        shared = PreparedClip(clip, form, detector)
         names = ("image", "onset", "clip")
         return replace(record, inputs={name: ClipInput(shared, name) for name in names})
 
     copy = "aligned copy, " if ready else ""
-    how = f"aligned on the onset frame by {landmarks.DESCRIPTION}" if align else "resized whole"
+    how = f"aligned on the onset frame by {detector.description}" if align else "resized whole"
     packaging = (
         f"{dataset.packaging} ({copy}{form.frames} frames by {form.sampling} sampling, {how})"
     )

@@ -3,6 +3,8 @@
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ from affectbench.core.samples import Pixels
 from affectbench.media.annotations import FivePoints, Scene
 from affectbench.media.crops import Box, Cropped, inside
 from affectbench.media.video import VideoFile
-from affectbench.preprocess import landmarks
+from affectbench.preprocess.detectors import WITH_POINTS, FaceDetector, point_detector
 from affectbench.store.cache import cached_arrays
 
 Floats = NDArray[np.float32]
@@ -38,10 +40,24 @@ def padded(box: Box) -> Box:
     return left - across, top - down, right + across, bottom + down
 
 
+def shares_of(
+    points: NDArray[Any], region: Box, size: tuple[int, int], *, within: bool = False
+) -> Floats | None:
+    """A picture's points as shares of a region, or None if they lie beside it.
+
+    With `within`, the points already count from the region's corner.
+    """
+    corner, far_corner = np.reshape(region, (2, 2)).clip(0, size)
+    moved = points if within else points - corner
+    shares: Floats = (moved / np.maximum(far_corner - corner, 1)).astype(np.float32)
+    return shares.clip(0, 1) if (abs(shares.mean(axis=0) - 0.5) < 0.5).all() else None
+
+
 class _Detections:
     """The faces of some pictures, found together and kept in one cache file."""
 
-    def __init__(self) -> None:
+    def __init__(self, detector: FaceDetector) -> None:
+        self._detector = detector
         self.pictures: list[Source] = []
         self._rows: Floats | None = None
         self._lock = threading.Lock()
@@ -50,22 +66,23 @@ class _Detections:
         """Width and height (NaN if unreadable), then box and points (NaN if missed)."""
         with self._lock:
             if self._rows is None:
-                key = fingerprint(landmarks.DESCRIPTION, [one.digest() for one in self.pictures])
+                key = fingerprint(self._detector.description, [p.digest() for p in self.pictures])
                 self._rows = cached_arrays("five-points", key, self._detect)["rows"]
             row: Floats = self._rows[index]
             return row
 
     def _detect(self) -> dict[str, Floats]:
-        return {"rows": np.stack(list(map_ahead(_detected, self.pictures, usable_cores())))}
+        rows = map_ahead(partial(_detected, self._detector), self.pictures, usable_cores())
+        return {"rows": np.stack(list(rows))}
 
 
-def _detected(picture: Source) -> Floats:
+def _detected(detector: FaceDetector, picture: Source) -> Floats:
     row = np.full(16, np.nan, np.float32)
     try:
         pixels = picture.load()
         row[:2] = pixels.shape[1::-1]
-        face = landmarks.largest_face(pixels)
-        row[2:] = *face.box, *face.points.ravel()
+        face = detector.largest(pixels)
+        row[2:] = *detector.square_box(face), *face.points.ravel()
     except SampleError:
         pass
     return row
@@ -79,6 +96,7 @@ class _Face:
     box: Box | None
     points: Source | None
     finds_box: bool
+    found_by: str
     detections: _Detections | None = None
     index: int = 0
     size: tuple[int, int] | None = None
@@ -112,15 +130,12 @@ class _Face:
         if self.size is None:
             self.pixels()
         assert self.size is not None
-        edges = np.reshape(self.region() or (0, 0, *self.size), (2, 2)).clip(0, self.size)
+        region = self.region() or (0, 0, *self.size)
         if self.points:
-            points = self.points.load() - edges[0]
-        elif found:
-            points = found[1] - (edges[0] if self.finds_box else 0)
-        else:
+            return shares_of(self.points.load(), region, self.size)
+        if not found:
             return None
-        shares: Floats = (points / np.maximum(edges[1] - edges[0], 1)).astype(np.float32)
-        return shares.clip(0, 1) if (abs(shares.mean(axis=0) - 0.5) < 0.5).all() else None
+        return shares_of(found[1], region, self.size, within=not self.finds_box)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,9 +147,7 @@ class _Crop:
 
     def digest(self) -> str:
         face = self.face
-        return fingerprint(
-            face.picture.digest(), face.box, face.finds_box and landmarks.DESCRIPTION
-        )
+        return fingerprint(face.picture.digest(), face.box, face.finds_box and face.found_by)
 
     def fallbacks(self) -> list[Fallback]:
         face = self.face
@@ -151,7 +164,7 @@ class _Landmarks:
 
     def digest(self) -> str:
         face = self.face
-        origin = face.points.digest() if face.points else landmarks.DESCRIPTION
+        origin = face.points.digest() if face.points else face.found_by
         return fingerprint(_Crop(face).digest(), origin)
 
     def fallbacks(self) -> list[Fallback]:
@@ -171,13 +184,13 @@ class _MeanLandmarks:
 
 def with_face_regions(dataset: Dataset, options: DataOptions) -> Dataset:
     """`image` is the padded box, not resized. `landmarks` is 5 × 2 fractions of it."""
-    require_choice("--detect on this benchmark", options.detect, ("mediapipe", "none"))
-    detects = options.detect != "none"
-    all_scenes = options.detect == "mediapipe" and not dataset.cropped
-    batches: dict[tuple[str | None, str], _Detections] = defaultdict(_Detections)
+    require_choice("--detect on this benchmark", options.detect, (*WITH_POINTS, "none"))
+    detects, detector = options.detect != "none", point_detector(options.detect)
+    all_scenes = options.detect in WITH_POINTS and not dataset.cropped
+    batches: dict[tuple[str | None, str], _Detections] = defaultdict(partial(_Detections, detector))
     records, boxes, points = [], set(), set()
     for record in dataset.records:
-        face = _face_of(record, dataset.location, detects, all_scenes)
+        face = _face_of(record, dataset.location, detects, all_scenes, detector.description)
         if detects and (face.finds_box or not face.points):
             # 256 files a split, filled in the order in which the runner reads.
             face.detections = batch = batches[record.split, opaque_key(record.id)[:3]]
@@ -189,17 +202,17 @@ def with_face_regions(dataset: Dataset, options: DataOptions) -> Dataset:
         points.add("mean" if not detects else "given" if face.points else "detected")
     named = [" or ".join(sorted(boxes)).replace("whole", "whole pictures")]
     named.append(f"{' or '.join(sorted(points))} landmarks")
-    by = f" ({landmarks.DESCRIPTION})" if batches else ""
+    by = f" ({detector.description})" if batches else ""
     return replace(
         dataset, records=records, packaging=f"{dataset.packaging}, {', '.join(named)}{by}"
     )
 
 
-def _face_of(record: Record, location: str, detects: bool, all_scenes: bool) -> _Face:
+def _face_of(record: Record, location: str, detects: bool, all_scenes: bool, by: str) -> _Face:
     image, given = record.inputs["image"], record.inputs.get("landmarks")
     picture = image.source if isinstance(image, Cropped | Scene) else image
     if isinstance(picture, VideoFile):
         raise InputError(f"{location}: {record.id} is a video. This benchmark takes images only.")
     box = padded(image.box) if isinstance(image, Cropped) else None
     finds_box = detects and not box and (all_scenes or isinstance(image, Scene))
-    return _Face(picture, box, given if isinstance(given, FivePoints) else None, finds_box)
+    return _Face(picture, box, given if isinstance(given, FivePoints) else None, finds_box, by)

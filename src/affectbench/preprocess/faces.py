@@ -1,118 +1,41 @@
 """From photos and videos to a face per record. A missed face stays, as a failure."""
 
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from pathlib import Path
+from dataclasses import replace
+from functools import cache
 
-from affectbench.core.errors import DataChangedError, InputError, SampleError, require_choice
-from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.errors import InputError, SampleError, require_choice
+from affectbench.core.face_crop import FaceCrop
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
-from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.progress import track
 from affectbench.core.records import CLIP, Dataset, Record, Source
-from affectbench.core.samples import Pixels
-from affectbench.media.crops import Cropped, inside
-from affectbench.media.images import ImageFile, encode_png
-from affectbench.media.video import DECODER_VERSION, Frame, FrameFile, VideoFile, VideoFrame
-from affectbench.preprocess import viola_jones
-from affectbench.store.cache import cache_folder, cached, writing_to_cache
-from affectbench.store.files import replacing
+from affectbench.media.crops import Cropped
+from affectbench.media.video import FrameFile, VideoFile, VideoFrame
+from affectbench.preprocess.detectors import BY_NAME, VIOLA_JONES, YUNET, FaceDetector
+from affectbench.preprocess.face_sources import (
+    Detected,
+    DetectedFace,
+    FaceInVideo,
+    Unavailable,
+    VideoFaces,
+)
 
-# A frame's number, and the digest of its cached face, or None where none was found.
-_CachedFrame = tuple[int, str | None]
 # DISFA's and BP4D's cameras give 768 and 1,040 px on the shorter side; face crops are far smaller.
 _LARGEST_CROP = 512
-
-
-@dataclass(frozen=True, slots=True)
-class Unavailable:
-    kind: str
-    detail: str
-
-    def load(self) -> Pixels:
-        raise SampleError(self.kind, self.detail)
-
-    def digest(self) -> str:
-        return self.kind
-
-
-@dataclass(frozen=True, slots=True)
-class _FaceUnlessCropped:
-    source: Source
-
-    def load(self) -> Pixels:
-        pixels: Pixels = self.source.load()
-        return viola_jones.largest_face(pixels) if min(pixels.shape[:2]) > _LARGEST_CROP else pixels
-
-    def digest(self) -> str:
-        return fingerprint(self.source.digest(), viola_jones.DESCRIPTION, _LARGEST_CROP)
-
-
-@dataclass(frozen=True, slots=True)
-class _CachedFace(ImageFile):
-    def load(self) -> Pixels:
-        try:
-            return ImageFile.load(self)
-        except SampleError as error:  # The video is not to blame, and a resumed run reads it again.
-            raise DataChangedError(f"The cache lost a face ({error})") from None
-
-
-class _VideoFaces:
-    """A video's faces, cached in one pass when the first of them is needed."""
-
-    def __init__(self, path: Path, detect: bool) -> None:
-        self._video, self._detect = VideoFile(path), detect
-        self._lock = threading.RLock()
-        self._key: str | None = None
-        self._faces: dict[int, Source] | None = None
-        self._others: Source = Unavailable("unreadable", f"{path}: fewer frames than labels")
-
-    def key(self) -> str:
-        with self._lock:
-            self._key = self._key or _cache_key(self._video, self._detect)
-            return self._key
-
-    def face(self, index: int) -> Source:
-        with self._lock:
-            if self._faces is None:
-                try:
-                    self._faces = _video_faces(self._video, _finder(self._detect), self.key())
-                except SampleError as error:
-                    self._faces, self._others = {}, Unavailable(error.kind, str(error))
-            return self._faces.get(index, self._others)
-
-
-@dataclass(frozen=True, slots=True)
-class _FaceInVideo:
-    faces: _VideoFaces
-    index: int
-
-    def load(self) -> Pixels:
-        pixels: Pixels = self.faces.face(self.index).load()
-        return pixels
-
-    def digest(self) -> str:
-        return fingerprint(self.faces.key(), self.index)
 
 
 def with_faces(dataset: Dataset, options: DataOptions) -> Dataset:
     """Videos become a record per frame. Only for frames is detection the default."""
     detect = options.detect
-    require_choice("--detect on this benchmark", detect, ("viola-jones", "none"))
+    require_choice("--detect on this benchmark", detect, (VIOLA_JONES.name, YUNET.name, "none"))
+    detector, asked = BY_NAME.get(detect or VIOLA_JONES.name), detect in BY_NAME
     if dataset.cropped:
         skipped = Notice("already-cropped", "The data is cropped: --detect is skipped.", "note")
-        return (
-            replace(dataset, notices=(*dataset.notices, skipped))
-            if detect == "viola-jones"
-            else dataset
-        )
+        return replace(dataset, notices=(*dataset.notices, skipped)) if asked else dataset
     if dataset.records and isinstance(dataset.records[0].inputs["image"], FrameFile | VideoFrame):
-        return _with_faces_in_frames(dataset, detect)
+        return _with_faces_in_frames(dataset, detector, asked)
     videos = [record for record in dataset.records if _video_of(record)]
-    if not videos and detect != "viola-jones":
+    if not videos and not asked:
         return dataset
     if videos and len(videos) < len(dataset.records):
         raise InputError(
@@ -120,43 +43,54 @@ def with_faces(dataset: Dataset, options: DataOptions) -> Dataset:
             "frames would outweigh the images: evaluate them apart."
         )
     if videos:
-        records = [
-            f for r in track(videos, "Reading videos") for f in _frame_records(r, detect != "none")
-        ]
+        records = [f for r in track(videos, "Reading videos") for f in _frame_records(r, detector)]
     else:
-        records = [_with_detection(record) for record in dataset.records]
+        records = [_with_detection(record, detector) for record in dataset.records]
     boxed = any(isinstance(record.inputs["image"], Cropped) for record in dataset.records)
-    packaging = f"{dataset.packaging}, {'given boxes, else ' if boxed else ''}{_face_rule(detect)}"
+    packaging = (
+        f"{dataset.packaging}, {'given boxes, else ' if boxed else ''}{_face_rule(detector)}"
+    )
     return replace(dataset, records=records, packaging=packaging)
 
 
-def _with_faces_in_frames(dataset: Dataset, detect: str | None) -> Dataset:
+def with_face_crop(record: Record, crop: FaceCrop) -> Record:
+    """With a detected face cut out as a model wants it. Any other picture stays as it is."""
+    image = record.inputs.get("image")
+    if not isinstance(image, Detected):
+        return record
+    return replace(record, inputs={**record.inputs, "image": image.cut_as(crop)})
+
+
+def detector_of(record: Record) -> FaceDetector | None:
+    image = record.inputs.get("image")
+    return image.found_by() if isinstance(image, Detected) else None
+
+
+def _with_faces_in_frames(dataset: Dataset, detector: FaceDetector | None, asked: bool) -> Dataset:
     """For data sets that label each frame. Nothing is decoded until a model asks for it."""
-    faces_of = cache(partial(_VideoFaces, detect=detect != "none"))
-    by_size = detect is None and isinstance(dataset.records[0].inputs["image"], FrameFile)
+    faces_of = cache(lambda path: VideoFaces(VideoFile(path), detector))
+    by_size = detector and not asked and isinstance(dataset.records[0].inputs["image"], FrameFile)
 
     def face(frame: Source) -> Source:
         if isinstance(frame, VideoFrame):
-            return _FaceInVideo(faces_of(frame.path), frame.index)
-        if by_size:
-            return _FaceUnlessCropped(frame)
-        return frame if detect == "none" else viola_jones.DetectedFace(frame)
+            return FaceInVideo(faces_of(frame.path), frame.index)
+        return DetectedFace(frame, detector, _LARGEST_CROP if by_size else 0) if detector else frame
 
     records = [replace(r, inputs={"image": face(r.inputs["image"])}) for r in dataset.records]
     where = f" in frames over {_LARGEST_CROP} px, smaller ones whole" if by_size else ""
-    packaging = f"{dataset.packaging}, {_face_rule(detect)}{where}"
+    packaging = f"{dataset.packaging}, {_face_rule(detector)}{where}"
     return replace(dataset, records=records, packaging=packaging)
 
 
-def _face_rule(detect: str | None) -> str:
-    return "whole frames" if detect == "none" else f"the largest face by {viola_jones.DESCRIPTION}"
+def _face_rule(detector: FaceDetector | None) -> str:
+    return f"the largest face by {detector.description}" if detector else "whole frames"
 
 
-def _with_detection(record: Record) -> Record:
+def _with_detection(record: Record, detector: FaceDetector | None) -> Record:
     image = record.inputs["image"]
-    if isinstance(image, Cropped):
+    if isinstance(image, Cropped) or not detector:
         return record
-    return replace(record, inputs={**record.inputs, "image": viola_jones.DetectedFace(image)})
+    return replace(record, inputs={**record.inputs, "image": DetectedFace(image, detector)})
 
 
 def _video_of(record: Record) -> VideoFile | None:
@@ -165,10 +99,9 @@ def _video_of(record: Record) -> VideoFile | None:
     return source if isinstance(source, VideoFile) else None
 
 
-def _frame_records(record: Record, detect: bool) -> list[Record]:
+def _frame_records(record: Record, detector: FaceDetector | None) -> list[Record]:
     source, video = record.inputs["image"], _video_of(record)
     assert video is not None
-    find = partial(inside, box=source.box) if isinstance(source, Cropped) else _finder(detect)
 
     def frame_record(index: int, image: Source) -> Record:
         return replace(
@@ -181,47 +114,8 @@ def _frame_records(record: Record, detect: bool) -> list[Record]:
         )
 
     try:
-        faces = _video_faces(video, find, _cache_key(source, detect))
+        faces = VideoFaces(source if isinstance(source, Cropped) else video, detector).read()
     except SampleError as error:
         # Its length is unknown, so it counts as one wrong frame and one wrong clip.
         return [frame_record(video.first, Unavailable(error.kind, str(error)))]
     return [frame_record(index, face) for index, face in faces.items()]
-
-
-def _finder(detect: bool) -> Callable[[Pixels], Pixels]:
-    return viola_jones.largest_face if detect else lambda pixels: pixels
-
-
-def _cache_key(video: Source, detect: bool) -> str:
-    return fingerprint(video.digest(), detect and viola_jones.DESCRIPTION)
-
-
-def _video_faces(video: VideoFile, find: Callable[[Pixels], Pixels], key: str) -> dict[int, Source]:
-    folder = cache_folder() / "video-faces" / key
-
-    def intact(frames: list[_CachedFrame]) -> bool:
-        return all(_face(folder, index).digest() == digest for index, digest in frames if digest)
-
-    compute = partial(_cache_faces, video, find, folder)
-    frames = cached("video-faces", f"{key}-{DECODER_VERSION}", compute, intact)
-    missed = Unavailable("no_face", "no face found")
-    return {index: _face(folder, index) if digest else missed for index, digest in frames}
-
-
-def _face(folder: Path, index: int) -> ImageFile:
-    return _CachedFace(folder / f"{index}.png")
-
-
-def _cache_faces(
-    video: VideoFile, find: Callable[[Pixels], Pixels], folder: Path
-) -> list[_CachedFrame]:
-    def cache_face(frame: Frame) -> _CachedFrame:
-        try:
-            encoded = encode_png(find(frame.pixels))
-        except SampleError:
-            return frame.index, None
-        with writing_to_cache(), replacing(Path(_face(folder, frame.index).path)) as scratch:
-            scratch.write_bytes(encoded)
-        return frame.index, digest_bytes(encoded)
-
-    return list(map_ahead(cache_face, video.load(), usable_cores(), lambda f: f.pixels.nbytes))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import require
+from affectbench.core.extras import CORE, require
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.samples import Pixels
 from affectbench.store.cache import cached_arrays
@@ -31,7 +31,7 @@ def _shrunk(plane: Field, side: int) -> Field:
 
 def optical_flow(onset: Pixels, apex: Pixels) -> Field:
     """u to the right and v downwards, in pixels of a picture of FLOW_SIDE."""
-    require("video", "cv2")
+    require(CORE, "cv2")
     import cv2
 
     opencv: Any = cv2

@@ -1,13 +1,10 @@
 """Faces and their five points, from MediaPipe's BlazeFace and face mesh."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from affectbench.core.errors import SampleError
 from affectbench.core.samples import Pixels
-from affectbench.media.crops import Box
-from affectbench.preprocess.litert import Detection, Detector, Floats, Square, infer, sigmoid
+from affectbench.preprocess.found import Face
+from affectbench.preprocess.litert import Detection, Detector, Square, infer, sigmoid
 
 DESCRIPTION = "MediaPipe 0.10.21 BlazeFace and face mesh"
 # The first misses faces below about a fifth of the picture, and the second is slower.
@@ -19,15 +16,6 @@ _MESH_SIZE, _MESH_MARGIN = 192, 1.5
 _MESH_POINTS = ((33, 133), (362, 263), (1, 1), (61, 61), (291, 291))
 
 
-@dataclass(frozen=True)
-class Face:
-    """`points` is 5 × 2 pixels: the eyes, the nose and the mouth's corners, image-left first."""
-
-    box: Box
-    points: Floats
-    score: float
-
-
 def find_faces(pixels: Pixels) -> list[Face]:
     """The largest first."""
     for detector in _DETECTORS:
@@ -35,12 +23,6 @@ def find_faces(pixels: Pixels) -> list[Face]:
         if faces := [face for found in detections if (face := _with_mesh(pixels, found))]:
             return faces
     return []
-
-
-def largest_face(pixels: Pixels) -> Face:
-    for face in find_faces(pixels):
-        return face
-    raise SampleError("no_face", "no face found")
 
 
 def _with_mesh(pixels: Pixels, found: Detection) -> Face | None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.extras import require
+from affectbench.core.extras import CORE, require
 from affectbench.core.samples import Pixels
+from affectbench.media.crops import Box
 from affectbench.store.mediapipe import model_folder, read_model
 
 Floats = NDArray[np.floating[Any]]
@@ -53,6 +54,12 @@ class Square:
     side: float
     angle: float = 0.0
 
+    @property
+    def box(self) -> Box:
+        """The square before it is turned."""
+        left, top = (round(edge - self.side / 2) for edge in self.centre.tolist())
+        return left, top, left + round(self.side), top + round(self.side)
+
     def matrix(self, size: int) -> Floats:
         """2 × 3: from the pixels of a crop of that size to the image's."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
@@ -64,7 +71,7 @@ class Square:
         return points @ matrix[:, :2].T + matrix[:, 2]
 
     def cut(self, pixels: Pixels, size: int, *, black_borders: bool = False) -> Pixels:
-        require("video", "cv2")
+        require(CORE, "cv2")
         import cv2
 
         border = cv2.BORDER_CONSTANT if black_borders else cv2.BORDER_REPLICATE

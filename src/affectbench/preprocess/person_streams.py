@@ -12,6 +12,7 @@ from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, inside
 from affectbench.media.video import Frame
 from affectbench.preprocess import stream_fallbacks as fallback
+from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.pose import ANKLES, WRISTS, Pose, find_pose, follow
 from affectbench.preprocess.stream_pictures import (
     FACE_SIZE,
@@ -50,7 +51,10 @@ class _Body:
 
 
 def streams_of(
-    frames: Iterable[Frame], box: Box | None = None, face_box: Box | None = None
+    frames: Iterable[Frame],
+    box: Box | None = None,
+    face_box: Box | None = None,
+    detector: FaceDetector = MEDIAPIPE,
 ) -> Streams:
     """From the first 10 seconds, in one pass. One frame is a still, which may have a `face_box`."""
     opening, bodies, pose = Opening(frames), [], None
@@ -69,7 +73,7 @@ def streams_of(
     if face_box:
         face, in_middle = boxed_face(middle, face_box), face_box
     else:
-        face, in_middle = _nearest_face(tried, box)
+        face, in_middle = _nearest_face(tried, box, detector)
     hidden = box or in_middle or (0, 0, 0, 0)
     mask = pose.mask(*middle.shape[:2]) if pose else box_mask(middle, hidden)
     joints = np.stack([body.joints for body in bodies]) if bodies else None
@@ -112,10 +116,10 @@ def boxed_face(pixels: Pixels, box: Box) -> Pixels | None:
 
 
 def _nearest_face(
-    tried: Sequence[tuple[Pixels, Pose | None]], box: Box | None
+    tried: Sequence[tuple[Pixels, Pose | None]], box: Box | None, detector: FaceDetector
 ) -> tuple[Pixels | None, Box | None]:
     """The face nearest to the middle frame, and its box if it is in that frame."""
     for distance, (pixels, pose) in enumerate(tried):
-        if face := face_of(pixels, pose, box):
+        if face := face_of(pixels, pose, box, detector):
             return framed(pixels, face), None if distance else face.box
     return None, None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.extras import require
+from affectbench.core.extras import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
 from affectbench.preprocess.litert import Detection, Detector, Floats, Square, infer, sigmoid
@@ -55,7 +55,7 @@ class Pose:
 
     def mask(self, height: int, width: int) -> NDArray[np.bool_]:
         """True on the person, for the picture that the pose was found in."""
-        require("video", "cv2")
+        require(CORE, "cv2")
         import cv2
 
         share = cv2.warpAffine(

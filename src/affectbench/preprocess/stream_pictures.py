@@ -6,7 +6,8 @@ from PIL import Image, ImageFilter
 
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
-from affectbench.preprocess.landmarks import Face, find_faces
+from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
+from affectbench.preprocess.found import Face
 from affectbench.preprocess.litert import Square
 from affectbench.preprocess.pose import NOSE, SHOULDERS, Pose
 
@@ -19,25 +20,27 @@ def resized(pixels: Pixels, size: int) -> Pixels:
     return np.array(Image.fromarray(pixels).resize((size, size), Image.Resampling.BILINEAR))
 
 
-def face_of(pixels: Pixels, pose: Pose | None, box: Box | None) -> Face | None:
+def face_of(
+    pixels: Pixels, pose: Pose | None, box: Box | None, detector: FaceDetector = MEDIAPIPE
+) -> Face | None:
     """The face on this body, which is never a bystander's. Without a body, the largest one."""
     if pose is None:
-        return next(iter(_faces_in(pixels, box)), None)
+        return next(iter(_faces_in(pixels, box, detector)), None)
     nose = pose.points[NOSE]
     # Searching around the head also finds faces that are too small for a search of the frame.
     reach = 1.2 * np.linalg.norm(pose.points[list(SHOULDERS)] - nose, axis=1).max()
     left, top, right, bottom = (round(edge) for edge in (*nose - reach, *nose + reach))
-    for face in _faces_in(pixels, (left, top, right, bottom)):
+    for face in _faces_in(pixels, (left, top, right, bottom), detector):
         if (face.box[:2] <= nose).all() and (nose <= face.box[2:]).all():
             return face
     return None
 
 
-def _faces_in(pixels: Pixels, box: Box | None) -> list[Face]:
+def _faces_in(pixels: Pixels, box: Box | None, detector: FaceDetector) -> list[Face]:
     region = crop(pixels, box) if box else pixels
     x, y = (max(0, box[0]), max(0, box[1])) if box else (0, 0)
     found = []
-    for face in find_faces(region) if region.size else ():
+    for face in detector.find(region) if region.size else ():
         left, top, right, bottom = face.box
         moved = (left + x, top + y, right + x, bottom + y)
         found.append(Face(moved, np.add(face.points, (x, y)), face.score))

@@ -13,13 +13,14 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.records import Fallback, Source
 from affectbench.media.crops import Box
 from affectbench.media.video import DECODER_VERSION, Frame, VideoFile
-from affectbench.preprocess import landmarks, pose
+from affectbench.preprocess import pose
+from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.person_streams import Streams, boxed_streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import TOUCHED
 from affectbench.store.cache import Arrays, cached_arrays
 
-# Raise the number with any change that moves a stream's values.
-_SETTINGS = (1, landmarks.DESCRIPTION, pose.DESCRIPTION)
+# Raise it with any change that moves a stream's values.
+_VERSION = 1
 _RECENT = 64
 STREAMS = ("face", "pose", "gait", "context")
 
@@ -32,6 +33,7 @@ class Person:
     box: Box | None
     face_box: Box | None
     way: Literal["detected", "boxed", "image"]
+    detector: FaceDetector = MEDIAPIPE
 
     def arrays(self) -> Arrays:
         streams = self._streams()
@@ -47,7 +49,7 @@ class Person:
         frames = loaded if isinstance(self.picture, VideoFile) else [Frame(0, 0.0, loaded)]
         if self.way == "image":
             return middle_image(frames, self.box)
-        return streams_of(frames, self.box, self.face_box)
+        return streams_of(frames, self.box, self.face_box, self.detector)
 
 
 class StreamStore:
@@ -75,7 +77,8 @@ class StreamStore:
         if isinstance(picture, VideoFile):
             picture, frames = replace(picture, first=0, last=None), (picture.first, picture.last)
         where = (self._digest(picture), frames, person.box, person.face_box)
-        return fingerprint(where, person.way, _SETTINGS)
+        settings = _VERSION, person.detector.description, pose.DESCRIPTION
+        return fingerprint(where, person.way, settings)
 
     def _arrays(self, person: Person) -> Arrays:
         version = f"-{DECODER_VERSION}" if isinstance(person.picture, VideoFile) else ""

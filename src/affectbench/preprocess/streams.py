@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from affectbench.core.errors import InputError, require_choice
 from affectbench.core.notices import Notice
@@ -9,7 +10,8 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Source
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.video import VideoFile
-from affectbench.preprocess import landmarks, pose
+from affectbench.preprocess import pose
+from affectbench.preprocess.detectors import WITH_POINTS, point_detector
 from affectbench.preprocess.person_streams import Streams, streams_of
 from affectbench.preprocess.stream_fallbacks import SKELETON_ONLY
 from affectbench.preprocess.stream_sources import (
@@ -65,9 +67,8 @@ def _unboxed(source: Source) -> tuple[Source, Box | None]:
 def _seen_streams(record: Record, store: StreamStore, detect: str | None) -> dict[str, Source]:
     picture, box = _unboxed(record.inputs["image"])
     face_box = _unboxed(record.inputs["face_box"])[1] if "face_box" in record.inputs else None
-    person = Person(
-        store.shared(picture), box, face_box, "boxed" if detect == "none" else "detected"
-    )
+    way: Literal["boxed", "detected"] = "boxed" if detect == "none" else "detected"
+    person = Person(store.shared(picture), box, face_box, way, point_detector(detect))
     if isinstance(picture, VideoFile):
         image = Stream(store, replace(person, way="image"), "image")
         return {"image": image} | {name: Stream(store, person, name) for name in STREAMS}
@@ -77,7 +78,7 @@ def _seen_streams(record: Record, store: StreamStore, detect: str | None) -> dic
 
 def _rules(records: Sequence[Record], detect: str | None) -> str:
     """What the packaging says of the streams. A detector that can't give them is refused."""
-    require_choice("--detect on this benchmark", detect, ("mediapipe", "none"))
+    require_choice("--detect on this benchmark", detect, (*WITH_POINTS, "none"))
     without_box = [record.id for record in records if "face_box" not in record.inputs]
     if detect == "none" and without_box:
         raise InputError(
@@ -87,7 +88,7 @@ def _rules(records: Sequence[Record], detect: str | None) -> str:
     if detect == "none":
         return "faces by given boxes, no poses, context without the face box"
     pictures, boxes = zip(*(_unboxed(record.inputs["image"]) for record in records), strict=True)
-    given, found = "given boxes", f"{landmarks.DESCRIPTION}, framed as FER2013's"
+    given, found = "given boxes", f"{point_detector(detect).description}, framed as FER2013's"
     faces = [given] * (len(without_box) < len(records)) + [found] * bool(without_box)
     people = ["given boxes"] * any(boxes) + ["the largest detection"] * (not all(boxes))
     rules = [

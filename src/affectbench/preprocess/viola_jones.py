@@ -1,20 +1,18 @@
 """Viola-Jones face detection."""
 
 import threading
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from affectbench.core.errors import InputError, SampleError
-from affectbench.core.extras import require
-from affectbench.core.hashing import fingerprint
+from affectbench.core.errors import InputError
+from affectbench.core.extras import CORE, require
 from affectbench.core.parallel import WORKING_MEMORY
-from affectbench.core.records import Source
 from affectbench.core.samples import Pixels
-from affectbench.media.crops import Box, crop
+from affectbench.media.crops import Box
+from affectbench.preprocess.found import NO_POINTS, Face
 
 SCALE_FACTOR, NEIGHBOURS, SMALLEST_FACE = 1.1, 10, 64
 DESCRIPTION = (
@@ -28,7 +26,7 @@ _DETECTING_BYTES_PER_PIXEL, _MOST_BYTES_KEPT = 60, 2**27
 def _cascade() -> Any:
     """One per thread, since a cascade keeps buffers between calls."""
     if not hasattr(_per_thread, "cascade"):
-        require("video", "cv2")
+        require(CORE, "cv2")
         import cv2
         from cv2.data import haarcascades
 
@@ -36,8 +34,8 @@ def _cascade() -> Any:
         if not (hasattr(cv2, "CascadeClassifier") and Path(file).is_file()):
             raise InputError(
                 f"OpenCV {cv2.__version__}, as installed here, has no Haar cascades to find faces "
-                "with. Uninstall every opencv package, and run pip install '.[video]' in "
-                "affectbench's folder."
+                "with. Uninstall every opencv package, and run pip install . in affectbench's "
+                "folder. Or use --detect yunet."
             )
         _per_thread.cascade = cv2.CascadeClassifier(file)
     return _per_thread.cascade
@@ -57,19 +55,7 @@ def detect_faces(pixels: Pixels) -> list[Box]:
     )
 
 
-def largest_face(pixels: Pixels) -> Pixels:
-    boxes = detect_faces(pixels)
-    if not boxes:
-        raise SampleError("no_face", "no face found")
-    return crop(pixels, max(boxes, key=lambda box: box[2] - box[0]))
-
-
-@dataclass(frozen=True, slots=True)
-class DetectedFace:
-    source: Source
-
-    def load(self) -> Pixels:
-        return largest_face(self.source.load())
-
-    def digest(self) -> str:
-        return fingerprint(self.source.digest(), DESCRIPTION)
+def find_faces(pixels: Pixels) -> list[Face]:
+    """The largest first."""
+    boxes = sorted(detect_faces(pixels), key=lambda box: box[0] - box[2])
+    return [Face(box, NO_POINTS, 1.0) for box in boxes]

@@ -11,12 +11,15 @@ from affectbench.core.errors import InputError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.kinds import kinds_of_outputs
+from affectbench.core.notices import Notice
 from affectbench.core.options import ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
+from affectbench.preprocess.detectors import FaceDetector, unmet
+from affectbench.preprocess.faces import detector_of, with_face_crop
 from affectbench.store.record import ModelRecord
 
 SHARD_SIZE = 25_000
@@ -149,7 +152,9 @@ class Plan:
         return self.trains and bool(self.model.info.adapts)
 
     def as_seen(self, record: Record) -> Record:
-        """With only the inputs that the model reads, so that no other is ever made."""
+        """With only the inputs that the model reads, and a detected face in the model's crop."""
+        if crop := self.model.face_crop:
+            record = with_face_crop(record, crop)
         asked, costly = self.model.info.inputs, self.task.benchmark.on_request
         if self.model.info.blind and "image" in record.inputs:
             asked = ("image", "clip")  # So that broken files count wrong, as for any model.
@@ -182,6 +187,15 @@ class Plan:
             for n, model in enumerate(self.candidates, 1)
         ] or [(self, fit)]
 
+    @cached_property
+    def _detector(self) -> FaceDetector | None:
+        return next(filter(None, map(detector_of, self.task.test)), None)
+
+    def crop_notices(self) -> list[Notice]:
+        crop = self.model.face_crop
+        message = crop and unmet(self.model.name, crop, self._detector)
+        return [Notice("not-aligned", message)] if message else []
+
     def model_record(self) -> ModelRecord:
         each = [model.choices() for model in self.candidates or [self.model]]
         choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
@@ -189,6 +203,9 @@ class Plan:
             choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"
         if self.trains and self.model.info.takes_benchmark_input:
             choices["input"] = self.task.benchmark.input.describe()
+        if crop := self.model.face_crop:
+            cut = self._detector.settled(crop).describe() if self._detector else "as in the data"
+            choices["face crop"] = cut
         if self.prompt:
             choices["prompt"] = self.prompt.describe()
         return ModelRecord(

@@ -115,7 +115,7 @@ class RunCall:
         for column in self.scoring.by or ():
             slice_values(sample_table(task.folds), column)  # Fail before the inference.
         self._judge_address(plan)
-        notices = list(task.notices)
+        notices = [*task.notices, *plan.crop_notices()]
         if len(plan.options.seeds) > 1 and not plan.trains:
             message = f"--seeds repeats training, and {name} does not train: it ran once."
             notices.append(Notice("seeds-unused", message, "note"))

@@ -9,6 +9,7 @@ import polars as pl
 
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
+from affectbench.core.options import YUNET_HINT
 from affectbench.core.probabilities import (
     NOT_LOGITS,
     are_plainly_probabilities,
@@ -119,10 +120,10 @@ def _failures(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         )
         named = "detail" if kind in ("unreadable", "outside_classes") else "id"
         examples = some(failed[named].fill_null(failed["id"]).unique(maintain_order=True), 3)
-        yield Notice(
-            kind.replace("_", "-"),
-            f"{counted(count, 'sample')} counted {how}, {FAILURES.get(kind, kind)}: {examples}.",
-        )
+        message = f"{counted(count, 'sample')} counted {how}, {FAILURES.get(kind, kind)}"
+        packaging = joined.run.record.data.packaging
+        hint = kind == "no_face" and any(name in packaging for name in ("Viola-Jones", "MediaPipe"))
+        yield Notice(kind.replace("_", "-"), f"{message}: {examples}.{YUNET_HINT * hint}")
 
 
 def _single_group(joined: JoinedRun, result: Result) -> Iterator[Notice]:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from affectbench.networks.weights import head_name
 from affectbench.training.recipe import Recipe
 
 _WARM_UP = 0.05
@@ -61,8 +62,16 @@ def _start_momentum_at_zero(optimizer: torch.optim.Optimizer, *_: Any) -> None:
                 optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
 
 
-def make_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    return optimizers_of(network.parameters(), recipe)
+def make_optimizers(
+    network: nn.Module, recipe: Recipe, outputs: int = 0
+) -> list[torch.optim.Optimizer]:
+    """With a `backbone_rate`, only the last layer of `outputs` values keeps the recipe's own."""
+    if not recipe.backbone_rate:
+        return optimizers_of(network.parameters(), recipe)
+    head = list(network.get_submodule(head_name(network, outputs)).parameters())
+    backbone = [weight for weight in network.parameters() if all(weight is not w for w in head)]
+    slower = recipe.changed({"learning_rate": recipe.backbone_rate})
+    return [*optimizers_of(backbone, slower), *optimizers_of(head, recipe)]
 
 
 def optimizers_of(

@@ -9,13 +9,17 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_serializer,
 )
 
 from affectbench.core.errors import InputError, did_you_mean
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+# Only the plain stage knows these.
+PLAIN_ONLY = ("mixup", "freeze", "backbone_rate")
 
 
 class Recipe(BaseModel):
@@ -42,6 +46,14 @@ class Recipe(BaseModel):
     training_precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     precision: Literal["fp32", "bf16", "fp16", "int8"] = "fp32"
     views: Literal[1, 2, 4] = 1
+    mixup: NonNegativeFloat = 0.0
+    freeze: bool = False
+    backbone_rate: PositiveFloat | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Any) -> dict[str, Any]:
+        """Run folders hold a digest of the settings, and older ones know none of these."""
+        return {key: value for key, value in dump(self).items() if value or key not in PLAIN_ONLY}
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         known = type(self).model_fields

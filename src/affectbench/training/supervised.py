@@ -33,7 +33,7 @@ class Supervised(Stage):
         feed: Feed,
         recipe: Recipe,
     ) -> None:
-        super().__init__(network, make_optimizers(network, recipe))
+        super().__init__(network, make_optimizers(network, recipe, len(classes)))
         self.epochs, self.patience = recipe.epochs, recipe.patience
         self.recipe, self.feed, self.device = recipe, feed, next(network.parameters()).device
         # Copying rows is quick, and on a second thread torch's helpers would fight for the cores.
@@ -68,8 +68,19 @@ class Supervised(Stage):
             return self.network(fed)
 
     def loss(self, batch: Any) -> torch.Tensor:
-        arrays, labels = batch
-        return self.objective.loss(self.outputs(arrays).float(), send(labels, self.device))
+        arrays, labels = batch[0], send(batch[1], self.device)
+        if self.recipe.mixup:
+            return self._mixed_loss(arrays, labels)
+        return self.objective.loss(self.outputs(arrays).float(), labels)
+
+    def _mixed_loss(self, arrays: Any, labels: torch.Tensor) -> torch.Tensor:
+        """Mixup (Zhang et al. 2018): each image is blended with its neighbour, and so its loss."""
+        share = float(torch.distributions.Beta(self.recipe.mixup, self.recipe.mixup).sample())
+        images = self.feed.network_input(arrays, self.device, self.recipe)
+        with computing_in(self.recipe.training_precision, self.device):
+            outputs = self.network(images.lerp(images.roll(1, 0), share)).float()
+        own, other = (self.objective.loss(outputs, y) for y in (labels, labels.roll(1, 0)))
+        return own.lerp(other, share)
 
     def update(self, batch: Any, progress: float) -> torch.Tensor:
         return self.descend(self.loss(batch), self.optimizers, progress)

@@ -22,6 +22,7 @@ from affectbench.media.annotations import FivePoints
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageBytes, encode_png
 from affectbench.preprocess import landmarks
+from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS, with_face_regions
 
 METHOD = ("--model", f"{sets.__file__}:Method")
@@ -158,13 +159,13 @@ def detected(monkeypatch, tmp_path):
     """The calls of a detector that finds the look-alikes' box, unless the face is sad."""
     calls = []
 
-    def largest_face(pixels):
+    def largest(detector, pixels):
         calls.append(pixels.shape)
         if pixels[45, 80, 0] == sets.grey("sadness"):
             raise SampleError("no_face", "no face found")
         return landmarks.Face(sets.BOX, np.array(sets.POINTS, float), 1.0)
 
-    monkeypatch.setattr(landmarks, "largest_face", largest_face)
+    monkeypatch.setattr(FaceDetector, "largest", largest)
     monkeypatch.setenv("AFFECTBENCH_CACHE", str(tmp_path / "cache"))
     return calls
 
@@ -198,7 +199,7 @@ def test_on_real_faces_the_points_agree_however_the_crop_was_made(
     [whole], _ = inputs_of(tmp_path / "whole", detect="mediapipe")
     (tmp_path / "crop" / "neutral").mkdir(parents=True)
     Image.fromarray(whole["image"].load()).save(tmp_path / "crop" / "neutral" / "a.png")
-    box = " ".join(map(str, landmarks.largest_face(np.array(Image.open(photo))).box))
+    box = " ".join(map(str, MEDIAPIPE.largest(np.array(Image.open(photo))).box))
     boxed = write_lines(tmp_path / "boxed.csv", "path,gold,box", f"{photo},neutral,{box}")
     for other in (tmp_path / "crop", boxed):
         [inputs], _ = inputs_of(other)

@@ -10,7 +10,7 @@ from skimage.transform import SimilarityTransform
 
 from affectbench.core.errors import SampleError
 from affectbench.preprocess.alignment import TEMPLATE, aligned, fitted_square
-from affectbench.preprocess.landmarks import largest_face
+from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.preprocess.litert import Square
 
 
@@ -45,7 +45,7 @@ def test_the_onset_frame_alone_decides_the_crop(tmp_path, london, mediapipe_mode
     clip = (
         one_clip(tmp_path, [tilted, shifted, Image.new("RGB", tilted.size)]).inputs["clip"].load()
     )
-    onset, apex = (largest_face(clip[place]).points for place in (0, 8))
+    onset, apex = (MEDIAPIPE.largest(clip[place]).points for place in (0, 8))
     assert onset == pytest.approx(224 * TEMPLATE, abs=8)
     assert abs(onset[0, 1] - onset[1, 1]) < 4
     assert np.linalg.norm((apex - onset).mean(axis=0)) == pytest.approx(14, abs=3)
@@ -76,5 +76,5 @@ def test_crema_d_passes_through_alignment_and_sampling(tmp_path, real_data, medi
     assert all(clip["fallbacks"] == ["apex_missing"] for clip in shown)
     assert Image.open(file).width > 16 * 100
     for record in records_of("custom/micro", data, detect=None).values():
-        points = largest_face(record.inputs["onset"].load()).points
+        points = MEDIAPIPE.largest(record.inputs["onset"].load()).points
         assert points == pytest.approx(224 * TEMPLATE, abs=12)

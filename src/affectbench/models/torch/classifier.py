@@ -14,7 +14,7 @@ from safetensors.torch import save
 from torch import nn
 
 from affectbench.core.emotions import resolve
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, NoHeatMapError
 from affectbench.core.fitting import FitContext
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import ImageSpec
@@ -36,7 +36,8 @@ from affectbench.training.devices import (
 from affectbench.training.feeds import Feed, PreparedSamples, pinned_arrays
 from affectbench.training.image_feed import ImageFeed
 from affectbench.training.objectives import activation
-from affectbench.training.recipe import Recipe
+from affectbench.training.probe import PROBE_DEFAULTS, fit_probe
+from affectbench.training.recipe import PLAIN_ONLY, Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
 
@@ -64,15 +65,28 @@ class TorchClassifier:
 
     def __init__(self, device: str = "auto", **settings: Any) -> None:
         self.device = find_device(device)
-        self.recipe = self.recipe.changed(settings)
+        probes = self.recipe.changed(settings).freeze and settings.get("freeze")
+        self.recipe = self.recipe.changed((PROBE_DEFAULTS if probes else {}) | settings)
         self.resolved: dict[str, str] = {}
         if self.recipe.training_precision == "auto":
             self.resolved = {"training_precision": fastest_training_precision(self.device)}
             self.recipe = self.recipe.changed(self.resolved)
         if self.recipe.views > 1 or self.recipe.precision == "int8":
             self._need_images("--set views or precision=int8")
+        self._check_plain_settings()
         self.network: nn.Module | None = None
         self._engine: Any = None
+
+    def _check_plain_settings(self) -> None:
+        given = [key for key in PLAIN_ONLY if getattr(self.recipe, key)]
+        own_stages = type(self).stages is not TorchClassifier.stages
+        if given and (own_stages or not self._takes_one_image):
+            raise InputError(
+                f"--set {given[0]} is for networks that take one image and train in the plain "
+                "stage, and this one doesn't. Drop it."
+            )
+        if self.recipe.freeze and given != ["freeze"]:
+            raise InputError("--set freeze=true goes with neither mixup nor backbone_rate.")
 
     def build(self, classes: int) -> nn.Module:
         """An untrained network that maps a batch of images to `classes` logits."""
@@ -170,9 +184,14 @@ class TorchClassifier:
         torch.manual_seed(context.seed)
         self.input = self.input or context.input
         is_new = self.network is None
+        if is_new and self.recipe.freeze and is_ours(self.build):
+            raise InputError("--set freeze=true would keep random weights. Use a trained model.")
         self._use_for(context.classes)
         if is_new:
             self._give_first_weights(train)
+        if self.recipe.freeze:
+            fit_probe(self._network, self.feed, train, self.recipe, context)
+            return
         loop.train(
             self._network,
             self.stages(train, adapt),
@@ -239,7 +258,8 @@ class TorchClassifier:
 
     def explain(self, samples: Sequence[Sample], classes: Sequence[int]) -> NDArray[Any]:
         """A Grad-CAM map for each sample and the class at that position."""
-        self._need_images("Grad-CAM")
+        if not self._takes_one_image:
+            raise NoHeatMapError("Grad-CAM is for networks that take one image.")
         layer = self.explained_layer(self._network)
         return grad_cam(self._network, layer, self._fed(samples), classes).cpu().numpy()
 

@@ -6,7 +6,7 @@ from typing import Any
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import require
+from affectbench.core.extras import CORE, require
 from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
@@ -30,7 +30,7 @@ class FlowClassifier(ClipClassifier):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        require("video", "cv2")
+        require(CORE, "cv2")
         for key in ("warp", "light", "erase"):
             if getattr(self.recipe, key):
                 raise InputError(f"--set {key} is for pictures. A flow can only be flipped.")

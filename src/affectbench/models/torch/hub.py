@@ -131,7 +131,7 @@ class TransformersClassifier(HubClassifier):
                 nn.init.zeros_(weight)
         if len(set(labels)) < len(labels):
             labels = _unnamed(len(labels))  # ImageNet has two cranes.
-        spec = _spec_of(self._repository.load(transformers.AutoImageProcessor), name)
+        spec = processor_spec(self._repository.load(transformers.AutoImageProcessor), name)
         resized = bool(size) and spec.size != (size, size)
         self._adopt(_Logits(classifier, resized), labels, spec, classes, size)
 
@@ -156,7 +156,7 @@ class TransformersClassifier(HubClassifier):
         return super()._folded()
 
 
-def _spec_of(processor: Any, name: str) -> ImageSpec:
+def processor_spec(processor: Any, name: str) -> ImageSpec:
     """The processor as an ImageSpec, so that training and ONNX can use it; checked against it."""
     face = draw_face("happiness", "probe", 0, size=160)[:, 16:-16]
     theirs = processor(Image.fromarray(face), return_tensors="pt")["pixel_values"].numpy()

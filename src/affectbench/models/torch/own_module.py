@@ -1,15 +1,18 @@
 """A user's nn.Module with its checkpoint, described by a model file of kind "torch"."""
 
 import inspect
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from affectbench.core.errors import InputError
 from affectbench.models.model_file import ModelFile
 from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.models.user_code import construct, import_from_file, source_digests
+from affectbench.models.user_code import construct, import_from_file, reporting, source_digests
 from affectbench.networks.weights import load_weights, read_weights
 
 
@@ -32,7 +35,52 @@ class OwnModule(TorchClassifier):
         load_weights(network, read_weights(weights), str(described.path))
         self.input, self.files = described.input, [described.path]
         self.version = [source_digests(type(network)), type(network).__name__, described.settings]
-        self.use(network, described.classes)
+        self.use(network, described.kept_classes)
+        self._select_outputs(described)
+
+    def _select_outputs(self, described: ModelFile) -> None:
+        """One blank image shows what the network returns."""
+        blank = torch.zeros(2, self._spec.channels, *self._spec.size, device=self.device)
+        remedy = "Check [input] in the model file."
+        with torch.no_grad(), reporting(f"Trying {described.model}", InputError, remedy):
+            returned = self._network(blank)
+        if torch.is_tensor(returned) and not (described.outputs_read or described.ignore):
+            return
+        shapes = {key: list(tensor.shape[1:]) for key, tensor in _members(returned).items()}
+        keys = described.outputs_read or ((0,) if torch.is_tensor(returned) else ())
+        known = keys and all(key in shapes for key in keys)
+        if not known or sum(math.prod(shapes[key]) for key in keys) != len(described.classes):
+            found = ", ".join(f"{key!r} shaped {shape}" for key, shape in shapes.items())
+            raise InputError(
+                f"{described.model} returns {found or 'no tensor'}. In the model file, say which "
+                f"to read, as in read = {next(iter(shapes), 0)!r}. Together they must hold a value "
+                f"for each of the {len(described.classes)} names under 'classes'."
+            )
+        picked = None if torch.is_tensor(returned) else keys
+        kept = described.kept if described.ignore else None
+        self.use(_Selected(self._network, picked, kept), described.kept_classes)
+
+
+def _members(returned: Any) -> dict[int | str, torch.Tensor]:
+    listed = returned if isinstance(returned, tuple | list) else [returned]
+    members = returned if isinstance(returned, Mapping) else dict(enumerate(listed))
+    return {key: member for key, member in members.items() if torch.is_tensor(member)}
+
+
+class _Selected(nn.Module):
+    """Joins the members `keys` of a network's tuple or dict, and keeps the columns `kept`."""
+
+    def __init__(
+        self, network: nn.Module, keys: Sequence[int | str] | None, kept: list[int] | None
+    ) -> None:
+        super().__init__()
+        self.network, self._keys, self._kept = network, keys, kept
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        returned = self.network(images)
+        members = [returned[key] for key in self._keys] if self._keys else [returned]
+        joined = torch.cat([member.reshape(member.shape[0], -1) for member in members], dim=1)
+        return joined if self._kept is None else joined[:, self._kept]
 
 
 def _construct(described: ModelFile) -> nn.Module:

@@ -1,13 +1,18 @@
 """The built-in networks with their recipes."""
 
+from typing import Any
+
 from torch import nn
 
+from affectbench.core.errors import InputError
 from affectbench.core.image_spec import GRAY_48, IMAGENET_MEAN, IMAGENET_STD, ImageSpec
 from affectbench.explain.grad_cam import last_convolution
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.compact import compact
 from affectbench.networks.gimefive import gimefive, gimefive_vgg
 from affectbench.training.recipe import Recipe
+
+_MOST_WIDTH = 8
 
 
 class GiMeFive(TorchClassifier):
@@ -89,5 +94,18 @@ class Compact(TorchClassifier):
         views=4,
     )
 
+    width = 1.0
+
+    def __init__(self, device: str = "auto", width: float | None = None, **settings: Any) -> None:
+        super().__init__(device, **settings)
+        if width is not None:
+            if type(width) not in (int, float) or not 0 < width <= _MOST_WIDTH:
+                raise InputError(f"--set width takes a number above 0, up to {_MOST_WIDTH}.")
+            self.width = width
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | ({} if self.width == 1 else {"width": self.width})
+
     def build(self, classes: int) -> nn.Module:
-        return compact(classes)
+        return compact(classes, self.width)

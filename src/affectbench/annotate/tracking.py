@@ -1,0 +1,110 @@
+"""Following faces from frame to frame, by where they should be and by how they look."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from affectbench.core.samples import Pixels
+from affectbench.media.crops import Box, crop
+
+Floats = NDArray[np.floating[Any]]
+LOST_AFTER_SECONDS = 2.0
+_STEPS_REMEMBERED, _LOOK_SIZE = 12, 12
+# In face widths: how far from where it should be a face may lie, and how that grows per second.
+_REACH, _REACH_PER_SECOND = 0.8, 2.0
+# The mean difference of two thumbnails, from 0 to 1, that weighs as much as one face width.
+_LOOK_PER_WIDTH = 0.1
+_MOST_LOOK_DIFFERENCE, _MOST_GROWTH, _LOOK_RENEWAL = 0.2, 2.0, 0.3
+_NO_MATCH = 1e6
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A face in one frame. `look` is a thumbnail, and `width` the side of a square of its area."""
+
+    centre: Floats
+    width: float
+    look: Floats
+
+    @classmethod
+    def of(cls, pixels: Pixels, box: Box) -> "Sighting":
+        corner, far_corner = np.reshape(box, (2, 2))
+        small = Image.fromarray(crop(pixels, box)).resize((_LOOK_SIZE,) * 2, Image.Resampling.BOX)
+        width = float(np.sqrt(np.prod(far_corner - corner)))
+        return cls((corner + far_corner) / 2, width, np.asarray(small) / 255)
+
+
+@dataclass
+class _Track:
+    number: int
+    width: float
+    look: Floats
+    steps: deque[tuple[float, Floats]] = field(
+        default_factory=lambda: deque(maxlen=_STEPS_REMEMBERED)
+    )
+
+    @property
+    def last_seen(self) -> float:
+        return self.steps[-1][0]
+
+    def expected(self, seconds: float) -> Floats:
+        """Where it gets at the speed of its last steps."""
+        (began, start), (ended, end) = self.steps[0], self.steps[-1]
+        return end + (end - start) * (seconds - ended) / (ended - began) if ended > began else end
+
+    def cost(self, seconds: float, seen: Sighting) -> float:
+        moved_on, stopped = (
+            float(np.linalg.norm(seen.centre - place)) / self.width
+            for place in (self.expected(seconds), self.steps[-1][1])
+        )
+        unlike, growth = float(abs(seen.look - self.look).mean()), seen.width / self.width
+        if (
+            min(moved_on, stopped) > _REACH + _REACH_PER_SECOND * (seconds - self.last_seen)
+            or unlike > _MOST_LOOK_DIFFERENCE
+            or max(growth, 1 / growth) > _MOST_GROWTH
+        ):
+            return _NO_MATCH
+        return min(moved_on, stopped + 0.5) + unlike / _LOOK_PER_WIDTH
+
+
+class Tracker:
+    """Numbers the people of one video from 0. Whoever is lost and comes back gets a new number."""
+
+    def __init__(self) -> None:
+        self._tracks: list[_Track] = []
+        self._count, self._before = 0, 0.0
+
+    def follow(self, seconds: float, faces: Sequence[Sighting]) -> list[int]:
+        """The number of each face. Frames must come in order."""
+        # Counted to the frame before, so that a wide gap between frames alone loses nobody.
+        tracks = [t for t in self._tracks if self._before - t.last_seen < LOST_AFTER_SECONDS]
+        matched = self._matched(seconds, faces, tracks) if faces and tracks else {}
+        for index, seen in enumerate(faces):
+            if index not in matched:
+                matched[index] = _Track(self._count, seen.width, seen.look)
+                tracks.append(matched[index])
+                self._count += 1
+            track = matched[index]
+            others = (other for other in tracks if other is not track and other.steps)
+            # Next to someone else, its box may hold a part of their face.
+            if all(np.linalg.norm(o.expected(seconds) - seen.centre) > seen.width for o in others):
+                track.look = track.look + (seen.look - track.look) * _LOOK_RENEWAL
+            track.width = seen.width
+            track.steps.append((seconds, seen.centre))
+        self._tracks, self._before = tracks, seconds
+        return [matched[index].number for index in range(len(faces))]
+
+    @staticmethod
+    def _matched(
+        seconds: float, faces: Sequence[Sighting], tracks: Sequence[_Track]
+    ) -> dict[int, _Track]:
+        from scipy.optimize import linear_sum_assignment
+
+        costs = np.array([[track.cost(seconds, seen) for track in tracks] for seen in faces])
+        pairs = np.transpose(linear_sum_assignment(costs)).tolist()
+        return {row: tracks[column] for row, column in pairs if costs[row, column] < _NO_MATCH}
