@@ -24,3 +24,5 @@ def copy(release, unpacked, tmp_path, monkeypatch):
     replay.lay_out(release, unpacked(release / "data.tar.xz"), tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    # A training goes on only in the precision that it began in, and these began without bf16.
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)

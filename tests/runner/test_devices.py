@@ -82,7 +82,7 @@ def placements(result):
 
 
 def settling_on(monkeypatch, precision):
-    monkeypatch.setattr(classifier, "fastest_training_precision", lambda _: precision)
+    monkeypatch.setattr(classifier, "fastest_training_precision", lambda *_, **__: precision)
 
 
 def test_each_jobs_device_and_precision_is_printed_and_recorded(run, tmp_path):

@@ -54,7 +54,7 @@ def stored_form(record: RunRecord) -> Any:
     used = {
         package: str(sys.modules[module].__version__)
         for module, package in _RECORDED_PACKAGES.items()
-        if module in sys.modules
+        if sys.modules.get(module)
     }
     versions = record.versions | {"python": sys.version.split()[0]} | used
     return json.loads(json.dumps(asdict(replace(record, versions=versions)), default=str))

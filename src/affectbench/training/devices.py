@@ -52,11 +52,22 @@ def _lacks_cuda() -> str | None:
     return f"PyTorch {torch.__version__} was built without CUDA."
 
 
-def fastest_training_precision(device: torch.device) -> str:
+def fastest_training_precision(device: torch.device, *, in_3d: bool = False) -> str:
     """Half precision only where the hardware has it: emulated, it is many times slower."""
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+    has_bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bf16" if has_bf16 and not in_3d else "fp32"
+
+
+def require_right_gradients(network: torch.nn.Module, precision: str, device: torch.device) -> None:
+    """Seen with PyTorch 2.14 and AVX-512 bf16, on maps of two frames: errors of 100%, or NaN."""
+    in_3d = any(isinstance(layer, torch.nn.Conv3d) for layer in network.modules())
+    if in_3d and (device.type, precision) == ("cpu", "bf16"):
+        raise InputError(
+            "On a CPU, PyTorch can get the gradients of 3D convolutions wrong in bf16. Add --set "
+            "training_precision=fp32, in another --out."
+        )
 
 
 def computing_in(precision: str, device: torch.device) -> AbstractContextManager[Any]:

@@ -114,3 +114,12 @@ def test_still_images_are_refused(model, named, tmp_path):
     data = write_colours(tmp_path / "data", train=1, test=1)
     words = ("run", "custom/emotion", "--model", model, "--data", data, "--out", tmp_path / "out")
     assert named in refusal(*words)
+
+
+def test_3d_convolutions_never_train_in_a_cpus_bf16(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    assert import_from_file(EXAMPLE, "SmallClipNet")(device="cpu").resolved == {
+        "training_precision": "fp32"
+    }
+    forced = run(OWN, clips, tmp_path / "run", device="cpu", training_precision="bf16")
+    assert "3D convolutions" in refusal(*forced)

@@ -32,6 +32,7 @@ from affectbench.training.devices import (
     fastest_training_precision,
     find_device,
     memory_format,
+    require_right_gradients,
 )
 from affectbench.training.feeds import Feed, PreparedSamples, pinned_arrays
 from affectbench.training.image_feed import ImageFeed
@@ -62,6 +63,7 @@ class TorchClassifier:
     files: Sequence[Path] | None = ()
     # The checkpoint that training starts from. A loaded model no longer needs it.
     _start_file: Path | None = None
+    _convolves_in_3d = False
 
     def __init__(self, device: str = "auto", **settings: Any) -> None:
         self.device = find_device(device)
@@ -69,7 +71,8 @@ class TorchClassifier:
         self.recipe = self.recipe.changed((PROBE_DEFAULTS if probes else {}) | settings)
         self.resolved: dict[str, str] = {}
         if self.recipe.training_precision == "auto":
-            self.resolved = {"training_precision": fastest_training_precision(self.device)}
+            fastest = fastest_training_precision(self.device, in_3d=self._convolves_in_3d)
+            self.resolved = {"training_precision": fastest}
             self.recipe = self.recipe.changed(self.resolved)
         if self.recipe.views > 1 or self.recipe.precision == "int8":
             self._need_images("--set views or precision=int8")
@@ -189,6 +192,7 @@ class TorchClassifier:
         self._use_for(context.classes)
         if is_new:
             self._give_first_weights(train)
+        require_right_gradients(self._network, self.recipe.training_precision, self.device)
         if self.recipe.freeze:
             fit_probe(self._network, self.feed, train, self.recipe, context)
             return

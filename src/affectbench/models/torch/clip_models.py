@@ -36,6 +36,7 @@ class ClipClassifier(TorchClassifier):
     inputs: Sequence[str] = ("clip",)
     batch_size = 8
     least_size = 1
+    _convolves_in_3d = True
 
     def __init__(
         self, size: int | None = None, weights: str | Path | None = None, **settings: Any

@@ -27,6 +27,7 @@ class FlowClassifier(ClipClassifier):
     inputs = ("onset", "image")
     batch_size = 256
     least_size = 14
+    _convolves_in_3d = False
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
