@@ -202,3 +202,54 @@ def test_zero_shot_scores_are_the_models_own_under_recorded_prompts(towers, draw
         "sadness": ["sad face"],
         "happiness": ["happy face"],
     }
+
+
+HEADS = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, form):
+        super().__init__()
+        self.main, self.spare, self.form = nn.Linear(3, 7), nn.Linear(3, 7), form
+
+    def forward(self, images):
+        main, spare = (head(images.mean((2, 3))) for head in (self.main, self.spare))
+        return {"one": main, "tuple": (main, spare), "sum": main + spare}[self.form]
+"""
+
+
+def two_heads(folder, form, keys=""):
+    file, _ = own(folder, form, keys, names=np.array(["a"]))
+    (folder / "net.py").write_text(HEADS)
+    exec(HEADS, defined := {})
+    torch.save(
+        {"model": defined["Net"](form).state_dict(), "names": np.array(["a"])}, folder / "w.pt"
+    )
+    file.write_text(file.read_text().replace('"anger", "disgust"', '"disgust", "anger"'))
+    return file
+
+
+def scores_of(model, manifest, out):
+    words = "predict", manifest.parent / "s01", "--model", model, "--no-annotate", "--out", out
+    row = cli_json(*words, "--detect", "none")["rows"][0]
+    return [row[name] for name in BASIC_SEVEN]
+
+
+@pytest.mark.parametrize(("form", "keys"), [("one", ""), ("tuple", "read = 0")])
+def test_the_head_that_answers_is_the_one_that_gets_new_classes(form, keys, drawn_faces, tmp_path):
+    file, out = two_heads(tmp_path, form, keys), tmp_path / "run"
+    cli(*training(drawn_faces, out, "--train", model=file, epochs=1, learning_rate=1e-9))
+    before = scores_of(file, drawn_faces, tmp_path / "p")
+    assert scores_of(model_file(out), drawn_faces, tmp_path / "p") == pytest.approx(
+        before, abs=1e-5
+    )
+    if keys:
+        file.write_text(file.read_text().replace("read = 0", "read = 1"))
+        assert "another `read`" in refusal(
+            *evaluation(model_file(out), drawn_faces, tmp_path / "r")
+        )
+
+
+def test_two_heads_that_answer_together_are_refused(drawn_faces, tmp_path):
+    words = training(drawn_faces, tmp_path / "run", "--train", model=two_heads(tmp_path, "sum"))
+    assert "several last layers (main, spare)" in refusal(*words)

@@ -127,3 +127,14 @@ def test_streams_take_their_face_from_it(mediapipe_models, tmp_path):
         for name in ("mediapipe", "yunet")
     )
     assert 0 < np.abs(usual.load().astype(int) - ours.load()).mean() < 40
+
+
+def test_a_trained_model_gets_the_faces_that_it_was_trained_on(tmp_path):
+    data = manifest(tmp_path, "png", astronaut())
+    Image.fromarray(astronaut()).save(tmp_path / "c.png")
+    data.write_text("path,gold,split\na.png,happy,train\nb.png,sad,train\nc.png,sad,test\n")
+    run = "run", "custom/emotion", "--model", "majority", "--data", data, "--detect", "yunet"
+    cli(*run, "--out", tmp_path / "run")
+    [model] = tmp_path.glob("run/jobs/*/model/model.toml")
+    done = cli_json("predict", tmp_path / "c.png", "--model", model, "--out", tmp_path / "out")
+    assert done["choices"]["faces"] == f"{YUNET.description}; aligned"

@@ -91,6 +91,10 @@ class Decider:
             scores = outcomes.scores[row].tolist() if given and outcomes.scores is not None else []
             numbers = {name: given[name] for name in self.numbers if given}
             label = classes[chosen] if chosen >= 0 else answer.label
+            if not (classes or given or answer.failure):
+                raise InputError(
+                    f"predict shows scores, and {self.model.name} gives none. Use `run`."
+                )
             failure = None if label or numbers else answer.failure or "unparsed"
             named = dict(zip(classes, scores, strict=False))
             found.append(Decision(label, named, failure, answer.explanation, numbers))

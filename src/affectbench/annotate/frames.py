@@ -15,7 +15,13 @@ from affectbench.annotate.occlusion import occlusion_map
 from affectbench.annotate.smoothing import Smoother
 from affectbench.annotate.tracking import Tracker
 from affectbench.core.errors import IncompleteError, InputError, NoHeatMapError
-from affectbench.core.parallel import BYTES_UNDER_WAY, batches_within, map_ahead, usable_cores
+from affectbench.core.parallel import (
+    BYTES_UNDER_WAY,
+    batches_within,
+    is_ours,
+    map_ahead,
+    usable_cores,
+)
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
 from affectbench.media.video import Frame
@@ -47,13 +53,15 @@ class FaceAnnotator:
         self._decider, self._explains, self.smooth = decider, explain, smooth
         self._own_maps = model.info.explain
         self.locator = FaceLocator(model, detect)
-        self.guessed_landmarks = 0
+        self.guessed_landmarks = self.unanswered = 0
 
     @property
     def explained_by(self) -> str | None:
         if not self._explains:
             return None
-        return "the model's own maps" if self._own_maps else "occlusion"
+        if not self._own_maps:
+            return "occlusion"
+        return "Grad-CAM" if is_ours(self._own_maps) else "the model's own"
 
     def annotate(
         self, frames: Iterable[Frame], name: str, batch_size: int, *, moves: bool
@@ -76,6 +84,7 @@ class FaceAnnotator:
             for (frame, found), own in zip(batch, records, strict=True):
                 self.guessed_landmarks += sum(one.guessed_landmarks for one in found)
                 raw = shown = [next(decisions) for _ in found]
+                self.unanswered += sum(bool(one.failure) for one in raw)
                 tracks = _tracks(tracker, frame, found) if moves else []
                 if smoother:
                     pairs = zip(tracks, raw, strict=True)

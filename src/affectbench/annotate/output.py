@@ -137,7 +137,7 @@ def write_faces(annotator: FaceAnnotator, output: Output, pictures: Pictures) ->
                 show(replace(frame, pixels=_annotated(frame, faces)))
     if output.folder and pictures.moves and summary.frames:
         summary.files.append(output.folder / f"{pictures.stem}.timeline.png")
-        mean = f", mean of the last {annotator.smooth:g} s" if annotator.smooth else ""
+        mean = f", smoothed over {annotator.smooth:g} s" if annotator.smooth else ""
         timeline.save(summary.files[-1], pictures.name + mean)
     return output.finish(summary)
 

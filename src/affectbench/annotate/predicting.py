@@ -137,7 +137,7 @@ def predict(
     choices = {
         "faces": annotator.locator.describe(),
         "frames": moves and every > 1 and f"one in {every}",
-        "smoothing": moves and smooth and f"the mean of each track's last {smooth:g} s",
+        "smoothing": moves and smooth and f"over each track's last {smooth:g} s",
         "heat maps": annotator.explained_by,
     }
     named = {key: text for key, text in choices.items() if isinstance(text, str)}
@@ -146,6 +146,8 @@ def predict(
 
 def _warnings(annotator: FaceAnnotator, summaries: Sequence[SourceSummary]) -> list[str]:
     locator, found = annotator.locator, []
+    if annotator.unanswered:
+        found.append(f"The model gave no answer for {counted(annotator.unanswered, 'face')}.")
     if annotator.guessed_landmarks:
         faces = counted(annotator.guessed_landmarks, "face")
         found.append(f"No landmarks were found on {faces}, so mean positions stand in.")

@@ -34,6 +34,8 @@ def fetch(
     They go to the cache, or to the folder `out`. With `source` they come from that folder.
     """
     origin = Path(source).expanduser() if source else None
+    if origin and not origin.is_dir():
+        raise InputError(f"--from {origin} is no folder. Name the folder that holds the files.")
     if name in (None, "mediapipe"):
         folder = Path(out) if out else mediapipe.model_folder()
         with writing_to_cache() if folder.is_relative_to(cache_folder()) else nullcontext():

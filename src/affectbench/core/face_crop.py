@@ -27,8 +27,12 @@ class FaceCrop:
         if self.points is None:
             return
         shares = all(0 <= share <= 1 for point in self.points for share in point)
-        if not (shares and len(self.points) == len(set(self.points)) == 5):
+        if not (shares and len(self.points) == 5):
             raise ValueError("points are five pairs of x and y, as shares of the crop from 0 to 1")
+        if self.points[0][0] >= self.points[1][0] or self.points[3][0] >= self.points[4][0]:
+            raise ValueError(
+                "of the eyes and the mouth's corners, the one with the lower x is first"
+            )
         if self.crop not in (None, "aligned"):
             raise ValueError('points go with crop = "aligned"')
 

@@ -4,6 +4,8 @@ import hashlib
 import re
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from affectbench.core.errors import InputError, some
 _WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network")
 # What DataParallel, torch.compile and Lightning modules put before every name.
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
+_HEAD = "affectbench_head"
 
 
 def cpu_copies(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -43,8 +46,8 @@ def _plain_data() -> list[Any]:
         for maker in makers
         for core in ("core", "_core")  # NumPy 1 and 2.
     ]
-    numbers = {type(np.dtype(code)) for code in "?bhilqBHILQefd"}
-    return [*named, *numbers, np.dtype, np.ndarray, Namespace]
+    element_types = {type(np.dtype(code)) for code in "?bhilqBHILQefdSU"}
+    return [*named, *element_types, np.dtype, np.ndarray, Namespace]
 
 
 def read_weights(file: Path) -> dict[str, torch.Tensor]:
@@ -100,12 +103,46 @@ def load_weights(
     network.load_state_dict(weights, strict=False)
 
 
+def _layers_giving(network: nn.Module, outputs: int) -> dict[str, nn.Module]:
+    layers = ((n, m) for n, m in network.named_modules() if isinstance(m, nn.Linear | nn.Conv2d))
+    return {name: layer for name, layer in layers if len(layer.weight) == outputs}
+
+
 def head_name(network: nn.Module, outputs: int) -> str:
-    """The last layer that gives one value per class."""
-    for name, layer in reversed(list(network.named_modules())):
-        if isinstance(layer, nn.Linear | nn.Conv2d) and len(layer.weight) == outputs:
+    """The layer that gives one value per class: the one marked, else the last one declared."""
+    for name in (vars(network).get(_HEAD), *reversed(_layers_giving(network, outputs))):
+        if name is not None:
             return str(name)
-    raise InputError(f"The network has no last layer with {outputs} outputs to train anew.")
+    raise InputError(
+        f"The network has no last layer with {outputs} outputs to train anew. In a model file, "
+        "`read` one output alone, without `ignore`."
+    )
+
+
+def mark_head(network: nn.Module, outputs: int, example: Callable[[], torch.Tensor]) -> None:
+    """Of several layers of that size, as with a spare head, note the one that gives the answer."""
+    layers, cut = _layers_giving(network, outputs), {}
+
+    def cut_off(name: str, layer: nn.Module, inputs: Any, output: torch.Tensor) -> torch.Tensor:
+        if output[0].numel() != outputs:
+            return output
+        cut[name] = output.detach().requires_grad_()
+        return cut[name].clone()
+
+    if len(layers) > 1 and _HEAD not in vars(network):
+        with ExitStack() as hooks, torch.enable_grad():
+            for name, layer in layers.items():
+                hooks.enter_context(layer.register_forward_hook(partial(cut_off, name)))
+            answer = network(example()).sum()
+        slopes = torch.autograd.grad(answer, [*cut.values()], allow_unused=True) if cut else ()
+        heads = [name for name, slope in zip(cut, slopes, strict=True) if slope is not None]
+        if len(heads) > 1:
+            raise InputError(
+                f"The network's answer comes from several last layers ({some(heads)}), and only "
+                "one can be trained anew. Use a network with one."
+            )
+        vars(network)[_HEAD] = next(iter(heads), None)
+    vars(network)[_HEAD] = head_name(network, outputs)
 
 
 def load_all_but_head(

@@ -37,7 +37,7 @@ class Timeline:
         margins = {"top": 1 - _TOP_INCHES / height, "bottom": _BOTTOM_INCHES / height}
         with styled():
             figure = Figure((9, height))
-            grid = {"left": 0.07, "right": 0.84, **margins}
+            grid = {"left": 0.1, "right": 0.84, **margins}
             each = figure.subplots(rows, sharex=True, squeeze=False, gridspec_kw=grid)[:, 0]
             shown: Sequence[int | None] = sorted(longest)
             for axes, track in zip(each, shown or [None], strict=True):

@@ -196,7 +196,7 @@ def _describe(plan: Plan, model: Any, saved: Path) -> None:
         model=plan.model.spec,
         classes=tuple(plan.model.info_of(model).classes or plan.stored_classes),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
-        face=plan.model.face_crop,
+        face=plan.trained_crop,
         settings={
             key: value
             for key, value in plan.model.given_settings.items()

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from affectbench.benchmarks.prompts import Prompt, find_prompt
 from affectbench.benchmarks.task import Task
 from affectbench.core.answers import Text
 from affectbench.core.errors import InputError
+from affectbench.core.face_crop import FaceCrop
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.kinds import kinds_of_outputs
@@ -18,7 +20,7 @@ from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
-from affectbench.preprocess.detectors import FaceDetector, unmet
+from affectbench.preprocess.detectors import USUAL_CROP, VIOLA_JONES, FaceDetector, unmet
 from affectbench.preprocess.faces import detector_of, with_face_crop
 from affectbench.store.record import ModelRecord
 
@@ -190,6 +192,15 @@ class Plan:
     @cached_property
     def _detector(self) -> FaceDetector | None:
         return next(filter(None, map(detector_of, self.task.test)), None)
+
+    @property
+    def trained_crop(self) -> FaceCrop | None:
+        """For the file of a model that trains here, so that it gets such faces again."""
+        detector, own = self._detector, self.model.face_crop
+        if not detector or (detector == VIOLA_JONES and not own):
+            return own
+        name: Any = detector.name
+        return replace(detector.settled(own or USUAL_CROP), detector=name)
 
     def crop_notices(self) -> list[Notice]:
         crop = self.model.face_crop

@@ -24,8 +24,6 @@ def has_checksum(file: Path, sha256: str) -> bool:
 
 def copy_from(folder: Path, name: str, sha256: str, target: Path) -> None:
     """Take the file with this checksum from below `folder`, even if it was renamed."""
-    if not folder.is_dir():
-        raise InputError(f"--from {folder} is no folder. Name the folder that holds {name}.")
     alike = sorted(file for file in folder.rglob(f"*{Path(name).suffix}") if file.is_file())
     for file in sorted(alike, key=lambda file: file.name != name):
         if has_checksum(file, sha256):

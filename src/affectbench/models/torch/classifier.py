@@ -23,7 +23,13 @@ from affectbench.core.samples import Sample
 from affectbench.explain.grad_cam import deepest_map, grad_cam
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
-from affectbench.networks.weights import cpu_copies, load_weights, read_weights, replace_head
+from affectbench.networks.weights import (
+    cpu_copies,
+    load_weights,
+    mark_head,
+    read_weights,
+    replace_head,
+)
 from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.store.files import read_json, write_json
 from affectbench.training import loop
@@ -165,8 +171,16 @@ class TorchClassifier:
         if self.network is None:
             self.use(self.build(len(classes)), classes)
             return
-        replace_head(self.network, [resolve(name, classes) for name in self.classes], classes)
+        if (own := [resolve(name, classes) for name in self.classes]) != list(classes):
+            self._mark_head()
+            replace_head(self.network, own, classes)
         self.use(self.network, classes)
+
+    def _mark_head(self) -> None:
+        if self._takes_one_image:
+            shape = (2, self._spec.channels, *self._spec.size)
+            blank = partial(torch.zeros, shape, device=self.device)
+            mark_head(self._network, len(self.classes), blank)
 
     def _give_first_weights(self, train: Sequence[Sample]) -> None:
         """Runs once before a new network trains: not on fine-tuning, nor on loading."""
@@ -193,6 +207,8 @@ class TorchClassifier:
         if is_new:
             self._give_first_weights(train)
         require_right_gradients(self._network, self.recipe.training_precision, self.device)
+        if self.recipe.freeze or self.recipe.backbone_rate:
+            self._mark_head()
         if self.recipe.freeze:
             fit_probe(self._network, self.feed, train, self.recipe, context)
             return
@@ -274,6 +290,8 @@ class TorchClassifier:
     def load(self, folder: Path) -> None:
         description, self._start_file = read_json(folder / DESCRIPTION_FILE), None
         self._read_description(description, folder)
+        if len(description["classes"]) == len(self.classes):
+            self.classes = tuple(description["classes"])  # The weights bring their own head.
         self._use_for(description["classes"])
         load_weights(self._network, read_weights(folder / WEIGHTS_FILE), str(folder / WEIGHTS_FILE))
 

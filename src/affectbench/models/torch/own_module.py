@@ -36,7 +36,19 @@ class OwnModule(TorchClassifier):
         self.input, self.files = described.input, [described.path]
         self.version = [source_digests(type(network)), type(network).__name__, described.settings]
         self.use(network, described.kept_classes)
+        self._selection = [list(described.outputs_read), described.ignore and described.kept]
         self._select_outputs(described)
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | ({"read": self._selection} if any(self._selection) else {})
+
+    def _read_description(self, description: dict[str, Any], folder: Path) -> None:
+        super()._read_description(description, folder)
+        if description.get("read") != (self._selection if any(self._selection) else None):
+            raise InputError(
+                f"{folder} was trained when its first model file had another `read` or `ignore`. "
+                "Restore those keys, or train it again."
+            )
 
     def _select_outputs(self, described: ModelFile) -> None:
         """One blank image shows what the network returns."""
@@ -51,10 +63,11 @@ class OwnModule(TorchClassifier):
         known = keys and all(key in shapes for key in keys)
         if not known or sum(math.prod(shapes[key]) for key in keys) != len(described.classes):
             found = ", ".join(f"{key!r} shaped {shape}" for key, shape in shapes.items())
+            fitting = (key for key in shapes if math.prod(shapes[key]) == len(described.classes))
             raise InputError(
                 f"{described.model} returns {found or 'no tensor'}. In the model file, say which "
-                f"to read, as in read = {next(iter(shapes), 0)!r}. Together they must hold a value "
-                f"for each of the {len(described.classes)} names under 'classes'."
+                f"to read, as in read = {next(fitting, [*shapes])!r}. Together they must hold a "
+                f"value for each of the {len(described.classes)} names under 'classes'."
             )
         picked = None if torch.is_tensor(returned) else keys
         kept = described.kept if described.ignore else None
