@@ -5,7 +5,7 @@
 
 Two portraits drift over a textured background, as H.264 at 30 frames a second. Each measurement is
 a whole process without annotation, start-up included. Run `affectbench fetch yunet` first.
-Viola-Jones gets a fifth of the frames, as it is slow. --memory takes minutes of 360p video.
+Viola-Jones gets a fifth of the frames, as it is slow. --memory takes minutes of 180p video.
 """
 
 import argparse
@@ -81,7 +81,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "video.mp4")
         for minutes in given.memory or ():
-            write_video(file, given.photos, (640, 360), 60 * minutes)
+            write_video(file, given.photos, (320, 180), 60 * minutes)
             report(f"{minutes} min", file, "yunet", 60 * minutes)
         if not given.memory:
             write_video(file, given.photos, (1920, 1080), given.seconds)

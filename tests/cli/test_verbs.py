@@ -10,6 +10,8 @@ from typing import get_args
 import pytest
 import typer
 from command_line import cli, cli_json, codes, refusal
+from PIL import Image
+from skimage.data import astronaut
 from toy_models import CLASSES, write_colour, write_model, write_onnx, write_subjects
 
 import affectbench
@@ -58,10 +60,14 @@ def test_the_core_imports_no_torch(tmp_path):
     assert not modules & {"torch", "matplotlib", "jinja2"}
 
 
-def test_the_demo_trains_says_that_it_is_synthetic_and_names_a_next_command(tmp_path):
+def test_the_demo_trains_says_that_it_is_synthetic_and_names_next_commands(tmp_path, monkeypatch):
     text = cli("demo", "--out", tmp_path).stdout
     assert "synthetic" in text
-    cli(*shlex.split(text.splitlines()[-1])[1:])
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(astronaut()).save("photo.jpg")
+    show, predict = (line for line in text.splitlines() if line.startswith("  affectbench "))
+    cli(*shlex.split(show)[1:])
+    assert "happiness" in cli(*shlex.split(predict)[1:]).stdout.splitlines()[1]
     learned, floor = cli_json("demo", "--out", tmp_path)["results"]
     assert learned["synthetic"]
     assert learned["correct"] > 3 * floor["correct"]

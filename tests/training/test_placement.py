@@ -6,10 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from affectbench.core import registry
 from affectbench.extend_torch import TorchClassifier
 
+pytestmark = pytest.mark.skipif(
+    not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="this PyTorch is too old to pretend a GPU",
+)
 SCRIPT = Path(__file__).parents[1] / "placement.py"
 BUILT_IN = [
     name

@@ -1,6 +1,7 @@
 """Bytes to upright RGB pixels. Every image in the harness passes through `decode_image`."""
 
 import io
+import re
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ IMAGE_SUFFIXES = frozenset(
 ) | {".pgm", ".ppm", ".pnm"}
 TRANSPARENCY_BACKGROUND = "white"
 _DECODING_BYTES_PER_PIXEL = 14
+_DIGITS_AND_SPACES = re.compile(r"[0-9+\s]*")
 # Pillow warns below our limit, which is the one that counts.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -120,7 +122,9 @@ class PixelText:
     def load(self) -> Pixels:
         try:
             values = np.fromstring(self.text, dtype=np.int64, sep=" ")
-            if values.size == self.side**2 and values.min() >= 0 and values.max() <= 255:
+            # Before 2.3, NumPy stops quietly at the first letter or point.
+            whole = values.size == self.side**2 and _DIGITS_AND_SPACES.fullmatch(self.text)
+            if whole and values.min() >= 0 and values.max() <= 255:
                 return values.astype(np.uint8).reshape(self.side, self.side, 1).repeat(3, axis=2)
         except ValueError:
             pass

@@ -98,7 +98,7 @@ def test_wrong_use_is_refused(tmp_path):
     assert "both the source and the target" in refusal(*run, "--data", tmp_path / "source")
     assert "--data source=PATH" in refusal(*run, *data_flags(tmp_path)[2:])
     assert "Drop --split" in refusal(*run, *data_flags(tmp_path), "--folds", 2)
-    assert "mediapipe, none" in refusal(*run, *data_flags(tmp_path), "--detect", "viola-jones")
+    assert "yunet, none" in refusal(*run, *data_flags(tmp_path), "--detect", "viola-jones")
     shutil.rmtree(tmp_path / "target")
     sets.crop(tmp_path / "target" / "neutral" / "0.png", "neutral")
     assert "share no class" in refusal(*run, *data_flags(tmp_path))

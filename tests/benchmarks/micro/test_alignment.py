@@ -65,7 +65,7 @@ def test_a_clip_without_a_face_counts_wrong_and_is_marked(tmp_path, mediapipe_mo
     result = cli_json("run", *words, tmp_path / "run", "--model", READS_THE_MARK)
     assert (result["samples"], result["correct"], result["failures"]["no_face"]) == (1, 0, 1)
     assert cli_json("crops", *words, tmp_path / "sheet.png")["shown"][0]["failure"] == "no_face"
-    assert "mediapipe, none" in refusal("crops", *words, tmp_path / "x.png", "--detect=viola-jones")
+    assert "yunet, none" in refusal("crops", *words, tmp_path / "x.png", "--detect=viola-jones")
 
 
 def test_crema_d_passes_through_alignment_and_sampling(tmp_path, real_data, mediapipe_models):

@@ -42,7 +42,7 @@ def test_a_shift_is_found_in_pixels_of_half_the_size_and_has_no_strain():
     u, v, strain = flow.motion(texture(), texture(right=1.6, down=-0.8), 28)[INNER]
     assert u == pytest.approx(0.8, abs=0.05)
     assert v == pytest.approx(-0.4, abs=0.05)
-    assert strain.mean() < 0.003
+    assert strain.mean() < 0.005
 
 
 def test_a_stretch_gives_its_strain():

@@ -224,6 +224,7 @@ def test_the_adversary_learns_while_features_and_entropy_get_the_reversed_gradie
     outputs = Outputs(None, features, logits, None)
     loss = domain_loss(lambda seen: seen @ weight, outputs, domain, kind, 0.3)
     found = torch.autograd.grad(loss, [features, logits, weight], materialize_grads=True)
+    found = [slope.detach() for slope in found]
 
     def plain(g=g, logits=z, w=w):
         return adversary_loss(w.dot, g, logits, domain, kind, z)
