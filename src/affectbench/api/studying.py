@@ -56,7 +56,13 @@ def study(
         if scored:
             report(scored, wanted.report, missing=failed)
         written = str(wanted.report.absolute()) if scored else None
-        return Study(read_status(wanted.out.absolute()), written, results)
+        return Study(read_status(wanted.out.absolute()), written, [*map(_located, results)])
+
+
+def _located(result: Result) -> Result:
+    """With absolute folders, since the caller's working folder may not be the study file's."""
+    run = result.run and str(Path(result.run).absolute())
+    return replace(result, run=run, parts=[*map(_located, result.parts)])
 
 
 def dry_study(

@@ -6,6 +6,8 @@ from command_line import cli, cli_json, refusal
 from study_files import fits, predictions, write_learner, write_study
 from toy_models import CLASSES
 
+import affectbench
+
 pytestmark = pytest.mark.usefixtures("subjects")
 
 
@@ -60,8 +62,17 @@ def test_a_dry_run_names_every_problem_and_writes_nothing(tmp_path):
 def test_the_command_of_a_result_repeats_that_run(tmp_path, monkeypatch):
     [result] = cli_json("study", write_study(tmp_path, tune={"shift": [1, 0]}, name="x"))["results"]
     monkeypatch.chdir(tmp_path)
-    assert cli_json(*shlex.split(result["command"])[1:]) == result
+    again = cli_json(*shlex.split(result["command"])[1:])
+    assert again | {"run": str(tmp_path / again["run"])} == result
     assert len(fits(tmp_path)) == 4
+
+
+def test_its_results_can_be_compared_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "data")
+    study = write_study(tmp_path, models=["mine.py:Mine", "majority"])
+    results = affectbench.study(study).results
+    assert affectbench.compare(results).pairs[0].better == "Mine"
+    assert results[0].to_frame().height == results[0].samples
 
 
 @pytest.mark.parametrize(
