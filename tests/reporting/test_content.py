@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import look_alikes
 import pytest
 from report_runs import answers, csv_records, page, scored
 
@@ -230,3 +231,18 @@ def test_each_pdf_figure_carries_the_marks(trained, tmp_path, pdf_text):
     text = pdf_text(affectbench.report([trained.run], tmp_path / "r.pdf").file)
     assert text.count("(oracle, synthetic)") == 6
     assert with_interval("accuracy", trained.metrics["accuracy"]) in text
+
+
+@readable
+@pytest.mark.parametrize("metric", ["accuracy", "uar"])
+def test_a_model_that_has_seen_the_test_set_is_marked_beside_its_score(tmp_path, suffix, metric):
+    data, runs = look_alikes.kaggle_folders(tmp_path / "data"), []
+    for split in ("train", "private_test"):
+        model = look_alikes.GreyReader()
+        model.name, model.trained_on = split, [f"fer2013:{split}"]
+        runs.append(affectbench.run("standard/fer2013", model, data, out=tmp_path / split))
+    table = affectbench.TableOptions(metrics=[metric])
+    _, clean, exposed, *_ = page(runs, tmp_path / f"r.{suffix}", table=table).rows
+    assert (clean[0], exposed[0]) == ("train", "private_test")
+    assert "has seen test samples" in exposed[1]
+    assert "seen" not in clean[1]

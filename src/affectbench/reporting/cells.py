@@ -11,6 +11,10 @@ from affectbench.scoring.wording import bounds, coverage_marks, shown
 
 ABSENT = Cell("–")
 NOT_CHECKED = "not checked for leaks"
+_EXPOSURES = {
+    "trained-on-test": "has seen test samples",
+    "may-have-seen-test": "may have seen test samples",
+}
 
 
 def texts(*values: str) -> list[Cell]:
@@ -26,10 +30,14 @@ def estimate_cells(estimates: Mapping[str, Estimate], keys: Sequence[str]) -> li
     ]
 
 
+def exposure_remarks(entry: Entry) -> list[str]:
+    return [_EXPOSURES[n.code] for n in entry.result.warnings if n.code in _EXPOSURES][:1]
+
+
 def headline_cell(entry: Entry, *, strong: bool, with_sd: bool = True) -> Cell:
     """The score, with what a reader must know before quoting it."""
     result, score, key = entry.result, entry.score, entry.headline
-    remarks = []
+    remarks = exposure_remarks(entry)
     if with_sd and score.seed_sd is not None:
         remarks.append(f"SD {shown(key, score.seed_sd, 2)} over {result.repeats}")
     if (clean := result.without_leaks) and key in clean.metrics:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.table_options import TableOptions
-from affectbench.reporting.cells import ABSENT, estimate_cells, headline_cell
+from affectbench.reporting.cells import ABSENT, estimate_cells, exposure_remarks, headline_cell
 from affectbench.reporting.costs import COSTS, device_notes
 from affectbench.reporting.document import Cell, Table
 from affectbench.reporting.leaderboards import Entry, Leaderboard
@@ -80,7 +80,8 @@ def _cell(entry: Entry, key: str, with_sd: bool, *, strong: bool) -> Cell:
         cell = headline_cell(entry, strong=strong, with_sd=not with_sd)
     else:
         [cell] = estimate_cells(entry.result.metrics, [key])
-        cell = replace(cell, marks=[*entry.result.marks, *cell.marks], strong=strong)
+        marks = [*entry.result.marks, *cell.marks]
+        cell = replace(cell, marks=marks, remarks=exposure_remarks(entry), strong=strong)
     spread = "" if score.seed_sd is None else f"± {shown(key, score.seed_sd)}"
     return replace(cell, interval=spread) if with_sd else cell
 
