@@ -71,7 +71,8 @@ def test_its_results_can_be_compared_from_another_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "data")
     study = write_study(tmp_path, models=["mine.py:Mine", "majority"])
     results = affectbench.study(study).results
-    assert affectbench.compare(results).pairs[0].better == "Mine"
+    [pair] = affectbench.compare(results).pairs
+    assert pair.metrics["accuracy"].difference == pytest.approx(6 / 7)
     assert results[0].to_frame().height == results[0].samples
 
 
