@@ -218,7 +218,7 @@ def test_without_torch_one_line_names_the_extra(drawn_faces, tmp_path, monkeypat
     for name in [name for name in sys.modules if name.startswith("affectbench.models.torch")]:
         monkeypatch.delitem(sys.modules, name)
     [line] = refusal(*evaluation("compact", drawn_faces, tmp_path / "run")).splitlines()
-    assert "pip install '.[torch]'" in line
+    assert line.endswith(" -m pip install 'affectbench[torch]'")
 
 
 @pytest.mark.may_skip

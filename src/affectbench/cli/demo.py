@@ -33,7 +33,7 @@ def demo(
         "These faces are synthetic: the scores show the tool, and say nothing about the models.",
         f"Open the report in a browser: {done.report}",
         "Next, see where to get real data and how it is scored:",
-        "  affectbench show facial-r1/fer2013",
+        "  affectbench show standard/fer2013",
         "Or run the included model on a photo of your own:",
         "  affectbench predict photo.jpg --model compact-fer2013",
     ]

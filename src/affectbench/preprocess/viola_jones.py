@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import CORE, require
+from affectbench.core.extras import CORE, install_command, require
 from affectbench.core.parallel import WORKING_MEMORY
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
@@ -34,8 +34,8 @@ def _cascade() -> Any:
         if not (hasattr(cv2, "CascadeClassifier") and Path(file).is_file()):
             raise InputError(
                 f"OpenCV {cv2.__version__}, as installed here, has no Haar cascades to find faces "
-                "with. Uninstall every opencv package, and run pip install . in affectbench's "
-                "folder. Or use --detect yunet."
+                "with. Use --detect yunet, or uninstall every opencv package and run: "
+                f"{install_command(CORE)}"
             )
         _per_thread.cascade = cv2.CascadeClassifier(file)
     return _per_thread.cascade
