@@ -246,3 +246,5 @@ def test_a_model_that_has_seen_the_test_set_is_marked_beside_its_score(tmp_path,
     assert (clean[0], exposed[0]) == ("train", "private_test")
     assert "has seen test samples" in exposed[1]
     assert "seen" not in clean[1]
+    [said] = (n.message for n in affectbench.compare(runs).notes if n.code == "trained-on-test")
+    assert said.startswith("private_test: ")

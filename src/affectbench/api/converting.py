@@ -55,6 +55,7 @@ def convert(
             trained_on=loaded.trained_on,
             input=loaded.info.input,
             face=loaded.face_crop,
+            warnings=loaded.described.warnings if loaded.described else None,
             settings=dict(loaded.info.choices) | {"precision": "int8" if calibrate else "fp32"},
         ),
     )

@@ -244,6 +244,8 @@ def _from_name(
         return _registered(partial(registry.load("adapters", prefix), rest), text, settings)
     if text.endswith(".py"):
         raise InputError(f"Name the class too, as in --model {text}:MyModel.")
+    if (saved := Path(text, "model.toml")).is_file():
+        raise InputError(f"{text} is a folder. Name its model file: --model {saved}")
     if Path(text).is_file():
         raise InputError(
             f"{text} does not say its class order or input. Describe it in a TOML model file "

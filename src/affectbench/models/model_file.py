@@ -58,6 +58,7 @@ class ModelFile(BaseModel):
     face: FaceCrop | None = None
     download: Address | None = None
     about: About | None = None
+    warnings: dict[str, str] | None = None
 
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:

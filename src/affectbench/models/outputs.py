@@ -125,7 +125,8 @@ class OutputReader:
         if row.shape != (len(self._own),):
             raise self._bad(sample_id, f"{row.size} scores" if row.ndim == 1 else f"{answer!r:.60}")
         if not np.isfinite(row).all():
-            raise self._bad(sample_id, "a NaN or infinite score")
+            diverged = " If its training has diverged, lower the learning rate."
+            raise InputError(f"{self._bad(sample_id, 'a NaN or infinite score')}{diverged}")
         if self._own == self._stored:
             return Prediction(scores=row.tolist())
         scores: Any = dict(zip(self._own, row.tolist(), strict=True))

@@ -54,14 +54,15 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
                 raise InputError(f"{saved} was changed after training. Choose another --out.")
             return restore(model, saved, summary["classes"])
         started = time.monotonic()
+        warned: list[Notice] = []
         with loading_on(plan.workers):
-            summary = _fit(plan, job, model, folder)
+            summary = _fit(plan, job, model, folder, warned)
         output_reader(plan, model)  # Refuses classes that could never be scored.
         summary["classes"] = list(plan.model.info_of(model).classes or plan.stored_classes)
         if keeps:
             saved.mkdir(exist_ok=True)
             model.save(saved)
-            _describe(plan, model, saved)
+            _describe(plan, model, saved, warned)
     summary |= {"fingerprint": _fingerprint(saved), "seconds": round(time.monotonic() - started, 1)}
     write_json(folder / "fit.json", summary)
     for checkpoint in folder.glob("checkpoint.*") if keeps else ():
@@ -79,7 +80,8 @@ def _fingerprint(saved: Path) -> str:
     return fingerprint([digest_file(file) for file in files if not file.name.startswith(".")])
 
 
-def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
+def _fit(plan: Plan, job: FitJob, model: Any, folder: Path, warned: list[Notice]) -> dict[str, Any]:
+    """`warned` gathers the model's own warnings, which stay with its weights."""
     fold, loader = job.fold, SampleLoader(plan, job.seed)
     if plan.selection == "validation":
         # Seeded by the split, not by the training seed: all seeds select on the same samples.
@@ -107,11 +109,11 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path) -> dict[str, Any]:
         folder=folder,
         score=lambda predict: _score(plan, model, predict, judged, samples) if judged else None,
         record_history=lambda rows: write_json(folder / "history.json", list(rows)),
-        warn=lambda code, message: notices.append(Notice(code, message)),
+        warn=lambda code, message: warned.append(Notice(code, message)),
     )
     _seed_libraries(job.seed)
     model.fit(list(train.values()), list(validation.values()), list(adapt.values()), context)
-    notices += _skipped_steps(folder / "history.json")
+    notices += [*warned, *_skipped_steps(folder / "history.json")]
     return {
         "fold": fold.name,
         "train": len(train),
@@ -195,7 +197,7 @@ def _seed_libraries(seed: int) -> None:
         sys.modules["torch"].manual_seed(seed)
 
 
-def _describe(plan: Plan, model: Any, saved: Path) -> None:
+def _describe(plan: Plan, model: Any, saved: Path, warned: Sequence[Notice]) -> None:
     """The model file with which `run` and `predict` use the trained model elsewhere."""
     if plan.model.spec is None or len(plan.stored_classes) < 2:
         return
@@ -208,6 +210,7 @@ def _describe(plan: Plan, model: Any, saved: Path) -> None:
         classes=tuple(plan.model.info_of(model).classes or plan.stored_classes),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
         face=plan.trained_crop,
+        warnings={notice.code: storable(notice.message) for notice in warned} or None,
         settings={
             key: value
             for key, value in plan.model.given_settings.items()

@@ -8,7 +8,7 @@ from typing import Any
 from affectbench.benchmarks.prompts import Prompt, find_prompt
 from affectbench.benchmarks.task import Task
 from affectbench.core.answers import Text
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, some
 from affectbench.core.face_crop import FaceCrop
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
@@ -227,6 +227,20 @@ class Plan:
             return own
         name: Any = detector.name
         return replace(detector.settled(own or USUAL_CROP), detector=name)
+
+    def history_notices(self) -> list[Notice]:
+        """What the model's earlier training means for this run."""
+        if not self.trains:
+            stored = self.model.described and self.model.described.warnings
+            return [Notice(*warning) for warning in (stored or {}).items()]
+        others = [name for name in self.model.trained_on if name not in self.task.train_splits]
+        if not (others and self.task.protocol().domains):
+            return []
+        message = (
+            f"The model was trained before on {some(others)}, beyond this run's source. Those "
+            "images were not checked for copies of the target's, and other methods may lack them."
+        )
+        return [Notice("other-source", message)]
 
     def crop_notices(self) -> list[Notice]:
         crop = self.model.face_crop

@@ -153,6 +153,7 @@ class RunCall:
             slice_rows(sample_table(task.folds), column)  # Fail before the inference.
         self._judge_address(plan)
         notices = [*task.notices, *plan.crop_notices(), *plan.perturbation_notices()]
+        notices += plan.history_notices()
         if len(plan.options.seeds) > 1 and not plan.trains:
             message = f"--seeds repeats training, and {name} does not train: it ran once."
             notices.append(Notice("seeds-unused", message, "note"))

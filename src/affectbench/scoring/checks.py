@@ -74,18 +74,25 @@ def _leaks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
 
 
 def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
+    return exposure_notices(joined)
+
+
+def exposure_notices(joined: JoinedRun) -> Iterator[Notice]:
+    """Whether the model, by its own account, has met the scored samples before."""
+
     def parts(name: str) -> tuple[str, str]:
         dataset, _, split = (
             re.sub(r"[\s_-]", "", name.casefold()).replace("+", "plus").partition(":")
         )
         return dataset, {"val": "validation", "valid": "validation"}.get(split, split)
 
+    on = joined.run.record.protocol.on
     tested = set(map(parts, joined.run.record.protocol.test_splits))
     datasets = {dataset for dataset, _ in tested}
     for entry in joined.run.record.model.trained_on:
         dataset, split = parts(entry)
         if (dataset, split) in tested or (dataset in datasets and split == "all"):
-            message = f"The model was trained on '{entry}', which holds {result.on} samples."
+            message = f"The model was trained on '{entry}', which holds {on} samples."
             yield Notice("trained-on-test", message)
         elif dataset in datasets and joined.run.record.protocol.domains:
             message = f"The model was trained on '{entry}', so this score is not cross-domain."

@@ -15,6 +15,7 @@ from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
 from affectbench.scoring.answers import DEFAULT_PARSER, failures_count
+from affectbench.scoring.checks import exposure_notices
 from affectbench.scoring.comparability import unfair
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Robustness
@@ -260,9 +261,7 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
     if len(set(_perturbations(runs))) > 1 and len({model.name for model in models}) > 1:
         message = "These runs differ in model and in perturbation, so a gap may come from either."
         yield Notice("perturbations-differ", message)
-    for name, run in zip(names, runs, strict=True):
-        if any(notice.code == "batch-dependent" for notice in run.run.record.notices):
-            yield Notice("batch-dependent", f"The answers of {name} depend on their batch.")
+    yield from _warnings_of(runs, names)
     groups = runs[0].design.groups
     if 2 * 0.5**groups > 1 - LEVEL:
         message = (
@@ -278,3 +277,15 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
             yield Notice("test-copies-train", message, "note")
         for kind in run.run.record.protocol.answer_kinds:
             yield from kind.remarks(run, name)
+
+
+def _warnings_of(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
+    """What makes a run doubtful makes its verdicts doubtful too."""
+    concerned: dict[Notice, list[str]] = {}
+    for name, run in zip(names, runs, strict=True):
+        for notice in (*run.run.record.notices, *exposure_notices(run)):
+            if notice.level == "warning":
+                concerned.setdefault(notice, []).append(name)
+    for notice, own in concerned.items():
+        who = "Every run" if len(own) == len(runs) else some(own)
+        yield Notice(notice.code, f"{who}: {notice.message}")

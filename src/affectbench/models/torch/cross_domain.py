@@ -1,6 +1,6 @@
 """What all cross-domain methods share as models: features, first weights and stages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from affectbench.core.fitting import FitContext
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import SHOWN_DIGITS, TorchClassifier
-from affectbench.models.torch.origin import Origin, source_model, source_weights
+from affectbench.models.torch.origin import Origin, source_model, source_size, source_weights
 from affectbench.networks.cross_domain.backbones import PAPERS, TIMM, backbone_input, make_backbone
 from affectbench.networks.cross_domain.features import FaceFeatures
 from affectbench.networks.cross_domain.heads import CrossDomainNetwork, Heads
@@ -31,7 +31,8 @@ _MOBILENET_FIRST = {"learning_rate": 1e-3}
 _FROM_SCRATCH = "from scratch"
 _PRETRAINED = (
     f"--set backbone={TIMM}resnet18.a1_in1k --set size=112 --set optimizer=adamw "
-    "--set learning_rate=0.001 --set new_layer_factor=1 --set schedule=cosine"
+    "--set learning_rate=0.001 --set source_learning_rate=0.001 --set new_layer_factor=1 "
+    "--set schedule=cosine"
 )
 _LEAST_STEPS, _LEAST_REVERSAL = 100, 0.5
 
@@ -114,14 +115,9 @@ class CrossDomainModel(TorchClassifier):
         adapt: Sequence[Sample],
         context: FitContext,
     ) -> None:
-        if self.recipe.backbone in PAPERS and self.origin.weights == _FROM_SCRATCH:
-            message = (
-                f"The backbone {self.recipe.backbone} starts at random, but its default recipe is "
-                "for weights pretrained on faces. Give --set weights=FILE, or take a pretrained "
-                f"backbone with {_PRETRAINED}."
-            )
+        for code, message in self._poor_beginnings():
             say(message)  # The result comes hours later.
-            context.warn("random-backbone", message)
+            context.warn(code, message)
         history: list[dict[str, Any]] = []
 
         def record(rows: Sequence[dict[str, Any]]) -> None:
@@ -135,6 +131,22 @@ class CrossDomainModel(TorchClassifier):
                 f"The method has hardly adapted: up to the kept epoch, {cause}. Raise --set "
                 "epochs, and keep the last with --select last.",
             )
+
+    def _poor_beginnings(self) -> Iterator[tuple[str, str]]:
+        if self.recipe.backbone in PAPERS and self.origin.weights == _FROM_SCRATCH:
+            message = (
+                f"The backbone {self.recipe.backbone} starts at random, but its default recipe is "
+                "for weights pretrained on faces. Give --set weights=FILE, or take a pretrained "
+                f"backbone with {_PRETRAINED}."
+            )
+            yield "random-backbone", message
+        start, own = self._start_file and self.recipe.start, self._spec.size[0]
+        if start and (size := source_size(start)) != own:
+            message = (
+                f"The start was trained on faces of {size} pixels, and this method on {own}, so a "
+                f"gap between them may come from the size. Train it with --set size={size}."
+            )
+            yield "size-differs", message
 
     @property
     def feed(self) -> FaceFeed:

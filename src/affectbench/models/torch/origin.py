@@ -5,7 +5,7 @@ from pathlib import Path
 
 from affectbench.core.errors import InputError
 from affectbench.models.model_file import ModelFile, read_model_file
-from affectbench.models.torch.classifier import WEIGHTS_FILE
+from affectbench.models.torch.classifier import DESCRIPTION_FILE, WEIGHTS_FILE
 from affectbench.store.files import read_json, write_json
 from affectbench.training.adaptation.recipe import AdaptationRecipe
 
@@ -30,6 +30,7 @@ class Origin:
         return cls(**read_json(folder / _ORIGIN))
 
     def require_fit_as_start(self, recipe: AdaptationRecipe) -> None:
+        assert recipe.start
         start = f"--set start={recipe.start}"
         if recipe.weights:
             raise InputError("--set start brings its own weights. Drop --set weights.")
@@ -38,7 +39,7 @@ class Origin:
         if (self.backbone, self.local) != (recipe.backbone, recipe.local):
             raise InputError(
                 f"{start} has other features. Give this run --set backbone={self.backbone} "
-                f"--set local={str(self.local).lower()}."
+                f"--set local={str(self.local).lower()} --set size={source_size(recipe.start)}."
             )
 
 
@@ -47,9 +48,15 @@ def source_weights(start: Path) -> Path:
     return (start.parent if start.name == _MODEL_FILE else start) / WEIGHTS_FILE
 
 
+def source_size(start: Path) -> int:
+    """The side of the pictures that it was trained on."""
+    return int(read_json(source_weights(start).with_name(DESCRIPTION_FILE))["input"]["size"][0])
+
+
 def source_model(start: Path) -> ModelFile:
     folder = source_weights(start).parent
-    whole = all((folder / name).is_file() for name in (_ORIGIN, WEIGHTS_FILE, _MODEL_FILE))
+    files = _ORIGIN, WEIGHTS_FILE, DESCRIPTION_FILE, _MODEL_FILE
+    whole = all((folder / name).is_file() for name in files)
     if not (whole and isinstance(described := read_model_file(folder / _MODEL_FILE), ModelFile)):
         raise InputError(
             f"--set start={start} holds no finished cross-domain model. Train --model source-only, "
