@@ -9,13 +9,15 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import affectbench
-from affectbench import Result, TableOptions
+from affectbench import InputError, Result, TableOptions
+from affectbench.core.progress import show_progress
 from affectbench.reporting.costs import COSTS
 from affectbench.scoring.compare import format_p
 from affectbench.scoring.wording import bounds, shown
 
 HERE = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- `make results` writes from here\. -->\n).*(<!-- To here\. -->)", re.S)
+REFUSED = {"count-differs", "unreadable"}
 TITLES = {
     "standard/fer2013": "Seven classes, on PrivateTest",
     "gimefive/fer2013": "Six classes, on PublicTest and PrivateTest",
@@ -63,14 +65,15 @@ def ranking(results: list[Result]) -> str:
         if below:
             pair = pairs[result.model, below.model]
             lead = pair.metrics["accuracy"]
-            verdict = f"{'Yes' if pair.better else 'Not shown'}: "
+            verdict = "Yes: " if pair.better else "Can't tell: "
             verdict += f"{shown('accuracy', lead.difference)} {bounds('accuracy', lead.interval)}"
             verdict += f", {format_p(lead.p_value)}"
         seen = any(notice.code == "trained-on-test" for notice in result.warnings)
         clean = (result.without_leaks or result).metrics
         figures = map(with_interval, (result.metrics, clean))
-        marked = " ".join([name(result), *"†" * seen, *(f"({mark})" for mark in result.marks)])
-        rows.append([marked, *figures, with_interval(result.metrics, "uar"), verdict])
+        rows.append(
+            [name(result) + " †" * seen, *figures, with_interval(result.metrics, "uar"), verdict]
+        )
     return table(["Model", "Accuracy", "Without copies", "UAR", "Better than the next?"], rows)
 
 
@@ -83,13 +86,13 @@ def context(result: Result) -> str:
 def tables(results: list[Result]) -> str:
     blocks = [models(results)]
     for benchmark, title in TITLES.items():
-        own = [result for result in results if result.benchmark.startswith(benchmark)]
-        blocks += [f"### {title}", ranking(own), context(own[0])]
+        if own := [result for result in results if result.benchmark.startswith(benchmark)]:
+            blocks += [f"### {title} ({own[0].samples:,} faces)", ranking(own), context(own[0])]
     return "\n\n".join(blocks)
 
 
-def photograph(results: list[Result], report: Path, images: Path) -> None:
-    """The top of the report, and the learning curves of its last run."""
+def photograph(results: list[Result], report: Path) -> dict[str, bytes]:
+    """The top of the report, and GiMeFive's learning curves."""
     names = {result.model: name(result) for result in results}
     affectbench.report(results, report, table=TableOptions(rows=names))
     with sync_playwright() as playwright:
@@ -98,23 +101,50 @@ def photograph(results: list[Result], report: Path, images: Path) -> None:
         page.goto(report.absolute().as_uri())
         first = page.locator(".ranking").first.bounding_box()
         top = {"x": 0, "y": 0, "width": 940, "height": first["y"] + first["height"] + 4}
-        page.screenshot(path=images / "report.png", clip=top, full_page=True)
-        last = page.locator("article", has=page.locator("h2", has_text=name(results[-1])))
-        curves = last.locator(".plots", has_text="Training loss")
-        curves.screenshot(path=images / "learning-curves.png")
+        pictures = {"report.png": page.screenshot(clip=top, full_page=True)}
+        run = page.locator("article", has=page.locator("h2", has_text=re.compile("^GiMeFive ")))
+        for curves in run.locator(".plots", has_text="Training loss").all():
+            pictures["gimefive-curves.png"] = curves.screenshot()
+    return pictures
+
+
+def check_before(study: Path) -> None:
+    """The study takes hours, so find out first whether it can be published."""
+    if not shutil.which("chromium"):
+        raise InputError("The pictures need chromium on the PATH. Install it.")
+    for plan in affectbench.dry_study(study):
+        if plan.model not in MODELS:
+            raise InputError(
+                f"Add {plan.model}, and what it was trained on, to MODELS in {__file__}."
+            )
+        if plan.benchmark.partition("@")[0] not in TITLES:
+            raise InputError(f"Add {plan.benchmark} to TITLES in {__file__}.")
+
+
+def require_official(result: Result) -> None:
+    """The page says that its scores are the benchmarks' own."""
+    doubts = [notice.message for notice in result.warnings if notice.code in REFUSED]
+    for doubt in [*doubts, *(f"It is marked as {mark}." for mark in result.marks)]:
+        raise InputError(f"{result.run} holds no score of the benchmark as published. {doubt}")
 
 
 def publish(study: Path, docs: Path) -> None:
+    check_before(study)
     done = affectbench.study(study)
     if not done.status.complete:
-        sys.exit(f"A run failed, so {docs} is unchanged. `affectbench study {study}` says why.")
-    page, text = docs / "results.md", tables(done.results)
-    photograph(done.results, Path(done.report), docs / "images")
-    old = page.read_text(encoding="utf-8")
-    page.write_text(
-        BLOCK.sub(lambda ends: f"{ends[1]}\n{text}\n\n{ends[2]}", old), encoding="utf-8"
-    )
+        raise InputError(f"A run failed. `affectbench study {study}` says why.")
+    for result in done.results:
+        require_official(result)
+    page, block = docs / "results.md", f"\n{tables(done.results)}\n\n"
+    for file, picture in photograph(done.results, Path(done.report)).items():
+        (docs / "images" / file).write_bytes(picture)
+    text = BLOCK.sub(lambda ends: ends[1] + block + ends[2], page.read_text(encoding="utf-8"))
+    page.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    publish(HERE / "study.toml", HERE.parent / "docs")
+    show_progress()
+    try:
+        publish(HERE / "study.toml", HERE.parent / "docs")
+    except InputError as error:
+        sys.exit(f"{error}\nThe manual is unchanged.")
