@@ -78,9 +78,10 @@ def ranking(results: list[Result]) -> str:
 
 
 def context(result: Result) -> str:
-    figures = (f for f in result.published if f.metric == result.headline)
-    listed = "; ".join(f"{f.method} {shown(f.metric, f.value)} ({f.source})" for f in figures)
-    return f"Published figures, as context: {listed}."
+    figures = [f for f in result.published if f.metric == result.headline]
+    listed = "; ".join(f"{f.method} {shown(f.metric, f.value)}" for f in figures)
+    sources = "; ".join(dict.fromkeys(f.source for f in figures))
+    return f"As context, these accuracies are published ({sources}): {listed}."
 
 
 def tables(results: list[Result]) -> str:

@@ -118,4 +118,5 @@ def test_a_comparison_repeats_the_warning(data, tmp_path):
     for name in ("Mixes", "Rounds"):
         run(data, tmp_path / name, write_model(tmp_path, MODELS, name))
     said = cli("compare", tmp_path / "Mixes/run", tmp_path / "Rounds/run").stdout
-    assert "The answers of Mixes depend on their batch" in said
+    assert "Warning: Mixes: The answers for " in said
+    assert "Warning: Rounds" not in said
