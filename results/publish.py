@@ -6,6 +6,7 @@ import sys
 from itertools import zip_longest
 from pathlib import Path
 
+import polars as pl
 from playwright.sync_api import sync_playwright
 
 import affectbench
@@ -84,11 +85,23 @@ def context(result: Result) -> str:
     return f"As context, these accuracies are published ({sources}): {listed}."
 
 
+def on_private_test(results: list[Result]) -> str:
+    """For a model that was selected on PublicTest, only this part is unseen."""
+    scores = []
+    for result in sorted(results, key=lambda result: -result.value):
+        rows = result.to_frame().filter(pl.col("id").str.contains("PrivateTest"))
+        share = rows["gold"].eq_missing(rows["prediction"]).mean()
+        scores.append(f"{name(result)} {shown('accuracy', share)}")
+    return f"On the {rows.height:,} faces of PrivateTest alone, they get: {'; '.join(scores)}."
+
+
 def tables(results: list[Result]) -> str:
     blocks = [models(results)]
     for benchmark, title in TITLES.items():
         if own := [result for result in results if result.benchmark.startswith(benchmark)]:
-            blocks += [f"### {title} ({own[0].samples:,} faces)", ranking(own), context(own[0])]
+            blocks += [f"### {title} ({own[0].samples:,} faces)", ranking(own)]
+            blocks += [on_private_test(own)] if "PublicTest" in title else []
+            blocks += [context(own[0])]
     return "\n\n".join(blocks)
 
 

@@ -1,0 +1,115 @@
+"""`make results`: the study, the script that publishes it, and the two peers' networks."""
+
+import runpy
+import shutil
+
+import look_alikes
+import numpy as np
+import pytest
+from doc_pages import DOCS, ROOT
+from PIL import Image
+
+import affectbench
+from affectbench import InputError
+from affectbench.runner.study_file import read_study
+
+RESULTS = ROOT / "results"
+SMALL_STUDY = """
+data = "fer2013"
+benchmarks = ["standard/fer2013", "gimefive/fer2013"]
+[[runs]]
+benchmarks = ["gimefive/fer2013"]
+models = ["gimefive"]
+settings = { epochs = 2 }
+[[runs]]
+models = ["compact-fer2013", "lbp-linear"]
+"""
+
+
+@pytest.fixture
+def script():
+    return runpy.run_path(str(RESULTS / "publish.py"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "docs/images").mkdir(parents=True)
+    shutil.copy(DOCS / "results.md", tmp_path / "docs")
+    (tmp_path / "study.toml").write_text(SMALL_STUDY)
+    look_alikes.kaggle_folders(tmp_path / "fer2013")
+    return tmp_path / "study.toml", tmp_path / "docs"
+
+
+def test_the_page_has_a_row_for_each_run_of_the_study(script):
+    block = script["BLOCK"].search((DOCS / "results.md").read_text(encoding="utf-8"))[0]
+    sections = dict(zip(script["TITLES"], block.split("### ")[1:], strict=True))
+    runs = read_study(RESULTS / "study.toml", None).runs
+    for run in runs:
+        name, _ = script["MODELS"][run.model]
+        assert f"\n| {name} " in sections[run.call.benchmark.partition("@")[0]]
+    assert sum(section.count("\n| ") - 2 for section in sections.values()) == len(runs)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"fer2013"', '"absent"', "absent does not exist"),
+        ("lbp-linear", "majority", "Add majority"),
+        ("standard/", "facial-r1/", "Add facial-r1/fer2013"),
+        ('["gimefive"]\nsettings = { epochs = 2 }', "[]", "the official one 3,589"),
+    ],
+)
+def test_what_cannot_be_published_leaves_the_manual_alone(
+    script, project, old, new, said, monkeypatch
+):
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    project[0].write_text(SMALL_STUDY.replace(old, new))
+    with pytest.raises(InputError, match=said):
+        script["publish"](*project)
+    assert (project[1] / "results.md").read_bytes() == (DOCS / "results.md").read_bytes()
+    assert list((project[1] / "images").iterdir()) == []
+
+
+@pytest.mark.slow
+def test_publishing_replaces_only_its_block_and_takes_the_pictures(script, project):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    script["REFUSED"].clear()  # The look-alike has other counts.
+    script["publish"](*project)
+    old, new = ((docs / "results.md").read_text(encoding="utf-8") for docs in (DOCS, project[1]))
+    assert script["BLOCK"].sub("", new) == script["BLOCK"].sub("", old)
+    _, seven, six = script["BLOCK"].search(new)[0].split("### ")
+    for result in affectbench.study(project[0]).results:
+        section = seven if result.benchmark.startswith("standard") else six
+        [row] = (r for r in section.splitlines() if r.startswith(f"| {script['name'](result)} "))
+        assert row.split(" | ")[1].startswith(f"{100 * result.value:.1f} [")
+        assert ("†" in row) == (result.model == "compact-fer2013" and section is six)
+    assert "On the 7 faces of PrivateTest alone" in six
+    for picture in ("report.png", "gimefive-curves.png"):
+        assert np.asarray(Image.open(project[1] / "images" / picture)).std() > 5
+
+
+@pytest.mark.parametrize("peer", ["MiniXception", "FaceApi"])
+def test_a_peer_refuses_other_weights(peer, tmp_path):
+    file = shutil.copy(RESULTS / "peers.py", tmp_path)
+    peers = runpy.run_path(file)
+    (tmp_path / "data").mkdir()
+    for name in peers["SHA256"]:
+        (tmp_path / "data" / name).write_text("<html>a download page</html>")
+    with pytest.raises(InputError, match="is another file"):
+        peers[peer]()
+
+
+@pytest.mark.may_skip
+@pytest.mark.parametrize(
+    ("peer", "graph"), [("MiniXception", "mini_xception"), ("FaceApi", "face_api_expression")]
+)
+def test_a_peer_answers_as_its_onnx_conversion_does(peer, graph, real_data, fer2013):
+    peers = runpy.run_path(str(RESULTS / "peers.py"))
+    if not all((peers["DATA"] / name).is_file() for name in peers["SHA256"]):
+        pytest.skip("The peers' weights are not in results/data")
+    ours, theirs = (
+        affectbench.run("standard/fer2013", model, fer2013, limit=200, audit=False).to_frame()
+        for model in (peers[peer](), real_data / "models" / f"{graph}.toml")
+    )
+    assert ours["prediction"].equals(theirs["prediction"])
