@@ -1,6 +1,5 @@
 """Two networks by other authors, which read the weight files that those authors publish."""
 
-import hashlib
 import json
 import math
 from pathlib import Path
@@ -13,6 +12,7 @@ from torch.nn import functional
 
 from affectbench import ImageSpec, InputError
 from affectbench.extend_torch import TorchClassifier
+from affectbench.store.downloads import has_checksum
 
 DATA = Path(__file__).parent / "data"
 XCEPTION = "fer2013_mini_XCEPTION.102-0.66.hdf5"
@@ -26,7 +26,7 @@ SHA256 = {
 
 def published(name: str) -> Path:
     path = DATA / name
-    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != SHA256[name]:
+    if not (path.is_file() and has_checksum(path, SHA256[name])):
         raise InputError(f"{path} is missing or is another file. docs/results.md links to it.")
     return path
 

@@ -19,9 +19,10 @@ from affectbench.scoring.wording import bounds, shown
 HERE = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- `make results` writes from here\. -->\n).*(<!-- To here\. -->)", re.S)
 REFUSED = {"count-differs", "unreadable"}
+BOTH_TEST_PARTS = "gimefive/fer2013"
 TITLES = {
     "standard/fer2013": "Seven classes, on PrivateTest",
-    "gimefive/fer2013": "Six classes, on PublicTest and PrivateTest",
+    BOTH_TEST_PARTS: "Six classes, on PublicTest and PrivateTest",
 }
 # A run records the data that it trains on, but not what its first weights have seen.
 MODELS = {
@@ -56,9 +57,8 @@ def models(results: list[Result]) -> str:
     return table(["Model", "Trained on", *(cost.label for cost in costs)], rows)
 
 
-def ranking(results: list[Result]) -> str:
-    """The best first. A verdict is corrected for all pairs, though only neighbours are shown."""
-    ranked = sorted(results, key=lambda result: -result.value)
+def ranking(ranked: list[Result]) -> str:
+    """A verdict is corrected for all pairs, though only neighbours are shown."""
     pairs = {(pair.first, pair.second): pair for pair in affectbench.compare(ranked).pairs}
     rows = []
     for result, below in zip_longest(ranked, ranked[1:]):
@@ -88,7 +88,7 @@ def context(result: Result) -> str:
 def on_private_test(results: list[Result]) -> str:
     """For a model that was selected on PublicTest, only this part is unseen."""
     scores = []
-    for result in sorted(results, key=lambda result: -result.value):
+    for result in results:
         rows = result.to_frame().filter(pl.col("id").str.contains("PrivateTest"))
         share = rows["gold"].eq_missing(rows["prediction"]).mean()
         scores.append(f"{name(result)} {shown('accuracy', share)}")
@@ -96,11 +96,11 @@ def on_private_test(results: list[Result]) -> str:
 
 
 def tables(results: list[Result]) -> str:
-    blocks = [models(results)]
+    blocks, ranked = [models(results)], sorted(results, key=lambda result: -result.value)
     for benchmark, title in TITLES.items():
-        if own := [result for result in results if result.benchmark.startswith(benchmark)]:
+        if own := [result for result in ranked if result.benchmark.startswith(benchmark)]:
             blocks += [f"### {title} ({own[0].samples:,} faces)", ranking(own)]
-            blocks += [on_private_test(own)] if "PublicTest" in title else []
+            blocks += [on_private_test(own)] if benchmark == BOTH_TEST_PARTS else []
             blocks += [context(own[0])]
     return "\n\n".join(blocks)
 

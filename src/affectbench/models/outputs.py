@@ -126,18 +126,18 @@ class OutputReader:
             raise self._bad(sample_id, f"{row.size} scores" if row.ndim == 1 else f"{answer!r:.60}")
         if not np.isfinite(row).all():
             diverged = " If its training has diverged, lower the learning rate."
-            raise InputError(f"{self._bad(sample_id, 'a NaN or infinite score')}{diverged}")
+            raise self._bad(sample_id, "a NaN or infinite score", diverged)
         if self._own == self._stored:
             return Prediction(scores=row.tolist())
         scores: Any = dict(zip(self._own, row.tolist(), strict=True))
         return Prediction(scores=[scores.get(name) for name in self._stored])
 
-    def _bad(self, sample_id: str, what: str) -> InputError:
+    def _bad(self, sample_id: str, what: str, hint: str = "") -> InputError:
         return InputError(
             f"{self._name} gave {what} for {sample_id}, and has {len(self._own)} classes "
             f"({', '.join(self._own)}). Return a finite number for each, or None. "
             "docs/reference/models.md "
-            "lists the other forms of an answer."
+            f"lists the other forms of an answer.{hint}"
         )
 
 
