@@ -42,7 +42,7 @@ def _annotation(flag: Flag, field_type: Any) -> Any:
     parsed = Path if Path in get_args(field_type) else field_type
     parsed = flag.syntax.parsed if flag.syntax else parsed
     # Left unnamed, a yes-or-no option also gets its --no- form.
-    names = (flag.name, *flag.aliases) if flag.aliases or flag.syntax is SWITCH else ()
+    names = (flag.name,) if flag.syntax is SWITCH else ()
     metavar = flag.metavar or "|".join(flag.choices) or None
     return Annotated[parsed | None, Option(*names, metavar=metavar, help=flag.help)]
 

@@ -113,7 +113,6 @@ class Flag:
     least: int | None = None
     syntax: Syntax | None = None
     name: str = ""
-    aliases: tuple[str, ...] = ()
 
     def words(self, value: Any) -> list[str]:
         """The flag as it is typed to give this value."""

@@ -178,9 +178,7 @@ class ModelOptions(Options):
         choices=tuple(SELECTION_RULES),
     )
     batch_size: int | None = option("Samples per call of predict.", least=1)
-    workers: int | None = option(
-        "Threads that load or predict, or requests at a time.", least=1, aliases=("--concurrency",)
-    )
+    workers: int | None = option("Threads that load or predict, or requests at a time.", least=1)
     prompt: str | Path | None = option(
         "For language models: one-word, units, reasoning or a file.", "NAME|FILE", syntax=flags.TEXT
     )
