@@ -11,7 +11,6 @@ from affectbench.benchmarks.base import (
     Arrangement,
     Benchmark,
 )
-from affectbench.benchmarks.stream_versions import stream_versions
 from affectbench.core.errors import InputError
 from affectbench.core.folds import (
     Fold,
@@ -25,7 +24,7 @@ from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions
 from affectbench.core.records import Dataset, Record
-from affectbench.preprocess.streams import SITUATION
+from affectbench.preprocess.streams import SITUATION, with_streams
 
 _DEFAULT_FOLDS = 5
 _DEFAULT_TEST_SHARE = 0.2
@@ -108,9 +107,12 @@ _STREAMS = replace(
     EMOTION,
     variant="streams",
     title="Your own people in pictures or videos, as face, pose, gait and context",
+    version=2,
+    prepare=with_streams,
+    on_request=("faces",),
     visible_metadata=SITUATION,
 )
-EMOTION_VARIANTS = (EMOTION, *stream_versions(_STREAMS))
+EMOTION_VARIANTS = (EMOTION, _STREAMS)
 
 AU = replace(
     EMOTION,
