@@ -23,11 +23,11 @@ from affectbench.metrics.base import AdditiveMetric, Metric, Outcomes, ratio, th
 from affectbench.metrics.classification import class_counts
 from affectbench.models.model_file import ModelFile
 from affectbench.parsers import Parser
+from affectbench.predictions.file import PredictionsFile
 from affectbench.reporting.document import Cell, Line, Paragraph, Plot, Plots
 from affectbench.reporting.document import Table as ReportTable
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.store.journal import Prediction
 from affectbench.store.record import Domains, ProtocolRecord
 from affectbench.tables.reading import read_table

@@ -14,6 +14,8 @@ from affectbench.benchmarks.locating import DataPaths, as_data
 from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.tool_files import holds_outputs
 from affectbench.runner.commands import command_line
 from affectbench.runner.judging import judged
 from affectbench.runner.part_runs import part_runs
@@ -22,9 +24,7 @@ from affectbench.runner.stored_runs import from_file, from_folder
 from affectbench.runner.suites import folder_name, suite_result
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
-from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
-from affectbench.scoring.tool_files import holds_outputs
 from affectbench.store.files import read_json
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import RunFolder, StoredRun

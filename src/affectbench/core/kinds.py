@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from affectbench.core.options import DataOptions
     from affectbench.core.records import Target
     from affectbench.datasets.gold import GoldTable
+    from affectbench.predictions.file import PredictionsFile
+    from affectbench.predictions.rivals import Question
+    from affectbench.predictions.score_columns import Family
     from affectbench.reporting.document import Block, Table
     from affectbench.scoring.answers import Answers, Decisions
     from affectbench.scoring.joined import JoinedRun
-    from affectbench.scoring.predictions_file import PredictionsFile
     from affectbench.scoring.result import Result
-    from affectbench.scoring.rivals import Question
-    from affectbench.scoring.score_columns import Family
     from affectbench.store.journal import Prediction
     from affectbench.store.record import ProtocolRecord
 

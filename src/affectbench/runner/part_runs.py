@@ -9,10 +9,10 @@ from affectbench.benchmarks.task import Task
 from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.routing import AtHand, route
 from affectbench.runner.stored_runs import from_file, from_folder, task_for
 from affectbench.runner.suites import for_each_member
-from affectbench.scoring.predictions_file import PredictionsFile
-from affectbench.scoring.routing import AtHand, route
 from affectbench.store.run_folder import RunFolder, StoredRun
 
 

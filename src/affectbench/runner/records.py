@@ -11,8 +11,8 @@ from affectbench.datasets.arrays import NAME as ARRAYS
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.metadata import METADATA_ROLES
 from affectbench.datasets.sheet_search import ROLES as SHEET_ROLES
-from affectbench.scoring.predictions_file import ROLES as PREDICTION_ROLES
-from affectbench.scoring.predictions_file import SCORES_ROLE
+from affectbench.predictions.file import ROLES as PREDICTION_ROLES
+from affectbench.predictions.file import SCORES_ROLE
 from affectbench.store.record import DataRecord
 from affectbench.synthetic.faces import MARKER
 

@@ -19,6 +19,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
 from affectbench.core.perturbing import CLEAN
 from affectbench.datasets.arrays import Arrays
+from affectbench.predictions.matching import sample_table
 from affectbench.runner import running
 from affectbench.runner.commands import command_line
 from affectbench.runner.fingerprints import fingerprints
@@ -34,7 +35,6 @@ from affectbench.runner.tuning import combinations
 from affectbench.runner.worker import Worker
 from affectbench.scoring.evaluate import evaluate, without_score
 from affectbench.scoring.joined import join_run
-from affectbench.scoring.matching import sample_table
 from affectbench.scoring.result import Result
 from affectbench.scoring.sample_rows import sample_rows
 from affectbench.scoring.slicing import slice_rows

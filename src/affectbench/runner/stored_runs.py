@@ -23,9 +23,8 @@ from affectbench.datasets.gold import gold_columns
 from affectbench.datasets.metadata import join_metadata
 from affectbench.datasets.passed_over import other_groups, other_splits
 from affectbench.datasets.subset_lists import with_subsets
-from affectbench.runner.fallbacks import fallback_notices
-from affectbench.runner.records import data_record
-from affectbench.scoring.matching import (
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.matching import (
     Matched,
     match_data,
     match_own_gold,
@@ -35,9 +34,10 @@ from affectbench.scoring.matching import (
     with_file_metadata,
     with_metadata,
 )
-from affectbench.scoring.predictions_file import PredictionsFile
-from affectbench.scoring.rivals import rival_columns, without_gold_as_answer
-from affectbench.scoring.tool_files import SEVERAL_FACES
+from affectbench.predictions.rivals import rival_columns, without_gold_as_answer
+from affectbench.predictions.tool_files import SEVERAL_FACES
+from affectbench.runner.fallbacks import fallback_notices
+from affectbench.runner.records import data_record
 from affectbench.store.journal import Prediction, predictions_frame
 from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
 from affectbench.store.run_folder import METADATA_PREFIX, RunFolder, StoredRun

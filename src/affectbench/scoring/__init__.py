@@ -1,1 +1,1 @@
-"""From predictions to results."""
+"""From a stored run to its result, and comparisons of results."""

@@ -27,13 +27,13 @@ from affectbench.kinds.action_units import breakdowns, decisions, files
 from affectbench.kinds.action_units import gold as unit_gold
 from affectbench.kinds.labels import Labels, class_rules
 from affectbench.kinds.labels.sections import per_class
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.rivals import Question
+from affectbench.predictions.score_columns import Family
 from affectbench.reporting.document import Block, Table
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
-from affectbench.scoring.rivals import Question
-from affectbench.scoring.score_columns import Family
 from affectbench.store.journal import Prediction
 from affectbench.store.record import ProtocolRecord
 

@@ -10,10 +10,10 @@ from affectbench.core.action_units import format_units, parse_units, unit_name, 
 from affectbench.datasets.unit_lists import unit_lists
 from affectbench.kinds.action_units.decisions import DEFAULT_THRESHOLD, unit_table
 from affectbench.parsers import read_units
+from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
+from affectbench.predictions.rivals import Question, Rows
+from affectbench.predictions.score_columns import Family
 from affectbench.scoring.answers import each_text
-from affectbench.scoring.predictions_file import SCORES_ROLE, PredictionsFile
-from affectbench.scoring.rivals import Question, Rows
-from affectbench.scoring.score_columns import Family
 from affectbench.store.record import ProtocolRecord
 
 _UNIT_LIST = re.compile(r"(?i)au[\s_-]?\d|^\d+(?:\+\d+)+$")

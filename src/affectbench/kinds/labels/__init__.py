@@ -23,13 +23,13 @@ from affectbench.kinds.labels.decisions import decide, decisions_of, extra_class
 from affectbench.kinds.labels.gold import alike_classes, found_classes
 from affectbench.kinds.labels.words import ClassWords
 from affectbench.metrics.base import NO_CLASS
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.rivals import Question
+from affectbench.predictions.score_columns import Family
 from affectbench.reporting.document import Block, Table
 from affectbench.scoring.answers import Answers, Decisions, each_text
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
-from affectbench.scoring.rivals import Question
-from affectbench.scoring.score_columns import Family
 from affectbench.store.journal import Prediction
 from affectbench.store.record import ProtocolRecord
 

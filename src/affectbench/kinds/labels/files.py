@@ -10,10 +10,10 @@ from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
 from affectbench.core.errors import InputError, some
 from affectbench.kinds.labels.words import ClassWords
 from affectbench.parsers import read_label
+from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
+from affectbench.predictions.rivals import Question, Rows, as_rows
+from affectbench.predictions.score_columns import Family, with_like_headers
 from affectbench.scoring.answers import each_text
-from affectbench.scoring.predictions_file import SCORES_ROLE, PredictionsFile
-from affectbench.scoring.rivals import Question, Rows, as_rows
-from affectbench.scoring.score_columns import Family, with_like_headers
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.table import column_key
 

@@ -14,11 +14,11 @@ from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
 from affectbench.kinds.labels import class_rules
 from affectbench.kinds.text import verdicts
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.rivals import Question, Rows, as_rows
 from affectbench.scoring.answers import Answers, Decisions, each_text
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
-from affectbench.scoring.rivals import Question, Rows, as_rows
 from affectbench.store.record import ProtocolRecord, RunRecord
 
 

@@ -16,12 +16,12 @@ from affectbench.datasets.gold import GoldTable
 from affectbench.kinds.values.checks import DEFAULT_SCALE, find_notices
 from affectbench.kinds.values.metrics import DIMENSIONS
 from affectbench.kinds.values.sections import sections
+from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.rivals import Question, as_numbers
 from affectbench.reporting.document import Block
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.predictions_file import PredictionsFile
 from affectbench.scoring.result import Result
-from affectbench.scoring.rivals import Question, as_numbers
 from affectbench.store.record import ProtocolRecord
 
 

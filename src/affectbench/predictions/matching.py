@@ -14,7 +14,7 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.manifest import identifiers, split_names
 from affectbench.datasets.passed_over import SPLIT_WORDS
 from affectbench.datasets.spelling import alike_names
-from affectbench.scoring.predictions_file import ROLES, PredictionsFile
+from affectbench.predictions.file import ROLES, PredictionsFile
 from affectbench.store.record import ProtocolRecord
 from affectbench.store.run_folder import METADATA_PREFIX
 

@@ -11,7 +11,7 @@ import polars as pl
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.datasets.folders import files_in
-from affectbench.scoring.tools import AREA, MISSED, PASSING, TOOLS, Row, Tool
+from affectbench.predictions.tools import AREA, MISSED, PASSING, TOOLS, Row, Tool
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table, column_key
 

@@ -10,7 +10,7 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
-from affectbench.scoring.predictions_file import PredictionsFile
+from affectbench.predictions.file import PredictionsFile
 
 COLUMN = "dataset"
 _NOWHERE = ""

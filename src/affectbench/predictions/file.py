@@ -16,15 +16,15 @@ from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
-from affectbench.scoring.score_columns import Family, Meaning, choose_family, find_families
-from affectbench.scoring.tool_files import (
+from affectbench.predictions.score_columns import Family, Meaning, choose_family, find_families
+from affectbench.predictions.tool_files import (
     SEVERAL_FACES,
     ToolFile,
     converted,
     read_output,
     recognised,
 )
-from affectbench.scoring.tools import Tool
+from affectbench.predictions.tools import Tool
 from affectbench.store.journal import ANSWER_COLUMNS, as_predictions
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.in_memory import ARRAY_SUFFIXES, Columns, names_in, read_arrays, table_of

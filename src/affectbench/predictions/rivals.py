@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
+from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
+from affectbench.predictions.matching import Matched
+from affectbench.predictions.score_columns import Family
 from affectbench.scoring.checks import MANY_SAMPLES
-from affectbench.scoring.matching import Matched
-from affectbench.scoring.predictions_file import SCORES_ROLE, PredictionsFile
-from affectbench.scoring.score_columns import Family
 from affectbench.store.record import ProtocolRecord
 
 _TELLING_HEADER = re.compile(
