@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Published:
-    """`value` is a fraction. `caveat` says why it can never be more than context."""
+    """`value` is a fraction. `caveat` says why it can never be more than context.
+
+    An `oracle` figure is its run's best test epoch, and compares only with another such.
+    """
 
     method: str
     metric: str
     value: float
     source: str
     caveat: str | None = None
+    oracle: bool = False
 
 
 @dataclass(frozen=True)
