@@ -171,11 +171,19 @@ def _failed_samples(joined: JoinedRun) -> list[FailedSample]:
     return [FailedSample(*row) for row in listed.head(MOST_FAILED_SAMPLES_LISTED).iter_rows()]
 
 
+# A paper's own figure may bear these marks too.
+_MATCHED = ("overlap", "oracle")
+_OTHER_SELECTION = {
+    False: "this result is oracle",
+    True: "it is its run's best test epoch, as under --select oracle",
+}
+
+
 def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     protocol = joined.run.record.protocol
     reasons = ["this result is on validation data"] if result.validation else []
     reasons += ["the test pictures were perturbed"] if result.perturbation else []
-    reasons += [f"this result is {mark}" for mark in result.marks if mark != "overlap"]
+    reasons += [f"this result is {mark}" for mark in result.marks if mark not in _MATCHED]
     codes = {notice.code for notice in (*result.warnings, *result.notes)}
     reasons += [reason for code, reason in DOUBTS.items() if code in codes]
     if result.folds and joined.aggregation != protocol.aggregation:
@@ -187,7 +195,8 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     reasons += [reason for kind in protocol.answer_kinds for reason in kind.departures(joined)]
     figures = []
     for figure in protocol.published:
-        reason = (not result.perturbation and figure.caveat) or next(iter(reasons), None)
+        selection = None if figure.oracle == result.oracle else _OTHER_SELECTION[figure.oracle]
+        reason = (not result.perturbation and figure.caveat) or next(iter(reasons), selection)
         figures.append(
             PublishedFigure(
                 figure.method, figure.metric, figure.value, figure.source, reason is None, reason
