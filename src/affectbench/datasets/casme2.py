@@ -5,6 +5,7 @@ from pathlib import Path
 
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
+from affectbench.datasets.flow_pictures import flow_layout
 from affectbench.datasets.micro_sheet import Release, clip_reader
 from affectbench.datasets.reader import Contents, Layout
 
@@ -48,6 +49,7 @@ READER = clip_reader(
     "casme2",
     "CASME II",
     "Ask its authors at the Institute of Psychology, Chinese Academy of Sciences.",
+    flow_layout(r"sub\d+", "/"),
     Layout(
         "CASME II",
         "CASME2-coding-<date>.xlsx, and sub01/<Filename>/img46.jpg or, cropped, reg_img46.jpg",

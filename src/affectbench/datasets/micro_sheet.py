@@ -19,6 +19,7 @@ from affectbench.datasets.clip_files import (
     one_copy,
     subject_key,
 )
+from affectbench.datasets.flow_pictures import flow_layout
 from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
@@ -204,6 +205,7 @@ READER = clip_reader(
     "custom-micro",
     "your own clips",
     "Bring your own numbered frames or videos.",
+    flow_layout(".+", "/", {}),
     Layout(
         "sheet",
         "a table with 'subject', 'filename', 'emotion', 'onset', 'apex' and 'offset', and below "

@@ -1,5 +1,6 @@
 """SAMM: 159 clips of 29 subjects at 200 frames a second."""
 
+from affectbench.datasets.flow_pictures import flow_layout
 from affectbench.datasets.micro_sheet import Release, clip_reader
 from affectbench.datasets.reader import Layout
 
@@ -19,6 +20,7 @@ READER = clip_reader(
     "samm",
     "SAMM",
     "Ask its authors at Manchester Metropolitan University.",
+    flow_layout(r"\d+", "_"),
     Layout(
         "SAMM",
         "SAMM_Micro_FACS_Codes_v2.xlsx, and 006/<Filename>/006_05562.jpg",

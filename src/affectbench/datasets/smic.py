@@ -11,6 +11,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.clip_files import find_clips, one_copy
+from affectbench.datasets.flow_pictures import flow_layout
 from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.micro_sheet import Release, clip_reader
 from affectbench.datasets.reader import Contents, Layout
@@ -51,6 +52,7 @@ READER = clip_reader(
     "smic",
     "SMIC",
     "Ask its authors at the University of Oulu.",
+    flow_layout(r"s\d+", "_"),
     Layout("SMIC-HS", "HS/s1/micro/<emotion>/<clip>/ with numbered frames", _read_folders),
     Layout(
         "SMIC-E, first events only",
