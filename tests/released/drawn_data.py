@@ -6,6 +6,7 @@ import tarfile
 import cd_fer_look_alikes
 import emersk_look_alikes
 import facial_r1_look_alikes as units
+import field_look_alikes as field
 import look_alikes
 import micro_look_alikes as micro
 import numpy as np
@@ -50,6 +51,10 @@ def write_faces(folder):
     write_table(folder / "predictions.csv", ",".join(["id", *CUES]), scores)
     guesses = [(path, random.choice([gold, gold, "AU4+AU12"])) for path, gold, _ in units]
     write_table(folder / "unit-predictions.csv", "id,prediction", guesses)
+    rated = [(path, *random.uniform(-1, 1, 2).round(2), subject) for path, _, subject in rows]
+    write_table(folder / "ratings.csv", "path,valence,arousal,subject", rated)
+    guessed = [(path, *(np.array(gold) + random.uniform(-1, 1, 2)) / 2) for path, *gold, _ in rated]
+    write_table(folder / "rated.csv", "id,valence,arousal", guessed)
 
 
 def write_clips(folder):
@@ -69,6 +74,9 @@ def write_data(root):
     write_clips(root / "clips")
     cd_fer_look_alikes.all_seven(root)
     emersk_look_alikes.write_gaits(root / "ewalk")
+    emersk_look_alikes.write_caer_s(root / "caer-s")
+    for unlisted in root.glob("caer-s/**/0003.png"):  # It has no box, and would need a detector.
+        unlisted.unlink()
     return root
 
 
@@ -117,8 +125,11 @@ def write_look_alikes(root):
         write(root / write.__name__.removesuffix("_frames").removesuffix("_npy").replace("_", "-"))
     for name in ("FABA", "FEA-20K"):
         units.authors_lines(root / name.lower(), name)
-    for name in ("caer_s", "fabo", "groupwalk", "gemep"):
+    for name in ("fabo", "groupwalk", "gemep"):
         getattr(emersk_look_alikes, f"write_{name}")(root / name.replace("_", "-"))
+    for write in (field.dfew, field.ferv39k, field.mafw, field.crema_d, field.aff_wild2):
+        write(root / write.__name__.replace("_", "-"))
+    field.affectnet_va(root / "affectnet-va")
     look_alikes.ferplus_votes(root / "ferplus")
     for split in ("train", "valid", "test"):
         lines = [f"{split}{n}_{x}.jpg,{n}" for n, x in enumerate(look_alikes.GIMEFIVE)]

@@ -10,7 +10,10 @@ import polars as pl
 
 import affectbench
 
-_PREPARED_WITHOUT_DETECTOR = ("dfme", "micro", "cd-fer", "custom/micro", "custom/cross-domain")
+_PREPARED_WITHOUT_DETECTOR = (
+    *("dfme", "micro", "cd-fer", "video/crema-d"),
+    *("custom/micro", "custom/cross-domain"),
+)
 _INPUTS = ("image", "onset", "clip", "landmarks")
 _PROMPTS = ("one-word", "units", "reasoning")
 _IMAGE_SPEC = ("size", "color", "layout", "resize", "mean", "std", "center_crop")
@@ -70,9 +73,7 @@ def observed(name, data, out):
         classes="happiness,anger,sadness,neutral" if "ewalk" in name else None,
     )
     given = name, spy_for(inputs, seen), data, out
-    # The batch check would ask for some samples twice. The first release has none.
-    once = {"batch_check": False} if hasattr(affectbench.ModelOptions, "batch_check") else {}
-    asking = affectbench.ModelOptions(**once)
+    asking = affectbench.ModelOptions(batch_check=False)  # It would ask for some samples twice.
     result = affectbench.run(*given, data_options=options, model_options=asking, audit=False)
     samples, tested = seen.pop("samples"), pl.read_parquet(Path(out, "samples.parquet"))
     columns = [column for column in ("id", "group", "gold", "aus") if column in tested]
@@ -105,7 +106,8 @@ def _prompts(given, options):
 def protocol(name, data, out):
     """`data` maps data sets to their folders. A mean has no samples of its own."""
     found = declared(name)
-    return json.loads(json.dumps(found if found["parts"] else found | observed(name, data, out)))
+    takes_text = not found["parts"] and found["headline"] != "ccc"
+    return json.loads(json.dumps(found | observed(name, data, out) if takes_text else found))
 
 
 def recipe(model):

@@ -68,3 +68,11 @@ class Writes:
             f"<think>The {cues[n % 7 % 3]}.</think><answer>{CLASSES[n % 5 % 3]}</answer>"
             for n in map(code, samples)
         ]
+
+
+class Streams:
+    classes = CLASSES
+    inputs = ("face", "context")
+
+    def predict(self, samples):
+        return [CLASSES[int(s.face.sum() // 3 + s.context.sum() // 3) % 3] for s in samples]

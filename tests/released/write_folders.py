@@ -27,6 +27,12 @@ LBP = "--model lbp-linear --set size=16 --set grid=1"
 NETWORK = "--model models/users_networks.py:Tiny --set device=cpu"
 JUDGE = f"--judge openai:judge --judge-base-url {replay.SERVER}"
 GAITS = "emersk/ewalk --data data/ewalk --classes happiness,anger,sadness,neutral"
+RATINGS = "custom/valence-arousal --data data/faces/ratings.csv"
+BOXED = f"--data data/caer-s --detect none --model {OWN}:Streams"
+DOMAINS = (
+    "custom/cross-domain --data source=data/faces/manifest.csv --data target=data/faces/texts.csv "
+    "--detect none --no-audit"
+)
 
 FINISHED = {
     "labels": f"{FACES} {LBP} --folds 2 --by glasses",
@@ -40,7 +46,14 @@ FINISHED = {
     "streams": f"{GAITS} --limit 1 --model emersk --set streams=posture --set epochs=2 "
     "--set device=cpu --select last",
     "network": f"{HELD_OUT} {NETWORK}",
+    "values": f"{RATINGS} {NETWORK} --split holdout --test-share 0.34",
+    "streams-2": f"emersk/caer-s:lists {BOXED}",
+    "agra": f"{DOMAINS} --model agra --set device=cpu --set size=32 --set local=false "
+    "--set epochs=1 --set source_epochs=1 --set batch_size=14 --set training_precision=fp32",
 }
+# A later release opens these, and need not run them again.
+RETIRED = {"streams-1": f"emersk/caer-s:lists@1 {BOXED}"}
+SWEEP = f"{FACES} --model {OWN}:Ready --detect none --perturb blur:1-2 --out runs/sweep"
 # Each is interrupted as it opens a file of this name for writing, after so many times.
 HALF_FINISHED = {
     "half": (f"{FACES} {LBP} --folds 3 --batch-size 4", "predictions.jsonl", 4),
@@ -54,13 +67,20 @@ HALF_FINISHED = {
         "predictions.jsonl",
         4,
     ),
+    "half-importer": (
+        f"{FACES} --model models/users_importer.py:Importer --folds 3 --batch-size 4",
+        "predictions.jsonl",
+        4,
+    ),
     "half-trained": (f"{HELD_OUT} {NETWORK} --set epochs=4", "checkpoint", 2),
 }
 IMPORTED = {
     "imported": f"{FACES} data/faces/predictions.csv --folds 2",
     "imported-units": "custom/au data/faces/unit-predictions.csv --data data/faces/units.csv",
+    "imported-values": f"{RATINGS} data/faces/rated.csv",
 }
 COMPARED = ["labels majority imported", "units imported-units", "seeds network"]
+COMPARED += ["sweep/clean sweep/blur-2"]
 MODEL_FILES = [
     *("models/tiny.toml", "models/module.toml"),
     *(f"runs/{name}/{MODEL}" for name in ("network", "labels", "half-own")),
@@ -95,8 +115,9 @@ class Interrupter:
 
 def write_runs(url):
     sys.addaudithook(interrupter := Interrupter())
-    for name, line in FINISHED.items():
+    for name, line in (FINISHED | RETIRED).items():
         replay.printed(f"run {line} --out runs/{name}", url)
+    replay.printed(f"run {SWEEP}")
     for name, line in IMPORTED.items():
         replay.printed(f"score {line} --out runs/{name}")
     for name, (line, *point) in HALF_FINISHED.items():
@@ -112,7 +133,8 @@ def command_lines():
     resumed = FINISHED | {name: line for name, (line, *_) in HALF_FINISHED.items()}
     for name, line in resumed.items():
         yield f"run {line} --out runs/{name}"
-    for name, line in (FINISHED | IMPORTED).items():
+    yield f"run {SWEEP}"
+    for name, line in (FINISHED | RETIRED | IMPORTED).items():
         yield f"score {line.split()[0]} runs/{name}"
     for name in ("labels", *HALF_FINISHED):
         yield f"status runs/{name}"
@@ -122,13 +144,17 @@ def command_lines():
     for file in MODEL_FILES:
         yield f"run {FACES} --model {file} --no-audit --out new"
         yield f"predict data/faces/s01 --model {file} --detect none --no-annotate --out new"
+    yield "score emersk/caer-s:lists runs/streams-1 --out new && compare runs/streams-1 new"
+    yield f"run {DOMAINS} --model runs/agra/{MODEL} --out new"
+    yield f"predict data/faces/s01 --model runs/values/{MODEL} --detect none --out new"
     yield f"run {GAITS} --model runs/streams/{MODEL} --no-audit --out new"
     yield f"run custom/micro --data data/clips --detect none --model runs/clips/{MODEL} --out new"
 
 
 def recorded(release, data, scratch, url):
     """Each command is run as its test runs it: on a fresh copy."""
-    reports = [f"report runs/{name} --out report.csv" for name in FINISHED | IMPORTED]
+    names = (*FINISHED, *RETIRED, *IMPORTED, "sweep")
+    reports = [f"report runs/{name} --out report.csv" for name in names]
     for number, line in enumerate([*command_lines(), *reports]):
         replay.lay_out(release, data, folder := scratch / str(number))
         os.chdir(folder)

@@ -12,6 +12,7 @@ import os
 import re
 import sys
 import tomllib
+from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +30,9 @@ PLACES = {
     "custom": "data/faces/manifest.csv",
     "custom-au": "data/faces/units.csv",
     "custom-reasoning": "data/faces/texts.csv",
+    "custom-valence-arousal": "data/faces/ratings.csv",
+    "aff-wild2-va": "look-alikes/aff-wild2",
+    "aff-wild2-au": "look-alikes/aff-wild2",
     "custom-micro": "data/clips",
     "source": "data/faces/manifest.csv",
     "target": "data/faces/texts.csv",
@@ -54,7 +58,9 @@ def documented(checkout):
 
 def names(checkout):
     paths, words = documented(checkout)
-    for path in sorted(paths | {f"affectbench:{name}" for name in affectbench.__all__}):
+    for module in ("affectbench", "affectbench.extend", "affectbench.extend_torch"):
+        paths |= {f"{module}:{name}" for name in import_module(module).__all__}
+    for path in sorted(paths):
         thing = surface.imported(path)
         fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
         kept = surface.members(thing) & (words | {field.name for field in fields})
