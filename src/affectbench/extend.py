@@ -18,12 +18,16 @@ from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
-from affectbench.media.video import VideoFile
+from affectbench.media.skeletons import draw_skeleton
+from affectbench.media.video import VideoFile, read_frames
 from affectbench.metrics.base import AdditiveMetric, Metric, Outcomes, ratio, thirds
 from affectbench.metrics.classification import class_counts
 from affectbench.models.model_file import ModelFile
 from affectbench.parsers import Parser
 from affectbench.predictions.file import PredictionsFile
+from affectbench.preprocess.gait_features import PARENTS, affective_features
+from affectbench.preprocess.person_streams import streams_of
+from affectbench.preprocess.pose import find_pose
 from affectbench.reporting.document import Cell, Line, Paragraph, Plot, Plots
 from affectbench.reporting.document import Table as ReportTable
 from affectbench.scoring.answers import Answers, Decisions
@@ -34,6 +38,7 @@ from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 __all__ = [
+    "PARENTS",
     "AdditiveMetric",
     "AnswerKind",
     "Answers",
@@ -75,14 +80,19 @@ __all__ = [
     "Target",
     "Units",
     "VideoFile",
+    "affective_features",
     "arrange_own_data",
     "class_counts",
+    "draw_skeleton",
+    "find_pose",
     "gold_labels",
     "hold_out",
     "k_folds",
     "leave_one_group_out",
     "manifest_reader",
     "ratio",
+    "read_frames",
     "read_table",
+    "streams_of",
     "thirds",
 ]

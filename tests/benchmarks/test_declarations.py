@@ -132,14 +132,9 @@ def test_a_part_without_the_means_headline_is_refused(install):
     assert "lab/b@1 has no value for it" in refusal("score", "lab/mean", "p.csv")
 
 
-@pytest.mark.parametrize(
-    ("apart", "overlapping"),
-    [
-        ({"id": "lab/new"}, {"id": "lab/seen", "subjects_overlap": True, "pairs_with": "lab/new"}),
-        ({"id": "lab/x-loso"}, {"id": "lab/x-overlap"}),
-    ],
-)
-def test_overlap_is_declared_or_meant_by_a_released_id(install, tmp_path, apart, overlapping):
+def test_overlap_is_declared_and_never_read_from_an_id(install, tmp_path):
+    apart = {"id": "lab/faces-no-overlap"}
+    overlapping = {"id": "lab/seen", "subjects_overlap": True, "pairs_with": apart["id"]}
     install(replace(PLAIN, **apart), replace(PLAIN, **overlapping))
     (tmp_path / "m.csv").write_text("id,gold,prediction\na,fear,fear\nb,anger,fear\n")
     marked = [
@@ -155,11 +150,10 @@ def test_overlap_is_declared_or_meant_by_a_released_id(install, tmp_path, apart,
     [
         ({}, False),
         ({"own_data": True}, True),
-        ({"id": "custom/lab"}, True),
-        ({"id": "custom/lab", "own_data": False}, False),
+        ({"id": "custom/lab"}, False),
     ],
 )
-def test_own_data_is_declared_or_meant_by_a_released_id(drawn_faces, fields, splits):
+def test_own_data_is_declared_and_never_read_from_an_id(drawn_faces, fields, splits):
     def task():
         options = affectbench.DataOptions(folds=2)
         return load_task(replace(PLAIN, **fields), drawn_faces, options, trains=True)

@@ -9,7 +9,7 @@ from affectbench.media.skeletons import GUESSED, SEEN, draw_skeleton
 from affectbench.preprocess import pose as blaze
 from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.preprocess.gait_features import PARENTS
-from affectbench.preprocess.pose import NOSE, SHOULDERS, find_pose, follow
+from affectbench.preprocess.pose import NOSE, SHOULDERS, find_pose, pose_in
 
 pytestmark = pytest.mark.usefixtures("mediapipe_models")
 
@@ -79,20 +79,22 @@ def test_a_box_or_a_face_says_who_is_meant(pair, pose):
 
 @pytest.mark.parametrize("shape", [(200, 300, 3), (1, 1, 3)])
 def test_a_black_picture_has_no_pose_even_after_one_that_had(pose, shape):
-    assert follow(pose, np.zeros(shape, np.uint8)) is None
+    assert pose_in(np.zeros(shape, np.uint8), pose.ahead, None) is None
 
 
 def test_a_moving_person_is_followed_without_the_detector(pose, monkeypatch):
     monkeypatch.delattr(blaze, "_DETECTOR")
     tracked = pose
     for shift in range(20, 121, 20):
-        tracked = follow(tracked, np.pad(astronaut(), ((0, 0), (shift, 0), (0, 0)), "edge"))
+        tracked = pose_in(
+            np.pad(astronaut(), ((0, 0), (shift, 0), (0, 0)), "edge"), tracked.ahead, None
+        )
     moved = (tracked.points - pose.points)[[NOSE, *SHOULDERS]]
     assert np.abs(moved - (120, 0)).max() < 15
 
 
 def test_tracking_does_not_leave_the_box(pair, pose):
-    assert follow(pose, pair, (390, 120, 800, 600)).points[NOSE, 0] > 390
+    assert pose_in(pair, pose.ahead, (390, 120, 800, 600)) is None
 
 
 def test_the_drawing_tells_seen_joints_from_guessed_ones(pose):

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from clips import flat, write_clip
-from command_line import cli_json, codes, refusal
+from command_line import cli_json, codes
 from PIL import Image
 from prediction_files import notice
 from skimage.data import astronaut
@@ -60,10 +60,10 @@ def photo(tmp_path):
     return ImageFile(tmp_path / "photo.png")
 
 
-def prepared(*inputs, cropped=False, detect=None, version=2):
+def prepared(*inputs, cropped=False, detect=None):
     records = [Record(str(index), Target("happy"), given) for index, given in enumerate(inputs)]
     return with_streams(
-        Dataset("own", "here", "files", records, cropped), DataOptions(detect=detect), version
+        Dataset("own", "here", "files", records, cropped), DataOptions(detect=detect)
     )
 
 
@@ -147,21 +147,10 @@ def test_what_is_missing_is_tallied_unless_the_data_cannot_have_it(photo, tmp_pa
     clip = write_clip(tmp_path / "short.mov", [PERSON, PERSON])
     sources = (photo, ImageFile(tmp_path / "wall.png"), VideoFile(clip))
     inputs = *({"image": source} for source in sources), {"gait": Gait()}
-    found = tally(prepared(*inputs))
+    found = tally(dataset := prepared(*inputs))
     assert (found["limbs_unseen"][0], found["legs_unseen"]) == ("0", ["2"])
-    dataset = prepared(*inputs, version=1)
-    missing = [[n for n in STREAMS if r.inputs[n].load() is None] for r in dataset.records]
-    assert missing == [["gait"], ["face", "pose", "gait"], ["gait"], ["face", "context"]]
-    found = tally(dataset)
-    assert "0" in found.pop("guessed_arms")
-    assert found == {
-        "guessed_legs": ["0", "2"],
-        "no_face_stream": ["1"],
-        "no_pose_stream": ["1"],
-        "context_unmasked": ["1"],
-        "no_gait_stream": ["2"],
-        "skeleton_only": ["3"],
-    }
+    assert found["no_face_stream"] == found["no_pose_stream"] == found["context_unmasked"] == ["1"]
+    assert found["skeleton_only"] == ["3"]
     assert not dataset.records[0].inputs["face"].fallbacks()
 
 
@@ -258,6 +247,3 @@ def test_a_model_of_faces_is_told_that_it_gets_whole_people(tmp_path):
     masked = run("b", "compact-fer2013", "--perturb", "mask:3")
     assert "--perturb takes all" in notice(masked, "not-face-crops")
     assert "not-face-crops" not in codes(run("c", f"{__file__}:SeesFaces", "--perturb", "mask:3"))
-    assert "not of custom/emotion:streams@1" in refusal(
-        "score", "custom/emotion:streams@1", tmp_path / "a"
-    )

@@ -17,7 +17,6 @@ from affectbench.core.published import Published, PublishedTable
 from affectbench.core.records import Dataset
 from affectbench.preprocess.clips import with_sampled_clips
 from affectbench.preprocess.faces import with_faces
-from affectbench.store.older_records import implied, implied_kinds
 from affectbench.store.record import Domains
 
 if TYPE_CHECKING:
@@ -124,9 +123,9 @@ class Benchmark:
     parts: tuple[str, ...] = ()
     parser: str | None = None
     kinds: tuple[str, ...] = ()
-    own_data: bool | None = None
+    own_data: bool = False
     domains: Domains | None = None
-    subjects_overlap: bool | None = None
+    subjects_overlap: bool = False
     pairs_with: str | None = None
     clips: ClipFormat | None = None
     submission: Submit | None = None
@@ -141,20 +140,23 @@ class Benchmark:
 
     @property
     def kind_names(self) -> tuple[str, ...]:
-        return self.kinds or implied_kinds(self.classes, self.action_units, self.rouge)
+        asked = {
+            "labels": self.classes,
+            "action-units": self.action_units,
+            "text": self.rouge or (),
+        }
+        return self.kinds or tuple(name for name, answers in asked.items() if answers != ())
 
     @property
     def answer_kinds(self) -> tuple[AnswerKind, ...]:
         return find_kinds(self.kind_names)
 
     def declared(self, name: str) -> Any:
-        """A field's value. Where it is None, a plug-in for release 0.1.0 may mean it by its id."""
-        value = getattr(self, name)
-        return implied(self.id)[name] if value is None else value
+        return getattr(self, name)
 
     @property
     def takes_own_data(self) -> bool:
-        return bool(self.declared("own_data"))
+        return self.own_data
 
     @property
     def has_plain_clips(self) -> bool:

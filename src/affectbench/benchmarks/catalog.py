@@ -65,5 +65,15 @@ def find_benchmark(name: str | Benchmark) -> Benchmark:
     ]
     if not matching:
         names = ", ".join(benchmark.full_name for benchmark in known)
-        raise InputError(f"There is no '{name}'. Use one of: {names}.")
+        raise InputError(
+            f"There is no '{name}'. Use one of: {names}. The run folders of a retired version "
+            "still score, compare and report."
+        )
     return max(matching, key=lambda benchmark: benchmark.version)
+
+
+def newest_of(stored: str) -> Benchmark:
+    """For a stored run's benchmark, whose own version may be retired."""
+    name = BenchmarkName.parse(stored)
+    known = declarations(name.id) if name.id in benchmark_ids() else ()
+    return next((b for b in known if b.name == name), None) or find_benchmark(name.unversioned)

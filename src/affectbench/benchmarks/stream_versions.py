@@ -1,15 +1,11 @@
 """The versions of a benchmark whose streams are made from pictures of whole people."""
 
 from dataclasses import replace
-from functools import partial
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.preprocess.streams import with_streams
 
 
-def stream_versions(declared: Benchmark) -> tuple[Benchmark, Benchmark]:
+def stream_versions(declared: Benchmark) -> tuple[Benchmark]:
     """Version 2 follows each person, reads several faces, and leaves out what it can't see."""
-    return (
-        replace(declared, version=2, prepare=with_streams, on_request=("faces",)),
-        replace(declared, version=1, prepare=partial(with_streams, version=1)),
-    )
+    return (replace(declared, version=2, prepare=with_streams, on_request=("faces",)),)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from affectbench.core.records import Fallback
 
 NO_FACE = Fallback("no_face_stream", "no face was found, so the face stream is missing")
-FACE_ELSEWHERE = Fallback("face_from_other_frame", "the face is not the middle frame's")
 NO_POSE = Fallback("no_pose_stream", "no body was found, so the posture stream is missing")
 NO_GAIT = Fallback(
     "no_gait_stream", "a body was found in too few frames, so the gait stream is missing"
@@ -30,7 +29,6 @@ SKELETON_ONLY = Fallback("skeleton_only", "there is only a skeleton, so no face 
 WHY_MISSING = (NO_FACE, NO_POSE, NO_GAIT, NO_LIMBS, NO_LEGS, NO_WALK)
 TOUCHED = {
     NO_FACE: ("face",),
-    FACE_ELSEWHERE: ("face",),
     NO_POSE: ("pose",),
     NO_GAIT: ("gait",),
     NO_LIMBS: ("pose",),

@@ -17,11 +17,10 @@ from affectbench.preprocess import pose
 from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.person_streams import Streams, boxed_streams, middle_image, streams_of
 from affectbench.preprocess.stream_fallbacks import TOUCHED, touching
-from affectbench.preprocess.streams_v1 import first_streams_of
 from affectbench.store.cache import Arrays, cached_arrays
 
 # Of the rules. Any change that moves a stream's values needs a new one, and new benchmarks.
-Version = Literal[1, 2]
+_VERSION = 2
 _RECENT = 64
 STREAMS = ("face", "pose", "gait", "context")
 
@@ -35,12 +34,11 @@ class Person:
     face_box: Box | None
     way: Literal["detected", "boxed", "image"]
     detector: FaceDetector = MEDIAPIPE
-    version: Version = 2
 
     @property
     def is_followed(self) -> bool:
         """Whether their `image` depends on where they have gone."""
-        return self.version > 1 and self.box is not None and isinstance(self.picture, VideoFile)
+        return self.box is not None and isinstance(self.picture, VideoFile)
 
     def arrays(self) -> Arrays:
         streams = self._streams()
@@ -58,8 +56,7 @@ class Person:
         frames = loaded if isinstance(self.picture, VideoFile) else [Frame(0, 0.0, loaded)]
         if self.way == "image":
             return middle_image(frames, self.box)
-        make = first_streams_of if self.version == 1 else streams_of
-        return make(frames, self.box, self.face_box, self.detector)
+        return streams_of(frames, self.box, self.face_box, self.detector)
 
 
 class StreamStore:
@@ -87,7 +84,7 @@ class StreamStore:
         if isinstance(picture, VideoFile):
             picture, frames = replace(picture, first=0, last=None), (picture.first, picture.last)
         where = (self._digest(picture), frames, person.box, person.face_box)
-        settings = person.version, person.detector.description, pose.DESCRIPTION
+        settings = _VERSION, person.detector.description, pose.DESCRIPTION
         return fingerprint(where, person.way, settings)
 
     def _arrays(self, person: Person) -> Arrays:

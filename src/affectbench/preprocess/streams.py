@@ -21,7 +21,6 @@ from affectbench.preprocess.stream_sources import (
     PoseOfGait,
     Stream,
     StreamStore,
-    Version,
 )
 
 SITUATION = ("place", "time", "pairs")
@@ -30,11 +29,11 @@ STREAM_INPUTS = {"face": "face", "posture": "pose", "gait": "gait", "context": "
 __all__ = ["SITUATION", "STREAMS", "STREAM_INPUTS", "Streams", "streams_of", "with_streams"]
 
 
-def with_streams(dataset: Dataset, options: DataOptions, version: Version = 2) -> Dataset:
+def with_streams(dataset: Dataset, options: DataOptions) -> Dataset:
     """One record for each. A stream that none of them can have is not among their inputs."""
     pictured = [record for record in dataset.records if "image" in record.inputs]
     if pictured and not dataset.cropped:
-        rules = _rules(pictured, options.detect, version)
+        rules = _rules(pictured, options.detect)
         dataset = replace(dataset, packaging=f"{dataset.packaging}, {rules}")
     elif options.detect not in (None, "none"):
         why = "is cropped" if pictured else "has no pictures"
@@ -47,7 +46,7 @@ def with_streams(dataset: Dataset, options: DataOptions, version: Version = 2) -
         if "image" in inputs and dataset.cropped:
             inputs["face"] = inputs["image"]
         elif "image" in inputs:
-            inputs |= _seen_streams(record, store, options.detect, version)
+            inputs |= _seen_streams(record, store, options.detect)
         if "gait" in record.inputs:
             inputs |= {"pose": PoseOfGait(record.inputs["gait"]), "gait": record.inputs["gait"]}
         return inputs
@@ -65,24 +64,23 @@ def _unboxed(source: Source) -> tuple[Source, Box | None]:
     return (source.source, source.box) if isinstance(source, Cropped) else (source, None)
 
 
-def _seen_streams(
-    record: Record, store: StreamStore, detect: str | None, version: Version
-) -> dict[str, Source]:
+def _seen_streams(record: Record, store: StreamStore, detect: str | None) -> dict[str, Source]:
     picture, box = _unboxed(record.inputs["image"])
     face_box = _unboxed(record.inputs["face_box"])[1] if "face_box" in record.inputs else None
     way: Literal["boxed", "detected"] = "boxed" if detect == "none" else "detected"
-    person = Person(store.shared(picture), box, face_box, way, point_detector(detect), version)
+    person = Person(store.shared(picture), box, face_box, way, point_detector(detect))
     if isinstance(picture, VideoFile):
         image = Stream(
             store, person if person.is_followed else replace(person, way="image"), "image"
         )
-        moving = STREAMS if version == 1 else (*STREAMS, "faces")
-        return {"image": image} | {name: Stream(store, person, name) for name in moving}
+        return {"image": image} | {
+            name: Stream(store, person, name) for name in (*STREAMS, "faces")
+        }
     names = ("face", "context") if detect == "none" else ("face", "pose", "context")
     return {name: Stream(store, person, name) for name in names}
 
 
-def _rules(records: Sequence[Record], detect: str | None, version: Version) -> str:
+def _rules(records: Sequence[Record], detect: str | None) -> str:
     """What the packaging says of the streams. A detector that can't give them is refused."""
     require_choice("--detect on this benchmark", detect, (*WITH_POINTS, "none"))
     without_box = [record.id for record in records if "face_box" not in record.inputs]
@@ -102,11 +100,9 @@ def _rules(records: Sequence[Record], detect: str | None, version: Version) -> s
         f"faces by {', else '.join(faces)}",
         f"poses by {pose.DESCRIPTION}",
         "context without the person's mask, else box",
+        "no posture without hands or feet in sight",
     ]
-    if version > 1:
-        rules.append("no posture without hands or feet in sight")
     if any(isinstance(picture, VideoFile) for picture in pictures):
         rules.append("a clip's first 10 s, with pictures from their middle and smoothed gaits")
-        if version > 1:
-            rules.append("people followed; faces of up to 9 frames; no gait without steps in sight")
+        rules.append("people followed; faces of up to 9 frames; no gait without steps in sight")
     return "; ".join(rules)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from affectbench.auditing.pixels import all_records
-from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.catalog import newest_of
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.hashing import fingerprint, seeded_order
@@ -66,7 +66,7 @@ class FaceFinder:
         if record.scoring.unit == "clip":
             raise InputError("it is scored by clip. Report a run that is scored by frame.")
         if key not in self._read:
-            benchmark = find_benchmark(record.protocol.benchmark)
+            benchmark = newest_of(record.protocol.benchmark)
             try:
                 task = load_task(
                     benchmark, data.locations, DataOptions(**data.options), trains=trains

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.catalog import newest_of
 from affectbench.core import registry
 from affectbench.core.errors import InputError
 from affectbench.store.record import RunRecord
@@ -63,7 +63,7 @@ class Sources:
 
 def sources_of(record: RunRecord) -> Sources:
     try:
-        benchmark = find_benchmark(record.protocol.benchmark)
+        benchmark = newest_of(record.protocol.benchmark)
     except InputError:  # Its plug-in is not installed.
         return Sources([Source(record.protocol.name.id)], [], None)
 

@@ -16,10 +16,10 @@ from affectbench.core.cost import Cost
 from affectbench.core.errors import InputError
 from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
+from affectbench.store import migrate
 from affectbench.store.files import read_json, replacing, write_json
 from affectbench.store.job_states import JobBoard, has_work
 from affectbench.store.journal import PREDICTION_SCHEMA, Journal
-from affectbench.store.older_records import with_declarations
 from affectbench.store.record import FORMAT, RunRecord
 
 METADATA_PREFIX = "metadata."
@@ -195,14 +195,15 @@ class RunFolder:
                 "Upgrade affectbench."
             )
         try:
-            record = TypeAdapter(RunRecord).validate_python(content)
+            return TypeAdapter(RunRecord).validate_python(migrate.run_record(content))
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(
-                f"{file} is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']}). "
-                "Restore it, or run again with another --out."
-            ) from None
-        return with_declarations(record, content["protocol"])
+            why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except (KeyError, TypeError, AttributeError):
+            why = "it names no protocol"
+        raise InputError(
+            f"{file} is damaged or not affectbench's ({why}). Restore it, or choose another --out."
+        )
 
     def _read_table(self, name: str) -> pl.DataFrame:
         try:

@@ -11,17 +11,7 @@ import affectbench
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("mediapipe_models")]
 
-STILL, MOVING = ("face", "pose", "context"), alike.STREAMS
-# Each benchmark's test samples, and what a model gets of each.
-EXPECTED = {
-    "caer-s": (21, STILL),
-    "ewalk": (18, ("pose", "gait")),
-    "fabo": (12, MOVING),
-    "fer2013": (7, ("face",)),
-    "gemep-loso": (9, MOVING),
-    "gemep-overlap": (9, MOVING),
-    "groupwalk": (8, (*MOVING, "pairs", "place", "time")),
-}
+SAMPLES = {"caer-s": 21, "fabo": 12, "gemep-loso": 9, "gemep-overlap": 9, "groupwalk": 8}
 
 
 @pytest.fixture(scope="module")
@@ -40,19 +30,21 @@ def data(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_the_first_version_gives_every_stream_even_where_it_is_guessed(name, data, tmp_path):
-    got, (samples, streams) = [], EXPECTED[name]
-    result = affectbench.run(f"emersk/{name}@1", alike.EveryStream(got), data, tmp_path)
+@pytest.mark.parametrize(
+    ("name", "samples", "streams"), [("ewalk", 18, ("pose", "gait")), ("fer2013", 7, ("face",))]
+)
+def test_skeletons_and_cropped_faces_give_their_own_streams(name, samples, streams, data, tmp_path):
+    got = []
+    result = affectbench.run(f"emersk/{name}", alike.EveryStream(got), data, tmp_path)
     assert (result.correct, result.samples, result.metrics["map"].value) == (samples, samples, 1)
     assert set(got) == {streams}
 
 
-@pytest.mark.parametrize("name", ["caer-s", "fabo", "gemep-loso", "gemep-overlap", "groupwalk"])
+@pytest.mark.parametrize("name", SAMPLES)
 def test_a_seated_person_has_a_face_and_a_context_but_no_gait(name, data, tmp_path):
     got = []
     result = affectbench.run(f"emersk/{name}", alike.EveryStream(got), data, tmp_path)
-    assert (result.benchmark[-2:], result.samples) == ("@2", EXPECTED[name][0])
+    assert (result.benchmark[-2:], result.samples) == ("@2", SAMPLES[name])
     assert {frozenset(own) & {"face", "gait", "context"} for own in got} == {
         frozenset({"face", "context"})
     }
@@ -64,8 +56,9 @@ def test_the_fusion_model_trains_on_the_whole_suite(data, tmp_path):
     parts = {
         part["benchmark"][7:].partition("@")[0].partition(":")[0]: part for part in result["parts"]
     }
-    assert {name: part["samples"] for name, part in parts.items()} == {
-        name: samples for name, (samples, _) in EXPECTED.items()
+    assert {name: part["samples"] for name, part in parts.items()} == SAMPLES | {
+        "ewalk": 18,
+        "fer2013": 7,
     }
     for name, part in parts.items():
         assert not any(part["failures"].values()), name

@@ -15,7 +15,6 @@ from affectbench.benchmarks.emersk.splits import (
 )
 from affectbench.benchmarks.fer2013_protocols import contest_benchmark
 from affectbench.benchmarks.official_splits import OfficialSplit
-from affectbench.benchmarks.stream_versions import stream_versions
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
 from affectbench.datasets import caer_s, gait_labels, groupwalk
 from affectbench.preprocess.streams import SITUATION, with_streams
@@ -30,7 +29,9 @@ _OUR_SPLIT = "The paper's split is unknown. The folds are ours."
 _streams = partial(
     Benchmark,
     task=_TASK,
+    version=2,
     prepare=with_streams,
+    on_request=("faces",),
     visible_metadata=SITUATION,
     metrics=METRICS,
     input=ImageSpec((96, 96), mean=IMAGENET_MEAN, std=IMAGENET_STD),
@@ -91,7 +92,7 @@ _CAER_S_LISTS = replace(
     published=figures.CAER_S_LISTS,
 )
 
-_FABO = _cross_validated("fabo")(
+FABO = _cross_validated("fabo")(
     id="emersk/fabo",
     title="FABO, face and body",
     classes=None,
@@ -102,6 +103,7 @@ _FABO = _cross_validated("fabo")(
 
 EWALK = _cross_validated("ewalk")(
     id="emersk/ewalk",
+    version=1,
     title="EWalk or E-Gait, skeletons only",
     classes=gait_labels.CLASSES,
     split="ours: 10 folds, by subject where the keys name one",
@@ -115,7 +117,7 @@ EWALK = _cross_validated("ewalk")(
     ),
 )
 
-_GROUPWALK = _cross_validated("groupwalk")(
+GROUPWALK = _cross_validated("groupwalk")(
     id="emersk/groupwalk",
     title="GroupWalk, one sample per pedestrian",
     classes=groupwalk.CLASSES,
@@ -128,7 +130,7 @@ _GROUPWALK = _cross_validated("groupwalk")(
 _gemep = partial(_cross_validated("gemep"), classes=None)
 _WHOLE_CLIPS = "A sample is a clip. Whether the paper scores clips or frames is unknown."
 
-_GEMEP_LOSO = _gemep(
+GEMEP_LOSO = _gemep(
     id="emersk/gemep-loso",
     title="GEMEP, leave one subject out",
     split="leave one subject out",
@@ -137,17 +139,15 @@ _GEMEP_LOSO = _gemep(
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS),
 )
 
-_GEMEP_OVERLAP = _gemep(
+GEMEP_OVERLAP = _gemep(
     id="emersk/gemep-overlap",
     title="GEMEP, subjects overlap",
     split="ours: as many folds as subjects, by file, so subjects overlap",
     arrange=ListingClasses(overlapping_actors),
     subjects_overlap=True,
-    pairs_with=_GEMEP_LOSO.id,
+    pairs_with=GEMEP_LOSO.id,
     published=figures.GEMEP_OVERLAP,
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS, _OUR_SPLIT),
 )
 
-CAER_S = (*stream_versions(_CAER_S), *stream_versions(_CAER_S_LISTS))
-FABO, GROUPWALK = stream_versions(_FABO), stream_versions(_GROUPWALK)
-GEMEP_LOSO, GEMEP_OVERLAP = stream_versions(_GEMEP_LOSO), stream_versions(_GEMEP_OVERLAP)
+CAER_S = (_CAER_S, _CAER_S_LISTS)

@@ -98,7 +98,6 @@ class Agra(Cada):
         "mirror_adjacency": True,
     }
     with_start: ClassVar[dict[str, Any]] = {"source_epochs": 4}
-    _standardises = True
 
     def heads(self, width: int, classes: int) -> nn.Module:
         recipe = self.recipe
@@ -110,14 +109,13 @@ class Agra(Cada):
             start=recipe.adjacency,
             trains=recipe.train_adjacency,
             mirrored=recipe.mirror_adjacency,
+            standardises=recipe.standardise_lookup,
         )
-        graphs.standardises = self._standardises
         return Heads(width, classes, graphs)
 
     def _description(self) -> dict[str, Any]:
-        return super()._description() | {"standardises": self._standardises}
+        return super()._description() | {"standardises": self.recipe.standardise_lookup}
 
     def _read_description(self, description: dict[str, Any], folder: Path) -> None:
-        """The first release's graphs were trained on centres found among raw features."""
         super()._read_description(description, folder)
-        self._standardises = description.get("standardises", False)
+        self.recipe = self.recipe.changed({"standardise_lookup": description["standardises"]})

@@ -31,6 +31,7 @@ from affectbench.networks.weights import (
     replace_head,
 )
 from affectbench.preprocess.images import normalised, resized_batch
+from affectbench.store import migrate
 from affectbench.store.files import read_json, write_json
 from affectbench.training import loop
 from affectbench.training.devices import (
@@ -70,6 +71,8 @@ class TorchClassifier:
     # The checkpoint that training starts from. A loaded model no longer needs it.
     _start_file: Path | None = None
     _convolves_in_3d = False
+    # Attributes that are saved with the weights, so that those keep their network and input.
+    _built_with: tuple[str, ...] = ()
 
     def __init__(self, device: str = "auto", **settings: Any) -> None:
         self.device = find_device(device)
@@ -285,10 +288,13 @@ class TorchClassifier:
 
     def save(self, folder: Path) -> None:
         (folder / WEIGHTS_FILE).write_bytes(save(cpu_copies(self._network.state_dict())))
-        write_json(folder / DESCRIPTION_FILE, {"classes": self.classes} | self._description())
+        kept = {name: getattr(self, name) for name in ("classes", *self._built_with)}
+        write_json(folder / DESCRIPTION_FILE, kept | self._description())
 
     def load(self, folder: Path) -> None:
-        description, self._start_file = read_json(folder / DESCRIPTION_FILE), None
+        description = migrate.network_description(read_json(folder / DESCRIPTION_FILE))
+        self._start_file = None
+        vars(self).update({name: description[name] for name in self._built_with})
         self._read_description(description, folder)
         if len(description["classes"]) == len(self.classes):
             self.classes = tuple(description["classes"])  # The weights bring their own head.

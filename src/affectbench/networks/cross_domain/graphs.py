@@ -75,9 +75,10 @@ class GraphAdapter(nn.Module):
         start: FirstLinks = "prior",
         trains: bool = True,
         mirrored: bool = False,
+        standardises: bool = True,
     ) -> None:
         super().__init__()
-        self.standardises = True
+        self.standardises = standardises
         self.norms, self.uses_intra, self.uses_inter = DomainNorms(width), intra, inter
         self.source, self.target = Centres(clusters, width), Centres(clusters, width)
         self.intra = Adjacency(intra_links(width // WIDTH), start, trains=trains)

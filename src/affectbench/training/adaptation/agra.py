@@ -19,6 +19,7 @@ class AgraRecipe(AdversarialRecipe):
     adjacency: FirstLinks = "prior"
     train_adjacency: bool = True
     mirror_adjacency: bool = False
+    standardise_lookup: bool = True
     clusters: PositiveInt | None = None  # As many as there are classes.
     statistics: Literal["both", "average", "recluster", "frozen"] = "both"
     recluster_epochs: PositiveInt = 10

@@ -76,11 +76,6 @@ class SourceStage(Supervised):
         """Runs when the stage is made, before any checkpoint is restored."""
 
     @property
-    def bank(self) -> SampleCache:
-        """The first release's name for `sample_cache`, which holds the source."""
-        return self.sample_cache
-
-    @property
     def steps(self) -> int:
         return max(1, len(self.sample_cache) // self.recipe.batch_size)
 
