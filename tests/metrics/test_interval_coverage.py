@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "timings" / "interval_coverage.py"))
+TIMINGS = Path(__file__).parents[2] / "timings"
+SCRIPT = runpy.run_path(str(TIMINGS / "interval_coverage.py"))
 
 
 @pytest.mark.parametrize("studies", [100, pytest.param(1000, marks=pytest.mark.slow)])
@@ -22,3 +23,10 @@ def test_intervals_and_tests_hold_their_level_with_ten_subjects(studies):
     assert np.all(percent("per frame") < 85)
     assert np.all(percent("rejects") <= 7)
     assert np.all(percent("rejects with seeds") <= 7)
+
+
+@pytest.mark.slow
+def test_intervals_of_valence_hold_their_level_with_ten_subjects():
+    simulate = runpy.run_path(str(TIMINGS / "values_coverage.py"))["simulate"]
+    _, coverage, _ = simulate(10, 0.7, 2000, 10)
+    assert np.all((coverage >= 0.93) & (coverage <= 0.97))

@@ -119,3 +119,34 @@ def test_one_run_or_a_plain_folder_is_refused(tmp_path):
     only = run(tmp_path, "a", [])
     assert "two or more" in refusal("compare", only)
     assert "not a run folder" in refusal("compare", only, tmp_path)
+
+
+@pytest.mark.parametrize("subjects", [120, 10, 5])
+def test_an_interval_excludes_zero_just_when_its_test_finds_a_gap(tmp_path, subjects):
+    subject = np.arange(120) % subjects
+    runs = [run(tmp_path, f"m{n}", range(n), subject=subject) for n in (0, 5, 6, 9, 11, 40)]
+    for compared in (runs, runs[:2], runs[::5]):
+        for pair in cli_json("compare", *compared)["pairs"]:
+            for figure in pair["metrics"].values():
+                low, high = figure["interval"]
+                assert low <= figure["difference"] <= high
+                assert (low > 0 or high < 0) == (figure["p_value"] <= 0.05)
+
+
+def test_a_gap_in_calibration_has_a_test_and_no_interval(tmp_path):
+    answers = np.array(with_mistakes(GOLD, range(40)))
+    runs = [
+        run(
+            tmp_path,
+            f"m{top}",
+            range(40),
+            **{
+                f"p_{name}": np.where(answers == name, top / 100, (100 - top) / 200)
+                for name in THREE
+            },
+        )
+        for top in (90, 92)
+    ]
+    figure = cli_json("compare", *runs)["pairs"][0]["metrics"]["ece"]
+    assert (figure["difference"], figure["interval"]) == (pytest.approx(-0.02), None)
+    assert "Calibration error" in cli("compare", *runs).stdout

@@ -92,6 +92,7 @@ class Metric(ABC):
 
     Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
     If a sample is just `right_or_wrong`, no interval is narrower than for independent samples.
+    The jackknife can't bound a gap between two scores that are not `smooth` in their statistics.
     """
 
     key: str
@@ -105,6 +106,7 @@ class Metric(ABC):
     bottom: float = 0.0
     scale: float | None = None
     reports_coverage: bool = False
+    smooth: bool = True
 
     @property
     def factor(self) -> float:

@@ -40,6 +40,7 @@ ECE = AdditiveMetric(
     definition=f"the mean gap between confidence and accuracy over {BINS} bins of equal width",
     needs="confidence",
     higher_is_better=False,
+    smooth=False,
     statistics=confidence_bins,
     finish=_calibration_error,
 )

@@ -114,7 +114,7 @@ def interval(
     error = math.sqrt(np.sum(result.shares**2))
     value, variance = (result.value - bottom) / span, (error / span) ** 2
     if not (math.isfinite(span) and -_ROUNDING <= value <= 1 + _ROUNDING):
-        return _open_interval(result.value, t * error, metric)
+        return _open_interval(result.value, t * error, metric, design.groups)
     value = min(max(value, 0), 1)
     if bottom < 0 and variance >= _NO_SPREAD:  # A correlation is no share: Wilson's covers less.
         return max(bottom, result.value - t * error), min(metric.top, result.value + t * error)
@@ -131,7 +131,7 @@ def interval(
     return min(result.value, low), max(result.value, high)
 
 
-def _open_interval(value: float, margin: float, metric: Metric) -> tuple[float, float]:
+def _open_interval(value: float, margin: float, metric: Metric, groups: int) -> tuple[float, float]:
     """A t interval: of the logarithm of the distance to a metric's one bound, else plain.
 
     A value outside the declared range shows that the declaration can't be used.
@@ -140,8 +140,9 @@ def _open_interval(value: float, margin: float, metric: Metric) -> tuple[float, 
     if len(bounds) != 1 or not metric.bottom < value < metric.top:
         return value - margin, value + margin
     distance = value - bounds[0]
-    stretch = math.exp(min(margin / abs(distance), _LARGEST_EXPONENT))
-    low, high = sorted((bounds[0] + distance / stretch, bounds[0] + distance * stretch))
+    # A study that misses the few groups with large errors finds too small a value and spread.
+    reach, skew = min(margin / abs(distance), _LARGEST_EXPONENT), 1 + groups**-0.5
+    low, high = sorted(bounds[0] + distance * math.exp(reach * k) for k in (-(skew**-0.5), skew))
     return low, high
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from affectbench.metrics.base import AdditiveMetric, Floats, Metric, Outcomes, mean_of_defined
-from affectbench.metrics.intervals import Design, Jackknife, jackknife, t_quantile
+from affectbench.metrics.intervals import LEVEL, Design, Jackknife, jackknife, t_quantile
 
 PERMUTATIONS = 9_999
 _ROUNDS_PER_CHUNK = 1_000
@@ -17,14 +17,39 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Difference:
-    """The first model's value minus the second's."""
+    """The first model's value minus the second's. No gap can exceed `span`."""
 
     first: float
     second: float
-    difference: float
-    interval: tuple[float, float] | None
     p_value: float
     test: str
+    error: float
+    freedom: float
+    span: float = math.inf
+
+    @property
+    def difference(self) -> float:
+        return self.first - self.second
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.interval_at(self.p_value)
+
+    def interval_at(self, corrected: float) -> tuple[float, float] | None:
+        """A t interval that excludes 0 just if the p-value, as corrected for other tests, does."""
+        from scipy.special import stdtrit
+
+        if not self.freedom:
+            return None
+        gap, tail = self.difference, (1 - LEVEL) / 2
+        share = self.p_value / corrected if self.p_value else 1
+        margin = -self.error * stdtrit(self.freedom, tail * share)
+        if (margin < abs(gap)) != (corrected <= 1 - LEVEL):
+            # Near the level an exact test can differ from a t test, and the exact one is right.
+            distance = abs(stdtrit(self.freedom, corrected / 2))
+            margin = abs(gap) * t_quantile(self.freedom) / distance if distance else math.inf
+        low, high = float(max(-self.span, gap - margin)), float(min(self.span, gap + margin))
+        return (low, high) if math.isfinite(high - low) else None
 
 
 def paired_difference(
@@ -38,14 +63,11 @@ def paired_difference(
     a, b = jackknife(metric, first, design), jackknife(metric, second, design)
     difference = a.value - b.value
     error, freedom = _standard_error(a, b)
-    bounds = None
-    if freedom:
-        t = t_quantile(freedom)
-        within = all(metric.bottom <= side.value <= metric.top for side in (a, b))
-        span = metric.top - metric.bottom if within else math.inf
+    within = all(metric.bottom <= side.value <= metric.top for side in (a, b))
+    span = metric.top - metric.bottom if within else math.inf
+    if freedom and not error and math.isfinite(span):
         # Where no unit shows any spread, a unit that differs may still have been missed.
-        error = error or (span * t / (design.groups + t**2) if math.isfinite(span) else 0.0)
-        bounds = max(-span, difference - t * error), min(span, difference + t * error)
+        error = span * (t := t_quantile(freedom)) / (design.groups + t**2)
     pooled = len(design.cells(metric.most_units).starts) == 1
     ungrouped = pooled and design.groups == len(design.group)
     if _seeds_differ(metric, first) or _seeds_differ(metric, second):
@@ -58,16 +80,14 @@ def paired_difference(
     else:
         test = "permutation test on jackknife influences"
         p_value = _flip_signs(difference, a.shares - b.shares, permutations)
-    return Difference(a.value, b.value, difference, bounds, p_value, test)
+    return Difference(a.value, b.value, p_value, test, error, freedom if metric.smooth else 0, span)
 
 
 def t_difference(a: Jackknife, b: Jackknife) -> Difference:
     """For figures of the same groups that are no metric of one run, such as a ratio of two."""
-    difference, (error, freedom) = a.value - b.value, _standard_error(a, b)
-    margin = t_quantile(freedom) * error if freedom else None
-    bounds = None if margin is None else (difference - margin, difference + margin)
-    p_value = _welch(difference, error, freedom)
-    return Difference(a.value, b.value, difference, bounds, p_value, "paired jackknife t test")
+    error, freedom = _standard_error(a, b)
+    p_value = _welch(a.value - b.value, error, freedom)
+    return Difference(a.value, b.value, p_value, "paired jackknife t test", error, freedom)
 
 
 def _seeds_differ(metric: Metric, seeds: Sequence[Outcomes]) -> bool:

@@ -24,7 +24,7 @@ from affectbench.scoring.wording import shown_gap
 
 @dataclass(frozen=True)
 class PairedMetric:
-    """First minus second. `p_value` is Holm-corrected over all pairs; the interval is not."""
+    """First minus second. `p_value` and the interval are Holm-corrected over all pairs."""
 
     first: float
     second: float
@@ -36,8 +36,8 @@ class PairedMetric:
 
     @classmethod
     def of(cls, found: Difference, corrected: float) -> "PairedMetric":
-        fields: dict[str, Any] = vars(found) | {"p_value": corrected}
-        return cls(**fields, p_value_uncorrected=found.p_value)
+        gap = found.first, found.second, found.difference, found.interval_at(corrected)
+        return cls(*gap, corrected, found.p_value, found.test)
 
 
 @dataclass(frozen=True)
@@ -260,7 +260,7 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
         yield Notice("one-seed", message, "note")
     if len(set(_perturbations(runs))) > 1 and len({model.name for model in models}) > 1:
         message = "These runs differ in model and in perturbation, so a gap may come from either."
-        yield Notice("perturbations-differ", message)
+        yield Notice("perturbations-differ", message, "note")
     yield from _warnings_of(runs, names)
     groups = runs[0].design.groups
     if 2 * 0.5**groups > 1 - LEVEL:
@@ -268,7 +268,7 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
             f"With {counted(groups, runs[0].unit)}, even a model that wins on each of them can't "
             "pass a permutation test. It takes six or more."
         )
-        yield Notice("too-few-units", message)
+        yield Notice("too-few-units", message, "note")
     for name, run in zip(names, runs, strict=True):
         if leaked := int(run.leaked.sum()):
             message = (
