@@ -1,5 +1,6 @@
 """One chat completion, with its retries. A failed request is never an answer."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from random import Random
@@ -15,12 +16,18 @@ from affectbench.core.parallel import pause
 
 DEFAULT_WORKERS = 8
 
-_FIRST_WAIT, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.5, 30.0, 120.0
+_FIRST_WAIT, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.5, 45.0, 120.0
 _CONNECT_TIMEOUT, _CONNECT_TRIES = 5.0, 3
 _OWN_FIELDS = ("model", "messages", "max_tokens", "max_completion_tokens", "n", "stream")
 _NEWER_NAMES = {"max_tokens": "max_completion_tokens"}
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _REFUSAL_CODES = ("content_filter", "content_policy_violation", "data_inspection_failed")
+_NO_CREDIT = re.compile(
+    r"credit_balance_exhausted|billing_hard_limit_reached|(?!.*(rate|request|token|concurren))"
+    r".*_limit_exceeded"
+)
+# DashScope's throttle by the minute has the code and the words of OpenAI's empty account.
+_QUOTA, _QUOTA_PATIENCE = "insufficient_quota", 12
 _RESUME = "Finished work is kept: the same command resumes it."
 _jitter = Random()  # The global generator is seeded for the model.
 
@@ -30,9 +37,11 @@ class RejectedError(InputError):
 
 
 class _FailedTryError(Exception):
-    def __init__(self, reason: str, wait: float = 0.0, reached: bool = True) -> None:
+    def __init__(
+        self, reason: str, wait: float = 0.0, reached: bool = True, over_quota: bool = False
+    ) -> None:
         super().__init__(reason)
-        self.wait, self.reached = wait, reached
+        self.wait, self.reached, self.over_quota = wait, reached, over_quota
 
 
 class ChatClient:
@@ -92,12 +101,18 @@ class ChatClient:
                         f"{self.server.url} asks for a pause of {failed.wait:,.0f} s ({failed}). "
                         f"{_RESUME}"
                     ) from None
+                if last and failed.over_quota:
+                    raise IncompleteError(
+                        f"{self.server.url} still answers with {failed}. Add credit to the "
+                        f"account, or if the quota is per minute, lower --workers. {_RESUME}"
+                    ) from None
                 if last:
                     raise TransientError(
                         f"{self.server.url} failed after {counted(tries, 'try', 'tries')} "
                         f"({failed})."
                     ) from None
-                back_off = min(_LONGEST_BACK_OFF, _FIRST_WAIT * 2 ** min(tries - 1, 10))
+                first = _FIRST_WAIT * (_QUOTA_PATIENCE if failed.over_quota else 1)
+                back_off = min(_LONGEST_BACK_OFF, first * 2 ** min(tries - 1, 10))
                 pause(max(failed.wait, back_off * _jitter.uniform(0.75, 1)))
 
     def _try(self, messages: Sequence[Mapping[str, Any]]) -> Answer:
@@ -167,10 +182,13 @@ class ChatClient:
         said = f"{server.url} answered with {reason}."
         if status == 400 and code in _REFUSAL_CODES:
             return Answer("", ending="refused")
-        if status == 402 or code == "insufficient_quota":
-            raise IncompleteError(f"{said} Add credit to the account. {_RESUME}")
+        spent = _NO_CREDIT.fullmatch(code) or "credit balance is too low" in words
+        if status == 402 or spent or (code == _QUOTA and (server.is_openai or status != 429)):
+            raise IncompleteError(
+                f"{said} Add credit to the account, or raise its limit. {_RESUME}"
+            )
         if status in (408, 409, 429) or status >= 500:
-            raise _FailedTryError(reason, wait)
+            raise _FailedTryError(reason, wait, over_quota=code == _QUOTA)
         if status in (401, 403):
             raise InputError(f"{said} Put a key for this server into {server.key_variable}.")
         if status in (404, 405, 410) or status < 400:

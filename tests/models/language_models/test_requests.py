@@ -168,7 +168,10 @@ def test_a_server_that_refuses_both_names_of_the_limit_is_not_asked_for_ever():
         (Reply(429, [{"error": {"details": [{"retryDelay": "900s"}]}}]), 1, "pause of 900 s"),
         (Reply(404, "Not Found"), 1, "ends in /v1"),
         (Reply(307, "", {"Location": "/elsewhere"}), 1, "status 307"),
-        (Reply(429, {"error": {"code": "insufficient_quota"}}), 1, "Add credit"),
+        (Reply(429, {"error": {"code": "credit_balance_exhausted"}}), 1, "Add credit"),
+        (Reply(429, {"error": {"code": "project_spend_limit_exceeded"}}), 1, "raise its limit"),
+        (Reply(429, {"error": {"code": "organization_usage_limit_exceeded"}}), 1, "its limit"),
+        (Reply(400, {"error": {"message": "Your credit balance is too low"}}), 1, "Add credit"),
         (Reply(429, "daily limit", {"Retry-After": "3600"}), 1, "pause of 3,600 s"),
     ],
 )
@@ -178,6 +181,21 @@ def test_a_fault_that_no_retry_mends_stops_at_once(reply, status, words):
     assert not isinstance(caught.value, TransientError)
     assert (caught.value.exit_status, len(server.requests)) == (status, 1)
     assert words in str(caught.value)
+
+
+@pytest.mark.parametrize("code", ["insufficient_quota", "rate_limit_exceeded"])
+def test_a_throttle_is_waited_out(code, pauses):
+    with serving(in_turn(Reply(429, {"error": {"code": code}}), "fear")) as server:
+        assert ask(server.url).text == "fear"
+
+
+def test_a_quota_that_outlasts_a_minute_stops_the_run_with_its_cause(pauses):
+    empty = Reply(429, {"error": {"code": "insufficient_quota"}})
+    with serving(in_turn(*[empty] * 5)) as server, pytest.raises(IncompleteError) as caught:
+        ask(server.url)
+    assert "Add credit" in str(caught.value)
+    assert not isinstance(caught.value, TransientError)
+    assert sum(pauses) > 60
 
 
 @pytest.mark.parametrize("retries", [0, 50])
