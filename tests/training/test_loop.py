@@ -156,3 +156,11 @@ def test_augmentation_follows_the_seed_and_is_off_when_asked():
         for after, before in zip(with_seed(1, Recipe()), images, strict=True)
     ]
     assert 0 < sum(flipped) < 8
+
+
+def test_an_epoch_without_a_score_is_kept_only_if_none_has_one(tmp_path):
+    stages, none = [{"name": "a", "epochs": 3, "step": 1}], float("-inf")
+    network, rows = trained(tmp_path / "a", stages, {1: none, 2: -0.5, 3: none})
+    assert (network.weight.item(), [row["score"] for row in rows]) == (2, [None, -0.5, None])
+    network, _ = trained(tmp_path / "b", stages, dict.fromkeys((1, 2, 3), none))
+    assert network.weight.item() == 3

@@ -1,15 +1,20 @@
 """Where a network runs, and in which precision."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
 from affectbench.core.devices import fall_back, installed_cards
 from affectbench.core.errors import InputError
 
 _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+_CONVOLUTIONS = {getattr(torch, f"conv{kind}{n}d") for kind in ("", "_transpose") for n in "123"}
 
 
 def find_device(name: str = "auto") -> torch.device:
@@ -28,9 +33,8 @@ def find_device(name: str = "auto") -> torch.device:
     if kind == "cuda" and (cause := _cuda_failure(f"cuda:{int(index)}" if index else "cuda")):
         raise InputError(f"{cause} Check the card and its driver, or use --set device=cpu.")
     if kind == "cuda":
-        # Otherwise convolutions in "fp32" round to ten bits, and seeds don't repeat.
-        torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.deterministic = True
+        _use_whole_fp32()
+        torch.backends.cudnn.deterministic = True  # Otherwise seeds don't repeat.
     return torch.device(kind, int(index)) if index else torch.device(kind)
 
 
@@ -70,10 +74,43 @@ def require_right_gradients(network: torch.nn.Module, precision: str, device: to
         )
 
 
-def computing_in(precision: str, device: torch.device) -> AbstractContextManager[Any]:
-    if precision not in _HALF_TYPES:
-        return nullcontext()
-    return torch.autocast(device.type, _HALF_TYPES[precision])
+class _RightGradients(TorchFunctionMode):
+    """Keeps in fp32 the convolutions whose gradients a CPU gets wrong in bf16.
+
+    Seen with PyTorch 2.14 and AVX-512 bf16, as errors of 100% or NaN: a stride on a map so narrow
+    that one column comes out, and 3D convolutions on maps of two frames.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in _CONVOLUTIONS:
+            given = dict(zip(("input", "weight", "bias", "stride"), args, strict=False)) | kwargs
+            stride, weight = np.ravel(given.get("stride", 1))[-1], given["weight"]
+            narrow = stride > 1 and given["input"].shape[-1] < weight.shape[-1] + stride
+            if narrow or weight.ndim > 4:
+                args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.float, (args, kwargs))
+                with torch.autocast("cpu", enabled=False):
+                    return func(*args, **kwargs)
+        return func(*args, **kwargs)
+
+
+def _use_whole_fp32() -> None:
+    """By default, or at a word in a model's code, "fp32" rounds to ten bits or fewer."""
+    torch.backends.fp32_precision = torch.backends.cudnn.fp32_precision = "none"  # type: ignore[attr-defined]
+    torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
+
+
+@contextmanager
+def computing_in(precision: str, device: torch.device) -> Iterator[None]:
+    _use_whole_fp32()  # It stays so for the backward pass.
+    half = _HALF_TYPES.get(precision)
+    doubtful = half and device.type == "cpu" and torch.is_grad_enabled()
+    with (
+        torch.autocast(device.type, half) if half else nullcontext(),
+        _RightGradients() if doubtful else nullcontext(),
+    ):
+        yield
 
 
 def memory_format(device: torch.device) -> torch.memory_format:

@@ -139,7 +139,9 @@ class _StageRun:
     def _score_epoch(self, steps: int) -> None:
         self.network.eval()
         score, earlier = self.context.score(self.predictor()), self._rows
-        selected = score is None or all(score > row["score"] for row in earlier)
+        score = None if score == -math.inf else score  # The metric has no value for its answers.
+        scores = [row["score"] for row in earlier if row["score"] is not None]
+        selected = not scores or (score is not None and score > max(scores))
         if selected:
             for row in earlier:
                 row["selected"] = False
