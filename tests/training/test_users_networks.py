@@ -105,6 +105,53 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_name(
     assert named in refusal(*evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "run"))
 
 
+def leave_mark(file):
+    file.touch()
+
+
+class Logger:
+    """Building it again would leave a file."""
+
+    def __init__(self, mark):
+        self.mark = mark
+
+    def __reduce__(self):
+        return leave_mark, (self.mark,)
+
+
+class Meter:
+    def __init__(self):
+        self.losses = np.zeros((3, 2))
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_objects_beside_the_weights_are_never_built(own, drawn_faces, tmp_path, zipped):
+    optimiser = torch.optim.Adam(own.parameters())
+    own(torch.zeros(1, 3, 16, 16)).sum().backward()
+    optimiser.step()
+    torch.save(own.state_dict(), tmp_path / "weights.pt")
+    cli(*evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "plain"))
+    saved = {"log": Logger(tmp_path / "built"), "meter": Meter(), "best": {"f1": torch.ones(())}}
+    saved |= {"optimizer": optimiser.state_dict(), "state_dict": own.state_dict()}
+    torch.save(saved, tmp_path / "weights.pt", _use_new_zipfile_serialization=zipped)
+    cli(*evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "run"))
+    np.testing.assert_allclose(stored_scores(tmp_path / "run"), stored_scores(tmp_path / "plain"))
+    assert not (tmp_path / "built").exists()
+
+
+def test_two_sets_of_weights_for_the_network_are_refused(own, drawn_faces, tmp_path):
+    saved = {"state_dict": own.state_dict(), "state_dict_ema": type(own)(7).state_dict()}
+    torch.save(saved, tmp_path / "weights.pt")
+    said = refusal(*evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "run"))
+    assert "state_dict, state_dict_ema" in said
+
+
+def test_a_mean_for_pixels_up_to_255_is_refused(own, drawn_faces, tmp_path):
+    (tmp_path / "net.toml").write_text(f"{TOML}mean = [127.5]\nstd = [127.5]")
+    said = refusal(*evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "run"))
+    assert "a mean of 127.5 can't apply to pixels from 0 to 1" in said
+
+
 def test_other_weights_under_the_same_name_are_not_resumed(own, drawn_faces, tmp_path):
     words = evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "run")
     torch.save(own.state_dict(), tmp_path / "weights.pt")

@@ -34,6 +34,11 @@ class ImageSpec:
             raise ValueError("size must be a positive height and width")
         if {len(self.mean), len(self.std)} - {1, self.channels}:
             raise ValueError(f"mean and std take one value, or one per channel ({self.channels})")
+        if max(self.mean) > 1:
+            raise ValueError(
+                f"a mean of {max(self.mean):g} can't apply to pixels from 0 to 1. Divide mean and "
+                "std by 255"
+            )
         if min(self.std) <= 0:
             raise ValueError("std must be positive")
         if self.center_crop is not None and not 0 < self.center_crop <= 1:

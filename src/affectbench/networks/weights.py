@@ -3,7 +3,8 @@
 import hashlib
 import re
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,12 +12,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
 from affectbench.core.errors import InputError, some
 
-_WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "net", "network")
+_Weights = dict[str, torch.Tensor]
+_WRAPPER_KEYS = {"state_dict", "model_state_dict", "model", "net", "network"}
+_DEEPEST_KEY, _MOST_LEFT_OUT = 3, 50
 # What DataParallel, torch.compile and Lightning modules put before every name.
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")
 _HEAD = "affectbench_head"
@@ -50,25 +54,71 @@ def _plain_data() -> list[Any]:
     return [*named, *element_types, np.dtype, np.ndarray, Namespace]
 
 
-def read_weights(file: Path) -> dict[str, torch.Tensor]:
+class _LeftOut:
+    """Takes the place of any other class or function in a checkpoint, such as a logger's."""
+
+    def __new__(cls, *_: Any) -> Any:
+        return OrderedDict()
+
+
+def _unpickled(file: Path) -> tuple[Any, list[str]]:
+    """The content, and the names of what was left out of it."""
+    others: list[str] = []
+    while True:
+        try:
+            with torch.serialization.safe_globals(_plain_data() + [(_LeftOut, n) for n in others]):
+                return torch.load(file, map_location="cpu", weights_only=True), others
+        except Exception as error:
+            held = re.search(r"GLOBAL (\S+)", str(error))
+            if not held or held[1] in others or len(others) >= _MOST_LEFT_OUT:
+                raise _not_plain(
+                    file, f"it holds a {held[1]}" if held else type(error).__name__
+                ) from None
+            others.append(held[1])
+
+
+def _not_plain(file: Path, why: str) -> InputError:
+    return InputError(
+        f"{file} is not a checkpoint of plain tensors ({why}). Pickled objects are never loaded, "
+        "as they can run code: save network.state_dict() instead."
+    )
+
+
+def _state_dicts(content: Any, *keys: str) -> Iterator[tuple[str, _Weights]]:
+    if isinstance(content, Mapping) and content and all(map(torch.is_tensor, content.values())):
+        yield ".".join(keys), dict(content)
+    elif isinstance(content, Mapping) and len(keys) < _DEEPEST_KEY:
+        for key in (key for key in content if isinstance(key, str)):  # An optimiser's are numbers.
+            yield from _state_dicts(content[key], *keys, key)
+
+
+def _are_rivals(first: _Weights, second: _Weights) -> bool:
+    """Other values for the same network, as its moving average has."""
+    a, b = ([w for w in side.values() if w.ndim > 1] for side in (first, second))
+    return [w.shape for w in a] == [w.shape for w in b] and not all(map(torch.equal, a, b))
+
+
+def read_weights(file: Path, key: str | None = None) -> _Weights:
+    """The file's one set of weights, or that under `key`."""
     try:
-        if file.suffix == ".safetensors":
-            return load_file(file)
-        with torch.serialization.safe_globals(_plain_data()):
-            content: Any = torch.load(file, map_location="cpu", weights_only=True)
-    except Exception as error:
-        held = re.search(r"GLOBAL (\S+)|but got <class '(\S+)'>", str(error))
-        why = f"it holds a {held[1] or held[2]}" if held else type(error).__name__
+        content, others = (
+            (load_file(file), []) if file.suffix == ".safetensors" else _unpickled(file)
+        )
+    except (SafetensorError, OSError) as error:
+        raise _not_plain(file, type(error).__name__) from None
+    if not (found := dict(_state_dicts(content))):
+        raise _not_plain(file, f"it holds a {others[0]}" if others else "it holds no state dict")
+    if key is not None and key not in found:
+        held = f"They are under {some(list(found))}" if any(found) else "Drop the key"
+        raise InputError(f"{file} has no weights under '{key}'. {held}.")
+    usual = next((name for name in found if {*name.split(".")} <= _WRAPPER_KEYS), None)
+    names = [n for n in found if not usual or n == usual or _are_rivals(found[usual], found[n])]
+    if key is None and names[1:]:
         raise InputError(
-            f"{file} is not a checkpoint of plain tensors ({why}). Pickled "
-            "objects are never loaded, as they can run code: save network.state_dict() instead."
-        ) from None
-    for key in _WRAPPER_KEYS:
-        if isinstance(content, Mapping) and isinstance(content.get(key), Mapping):
-            content = content[key]
-    if not isinstance(content, Mapping) or not all(map(torch.is_tensor, content.values())):
-        raise InputError(f"{file} holds no state dict. Save network.state_dict() instead.")
-    return dict(content)
+            f"{file} holds several sets of weights: {some(names)}. Name one in the model file, as "
+            f'in key = "{names[-1]}", or save it alone.'
+        )
+    return found[key or names[0]]
 
 
 def load_weights(
