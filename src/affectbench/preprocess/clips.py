@@ -230,7 +230,9 @@ def _by_frame(clips: Sequence[MarkedClip], form: ClipFormat, detect: str | None)
 
 
 def with_sampled_clips(dataset: Dataset, options: DataOptions, declared: ClipFormat) -> Dataset:
-    """Clips in the declared format."""
+    """Clips in the declared format. Pictures that were made from clips stay as they are."""
+    if not any("clip" in record.inputs for record in dataset.records):
+        return dataset
     clips = [cast(MarkedClip, record.inputs["clip"]) for record in dataset.records]
     form = replace(declared, sampling=options.sampling or declared.sampling)
     prepare, how = (_by_frame if form.faces else _by_onset)(clips, form, options.detect)
