@@ -35,6 +35,22 @@ def with_caveats(found: Explanation, of_input: Callable[[str], Iterable[Fallback
     return with_sentence(replace(found, caveats=caveats)) if caveats else found
 
 
+def masked(found: Explanation, classes: Sequence[str]) -> Explanation:
+    """As it reads where only these classes can be the answer."""
+
+    def within(scores: Scores) -> Scores:
+        kept = {name: scores[name] + 1e-30 for name in classes if name in scores}
+        return {name: value / sum(kept.values()) for name, value in kept.items()} or scores
+
+    if found.scores.keys() <= {*classes}:
+        return found
+    scores, streams = within(found.scores), found.streams.copy()
+    for name, own in streams.items():
+        without = own.without and within(own.without)
+        streams[name] = replace(own, alone=within(own.alone), without=without)
+    return with_sentence(replace(found, label=top_class(scores), scores=scores, streams=streams))
+
+
 def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
