@@ -140,7 +140,8 @@ def test_objects_beside_the_weights_are_never_built(own, drawn_faces, tmp_path, 
 
 
 def test_two_sets_of_weights_for_the_network_are_refused(own, drawn_faces, tmp_path):
-    saved = {"state_dict": own.state_dict(), "state_dict_ema": type(own)(7).state_dict()}
+    average = own.state_dict() | {"head.bias": torch.arange(7.0)}
+    saved = {"state_dict": own.state_dict(), "state_dict_ema": average}
     torch.save(saved, tmp_path / "weights.pt")
     said = refusal(*evaluation(tmp_path / "net.toml", drawn_faces, tmp_path / "run"))
     assert "state_dict, state_dict_ema" in said

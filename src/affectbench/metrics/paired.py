@@ -43,12 +43,12 @@ class Difference:
             return None
         gap, tail = self.difference, (1 - LEVEL) / 2
         share = self.p_value / corrected if self.p_value else 1
-        margin = -self.error * stdtrit(self.freedom, tail * share)
+        margin = -self.error * float(stdtrit(self.freedom, tail * share))
         if (margin < abs(gap)) != (corrected <= 1 - LEVEL):
             # Near the level an exact test can differ from a t test, and the exact one is right.
-            distance = abs(stdtrit(self.freedom, corrected / 2))
+            distance = -float(stdtrit(self.freedom, corrected / 2))
             margin = abs(gap) * t_quantile(self.freedom) / distance if distance else math.inf
-        low, high = float(max(-self.span, gap - margin)), float(min(self.span, gap + margin))
+        low, high = max(-self.span, gap - margin), min(self.span, gap + margin)
         return (low, high) if math.isfinite(high - low) else None
 
 

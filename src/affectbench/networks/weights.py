@@ -94,8 +94,8 @@ def _state_dicts(content: Any, *keys: str) -> Iterator[tuple[str, _Weights]]:
 
 def _are_rivals(first: _Weights, second: _Weights) -> bool:
     """Other values for the same network, as its moving average has."""
-    a, b = ([w for w in side.values() if w.ndim > 1] for side in (first, second))
-    return [w.shape for w in a] == [w.shape for w in b] and not all(map(torch.equal, a, b))
+    a, b = ([w.shape for w in side.values() if w.ndim > 1] for side in (first, second))
+    return a == b and not all(map(torch.equal, first.values(), second.values()))
 
 
 def read_weights(file: Path, key: str | None = None) -> _Weights:
