@@ -1,10 +1,14 @@
 """The GiMeFive authors' own folders are the official ones, whatever the paper's table says."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from command_line import cli_json, codes
-from look_alikes import GIMEFIVE, write_image, write_lines
+from look_alikes import GIMEFIVE, kaggle_folders, write_image, write_lines
+
+import affectbench
+from affectbench.benchmarks.gimefive import FER2013
 
 TEST = {
     "fer2013": (1774, 831, 1247, 958, 111, 1024),
@@ -33,7 +37,7 @@ def part(folder, name, infix, counts):
         pytest.param("combined", "", 0, marks=pytest.mark.slow),
     ],
 )
-def test_their_counts_are_comparable_and_no_others(tmp_path, name, infix, lost):
+def test_their_counts_are_official_and_no_others(tmp_path, name, infix, lost):
     data = tmp_path / "d"
     part(data, "train", infix, (TRAIN[name][0] - lost, *TRAIN[name][1:]))
     if name == "combined":
@@ -41,4 +45,17 @@ def test_their_counts_are_comparable_and_no_others(tmp_path, name, infix, lost):
     write_lines(tmp_path / "said.csv", "id,fold,prediction", *part(data, "test", infix, TEST[name]))
     result = cli_json("score", f"gimefive/{name}", tmp_path / "said.csv", "--data", data)
     assert ("count-differs" in codes(result)) == bool(lost)
-    assert {figure["comparable"] for figure in result["published"]} == {not lost}
+    reasons = {figure["method"]: figure["reason"] for figure in result["published"]}
+    assert ("counts differ" if lost else "--select oracle") in reasons["ResNet-18"]
+
+
+@pytest.mark.parametrize("select", ["oracle", "last"])
+def test_their_best_test_epochs_compare_only_with_an_oracle(tmp_path, select):
+    kaggle_folders(tmp_path / "d")
+    any_counts = replace(FER2013, counts={})
+    options = affectbench.ModelOptions(select=select)
+    result = affectbench.run(
+        any_counts, "lbp-linear", tmp_path / "d", False, model_options=options, audit=False
+    )
+    comparable = {figure.value for figure in result.published if figure.comparable}
+    assert comparable == ({0.656, 0.641, 0.647, 0.671, 0.494} if select == "oracle" else set())

@@ -39,9 +39,14 @@ def test_networks_have_the_papers_size_and_recipe(name, count):
     assert sum(weight.numel() for weight in network.parameters()) == count
     assert network(torch.zeros(1, 3, 64, 64)).shape == (1, 6)
     paper = {"optimizer": "sgd", "learning_rate": 0.001, "momentum": 0.9, "weight_decay": 1e-4}
-    assert (
-        model.settings.items() >= (paper | {"batch_size": 16, "epochs": 80, "patience": 15}).items()
-    )
+    paper |= {"batch_size": 16, "epochs": 80, "patience": 15, "flip": True}
+    assert model.settings.items() >= paper.items()
+
+
+def test_the_papers_resnet_has_no_max_pool_after_its_stem():
+    network = registry.load("models", "resnet18")(device="cpu").build(6)
+    features = nn.Sequential(*list(network.children())[:-2])
+    assert features(torch.zeros(2, 3, 64, 64)).shape == (2, 512, 4, 4)
 
 
 def test_gimefive_drops_out_after_its_first_four_blocks_and_first_dense_layer():

@@ -27,16 +27,23 @@ _TABLE = {
     "ResNet-34": (83.7, 67.1, 70.8),
     "VGG": (83.3, 49.4, 53.7),
 }
+# By the authors' logs, each of the others is its run's best test epoch.
+_UNTRACED = (67.5, 80.6, 81.7)
+_BEST_TEST_EPOCH = (
+    "By the authors' logs, 14 of their 17 figures are a run's best test epoch, up to 2.9 points "
+    "above its best validation epoch. They are comparable only under --select oracle."
+)
 _NO_TEST_FLIP = "Test images are never flipped at random, as they are in the authors' script."
 _CARVED_VALIDATION = (
-    "The paper picks its epoch on 600 images from another source. Here validation data is "
-    "carved from the training split."
+    "The authors stop early on 600 images from another source. Here validation data is carved "
+    "from the training split, and --select oracle trains on all of it."
 )
 
 
 def _published(column: int) -> tuple[Published, ...]:
+    caveats = dict.fromkeys(_UNTRACED, "its authors' logs don't show how its epoch was chosen")
     return tuple(
-        Published(method, "accuracy", round(percent / 100, 3), PAPER)
+        Published(method, "accuracy", round(percent / 100, 3), PAPER, caveats.get(percent), True)
         for method, row in _TABLE.items()
         if (percent := row[column])
     )
@@ -76,6 +83,7 @@ FER2013 = _gimefive(
         "authors' folders hold 23,742.",
         "The authors work on a copy re-encoded at 64×64, on which a model scores a little "
         "differently. The result names the packaging.",
+        _BEST_TEST_EPOCH,
         _CARVED_VALIDATION,
         _NO_TEST_FLIP,
     ),
@@ -91,7 +99,7 @@ RAF_DB = _gimefive(
     train_splits=("raf-db:train",),
     test_splits=("raf-db:test",),
     published=_published(0),
-    departures=(_CARVED_VALIDATION, _NO_TEST_FLIP),
+    departures=(_BEST_TEST_EPOCH, _CARVED_VALIDATION, _NO_TEST_FLIP),
 )
 
 COMBINED = _gimefive(
@@ -107,6 +115,7 @@ COMBINED = _gimefive(
     departures=(
         "The counts are those of the authors' files, with 55,072 training images. The paper's "
         "table has one more, and swaps the happiness and sadness images taken from AffectNet.",
+        _BEST_TEST_EPOCH,
         _NO_TEST_FLIP,
     ),
 )

@@ -27,7 +27,6 @@ class GiMeFive(TorchClassifier):
         weight_decay=1e-4,
         schedule="constant",
         patience=15,
-        flip=False,
     )
 
     def build(self, classes: int) -> nn.Module:
@@ -58,12 +57,25 @@ class GiMeFiveVgg(GiMeFive):
 
 
 class ResNet(GiMeFive):
+    """As the paper's authors build it: no max-pool after the stem, and torch's first weights."""
+
     architecture: str
+    stem_pool = False
+    _built_with = ("stem_pool",)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return super().choices | ({} if self.stem_pool else {"stem": "without max-pool"})
 
     def build(self, classes: int) -> nn.Module:
         from torchvision.models import get_model
 
         network: nn.Module = get_model(self.architecture, num_classes=classes)
+        if not self.stem_pool:
+            network.maxpool = nn.Identity()
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.reset_parameters()
         return network
 
 
