@@ -31,6 +31,7 @@ CHECKED_ELSEWHERE = {
     ("mafw", "official"),
     ("crema-d", "list of clips"),
     ("casme2", "CASME II"),
+    *product(("casme2", "samm", "smic", "custom-micro"), ("flow pictures",)),
     ("samm", "SAMM"),
     ("smic", "SMIC-E, first events only"),
     ("ckplus", "class folders"),

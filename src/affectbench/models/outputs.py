@@ -25,7 +25,8 @@ def declared_classes(
     if not classes:
         raise InputError(
             f"{name} declares no classes, so its outputs can't be matched to the benchmark's. "
-            "Give it a `classes` list, in the order of its outputs."
+            "Give it a `classes` list, in the order of its outputs. For a checkpoint that "
+            "--set weights names, that is --set classes=a,b,c."
         )
     if len(set(classes)) < len(classes):
         raise InputError(

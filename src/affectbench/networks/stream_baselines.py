@@ -14,11 +14,15 @@ _CAER_WIDTH = 256
 
 
 def _neighbourhoods() -> torch.Tensor:
-    """3 × from × to: each joint itself, its parent and its children, averaged over all three."""
+    """3 × from × to: each joint itself, its neighbours, and apart from those the edges outwards.
+
+    As in the authors' code, an edge leads outwards only from the root or a joint next to it.
+    """
     joints = len(PARENTS)
     from_parent = torch.zeros(joints, joints)
     from_parent[list(PARENTS[1:]), list(range(1, joints))] = 1
-    kinds = torch.stack([torch.eye(joints), from_parent, from_parent.T])
+    outwards = from_parent * (torch.tensor(PARENTS) <= 0)[:, None]
+    kinds = torch.stack([torch.eye(joints), from_parent + from_parent.T - outwards, outwards])
     return kinds / kinds.sum(dim=(0, 1))
 
 
@@ -72,13 +76,13 @@ class _StepGait(nn.Module):
 
 
 class StepNetwork(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, *, head_relu: bool = False) -> None:
         super().__init__()
         self.streams = nn.ModuleDict({"gait": _StepGait()})
         self.head = nn.Sequential(
             nn.BatchNorm1d(_StepGait.width),
             nn.Linear(_StepGait.width, 96),
-            nn.ReLU(),
+            nn.ReLU() if head_relu else nn.Identity(),
             nn.Linear(96, classes),
         )
 

@@ -1,5 +1,6 @@
 """The motion from onset to apex: TV-L1 optical flow (Zach et al. 2007), and its strain."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,16 @@ def strain(flow: Field) -> Field:
     return np.asarray(np.sqrt(u_x**2 + v_y**2 + (u_y + v_x) ** 2 / 2), np.float32)
 
 
+def reduced(planes: Iterable[Field], side: int) -> Field:
+    return np.stack([_shrunk(plane, side) for plane in planes])
+
+
 def motion(onset: Pixels, apex: Pixels, side: int) -> Field:
     """(u, v, strain) × side × side. It is computed once for these pixels, then read from disk."""
 
     def compute() -> dict[str, Field]:
         flow = optical_flow(onset, apex)
-        return {"motion": np.stack([_shrunk(plane, side) for plane in (*flow, strain(flow))])}
+        return {"motion": reduced((*flow, strain(flow)), side)}
 
     frames = [(pixels.shape, digest_bytes(pixels.tobytes())) for pixels in (onset, apex)]
     key = fingerprint(FLOW_SIDE, _SOLVER, frames, side)

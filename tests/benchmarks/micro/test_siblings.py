@@ -172,7 +172,8 @@ def test_published_figures_are_those_of_the_tables(real_data, benchmark, words):
     rows = [
         r for r in published_rows(real_data, "dfme.csv") if words in r["dataset"] + r["protocol"]
     ]
-    assert {(f.method.lower(), f.metric, f.value) for f in find_benchmark(benchmark).published} == {
+    figures = [f for f in find_benchmark(benchmark).published if "PyTorch" not in f.method]
+    assert {(f.method.lower(), f.metric, f.value) for f in figures} == {
         (row["method"].lower(), metric, float(row[column]))
         for row in rows
         for metric, column in (("uf1", "uf1"), ("uar", "uar"), ("accuracy", "acc"))

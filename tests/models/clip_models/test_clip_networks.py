@@ -137,7 +137,7 @@ def test_ststnet_equals_three_separate_streams():
     network = with_learned_norms(ststnet(3), motion)
     convolution, norm, streams = network[0], network[2], []
     for part in (slice(0, 3), slice(3, 8), slice(8, 16)):
-        found = functional.conv2d(motion, convolution.weight[part], convolution.bias[part], 1, 1)
+        found = functional.conv2d(motion, convolution.weight[part], convolution.bias[part], 1, 2)
         statistics = (norm.running_mean, norm.running_var, norm.weight, norm.bias)
         found = functional.batch_norm(found.relu(), *(values[part] for values in statistics))
         streams.append(functional.max_pool2d(found, 3, 3, 1))

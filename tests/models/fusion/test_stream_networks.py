@@ -93,3 +93,5 @@ def test_step_passes_messages_along_the_bones_only():
     assert reach[:, 2].nonzero().flatten().tolist() == [1, 2, 3, 4, 7]
     assert reach[:, 15].nonzero().flatten().tolist() == [14, 15]
     assert torch.allclose(reach.sum(dim=0), torch.ones(16))
+    outwards = [[0, 1], [0, 10], [0, 13], [1, 2], [10, 11], [13, 14]]  # The authors' graph.
+    assert _neighbourhoods()[2].nonzero().tolist() == outwards

@@ -14,6 +14,7 @@ from affectbench.core.records import Dataset, Record, Target
 from affectbench.datasets import casme2, samm, smic
 
 _SPLIT = "leave one subject out"
+_MERGED = {"negative": "negative", "positive": "positive"}
 _NO_REPAIRS = "Other tools replace some apexes. Here the sheet's stand, unless they are unusable."
 
 
@@ -31,6 +32,11 @@ class _LeaveOneSubjectOut:
         for dataset in datasets:
             for record in dataset.records:
                 label = self.classes[dataset.name].get(record.target.label or "")
+                if label is None and record.target.label in _MERGED:
+                    raise InputError(
+                        f"{dataset.location} has the merged class '{record.target.label}'. Use "
+                        "micro/megc2019, or name the folders' codes with --classes."
+                    )
                 if label is None or record.id in self.omitted:
                     left_out.append(record.id)
                     continue
@@ -81,6 +87,7 @@ _MEGC_TABLE = {
     "FR": ((0.7838, 0.7832), _HTNET, None),
     "RCN": ((0.7432, 0.7190), _HTNET, None),
     "STSTNet": ((0.7353, 0.7605, 0.7692), _STSTNET, None),
+    "STSTNet, PyTorch version": ((0.7209, 0.7250), "github.com/christy1206/STSTNet", None),
     "Dual-Inception": ((0.7322, 0.7278), _HTNET, None),
     "OFF-ApexNet": ((0.7196, 0.7096, 0.7460), _STSTNET, None),
     "HTNet": ((0.8603, 0.8475), _HTNET, "its code keeps each fold's best test epoch"),
@@ -89,7 +96,7 @@ _MEGC_TABLE = {
     "LBP-TOP": ((0.5882, 0.5785), _STSTNET, None),
 }
 _MISNAMED = {("STSTNet", "uar"): "it is the macro precision of the authors' log, whose UAR is 71.9"}
-_AS_IS = {"happiness": "positive", "surprise": "surprise"}
+_AS_IS = _MERGED | {"happiness": "positive", "surprise": "surprise"}
 _MEGC_CLASSES = {
     "casme2": _AS_IS | dict.fromkeys(("disgust", "repression"), "negative"),
     "samm": _AS_IS | dict.fromkeys(("anger", "contempt", "disgust", "fear", "sadness"), "negative"),

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 from torch import nn
 
 from affectbench.core.errors import InputError
@@ -16,7 +16,7 @@ from affectbench.networks.d3d import d3d
 from affectbench.networks.i3d import i3d
 from affectbench.networks.p3d import p3d
 from affectbench.networks.r3d import r3d
-from affectbench.networks.weights import load_all_but_head, read_weights
+from affectbench.networks.weights import load_all_but_head, load_weights, read_weights
 from affectbench.training.clip_feed import ClipFeed
 from affectbench.training.feeds import Feed
 from affectbench.training.recipe import Recipe
@@ -29,7 +29,7 @@ class ClipClassifier(TorchClassifier):
     """A network on clips. It takes batch × channels × time × height × width.
 
     `input` applies to every frame, and `size` changes its side. `weights` is a checkpoint to
-    start from.
+    start from. With `classes`, the names of its outputs in order, it is a ready model.
     """
 
     input: ImageSpec | None = ImageSpec((224, 224), mean=(0.5,), std=(0.5,))
@@ -39,7 +39,11 @@ class ClipClassifier(TorchClassifier):
     _convolves_in_3d = True
 
     def __init__(
-        self, size: int | None = None, weights: str | Path | None = None, **settings: Any
+        self,
+        size: int | None = None,
+        weights: str | Path | None = None,
+        classes: str | Sequence[str] = (),
+        **settings: Any,
     ) -> None:
         super().__init__(**settings)
         if size is not None and (type(size) is not int or size < self.least_size):
@@ -48,7 +52,22 @@ class ClipClassifier(TorchClassifier):
         self._start_file = None if weights is None else Path(str(weights)).expanduser()
         if self._start_file:
             self.files = [*(self.files or ()), self._start_file]
+        elif classes:
+            raise InputError("--set classes names a checkpoint's outputs. Add --set weights=FILE.")
         self._resize()
+        # A trained model keeps these settings, and no longer needs the file.
+        if self._start_file and self._start_file.is_file():
+            names = classes.split(",") if isinstance(classes, str) else classes
+            self._take(read_weights(self._start_file), [str(name).strip() for name in names])
+
+    def _take(self, weights: dict[str, torch.Tensor], classes: Sequence[str]) -> None:
+        """Unfit weights are refused here, before any clip is prepared."""
+        self._start, self.pretrained = weights, bool(classes)
+        if classes:
+            self.use(self.build(len(classes)), classes)
+            load_weights(self._network, weights, str(self._start_file))
+        else:
+            load_all_but_head(self.build(2), 2, weights, str(self._start_file))
 
     def _resize(self) -> None:
         if self._size:
@@ -60,24 +79,15 @@ class ClipClassifier(TorchClassifier):
 
     @property
     def choices(self) -> dict[str, str]:
-        start = {"start": self._described_start} if self._start_file else {}
-        return {"precision": self.recipe.precision} | start
-
-    @cached_property
-    def _described_start(self) -> str:
-        """A run asks for this first, so unfit weights are refused before any clip is prepared."""
-        digest = self._start_digest()
-        self._load_start(self.build(2), 2)
-        return f"the weights with digest {digest}, their head replaced"
-
-    def _load_start(self, network: nn.Module, classes: int) -> None:
+        choices: dict[str, str] = {"precision": self.recipe.precision}
         if self._start_file:
-            load_all_but_head(
-                network, classes, read_weights(self._start_file), str(self._start_file)
-            )
+            head = "" if self.pretrained else ", their head replaced"
+            choices["start"] = f"the weights with digest {self._start_digest()}{head}"
+        return choices
 
     def _give_first_weights(self, train: Sequence[Sample]) -> None:
-        self._load_start(self._network, len(self.classes))
+        if self._start_file:
+            load_all_but_head(self._network, len(self.classes), self._start, str(self._start_file))
 
     def load(self, folder: Path) -> None:
         if self._start_file:

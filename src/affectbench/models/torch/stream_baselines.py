@@ -22,9 +22,15 @@ class Step(StreamClassifier):
         weight_decay=1e-4,
         gait_frames=75,
     )
+    head_relu = False  # Its authors have none between the last two layers.
+    _built_with = ("head_relu",)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return super().choices | ({} if self.head_relu else {"head": "linear"})
 
     def build(self, classes: int) -> nn.Module:
-        return StepNetwork(classes)
+        return StepNetwork(classes, head_relu=self.head_relu)
 
 
 class CaerNetS(StreamClassifier):
