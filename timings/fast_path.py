@@ -15,15 +15,15 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from machine import best_of, processor_name
+from machine import processor_name
 from PIL import Image
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 from torchvision import transforms
 
 from affectbench import DataOptions, FitContext, ModelOptions, convert
 from affectbench.benchmarks.gimefive import FER2013
 from affectbench.benchmarks.task import load_task
+from affectbench.core.parallel import usable_cores
 from affectbench.models.loading import load_model
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import predictor_for
@@ -94,10 +94,30 @@ def our_training(task, records):
         )
 
 
-def matrix_product_peak():
-    """Floating-point operations a second, at the best of several sizes."""
-    matrices = [torch.randn(size, size) for size in (1024, 2048, 3072)]
-    return max(2 * len(m) ** 3 / best_of(2, lambda m=m: m @ m) for m in matrices)
+def fp32_ceiling(ghz):
+    """Operations a second that the cores can't pass: two fused multiply-adds a cycle and lane.
+
+    A measured matrix product is no ceiling, as its library may leave the widest registers idle.
+    """
+    lanes = {"AVX512": 16, "AVX2": 8}.get(torch.backends.cpu.get_cpu_capability())
+    return ghz and lanes and usable_cores() * ghz * 1e9 * lanes * 2 * 2
+
+
+def least_operations(network):
+    """For one image. Products with padding don't count, as a fast convolution skips them."""
+    total, values = 0, torch.zeros(1, 3, *SPEC.size)
+    for layer in network:
+        if isinstance(layer, nn.Conv2d):
+            image, kernel = (
+                torch.ones(1, 1, *values.shape[2:]),
+                torch.ones(1, 1, *layer.kernel_size),
+            )
+            taps = nn.functional.conv2d(image, kernel, padding=layer.padding).sum()
+            total += int(taps) * layer.in_channels * layer.out_channels
+        elif isinstance(layer, nn.Linear):
+            total += layer.weight.numel()
+        values = layer(values)
+    return 2 * total
 
 
 def timed(work, *arguments):
@@ -112,6 +132,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--images", type=int, default=1200)
     parser.add_argument("--training-images", type=int, default=480)
+    parser.add_argument("--ghz", type=float, help="The processor's highest clock, with its boost.")
     arguments = parser.parse_args()
     task = load_task(FER2013, arguments.data, DataOptions(), trains=False)
     test = task.limited(arguments.images).test
@@ -128,26 +149,25 @@ def main():
     our_inference(plans["fp32, ONNX"], test[:64])
     usual = as_in_the_paper(plans["fp32"].model.instance.network)
     usual_inference(usual, test[:64])
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        usual(torch.zeros(1, 3, *SPEC.size))
-    operations = counter.get_total_flops()
+    operations, ceiling = least_operations(usual), fp32_ceiling(arguments.ghz)
     sides = {"usual script": partial(usual_inference, usual, test)}
     sides |= {f"affectbench {k}": partial(our_inference, plan, test) for k, plan in plans.items()}
     # In turns, and the best of each: a shared machine's speed drifts within a minute.
-    runs, peak = {}, 0.0
+    runs = {}
     for _ in range(arguments.rounds):
-        peak = max(peak, matrix_product_peak())
         for name, side in sides.items():
             measured = timed(side)
             runs[name] = min(runs.get(name, measured), measured, key=lambda run: run[1])
 
     print(f"{processor_name()}; bf16 in hardware: {'yes' if has_bf16 else 'no'}")
-    print(f"Matrix-product peak {peak / 1e9:.0f} GFLOP/s; {operations / 1e9:.3f} GFLOP an image")
-    print(f"\nInference on {len(test):,} files   images/s  of usual  of peak  accuracy")
+    bound = f"{ceiling / 1e9:.0f} GFLOP/s" if ceiling else "unknown without --ghz, or beyond x86"
+    print(f"{operations / 1e9:.3f} GFLOP an image; the ceiling in fp32 is {bound}")
+    print(f"\nInference on {len(test):,} files   images/s  of usual  of ceiling  accuracy")
     for name, (correct, seconds) in runs.items():
         rate, gain = len(test) / seconds, runs["usual script"][1] / seconds
-        share = rate * operations / peak
-        print(f"{name:26} {rate:8.0f} {gain:8.2f}x {share:8.0%} {correct / len(test):9.2%}")
+        bounded = ceiling and not name.endswith(("bf16", "int8"))
+        share = f"{rate * operations / ceiling:.0%}" if bounded else "-"
+        print(f"{name:26} {rate:8.0f} {gain:8.2f}x {share:>11} {correct / len(test):9.2%}")
 
     if not arguments.training_images:
         return
