@@ -6,14 +6,14 @@ import av
 import numpy as np
 
 
-def write_clip(path, frames, milliseconds=None, rotation=None):
+def write_clip(path, frames, milliseconds=None, rotation=0, mirrored=False):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as video:
         stream = video.add_stream("png")
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt, stream.codec_context.time_base = "rgb24", Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame.pts = milliseconds[index] if milliseconds else 40 * index

@@ -14,6 +14,9 @@ FORMS = {
     "a.avi": ("mpeg4", {}),
     "a.flv": ("flv", {}),
     "a.wmv": ("wmv2", {}),
+    "a.mpg": ("mpeg1video", {}),
+    "a.MTS": ("libx264", {}),
+    "a.3gp": ("libx264", {}),
 }
 
 
@@ -25,7 +28,9 @@ def write_video(path, sound_seconds=0):
     with av.open(str(path), "w", options=options) as video:
         stream = video.add_stream(codec, rate=25, width=48, height=48)
         if sound_seconds:
-            sound = video.add_stream("aac", rate=44100, layout="mono")
+            sound = video.add_stream(
+                "mp2" if path.suffix == ".mpg" else "aac", rate=44100, layout="mono"
+            )
             silence = np.zeros((1, 44100 * sound_seconds), np.float32)
             frame = av.AudioFrame.from_ndarray(silence, format="fltp", layout="mono")
             frame.sample_rate, frame.pts = 44100, 0
@@ -74,6 +79,13 @@ def test_a_cut_between_two_frames(tmp_path):
     video.write_bytes(video.read_bytes()[:start])
     [source] = predicted(video, tmp_path)["sources"]
     assert (source["frames"], "cut off" in source["error"]) == (50, True)
+
+
+@pytest.mark.parametrize(("name", "share"), [("a.mkv", 0.95), ("a.mpg", 0.75)])
+def test_a_cut_near_the_end_or_between_two_blocks(tmp_path, name, share):
+    video = write_video(tmp_path / name)
+    video.write_bytes(video.read_bytes()[: int(video.stat().st_size * share) // 2048 * 2048])
+    assert "cut off" in predicted(video, tmp_path)["sources"][0]["error"]
 
 
 def test_bytes_after_the_end_are_no_cut(tmp_path):

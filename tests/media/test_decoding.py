@@ -1,8 +1,11 @@
 import csv
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
-from clips import flat, write_clip
+from clips import BRIGHTNESS, flat, write_clip
+from command_line import cli_json
 
 from affectbench.core.errors import SampleError
 from affectbench.media.video import Frame, VideoFile, read_frames, video_writer
@@ -29,6 +32,25 @@ def test_rotation_metadata_is_applied(tmp_path, anticlockwise, shape, corner):
     [frame] = read_frames(write_clip(tmp_path / "a.mov", [stored], rotation=anticlockwise))
     assert frame.pixels.shape[:2] == shape
     assert frame.pixels[corner].tolist() == [255, 0, 0]
+
+
+@pytest.mark.parametrize("anticlockwise", [0, 90, 180, -90])
+def test_a_mirrored_video_is_shown_as_a_player_shows_it(tmp_path, anticlockwise):
+    stored = np.random.default_rng(0).integers(0, 256, (32, 64, 3), np.uint8)
+    clip = write_clip(tmp_path / "a.mov", [stored] * 2, rotation=anticlockwise, mirrored=True)
+    shown = np.rot90(stored, anticlockwise // 90)[:, ::-1]
+    np.testing.assert_array_equal([frame.pixels for frame in read_frames(clip)], [shown] * 2)
+
+
+def test_pixels_that_are_not_square_are_stretched(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as video:
+        stream = video.add_stream("libx264", rate=25, width=48, height=32)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        frame = av.VideoFrame.from_ndarray(flat(90, 32, 48), format="rgb24")
+        video.mux([*stream.encode(frame), *stream.encode()])
+    words = ("--model", BRIGHTNESS, "--detect", "none", "--out", tmp_path / "out")
+    [row] = cli_json("predict", tmp_path / "a.mp4", *words)["rows"]
+    assert (row["right"], row["bottom"]) == (64, 32)
 
 
 def test_real_clips_whose_headers_count_no_frames(real_data):

@@ -22,7 +22,7 @@ _LITTER = frozenset(
 
 VIDEO_SUFFIXES = frozenset(
     (".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
-)
+) | {".3g2", ".3gp", ".asf", ".dv", ".m2ts", ".m2v", ".mts", ".mxf", ".ogv", ".ts", ".vob"}
 
 
 def _escaped(found: re.Match[str]) -> str:

@@ -5,9 +5,11 @@ import re
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import PIL.ImageFile
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from affectbench.core.errors import SampleError
@@ -17,9 +19,11 @@ from affectbench.core.parallel import WORKING_MEMORY
 from affectbench.core.samples import Pixels
 from affectbench.media.presence import Presence
 
+# They are pictures, and so are counted, as unreadable.
+_NO_DECODER = (".heic", ".heif", ".jxl")
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
-) | {".pgm", ".ppm", ".pnm"}
+) | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".jpe", ".mpo", ".tga", *_NO_DECODER}
 TRANSPARENCY_BACKGROUND = "white"
 _DECODING_BYTES_PER_PIXEL = 14
 _DIGITS_AND_SPACES = re.compile(r"[0-9+\s]*")
@@ -39,11 +43,14 @@ def decode_image(data: bytes, name: str) -> Pixels:
         if image.width * image.height > IMAGE_PIXELS:
             raise Image.DecompressionBombError
         with WORKING_MEMORY.taking(_DECODING_BYTES_PER_PIXEL * image.width * image.height):
+            deep_colour = re.search(r"RGB.?;16[BLN]", str(image.tile))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-            return to_rgb(image)
+            pixels = to_rgb(image)
+            return _deep_colour(data) if deep_colour and pixels.max() < 64 else pixels
     except UnidentifiedImageError:
-        raise SampleError("unreadable", f"{name}: not an image in a known format") from None
+        remedy = ". Convert it to JPEG or PNG" * name.lower().endswith(_NO_DECODER)
+        raise SampleError("unreadable", f"{name}: not an image in a known format{remedy}") from None
     except Image.DecompressionBombError:
         raise SampleError(
             "unreadable", f"{name}: over the limit of {IMAGE_PIXELS:,} pixels"
@@ -59,11 +66,26 @@ def to_rgb(image: Image.Image) -> Pixels:
         raise ValueError("floating-point, signed and 32-bit pixels have no fixed range")
     if image.mode.startswith("I"):
         # Pillow's own conversion clips at 255, which turns a 16-bit photo white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = Image.fromarray(_eight_bits(np.asarray(image)))
     elif image.has_transparency_data:
         background = Image.new("RGBA", image.size, TRANSPARENCY_BACKGROUND)
         image = Image.alpha_composite(background, image.convert("RGBA"))
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _deep_colour(data: bytes) -> Pixels:
+    """Pillow keeps only the upper byte of each colour."""
+    import cv2
+
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+    return _eight_bits(np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))[..., ::-1])
+
+
+def _eight_bits(values: NDArray[Any]) -> Pixels:
+    """Cameras store 8 to 14 bits in files of 16, and only the brightest pixel shows how many."""
+    was_widened = not (values % 257).any()
+    bits = 16 if was_widened else max(8, int(values.max()).bit_length())
+    return np.ascontiguousarray(values >> (bits + bits % 2 - 8), np.uint8)
 
 
 def encode_png(pixels: Pixels) -> bytes:

@@ -1,5 +1,6 @@
 """Noticing that a video is cut off, as by a download that stopped. A decoder just ends there."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from affectbench.core.errors import SampleError
 # A header's duration is approximate: only a shortfall above both of these counts.
 _SLACK_SECONDS, _SLACK_SHARE = 0.25, 0.1
 _WMV_FILE_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_TRANSPORT_PACKETS, _LAST_PACKETS = (188, 192, 204), 3
 
 
-def whole_packets(video: Any, path: Path) -> Iterator[Any]:
-    """The first video stream's packets. SampleError follows them if the file shows a cut."""
+def whole_frames(video: Any, path: Path) -> Iterator[Any]:
+    """The first video stream's frames. SampleError follows them if the file shows a cut."""
     stream, size = video.streams.video[0], path.stat().st_size
-    reached, packets, torn = 0.0, 0, False
+    reached, packets, torn, damaged_at = 0.0, 0, False, -math.inf
     for packet in video.demux():
         if (start := packet.dts if packet.pts is None else packet.pts) is not None:
             reached = max(reached, float((start + (packet.duration or 0)) * packet.time_base))
@@ -24,8 +27,13 @@ def whole_packets(video: Any, path: Path) -> Iterator[Any]:
         if packet.is_corrupt and _ends_the_file(packet, size):
             torn = True
         else:
-            packets += bool(packet.size)
-            yield packet
+            packets, frames = packets + bool(packet.size), packet.decode()
+            if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
+                damaged_at = packets
+            yield from frames
+    if video.format.name in ("mpeg", "mpegts"):  # They state no length, so only their end tells.
+        ragged = video.format.name == "mpegts" and all(size % one for one in _TRANSPORT_PACKETS)
+        torn |= ragged or packets - damaged_at <= _LAST_PACKETS
     if torn or _promises_more(video, path, packets, reached):
         raise SampleError("unreadable", f"{path}: cut off after {reached:.1f} s")
 
@@ -41,6 +49,8 @@ def _promises_more(video: Any, path: Path, packets: int, reached: float) -> bool
         return packets != stream.frames and is_unfinished_mp4(path)
     if "asf" in formats:  # FFmpeg drops its duration if the file is shorter than it should be.
         return _stated_wmv_size(path) * (1 - _SLACK_SHARE) > path.stat().st_size
+    if "matroska" in formats and _stated_matroska_size(path) > path.stat().st_size:
+        return True
     if "avi" in formats and stream.frames:  # FFmpeg shortens its duration to fit the file.
         promised = float(stream.frames * stream.time_base)
     elif {"matroska", "flv"}.intersection(formats):
@@ -56,6 +66,16 @@ def _stated_wmv_size(path: Path) -> int:
         properties = file.read(2**16).partition(_WMV_FILE_PROPERTIES)[2]
     broadcast = int.from_bytes(properties[72:76], "little") & 1
     return 0 if broadcast else int.from_bytes(properties[24:32], "little")
+
+
+def _stated_matroska_size(path: Path) -> int:
+    """Where its segment ends, or 0 for a live recording, which doesn't say."""
+    with path.open("rb") as file:
+        before, mark, rest = file.read(2**12).partition(_MATROSKA_SEGMENT)
+    width = 9 - int.from_bytes(rest[:1]).bit_length()
+    unknown = 2 ** (7 * width) - 1
+    length = int.from_bytes(rest[:width]) & unknown
+    return len(before + mark) + width + length if mark and length != unknown else 0
 
 
 def is_unfinished_mp4(path: Path) -> bool:

@@ -19,10 +19,10 @@ from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
 from affectbench.core.samples import Pixels
 from affectbench.media.images import ImageFile
 from affectbench.media.presence import Presence
-from affectbench.media.truncation import is_unfinished_mp4, whole_packets
+from affectbench.media.truncation import is_unfinished_mp4, whole_frames
 
 # Part of cache keys. Raise it when the same file can give other frames, or another error.
-DECODER_VERSION = 2
+DECODER_VERSION = 3
 _MILLISECONDS = Fraction(1, 1000)
 _RATE_IF_UNKNOWN = 25
 
@@ -59,7 +59,7 @@ def _refuse_unusable(path: Path, video: Any) -> None:
     if not video.streams.video:
         raise SampleError("unreadable", f"{path}: no video stream")
     stream = video.streams.video[0]
-    if stream.width * stream.height > IMAGE_PIXELS:
+    if max(stream.width, _shown_width(stream, stream.width)) * stream.height > IMAGE_PIXELS:
         raise SampleError("unreadable", f"{path}: over the limit of {IMAGE_PIXELS:,} pixels")
     _refuse_too_long(path, stream.frames)
 
@@ -75,17 +75,31 @@ def read_frames(path: Path, presence: Presence | None = None) -> Generator[Frame
     A video that is cut off gives the frames before the cut, and then raises SampleError.
     """
     with _opened(path, presence or Presence()) as video:
-        rate = float(video.streams.video[0].average_rate or _RATE_IF_UNKNOWN)
-        start, index = None, -1
-        frames = (frame for packet in whole_packets(video, path) for frame in packet.decode())
-        for index, frame in enumerate(frames):
+        stream = video.streams.video[0]
+        rate, start, index = float(stream.average_rate or _RATE_IF_UNKNOWN), None, -1
+        for index, frame in enumerate(whole_frames(video, path)):
             _refuse_too_long(path, index + 1)
             shown_at = index / rate if frame.time is None else frame.time
-            start = shown_at if start is None else start
-            upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-            yield Frame(index, shown_at - start, np.ascontiguousarray(upright))
+            if start is None:
+                start, as_shown = shown_at, _display(frame)
+            pixels = frame.to_ndarray(format="rgb24", width=_shown_width(stream, frame.width))
+            yield Frame(index, shown_at - start, np.ascontiguousarray(as_shown(pixels)))
     if index < 0:
         raise SampleError("unreadable", f"{path}: no frames")
+
+
+def _shown_width(stream: Any, stored: int) -> int:
+    """DVDs and camcorders have pixels that are not square."""
+    return max(1, round(stored * (stream.sample_aspect_ratio or 1)))
+
+
+def _display(frame: Any) -> Callable[[Pixels], Pixels]:
+    """Turns and mirrors pixels as a player does. An angle alone can't tell the two apart."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    turned = abs(b) > abs(a)
+    down, across = (-1 if value < 0 else 1 for value in ((b, c) if turned else (d, a)))
+    return lambda pixels: (pixels.swapaxes(0, 1) if turned else pixels)[::down, ::across]
 
 
 def expected_frames(path: Path) -> int | None:
