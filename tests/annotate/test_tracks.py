@@ -46,6 +46,25 @@ def test_two_faces_that_slide_past_each_other_keep_their_tracks(
     assert len(rows) < 2 * len(frames[::every])  # One was hidden for a while.
 
 
+@pytest.mark.parametrize("backgrounds", [("white", "white"), ("white", "navy")])
+def test_a_track_ends_at_a_cut(backgrounds, london, yunet, tmp_path):
+    frames = []
+    for name, colour in zip(("001", "002"), backgrounds, strict=True):
+        frame = Image.new("RGB", (240, 200), colour)
+        frame.paste(Image.open(london / "neutral_front" / f"{name}_03.jpg").resize((200, 200)))
+        frames += [np.roll(frame, step, 1) for step in (0, 0, 1, 1, 2, 2)]
+    rows = predicted(write_clip(tmp_path / "a.mov", frames), BRIGHTNESS, tmp_path)["rows"]
+    assert [row["track"] for row in rows] == [0] * 6 + [1] * 6
+
+
+def test_a_cut_ends_every_track_and_a_newcomer_ends_none():
+    tracker, room = Tracker(), flat(100)
+    entered = np.concatenate([room[:, :24], flat(255, 32, 8)], axis=1)
+    scenes = [room, room, room, *[entered] * 7, flat(30), flat(30)]
+    tracks = [tracker.follow(at / 25, [seen(0)], scene) for at, scene in enumerate(scenes)]
+    assert tracks == [[0]] * 10 + [[1]] * 2
+
+
 def seen(across, shade=0.5):
     return Sighting(np.array([across, 0.0]), 50.0, np.full((2, 2, 3), shade))
 

@@ -214,7 +214,7 @@ def test_a_copy_with_some_of_crema_ds_clips_is_partial(tmp_path):
     assert "[PARTIAL]" in cli(*words).stdout
 
 
-def test_the_included_model_runs_on_real_crema_d_clips(real_data, tmp_path):
+def test_the_included_model_runs_on_real_crema_d_clips(real_data, yunet, tmp_path):
     words = ("--model", "compact-fer2013", "--data", real_data / "crema-d", "--out", tmp_path)
     result = cli_json("run", "video/crema-d", *words)
     assert (result["partial"], result["samples"], result["total_samples"]) == (True, 6, 7_442)

@@ -114,4 +114,8 @@ def _record(name: str, frame: Frame, number: int, face: Located) -> Record:
 def _tracks(tracker: Tracker, frame: Frame, found: Sequence[Located]) -> list[int]:
     """A whole frame is always the same person."""
     sightings = [one.sighting for one in found if one.sighting]
-    return [0] if len(sightings) < len(found) else tracker.follow(frame.seconds, sightings)
+    return (
+        [0]
+        if len(sightings) < len(found)
+        else tracker.follow(frame.seconds, sightings, frame.pixels)
+    )

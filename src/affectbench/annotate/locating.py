@@ -1,11 +1,13 @@
 """From a frame to its faces, each with the inputs that the model reads."""
 
+import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from affectbench.annotate.tracking import Sighting
+from affectbench.core.errors import IncompleteError
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
 from affectbench.models.loading import LoadedModel
@@ -14,6 +16,7 @@ from affectbench.preprocess.detectors import (
     MEDIAPIPE,
     USUAL_CROP,
     VIOLA_JONES,
+    YUNET,
     FaceDetector,
     cut,
     unmet,
@@ -22,6 +25,7 @@ from affectbench.preprocess.face_regions import MEAN_LANDMARKS, padded, shares_o
 from affectbench.preprocess.found import NO_POINTS, Face
 from affectbench.preprocess.litert import Square
 from affectbench.preprocess.viola_jones import SMALLEST_FACE
+from affectbench.preprocess.yunet import WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,35 @@ class Located:
 
 
 class FaceLocator:
-    """The detector is the one asked for, else the model's own, else Viola-Jones."""
+    """The detector is the one asked for, else the model's own, else YuNet."""
 
     def __init__(self, model: LoadedModel, detect: str | None) -> None:
         self._crop = model.face_crop or USUAL_CROP
         self._landmarks = "landmarks" in (model.info.inputs or ())
-        usual = MEDIAPIPE if self._landmarks else VIOLA_JONES
-        self.detector = BY_NAME.get(detect or self._crop.detector or usual.name)
-        self.warning = unmet(model.name, model.face_crop, self.detector)
+        named = detect or self._crop.detector or (MEDIAPIPE.name if self._landmarks else None)
+        self._named, self._model = named, model
+        self._choosing = threading.Lock()
+        self.detector = BY_NAME.get(named or YUNET.name)
+        self._offline: list[str] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        unaligned = unmet(self._model.name, self._model.face_crop, self.detector)
+        return [*self._offline, *filter(None, [unaligned])]
+
+    def _ready_detector(self) -> FaceDetector | None:
+        """Only a picture that must be searched starts a download."""
+        with self._choosing:
+            try:
+                if not self._named:
+                    self._named = YUNET.name
+                    WEIGHTS.file()
+            except IncompleteError as error:
+                self.detector = VIOLA_JONES
+                self._offline.append(
+                    f"Viola-Jones stood in for YuNet, and finds fewer faces. {error}"
+                )
+        return self.detector
 
     def describe(self) -> str:
         if not self.detector:
@@ -53,9 +78,8 @@ class FaceLocator:
 
     def locate(self, pixels: Pixels, *, tracked: bool) -> list[Located]:
         """From left to right."""
-        detector, (height, width) = self.detector, pixels.shape[:2]
         # A picture no larger than Viola-Jones's smallest face is taken for a crop.
-        if not detector or max(height, width) <= SMALLEST_FACE:
+        if max(pixels.shape[:2]) <= SMALLEST_FACE or not (detector := self._ready_detector()):
             return [self._whole(pixels)]
         found = [self._cut(pixels, face, detector) for face in detector.find(pixels)]
         if tracked:

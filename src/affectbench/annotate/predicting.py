@@ -153,7 +153,7 @@ def _warnings(annotator: FaceAnnotator, summaries: Sequence[SourceSummary]) -> l
         found.append(f"No landmarks were found on {faces}, so mean positions stand in.")
     if (missed := sum(one.frames_without_face for one in summaries)) and locator.detector != YUNET:
         found.append(f"No face was found in {counted(missed, 'picture')}.{YUNET_HINT}")
-    return [locator.warning, *found] if locator.warning else found
+    return [*locator.warnings, *found]
 
 
 def _own(file: Path, opening: str) -> Path:

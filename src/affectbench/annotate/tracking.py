@@ -20,7 +20,14 @@ _REACH, _REACH_PER_SECOND = 0.8, 2.0
 # The mean difference of two thumbnails, from 0 to 1, that weighs as much as one face width.
 _LOOK_PER_WIDTH = 0.1
 _MOST_LOOK_DIFFERENCE, _MOST_GROWTH, _LOOK_RENEWAL = 0.2, 2.0, 0.3
+# A picture changes suddenly if it does so by this much, and several times more than just before.
+_SUDDEN_CHANGE, _SUDDEN_TIMES, _SCENE_SIZE = 0.03, 3, 32
+_SAME_LOOK = 0.04
 _NO_MATCH = 1e6
+
+
+def _thumbnail(pixels: Pixels, side: int) -> Floats:
+    return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BOX)) / 255
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,8 @@ class Sighting:
     @classmethod
     def of(cls, pixels: Pixels, box: Box) -> "Sighting":
         corner, far_corner = np.reshape(box, (2, 2))
-        small = Image.fromarray(crop(pixels, box)).resize((_LOOK_SIZE,) * 2, Image.Resampling.BOX)
         width = float(np.sqrt(np.prod(far_corner - corner)))
-        return cls((corner + far_corner) / 2, width, np.asarray(small) / 255)
+        return cls((corner + far_corner) / 2, width, _thumbnail(crop(pixels, box), _LOOK_SIZE))
 
 
 @dataclass
@@ -78,9 +84,15 @@ class Tracker:
     def __init__(self) -> None:
         self._tracks: list[_Track] = []
         self._count, self._before = 0, 0.0
+        self._scene: Floats | None = None
+        self._changes: deque[float] = deque(maxlen=5)
 
-    def follow(self, seconds: float, faces: Sequence[Sighting]) -> list[int]:
+    def follow(
+        self, seconds: float, faces: Sequence[Sighting], pixels: Pixels | None = None
+    ) -> list[int]:
         """The number of each face. Frames must come in order."""
+        if pixels is not None:
+            self._end_tracks_at_a_cut(_thumbnail(pixels, _SCENE_SIZE), faces)
         # Counted to the frame before, so that a wide gap between frames alone loses nobody.
         tracks = [t for t in self._tracks if self._before - t.last_seen < LOST_AFTER_SECONDS]
         matched = self._matched(seconds, faces, tracks) if faces and tracks else {}
@@ -98,6 +110,21 @@ class Tracker:
             track.steps.append((seconds, seen.centre))
         self._tracks, self._before = tracks, seconds
         return [matched[index].number for index in range(len(faces))]
+
+    def _end_tracks_at_a_cut(self, scene: Floats, faces: Sequence[Sighting]) -> None:
+        """Where the background stays, as in a studio, a face that looks just as it did goes on."""
+        before, self._scene = self._scene, scene
+        if before is None:
+            return
+        change = abs(scene - before)
+        if change.mean() > max(_SUDDEN_CHANGE, _SUDDEN_TIMES * max(self._changes, default=1)):
+            staying = faces if np.median(change) < _SUDDEN_CHANGE else ()
+            self._tracks = [
+                track
+                for track in self._tracks
+                if any(abs(seen.look - track.look).mean() < _SAME_LOOK for seen in staying)
+            ]
+        self._changes.append(float(change.mean()))
 
     @staticmethod
     def _matched(

@@ -166,6 +166,7 @@ def _three_folds(dataset: str, units: tuple[int, ...], frames: int, column: int)
     parts = ("part1", "part2", "part3", "train", "test")
     return Benchmark(
         id=f"standard/{dataset}",
+        version=2,
         title=f"{dataset.upper()}, {len(units)} action units",
         datasets=(dataset,),
         classes=(),
@@ -180,7 +181,7 @@ def _three_folds(dataset: str, units: tuple[int, ...], frames: int, column: int)
         aggregation="fold-mean",
         published=figures(_UNIT_F1, column, "au_f1"),
         departures=(_NO_VALIDATION,),
-        same_as=(f"facial-r1/{dataset}:conventional@1",),
+        same_as=(f"facial-r1/{dataset}:conventional@2",),
     )
 
 

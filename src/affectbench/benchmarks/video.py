@@ -54,6 +54,7 @@ class _ListedFolds:
 
 _clips = partial(
     Benchmark,
+    version=2,
     clips=ClipFormat(faces=True),
     metrics=("accuracy", "uar", "uf1", "map", "ece"),
     departures=_DEPARTURES,

@@ -15,13 +15,14 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Fallback, Record, Source
 from affectbench.core.samples import Pixels
+from affectbench.media.video import DECODER_VERSION
 from affectbench.preprocess.alignment import TEMPLATE, aligned, fitted_square
 from affectbench.preprocess.detectors import (
     BY_NAME,
     MEDIAPIPE,
     USUAL_CROP,
-    VIOLA_JONES,
     WITH_POINTS,
+    YUNET,
     FaceDetector,
     cut,
     point_detector,
@@ -36,6 +37,7 @@ SIZE = 224
 FRAME = ImageSpec((SIZE, SIZE))
 # Raise it when the same files and settings can give other pixels.
 _VERSION = 1
+_FRAMES, _KEY_FRAMES = f"clips-{DECODER_VERSION}", f"clip-key-frames-{DECODER_VERSION}"
 FACE_MISSED = Fallback(
     "face_missed", "no face is found in a sampled frame, and the nearest frame's box stands in"
 )
@@ -78,14 +80,14 @@ class PreparedClip:
     def key_frames(self) -> Arrays:
         """`onset` and `image`, with what aligns the other frames."""
         self.choice()  # It raises for footage that is cut off, whatever the cache holds.
-        stored = cached_arrays("clip-key-frames", self.key(), self._make_key_frames)
+        stored = cached_arrays(_KEY_FRAMES, self.key(), self._make_key_frames)
         if not stored:
             raise SampleError("no_face", f"{self._clip.footage}: no face in the onset frame")
         return stored
 
     def frames(self) -> Pixels:
         self.choice()
-        return cached_arrays("clips", self.key(), self._make_frames)["clip"]
+        return cached_arrays(_FRAMES, self.key(), self._make_frames)["clip"]
 
     def _make_key_frames(self) -> Arrays:
         """Empty where no face is found."""
@@ -153,7 +155,7 @@ class FacesOfClip(PreparedClip):
 
     def _stored(self) -> Arrays:
         self.choice()
-        if not (stored := cached_arrays("clips", self.key(), self._make_frames)):
+        if not (stored := cached_arrays(_FRAMES, self.key(), self._make_frames)):
             raise SampleError("no_face", f"{self._clip.footage}: no face in any sampled frame")
         return stored
 
@@ -218,7 +220,7 @@ def _by_onset(clips: Sequence[MarkedClip], form: ClipFormat, detect: str | None)
 
 def _by_frame(clips: Sequence[MarkedClip], form: ClipFormat, detect: str | None) -> _Preparing:
     """Cropped clips are only resized, unless --detect insists."""
-    if not (detector := BY_NAME.get(detect or VIOLA_JONES.name)):
+    if not (detector := BY_NAME.get(detect or YUNET.name)):
         return lambda clip: PreparedClip(clip, form), "{}, resized whole"
 
     def prepare(clip: MarkedClip) -> PreparedClip:

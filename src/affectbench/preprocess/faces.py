@@ -27,8 +27,8 @@ _LARGEST_CROP = 512
 def with_faces(dataset: Dataset, options: DataOptions) -> Dataset:
     """Videos become a record per frame. Only for frames is detection the default."""
     detect = options.detect
-    require_choice("--detect on this benchmark", detect, (VIOLA_JONES.name, YUNET.name, "none"))
-    detector, asked = BY_NAME.get(detect or VIOLA_JONES.name), detect in BY_NAME
+    require_choice("--detect on this benchmark", detect, (YUNET.name, VIOLA_JONES.name, "none"))
+    detector, asked = BY_NAME.get(detect or YUNET.name), detect in BY_NAME
     if dataset.cropped:
         skipped = Notice("already-cropped", "The data is cropped: --detect is skipped.", "note")
         return replace(dataset, notices=(*dataset.notices, skipped)) if asked else dataset

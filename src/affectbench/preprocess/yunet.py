@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.extras import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.found import Face
@@ -36,7 +37,10 @@ _opening = threading.Lock()
 
 @cache
 def _session(place: Path) -> Any:
-    return open_session(WEIGHTS.file().read_bytes())
+    try:
+        return open_session(WEIGHTS.file().read_bytes())
+    except IncompleteError as error:
+        raise InputError(f"Finding faces needs YuNet. {error}") from None
 
 
 def find_faces(pixels: Pixels) -> list[Face]:

@@ -51,7 +51,7 @@ def test_frames_may_count_from_zero_or_from_one(tmp_path, start, name):
     result = run(disfa_frames(tmp_path / "d", start, name))
     assert (result["samples"], result["metrics"]["au_f1"]["value"]) == (24, 1)
     assert "extracted frames" in result["choices"]["packaging"]
-    assert "Viola-Jones" in result["choices"]["packaging"]
+    assert "YuNet" in result["choices"]["packaging"]
     assert {"count-differs", "other-test-set"} <= codes(result)
     assert not any(figure["comparable"] for figure in result["published"])
 
@@ -101,7 +101,7 @@ def test_a_damaged_label_file_is_named(tmp_path, row, message):
 
 
 @pytest.mark.parametrize(("detect", "missed"), [((), 1), (("--detect", "none"), 0)])
-def test_only_whole_camera_frames_are_searched_for_a_face(tmp_path, detect, missed):
+def test_only_whole_camera_frames_are_searched_for_a_face(tmp_path, detect, missed, yunet):
     data = disfa_frames(tmp_path / "d")
     save(data / "img" / "SN001" / "0.png", picture(1, 520))
     assert run(data, *detect)["failures"].get("no_face", 0) == missed
@@ -123,7 +123,7 @@ def test_each_video_is_decoded_once_whatever_the_threads(tmp_path, monkeypatch, 
     assert len(opened) == len(set(opened)) == 3
 
 
-def test_short_damaged_and_faceless_videos_keep_their_frames(tmp_path):
+def test_short_damaged_and_faceless_videos_keep_their_frames(tmp_path, yunet):
     data = with_videos(tmp_path / "d", frames=FRAMES - 1)
     (data / "Videos_LeftCamera" / "LeftVideoSN006_comp.avi").write_bytes(np.arange(9).tobytes())
     failures = run(data)["failures"]
