@@ -40,6 +40,10 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
         {"gold": GOLD, "probabilities": softmax(LOGITS, axis=1).tolist()},
         {"gold": GOLD, "prediction": np.eye(3, dtype=int)[SAID]},
         {"gold": GOLD, "prediction": np.argsort(-LOGITS, axis=1)},
+        {"gold": GOLD, "prediction": torch.tensor(LOGITS).topk(2).indices},
+        {"y_true": GOLD, "y_prob": softmax(LOGITS, axis=1)},
+        {"y_true": np.eye(3)[GOLD], "y_pred": SAID},
+        {"gold": GOLD, "logits": np.where(LOGITS.min(1, keepdims=True) == LOGITS, -np.inf, LOGITS)},
         [{"gold": NAMES[g], "scores": row} for g, row in zip(GOLD, LOGITS, strict=True)],
         [
             {"gold": g, "scores": dict(zip(CLASSES[::-1], row[::-1], strict=True))}

@@ -27,11 +27,18 @@ def test_a_sparse_tensor_with_classes_by_code():
     assert score({1: "happy", 0: "sad"}, logits=logits).correct == 2
 
 
+def test_classes_as_an_image_folder_has_them():
+    assert score({"happy": 1, "sad": 0}, prediction=[0, 1, 0]).correct == 2
+
+
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
         ({"scores": pd.DataFrame(SCORES)}, "is a DataFrame, not a column"),
         ({"gold": pd.Series(GOLD), "pred": pd.Series(GOLD)[::-1]}, "one index in two orders"),
+        ({"id": [*"abc"], "pred": pd.Series(GOLD, [*"cba"])}, "one index in two orders"),
+        ({"gold": pd.Series(GOLD, [3, 4, 5]), "pred": pd.Series(GOLD, [5, 4, 6])}, "two orders"),
+        ({"pred": torch.tensor([[0, 1], [1, 0], [0, 1]])}, "may be rankings"),
         ({"pred": GOLD, "classes": {"sad", "happy"}}, "in the order of their numbers"),
     ],
 )

@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from affectbench.store.older_records import implied
 
 from affectbench.benchmarks.catalog import benchmark_ids, declarations
-from affectbench.store.older_records import implied
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src" / "affectbench"

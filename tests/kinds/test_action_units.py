@@ -101,6 +101,24 @@ def test_the_threshold_is_fixed_unless_given_and_then_it_is_recorded(tmp_path):
     assert value(cli_json("score", "custom/au", logits, "--threshold", "0")) == 1
 
 
+def test_the_threshold_for_logits_is_a_probability(tmp_path):
+    rows = [("a", "AU1", 0.2), ("b", "AU1", 3), ("c", "none", -0.2)]
+    words = "score", "custom/au", table(tmp_path / "p.csv", ("id", "gold", "AU1_logit"), *rows)
+    assert value(cli_json(*words, "--threshold", "0.5")) == 1
+    assert value(cli_json(*words, "--threshold", "0.4")) == pytest.approx(0.8)
+    assert "is a probability" in refusal(*words, "--threshold", "0")
+
+
+def test_a_cited_unit_that_no_gold_face_has_is_invented(tmp_path):
+    rows = [("a", "AU1 AU12", "I see AU1, AU12 and AU9."), ("b", "AU12", "I see AU12 and AU1.")]
+    file = table(tmp_path / "p.csv", ("id", "gold", "answer"), *rows)
+    assert value(cli_json("score", "custom/au", file), "grounding_precision") == 3 / 5
+    # Nobody looked for a unit that has no column.
+    coded = [("a", 1, 1, rows[0][2]), ("b", 0, 1, rows[1][2])]
+    table(file, ("id", "gold_AU1", "gold_AU12", "answer"), *coded)
+    assert value(cli_json("score", "custom/au", file), "grounding_precision") == 3 / 4
+
+
 @pytest.mark.parametrize("column", [1, 2])
 def test_a_cell_that_is_no_list_is_named(tmp_path, column):
     row = ["b", "AU1", "AU1"]

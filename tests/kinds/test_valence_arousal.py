@@ -128,10 +128,16 @@ def test_bad_files_are_refused(tmp_path, changes, message):
 
 
 def test_doubtful_answers_are_warned_of(tmp_path):
-    assert "other-scale" in codes(score(tmp_path, name="wide", given=5 * GIVEN))
-    assert "other-scale" in codes(score(tmp_path, name="unit", given=GIVEN.clip(-1, 1) / 2 + 0.5))
+    assert "other-scale" in codes(score(tmp_path, name="shifted", given=GIVEN * 0.7 + 0.45))
     assert "class-order" in codes(score(tmp_path, name="crossed", given=GIVEN[:, ::-1]))
-    assert "other-prediction-column" in codes(score(tmp_path, valence_v2=-GIVEN[:, 0]))
+
+
+def test_a_rounded_gold_is_not_scored_beside_the_answers(tmp_path):
+    result = score(tmp_path, given=GOLD.round(1), v_hat=GIVEN[:, 0], a_hat=GIVEN[:, 1])
+    assert values_of(result) == pytest.approx(expected(GOLD, GIVEN))
+    both = columns(GOLD) | columns(GIVEN, "pred_{}")
+    result = scored(tmp_path, name="bare", benchmark=BENCHMARK, **both)
+    assert values_of(result) == pytest.approx(expected(GOLD, GIVEN))
 
 
 def test_the_gold_beside_the_answers_is_not_scored(ratings):
@@ -238,11 +244,11 @@ def test_intervals_cover_and_the_test_keeps_its_level(slope):
     assert false_gaps < 0.085
 
 
-@pytest.mark.parametrize("others", [("v_pred", "a_pred"), ("pred_0", "pred_1"), ("pred_valence",)])
+@pytest.mark.parametrize("others", [("pred_0", "pred_1"), ("pred_valence",)])
 def test_a_manifests_gold_is_never_scored_beside_other_numbers(ratings, others):
     file = ratings.with_name("answers.csv")
     pl.read_csv(ratings).with_columns(**dict(zip(others, GIVEN.T, strict=False))).write_csv(file)
-    assert "equals the gold in 120 of 120" in refusal("score", BENCHMARK, file, "--data", ratings)
+    assert "equals the gold in all 120 rows" in refusal("score", BENCHMARK, file, "--data", ratings)
 
 
 def test_one_perfect_dimension_is_a_warning(tmp_path):
@@ -251,16 +257,32 @@ def test_one_perfect_dimension_is_a_warning(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("scale", "gold", "given", "code"),
+    ("scale", "gold", "given"),
     [
-        ("1,9", 4 * GOLD + 5, (GIVEN + 1) / 2, "other-scale"),
-        ("-10,10", 10 * GOLD, GIVEN, "other-scale"),
-        ("-1,1", GOLD, GIVEN * 0.7 + 0.45, "other-scale"),
-        ("-1,1", (GOLD + 1) / 2, (GIVEN + 1) / 2, "one-sided-gold"),
+        ("1,9", 4 * GOLD + 5, (GIVEN + 1) / 2),
+        ("-10,10", 10 * GOLD, GIVEN),
+        ("-1,1", GOLD, 4 * GIVEN + 5),
+        ("-1,1", GOLD, GIVEN.clip(-1, 1) / 2 + 0.5),
     ],
 )
-def test_a_scale_that_does_not_fit_is_a_warning(tmp_path, scale, gold, given, code):
-    assert code in codes(score(tmp_path, f"--scale={scale}", gold=gold, given=given))
+def test_answers_on_another_scale_are_refused(tmp_path, scale, gold, given):
+    file = write_predictions(tmp_path / "p.csv", **columns(gold, "gold_{}"), **columns(given))
+    assert "Convert the answers" in refusal("score", BENCHMARK, file, f"--scale={scale}")
+
+
+def test_a_model_on_another_scale_is_refused(ratings):
+    model = ratings.with_name("nine.py")
+    model.write_text(MODELS.replace("- 125) / 125", "- 125) / 31.25 + 5"))
+    flags = "--model", f"{model}:Colours", "--data", ratings, "--out", ratings.with_name("run")
+    assert "far outside -1 to 1" in refusal("run", BENCHMARK, *flags)
+
+
+def test_gold_from_0_to_1_needs_its_scale(tmp_path):
+    both = columns((GOLD + 1) / 2, "gold_{}") | columns((GIVEN + 1) / 2)
+    file = write_predictions(tmp_path / "p.csv", **both)
+    assert "--scale 0,1" in refusal("score", BENCHMARK, file)
+    found = values_of(cli_json("score", BENCHMARK, file, "--scale", "0,1"))
+    assert found["sagr_valence"] == pytest.approx(expected(GOLD, GIVEN)["sagr_valence"])
 
 
 def test_the_centre_of_any_scale_agrees_only_with_itself(tmp_path):
@@ -269,10 +291,10 @@ def test_the_centre_of_any_scale_agrees_only_with_itself(tmp_path):
     assert values_of(result)["sagr_valence"] == 0.5
 
 
-def test_the_result_names_the_interval_of_its_headline_and_doubtful_rows(tmp_path):
+def test_the_result_names_the_interval_of_its_headline_and_drops_placeholders(tmp_path):
     result = score(tmp_path, failure=["no face"] * 10 + [None] * 110)
     assert result["interval"]["method"] == "leave-one-out jackknife, t interval"
-    assert "marks 10 rows" in notice(result, "failure-with-answer")
+    assert result["failures"]["no_face"] == 10
 
 
 def test_a_model_without_arousal_is_refused(ratings):

@@ -84,12 +84,12 @@ def test_a_partial_result_stays_marked(command, tmp_path):
         assert (result["partial"], result["samples"], result["total_samples"]) == (True, 6, 8)
 
 
-def test_the_data_sets_gold_counts(command):
+def test_a_gold_that_is_not_the_data_sets_is_refused(command):
     def with_gold(gold):
         return command([f"{row},{gold}" for row in rows()], "id,prediction,gold")
 
-    result = cli_json(*with_gold("fear"))
-    assert (result["correct"], "gold-differs" in codes(result)) == (7, True)
+    assert "row 2: its gold is not that of test/angry/" in refusal(*with_gold("fear"))
+    assert cli_json(*with_gold("fear"), "--column", "gold=none")["correct"] == 7
     assert cli_json(*with_gold(""))["correct"] == 7
     assert "row 2: the gold label 'pain'" in refusal(*with_gold("pain"))
 
@@ -136,8 +136,8 @@ def test_the_files_folds_count_unless_others_are_fixed(tmp_path):
     result = cli_json(*command)
     assert [fold["name"] for fold in result["folds"]] == ["A", "B"]
     assert result["metrics"]["accuracy"]["value"] == 0.5
-    assert "folds-differ" not in codes(result)
-    assert "folds-differ" in codes(cli_json(*command, "--folds", "2"))
+    assert "split-differs" not in codes(result)
+    assert "split-differs" in codes(cli_json(*command, "--folds", "2"))
 
 
 def test_a_misspelt_group_column_is_refused_also_without_a_manifest(command):

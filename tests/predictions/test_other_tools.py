@@ -4,11 +4,13 @@ import json
 
 import polars as pl
 import pytest
-from command_line import cli_json, codes, refusal
+from command_line import cli, cli_json, refusal
 from look_alikes import manifest, write_lines
+from PIL import Image
 from prediction_files import notice, scored
 
 import affectbench
+from affectbench.datasets import aff_wild2, bp4d
 
 EMOTIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 DEEPFACE = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
@@ -53,7 +55,6 @@ def test_openface_presence_counts_and_a_missed_face_fails(units, tmp_path):
     assert result["metrics"]["au_f1"]["value"] == pytest.approx((1 + 2 / 3) / 2)
     assert (result["failures"]["no_face"], result["fallbacks"]) == (1, {"several_faces": 1})
     assert "OpenFace" in notice(result, "format")
-    assert "other-prediction-column" not in codes(result)
     strong = score(file, units, "--column", "scores=*_r", "--threshold", 2, benchmark="custom/au")
     assert strong["metrics"]["au_f1"]["value"] == pytest.approx((0 + 2 / 5) / 2)
 
@@ -120,7 +121,7 @@ def test_deepface_gives_percent_and_may_find_no_face(faces, tmp_path):
     found |= {"b.jpg": [deepface("sad")], "d.jpg": [deepface("happy", confidence=0)]}
     (file := tmp_path / "out.json").write_text(json.dumps(found))
     result = score(file, faces)
-    assert (result["correct"], result["failures"]["no_face"]) == (2, 2)
+    assert (result["correct"], result["failures"]["no_face"]) == (3, 1)
     assert (result["choices"]["output"], result["fallbacks"]) == (
         "probabilities",
         {"several_faces": 1},
@@ -156,12 +157,15 @@ def test_a_batch_in_any_order_with_failed_requests(faces, tmp_path):
         reply("b.jpg", "She is sad", "length"),
     ]
     entries.append(reply("a.jpg", "<answer>happy</answer>"))
-    result = score(json_lines(tmp_path / "out.jsonl", entries), faces)
-    assert (result["correct"], result["failures"]["unparsed"]) == (2, 2)
+    for unfinished in (entries, entries[1:]):
+        file = json_lines(tmp_path / "out.jsonl", unfinished)
+        stopped = cli("score", "custom/emotion", file, "--data", faces, status=1)
+        assert "1 request failed or got no reply: c.jpg" in stopped.stderr
+        result = score(file, faces, "--partial")
+        assert (result["correct"], result["samples"], result["partial"]) == (2, 3, True)
     assert (result["usage"]["prompt_tokens"], result["endings"]) == (20, {"cut_off": 1})
-    assert notice(result, "requests-failed").startswith("1 request failed")
     again = score(json_lines(tmp_path / "out.jsonl", [*entries, reply("c.jpg", "sad")]), faces)
-    assert (again["correct"], notice(again, "requests-failed")) == (3, None)
+    assert (again["correct"], again["failures"]["unparsed"]) == (3, 1)
     twice = json_lines(tmp_path / "out.jsonl", [*entries, reply("a.jpg", "sad")])
     assert "row 5: this id is already in row 4" in refusal(
         "score", "custom/emotion", twice, "--data", faces
@@ -262,6 +266,10 @@ def test_further_words_count_where_no_class_is_named(tmp_path):
         "<think>The answer is A. No.</think>B",
         "b",
         "The answer is A happy face.",
+        "Answer: B. The next best option is A.",
+        "B. The second best answer is A.",
+        "I choose B.",
+        "I would go with option B, though A is close.",
     ],
 )
 def test_a_chosen_letter_counts_before_a_passing_word(tmp_path, said):
@@ -296,3 +304,116 @@ def test_keys_that_are_added_to_a_batch_or_to_deepface_are_read(tmp_path):
     for file in json_lines(tmp_path / "a.jsonl", lines), json_lines(tmp_path / "b.json", [faces]):
         result = score(file, None)
         assert (result["correct"], result["interval"]["units"]) == (2, 2)
+
+
+@pytest.mark.parametrize("endpoint", ["responses", "completions"])
+def test_batches_of_other_endpoints(faces, tmp_path, endpoint):
+    def body(text):
+        if endpoint == "completions":
+            return {"choices": [{"text": text, "finish_reason": "stop"}]}
+        message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+        thought = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "sad"}]}
+        return {"status": "completed", "output": [thought, message], "error": None}
+
+    said = {"a.jpg": "happy", "b.jpg": "sad", "c.jpg": "happy", "d.jpg": "happy"}
+    entries = [
+        {"custom_id": name, "response": {"status_code": 200, "body": body(text)}}
+        for name, text in said.items()
+    ]
+    assert score(json_lines(tmp_path / "out.jsonl", entries), faces)["correct"] == 3
+
+
+def test_a_failed_request_of_vlmevalkit_is_no_answer(tmp_path):
+    said = ["happy", "Failed to obtain answer via API."]
+    rows = pl.DataFrame({"index": [0, 1], "answer": ["happy", "sad"], "prediction": said})
+    rows.write_excel(file := tmp_path / "out.xlsx")
+    assert "1 request failed" in cli("score", "custom/emotion", file, status=1).stderr
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_several_faces_in_json_the_largest_counts(faces, tmp_path, order):
+    def face(said, side):
+        shares = {name: 0.7 if name == said else 0.05 for name in DEEPFACE}
+        return {"box": [2, 2, side, side], "emotions": shares}
+
+    said = {"a.jpg": "happy", "b.jpg": "sad", "c.jpg": "sad", "d.jpg": "happy"}
+    found = {name: [face(one, 90), face("fear", 9)][::order] for name, one in said.items()}
+    (file := tmp_path / "out.json").write_text(json.dumps(found))
+    assert score(file, faces)["correct"] == 4
+    file.write_text(json.dumps(found).replace("emotions", "moods"))
+    assert "nested object" in refusal("score", "custom/emotion", file, "--data", faces)
+
+
+def test_the_table_of_predict_scores_as_the_run_does(tmp_path):
+    model = write_lines(
+        tmp_path / "toy.py",
+        "class Toy:",
+        "    classes = ['happy', 'sad']",
+        "    def predict(self, samples):",
+        "        return [[0.8, 0.2] if s.image.mean() > 99 else [0.3, 0.7] for s in samples]",
+    )
+    for name, shade in {"happy/1": 200, "happy/2": 50, "sad/1": 40, "sad/2": 30}.items():
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (32, 32), shade).save(tmp_path / "data" / f"{name}.png")
+    flags = "--model", f"{model}:Toy", "--detect", "none", "--out", tmp_path / "out"
+    cli("predict", tmp_path / "data", *flags)
+    result = score(tmp_path / "out" / "predictions.csv", tmp_path / "data")
+    assert (result["correct"], result["samples"], "map" in result["metrics"]) == (3, 4, True)
+
+
+def test_a_submission_to_abaw_has_codes_under_a_header_of_names(tmp_path):
+    header = ",".join(map(str.title, aff_wild2.CLASSES))
+    write_lines(tmp_path / "data/EXPR_Recognition_Challenge/Validation_Set/v.txt", header, *"0457")
+    lines = (f"v/{frame:05}.jpg,{code}" for frame, code in enumerate("0447", 1))
+    file = write_lines(tmp_path / "p.txt", f"image_location,{header}", *lines)
+    assert score(file, tmp_path / "data", benchmark="abaw/expr")["correct"] == 3
+
+
+def test_raf_db_s_names_fit_with_and_without_aligned(tmp_path):
+    for code, name in ((4, "test_0001"), (5, "test_0002")):
+        (tmp_path / f"data/test/{code}").mkdir(parents=True)
+        Image.new("L", (8, 8), code).save(tmp_path / f"data/test/{code}/{name}_aligned.jpg")
+    file = write_lines(tmp_path / "p.csv", "id,pred", "test_0001.jpg,happy", "test_0002.jpg,fear")
+    assert score(file, tmp_path / "data", benchmark="standard/raf-db")["correct"] == 1
+
+
+def write_bp4d(data):
+    """Only frames 2 to 4 are coded."""
+    for name in ("F001_T1", "F002_T1", "F003_T1"):
+        units = [0, *bp4d.CONVENTIONAL_UNITS]
+        rows = ([n, *(int(u == 12 and n == 3) for u in units[1:])] for n in (2, 3, 4))
+        lines = (",".join(map(str, row)) for row in (units, *rows))
+        write_lines(data / "AUCoding" / f"{name}.csv", *lines)
+        yield name
+
+
+def write_disfa(data):
+    for subject in ("SN001", "SN003", "SN006"):
+        for unit in (1, 2, 4, 5, 6, 9, 12, 15, 17, 20, 25, 26):
+            lines = (f"{frame},{3 * (unit == 12 and frame == 3)}" for frame in (1, 2, 3, 4))
+            write_lines(data / "ActionUnit_Labels" / subject / f"{subject}_au{unit}.txt", *lines)
+        yield f"RightVideo{subject}_comp"
+
+
+def write_abaw(data):
+    for name in ("video1", "video1_left", "video12"):
+        rows = ([int(u == 12 and n == 3) for u in aff_wild2.UNITS] for n in (1, 2, 3, 4))
+        lines = (",".join(map(str, row)) for row in ([f"AU{u}" for u in aff_wild2.UNITS], *rows))
+        write_lines(data / "AU_Detection_Challenge" / "Validation_Set" / f"{name}.txt", *lines)
+        yield name
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "write", "samples"),
+    [
+        ("standard/bp4d", write_bp4d, 9),
+        ("standard/disfa", write_disfa, 12),
+        ("abaw/au", write_abaw, 12),
+    ],
+)
+def test_openface_s_file_for_each_video(tmp_path, benchmark, write, samples):
+    for name in write(tmp_path / "data"):
+        rows = (f"{frame},1,0,{int(frame == 3)}" for frame in range(1, 6))
+        write_lines(tmp_path / "out" / f"{name}.csv", "frame,success,AU01_c,AU12_c", *rows)
+    result = score(tmp_path / "out", tmp_path / "data", benchmark=benchmark)
+    assert (result["samples"], result["per_au"]["AU12"]["f1"]) == (samples, 1)

@@ -95,8 +95,10 @@ def test_empty_and_foreign_answers_count_as_wrong(tmp_path):
 
 def test_a_score_column_for_a_foreign_class_is_not_dropped(tmp_path):
     frame = table(**{f"p_{name}": SCORES[name] for name in SCORES}, p_pain=[0.9, 0, 0, 0])
-    assert scored(tmp_path, frame)["choices"]["extra_classes"] == "mask (pain)"
-    assert scored(tmp_path, frame, "--extra-classes", "wrong")["correct"] == 2
+    frame = frame.with_columns(pl.col("^p_.*$") / pl.sum_horizontal("^p_.*$"))
+    assert scored(tmp_path, frame)["choices"]["extra_classes"] == "wrong (pain)"
+    assert scored(tmp_path, frame)["correct"] == 2
+    assert scored(tmp_path, frame, "--extra-classes", "mask")["correct"] == 3
 
 
 def test_seeds_are_averaged(tmp_path):

@@ -1,8 +1,5 @@
 """Files in which more than one column, row or sheet could be the one to score."""
 
-import json
-import random
-
 import numpy as np
 import polars as pl
 import pytest
@@ -12,9 +9,6 @@ from PIL import Image
 from prediction_files import THREE, notice, scored, with_mistakes, write_predictions
 from scipy.special import softmax
 from sklearn.metrics import average_precision_score
-from typer.testing import CliRunner
-
-from affectbench.cli import app
 
 GOLD = THREE * 14
 WRONG = with_mistakes(GOLD, range(42))
@@ -58,7 +52,6 @@ def test_columns_of_predicted_units_win_over_the_gold_beside_them(tmp_path, patt
     file = write_manifest(tmp_path, **gold, **wrong)
     result = cli_json("score", "custom/au", file, "--data", file)
     assert result["metrics"]["au_f1"]["value"] == 0
-    assert "other-prediction-column" not in codes(result)
 
 
 def test_unit_columns_of_unknown_meaning_are_refused_until_they_are_named(tmp_path):
@@ -70,23 +63,22 @@ def test_unit_columns_of_unknown_meaning_are_refused_until_they_are_named(tmp_pa
 
 
 @pytest.mark.parametrize("header", ["response", "output", "model_answer"])
-def test_an_answer_that_is_the_gold_is_refused(tmp_path, header):
+def test_an_answer_that_is_the_gold_is_passed_over(tmp_path, header):
     data = write_manifest(tmp_path, gold=GOLD)
     replies = [f"This face shows {name}." for name in WRONG]
     file = tmp_path / "replies.jsonl"
     pl.DataFrame({"id": PATHS, "answer": GOLD, header: replies}).write_ndjson(file)
     command = "score", "custom/emotion", file, "--data", data
-    assert f"--column answer={header}" in refusal(*command)
+    assert accuracy(cli_json(*command)) == 0
     assert accuracy(cli_json(*command, "--column", f"answer={header}")) == 0
 
 
 @pytest.mark.parametrize("header", ["response", "prediction"])
-def test_a_text_that_is_the_reference_is_refused(tmp_path, header):
+def test_a_text_that_is_the_reference_is_passed_over(tmp_path, header):
     texts = [f"The brows are drawn down in picture {row}." for row in range(4)]
     columns = {"reference": texts, "answer": texts, header: ["I can't help with that."] * 4}
     file = write_predictions(tmp_path / "texts.csv", **columns)
-    assert f"--column answer={header}" in refusal("score", "custom/reasoning", file)
-    result = cli_json("score", "custom/reasoning", file, "--column", f"answer={header}")
+    result = cli_json("score", "custom/reasoning", file)
     assert result["metrics"]["rouge_l"]["value"] == 0
 
 
@@ -98,30 +90,67 @@ def test_an_empty_prediction_does_not_fall_back_on_a_gold_answer(tmp_path):
 def test_a_label_that_is_the_prediction_is_refused(tmp_path):
     scores = {name: [float(name == said) for said in WRONG] for name in THREE}
     file = write_predictions(tmp_path / "p.csv", emotion=GOLD, label=WRONG, **scores)
-    assert "--column gold=emotion" in refusal("score", "custom/emotion", file)
-    result = cli_json("score", "custom/emotion", file, "--column", "gold=emotion")
-    assert accuracy(result) == 0
-    assert "other-prediction-column" not in codes(result)
+    assert "--column gold=HEADER" in refusal(
+        "score", "custom/emotion", file, "--column", "scores=*"
+    )
+    assert accuracy(cli_json("score", "custom/emotion", file, "--column", "gold=emotion")) == 0
+    file = write_predictions(tmp_path / "p.csv", label=WRONG, **scores)
+    assert "may be the prediction" in refusal("score", "custom/emotion", file)
 
 
-def test_a_second_column_of_predictions_is_named(tmp_path):
+def test_an_unmistakable_name_decides_between_two_predictions(tmp_path):
     result = scored(tmp_path, gold=GOLD, prediction=HALF, baseline=WRONG, copy=GOLD)
     assert accuracy(result) == 0.5
-    assert "--column prediction=baseline" in notice(result, "other-prediction-column")
-    assert "copy" not in notice(result, "other-prediction-column")
     assert notice(result, "read-as") == (
-        "Read 42 rows of model.csv: 'id' as id; 'prediction' as prediction; 'gold' as gold."
+        "Read 42 rows of model.csv: 'id' as id; 'gold' as gold; 'prediction' as prediction."
     )
 
 
-def test_a_nested_key_is_not_hidden_by_an_outer_one(tmp_path):
-    rows = [
-        {"id": row, "label": gold, "pred": said, "ema": {"pred": gold if row else "fear"}}
-        for row, (gold, said) in enumerate(zip(GOLD, HALF, strict=True))
-    ]
-    (tmp_path / "p.json").write_text(json.dumps(rows))
-    result = cli_json("score", "custom/emotion", tmp_path / "p.json")
-    assert "ema_pred" in notice(result, "other-prediction-column")
+@pytest.mark.parametrize("headers", [("prediction", "y_pred"), ("answer", "mine"), ("a", "b")])
+def test_two_predictions_that_tie_are_refused_until_one_is_named(tmp_path, headers):
+    said = dict(zip(headers, (WRONG, HALF), strict=True))
+    file, flag = (
+        write_predictions(tmp_path / "p.csv", gold=GOLD, **said),
+        f"prediction={headers[1]}",
+    )
+    assert f"--column {flag}" in refusal("score", "custom/emotion", file)
+    assert accuracy(cli_json("score", "custom/emotion", file, "--column", flag)) == 0.5
+
+
+def test_with_data_a_lone_label_is_the_prediction_unless_it_is_the_gold(tmp_path):
+    data, file = write_manifest(tmp_path, label=GOLD), tmp_path / "p.csv"
+    pl.DataFrame({"img": PATHS, "label": HALF}).write_csv(file)
+    assert accuracy(cli_json("score", "custom/emotion", file, "--data", data)) == 0.5
+    assert "equals the gold" in refusal("score", "custom/emotion", data, "--data", data)
+
+
+def test_votes_beside_a_prediction_give_no_map(tmp_path):
+    votes = {name: [0.8 if name == gold else 0.1 for gold in GOLD] for name in THREE}
+    result = scored(tmp_path, gold=GOLD, prediction=HALF, **votes)
+    assert (accuracy(result), "map" in result["metrics"]) == (0.5, False)
+
+
+def test_a_further_score_column_is_a_class_or_is_refused(tmp_path):
+    scores = {name: np.array([0.2 + 0.4 * (name == said) for said in GOLD]) for name in THREE}
+    calm = np.array([0.0, 0.7] * 21)
+    shares = {name: column * (1 - calm) for name, column in scores.items()}
+    assert accuracy(scored(tmp_path, gold=GOLD, calm=calm, **shares)) == 0.5
+    file = write_predictions(
+        tmp_path / "p.csv", gold=GOLD, calm=calm, **{n: c * 1.1 for n, c in scores.items()}
+    )
+    assert "calm may be the score of a further class" in refusal("score", "custom/emotion", file)
+    for flags, right in (
+        (("--classes", "anger,fear,sad,calm"), 0.5),
+        (("--column", "scores=*"), 1),
+    ):
+        assert accuracy(cli_json("score", "custom/emotion", file, *flags)) == right
+
+
+def test_a_row_of_zeros_is_no_answer(tmp_path):
+    scores = {f"p_{n}": [float(n == g and row > 20) for row, g in enumerate(GOLD)] for n in THREE}
+    result = scored(tmp_path, gold=GOLD, **scores)
+    assert (accuracy(result), result["failures"]["unparsed"]) == (0.5, 21)
+    assert result["metrics"]["ece"]["value"] == 0
 
 
 def test_a_perfect_score_is_warned_of(tmp_path):
@@ -139,10 +168,11 @@ def test_only_the_test_rows_of_a_file_with_its_own_gold_count(tmp_path):
     assert (accuracy(everything), len(everything["slices"]["split"])) == (0.5, 2)
 
 
-def test_rows_that_the_file_marks_as_training_are_warned_of(tmp_path):
+def test_the_file_s_split_counts_where_the_data_has_none(tmp_path):
     data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "p.csv"
     pl.DataFrame({"id": PATHS, "prediction": HALF, "split": ["test", "train"] * 21}).write_csv(file)
-    assert "split-differs" in warned(cli_json("score", "custom/emotion", file, "--data", data))
+    result = cli_json("score", "custom/emotion", file, "--data", data)
+    assert (result["samples"], result["correct"], result["partial"]) == (21, 10, False)
 
 
 @pytest.mark.parametrize("names", [("train", "test"), ("fold1", "fold2")])
@@ -207,7 +237,7 @@ def test_a_second_column_of_emotions_in_a_manifest_is_named(tmp_path):
 
 def test_names_in_two_spellings_are_one_or_are_warned_of(tmp_path):
     columns = {
-        "gold": ["hapy", "happy", *GOLD[2:]],
+        "gold": GOLD,
         "subject": ["01", "1", "2", "3", "4", "5"] * 7,
         "site": ["New York", "New\u00a0York", "New York\u200b"] * 14,
     }
@@ -216,16 +246,15 @@ def test_names_in_two_spellings_are_one_or_are_warned_of(tmp_path):
         run_majority(write_manifest(tmp_path, **columns), "--by", "site"),
     ):
         assert "'01' and '1'" in notice(result, "alike-groups")
-        assert "'hapy' (1 sample) beside 'happiness'" in notice(result, "alike-classes")
         assert [part["samples"] for part in result["slices"]["site"]] == [42]
 
 
 @pytest.mark.parametrize(
     "classes", [("level 1", "level 2"), ("pleasant", "unpleasant"), ("mad", "sad"), ("low", "high")]
 )
-def test_classes_that_are_meant_to_differ_get_no_warning(tmp_path, classes):
+def test_classes_that_are_meant_to_differ_are_read(tmp_path, classes):
     result = scored(tmp_path, gold=classes * 20, prediction=[classes[0]] * 40)
-    assert "alike-classes" not in codes(result)
+    assert result["classes"] == sorted(classes if "sad" not in classes else ("mad", "sadness"))
 
 
 def test_logit_columns_give_the_map_of_their_softmax(tmp_path):
@@ -237,7 +266,8 @@ def test_logit_columns_give_the_map_of_their_softmax(tmp_path):
     expected = average_precision_score(truth, softmax(logits, axis=1))
     assert result["metrics"]["map"]["value"] == pytest.approx(expected, abs=1e-6)
     bare = scored(tmp_path, name="bare", gold=GOLD, **dict(zip(THREE, logits.T, strict=True)))
-    assert "raw-scores" in warned(bare) - warned(result)
+    assert (accuracy(bare), "map" in bare["metrics"]) == (accuracy(result), False)
+    assert "logit_happy" in notice(bare, "no-map")
 
 
 def test_too_many_classes_and_archives_are_refused(tmp_path):
@@ -266,44 +296,29 @@ def test_a_verdict_says_when_failures_differ(tmp_path):
 
 def test_masked_answers_are_counted_beside_the_other_policy_s_score(tmp_path):
     scores = {name: [0.3 * (name == said) for said in HALF] for name in THREE}
-    result = scored(tmp_path, gold=GOLD, neutral=[0.0] * 28 + [0.7] * 14, **scores)
+    scores["neutral"] = [0.0] * 28 + [0.7] * 14
+    assert accuracy(scored(tmp_path, name="own", gold=GOLD, **scores)) == pytest.approx(7 / 42)
+    result = scored(tmp_path, "--extra-classes", "mask", gold=GOLD, **scores)
     message = notice({"notes": result["warnings"]}, "masked-answers")
     assert "In 14 of 42 answers" in message
     assert "is 50.0, and 16.7 with --extra-classes wrong" in message
 
 
-DOUBTS = {"other-prediction-column", "gold-differs", "prediction-against-scores"}
-GOLD_HEADERS = ["gold", "label", "true_label", "emotion", "answer", "target"]
-SAID_HEADERS = ["prediction", "pred", "label", "answer", "response", "output", "emotion", "mine"]
+def test_a_paper_masks_the_classes_that_it_leaves_out(tmp_path):
+    scores = {name: [0.3 * (name == said) for said in HALF] for name in THREE}
+    result = scored(tmp_path, benchmark="gimefive/fer2013", gold=GOLD, neutral=[0.7] * 42, **scores)
+    assert accuracy(result) == 0.5
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_decoy_columns_never_give_a_silently_wrong_score(tmp_path, seed):
-    data, chance, outcomes = write_manifest(tmp_path, gold=GOLD), random.Random(seed), set()
-
-    def as_columns(names, header):
-        if "*" not in header:
-            return {header: [f"It is {n}." for n in names] if header == "response" else names}
-        return {header.replace("*", name): [float(name == n) for n in names] for name in THREE}
-
-    for trial in range(40):
-        headers = [*SAID_HEADERS, "*", "p_*", "*_pred", "*_v2"]
-        gold_header = chance.choice([*GOLD_HEADERS, "*"])
-        headers = chance.sample([h for h in headers if h != gold_header], 3)
-        columns = {"id": PATHS} | as_columns(GOLD, gold_header) | as_columns(HALF, headers[0])
-        for header in headers[1 : chance.randint(1, 3)]:
-            columns |= as_columns(chance.choice([GOLD, WRONG, chance.choices(THREE, k=42)]), header)
-        file = tmp_path / f"{trial}.csv"
-        pl.DataFrame(columns).select(chance.sample(list(columns), len(columns))).write_csv(file)
-        flags = chance.choice([[], ["--data", str(data)]])
-        ran = CliRunner().invoke(app, ["score", "custom/emotion", str(file), "--json", *flags])
-        assert ran.exit_code in (0, 2), ran.exception
-        result = None if ran.exit_code else json.loads(ran.stdout)
-        is_right = result and accuracy(result) == 0.5
-        doubted = result and warned(result) & DOUBTS
-        assert not result or is_right or doubted, (list(columns), headers[0], flags)
-        outcomes.add("refused" if not result else "right" if is_right else "warned")
-    assert outcomes == {"refused", "right", "warned"}
+def test_a_misspelt_gold_label_is_refused_unless_it_is_declared(tmp_path):
+    gold = ["hapiness", *["happiness"] * 20, *GOLD[21:]]
+    file = write_predictions(tmp_path / "p.csv", gold=gold, prediction=gold)
+    assert "'hapiness' for 1 sample, beside" in refusal("score", "custom/emotion", file)
+    assert "'hapiness'" in refusal(
+        "audit", "custom/emotion", "--data", write_manifest(tmp_path, gold=gold)
+    )
+    result = cli_json("score", "custom/emotion", file, "--classes", "hapiness,happiness")
+    assert "hapiness" in result["classes"]
 
 
 def test_an_image_root_that_the_layout_ignores_is_warned_of(tmp_path):
@@ -327,22 +342,23 @@ def test_a_manifest_s_emotion_is_not_its_units(tmp_path, other):
     assert cli_json(*score_units(tmp_path, **UNITS, **other))["metrics"]["au_f1"]["value"] == 1
 
 
-def test_doubtful_columns_of_units_are_warned_of_or_refused(tmp_path):
-    odd = cli_json(*score_units(tmp_path, AU1=UNITS["AU1"], AU12_occ=UNITS["AU12"]))
-    assert "AU12_occ" in notice(odd, "other-gold-column")
-    assert "no-absent-aus" in warned(cli_json(*score_units(tmp_path, AU1=[None, 1] * 21)))
+def test_doubtful_columns_of_units_are_refused(tmp_path):
+    odd = score_units(tmp_path, AU1=UNITS["AU1"], AU12_occ=UNITS["AU12"])
+    assert "'AU12_occ' looks like the gold" in refusal(*odd)
+    assert "Write 0 where the unit is absent" in refusal(*score_units(tmp_path, AU1=[None, 1] * 21))
     logs = {"AU1_logprob": [-3.0, -0.1] * 21}
     assert "--threshold" in refusal(*score_units(tmp_path, said=logs, **UNITS))
     one = score_units(tmp_path, "--column", "gold=AU1_true", AU1_true=UNITS["AU1"])
     assert "one unit's column" in refusal(*one)
 
 
-def test_row_numbers_are_not_taken_for_numbered_files(tmp_path):
+@pytest.mark.parametrize("header", ["path", "image_path", "picture"])
+def test_row_numbers_are_not_taken_for_numbered_files(tmp_path, header):
     data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "p.csv"
-    pl.DataFrame({"id": range(42), "path": PATHS[::-1], "prediction": HALF[::-1]}).write_csv(file)
+    pl.DataFrame({"id": range(42), header: PATHS[::-1], "prediction": HALF[::-1]}).write_csv(file)
     command = "score", "custom/emotion", file, "--data", data
-    assert "--column id=path" in refusal(*command)
-    assert accuracy(cli_json(*command, "--column", "id=path")) == 0.5
+    assert f"--column id={header}" in refusal(*command)
+    assert accuracy(cli_json(*command, "--column", f"id={header}")) == 0.5
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from itertools import count
 
 import numpy as np
 import pytest
+from affectbench.preprocess.streams_v1 import first_streams_of
 from clips import flat
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,6 @@ from affectbench.preprocess.landmarks import find_faces
 from affectbench.preprocess.person_streams import middle_image
 from affectbench.preprocess.stream_timing import Opening, Spread, even_gait
 from affectbench.preprocess.streams import streams_of
-from affectbench.preprocess.streams_v1 import first_streams_of
 
 pytestmark = pytest.mark.usefixtures("mediapipe_models")
 PERSON, NOBODY = astronaut(), flat(90, 512, 512)

@@ -81,8 +81,14 @@ def test_logits_become_probabilities_among_the_competing_classes(policy, competi
     assert found.outcomes.scores == pytest.approx(softmax(logits[:, competing], axis=1)[:, :2])
 
 
-def test_scores_of_unknown_scale_rank_but_give_no_confidence():
-    found = decided([[-3.0, -5.0], [2.0, 7.0]])
+def test_declared_logits_that_are_probabilities_are_read_as_such():
+    found = decided([[0.9, 0.1], [0.3, 0.7]], output="logits")
+    assert (found.output, found.outcomes.confidence.tolist()) == ("probabilities", [0.9, 0.7])
+
+
+def test_scores_of_unknown_scale_rank_only_if_declared_and_give_no_confidence():
+    assert decided([[-3.0, -5.0], [2.0, 7.0]]).outcomes.scores is None
+    found = decided([[-3.0, -5.0], [2.0, 7.0]], output="scores")
     assert (found.output, found.outcomes.confidence) == ("scores", None)
     assert found.outcomes.scores.tolist() == [[-3, -5], [2, 7]]
 

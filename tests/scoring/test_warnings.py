@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from command_line import cli_json, codes
+from command_line import cli_json, codes, refusal
 from prediction_files import THREE, notice, scored, with_mistakes, write_predictions
 
 from affectbench.benchmarks.catalog import find_benchmark
@@ -211,3 +211,57 @@ def test_one_paper_s_parser_makes_no_other_paper_s_figures_comparable(tmp_path):
 
     assert True in reasons("facial-r1/raf-db")
     assert reasons("gimefive/raf-db") == {False}
+
+
+def test_words_and_few_clips_are_no_wrong_order(tmp_path):
+    rotated = with_mistakes(GOLD, range(120))
+    assert "class-order" not in codes(
+        scored(tmp_path, gold=GOLD, prediction=rotated[:84] + GOLD[84:])
+    )
+    clips = [row % 6 for row in range(120)]
+    result = scored(tmp_path, name="clips", gold=GOLD, prediction=rotated, clip=clips)
+    assert "class-order" not in codes(result)
+
+
+def test_failed_frames_are_tallied_and_a_stated_prediction_is_kept(tmp_path):
+    frames = {"gold": THREE * 10, "clip": [0, 1, 2] * 10}
+    said = {"prediction": THREE + [None] * 27, "failure": [None] * 3 + ["no_face"] * 27}
+    result = scored(tmp_path, "--unit", "clip", **frames, **said)
+    assert (result["correct"], result["fallbacks"]) == (3, {"no_face_frames": 27})
+    assert "27 of 30 frames" in notice(result, "frames-failed")
+    scores = {f"p_{name}": [0.8 if name == "fear" else 0.1] * 30 for name in THREE}
+    both = "--column", "prediction=pred", "--column", "scores=p_*", "--unit", "clip"
+    assert scored(tmp_path, *both, name="b", pred=THREE * 10, **frames, **scores)["correct"] == 3
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        ("--threshold", "0.5"),
+        ("--parser", "facial-r1"),
+        ("--rouge", "stemmed"),
+        ("--scale", "1,9"),
+        ("--detect", "yunet"),
+        ("--column", "valence=gold"),
+    ],
+)
+def test_a_flag_without_effect_is_refused(tmp_path, flag):
+    file = write_predictions(tmp_path / "p.csv", gold=GOLD, prediction=GOOD)
+    assert flag[0] in refusal("score", "custom/emotion", file, *flag)
+
+
+@pytest.mark.parametrize("by", ["age", "age:30,50"])
+def test_an_age_of_minus_one_is_not_young(tmp_path, by):
+    ages = [-1] * 20 + list(range(18, 68)) * 2
+    file = write_predictions(tmp_path / "p.csv", gold=GOLD, prediction=GOOD, age=ages)
+    assert "--by age:0" in refusal("score", "custom/emotion", file, "--by", by)
+    slices = cli_json("score", "custom/emotion", file, "--by", "age:0,30")["slices"]["age:0,30"]
+    assert [part["metrics"]["accuracy"]["value"] for part in slices] == [0, 1, 1]
+
+
+def test_a_run_of_the_first_release_keeps_its_rules(tmp_path):
+    scores = {name: [3.0 * (name == said) - 1 for said in GOOD] for name in THREE}
+    assert scored(tmp_path, gold=GOLD, neutral=[4.0] * 120, **scores)["correct"] == 0
+    run = RunFolder(tmp_path / "model").read()
+    result = result_with(run, protocol={"settings": {}})
+    assert (result["correct"], "map" in result["metrics"]) == (100, True)

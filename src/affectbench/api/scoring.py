@@ -8,7 +8,7 @@ from typing import Any
 
 from affectbench.api.exporting import EXPORT_FILE
 from affectbench.benchmarks.base import Benchmark
-from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark
+from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark, newest_of
 from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.locating import DataPaths, as_data
 from affectbench.core.benchmark_name import BenchmarkName
@@ -101,9 +101,13 @@ def score(
 
 def _declaration(name: str | Benchmark, path: Path, data: DataPaths) -> Benchmark:
     """A run folder records its protocol, so it needs only the name of a plug-in's benchmark."""
-    if data is None and RunFolder(path).holds_run():
-        stored = RunFolder(path).read_record().protocol.name
-        if stored.id == BenchmarkName.parse(str(name)).id and stored.id not in benchmark_ids():
+    if RunFolder(path).holds_run():
+        protocol = RunFolder(path).read_record().protocol
+        stored = protocol.name
+        if str(name) == protocol.benchmark and stored.id in benchmark_ids():
+            return newest_of(protocol.benchmark)  # Its version may be retired.
+        is_absent = data is None and stored.id not in benchmark_ids()
+        if is_absent and stored.id == BenchmarkName.parse(str(name)).id:
             variant, version = stored.variant or None, int(stored.version)
             return replace(EMOTION, id=stored.id, variant=variant, version=version)
     return find_benchmark(name)
@@ -148,7 +152,8 @@ def _identity(record: RunRecord) -> tuple[object, ...]:
 
 def _store(run: StoredRun, result: Result, folder: RunFolder) -> None:
     with folder.claim():
-        if folder.has_work() and _identity(folder.read_record()) != _identity(run.record):
+        held = folder.read_record() if folder.holds_run() else None  # Refuses another tool's.
+        if held and folder.has_work() and _identity(held) != _identity(run.record):
             raise InputError(f"{folder.path} holds another run. Choose another --out.")
         if run.folder and folder.path.samefile(run.folder):
             folder.write_scoring(run)

@@ -10,6 +10,8 @@ from affectbench.core.hashing import opaque_key
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.records import Record
 
+_ALIGNED = "_aligned"
+
 
 def loose(name: str) -> str:
     """A name without what a spreadsheet or file system may change: case, slashes, zeros."""
@@ -55,7 +57,10 @@ class IdIndex:
         ends = map(loose, tails)
         found = found or next((self._whole[end] for end in ends if end in self._whole), [])
         if found or PurePosixPath(name).suffix not in VIDEO_SUFFIXES:
-            return found
+            # An aligned crop goes by the name of its photo, and the reverse.
+            stem, dot, suffix = name.partition(".")
+            twin = stem.removesuffix(_ALIGNED) if stem.endswith(_ALIGNED) else stem + _ALIGNED
+            return found or self._shortened.get(twin + dot + suffix, [])
         return self._whole.get(_stem(tails[-1]), [])  # A clip's id may lack its video's suffix.
 
     @cached_property

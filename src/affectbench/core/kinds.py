@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from affectbench.core.options import DataOptions
     from affectbench.core.records import Target
     from affectbench.datasets.gold import GoldTable
+    from affectbench.predictions.columns import Question
     from affectbench.predictions.file import PredictionsFile
-    from affectbench.predictions.rivals import Question
     from affectbench.predictions.score_columns import Family
     from affectbench.reporting.document import Block, Table
     from affectbench.scoring.answers import Answers, Decisions
@@ -31,6 +31,13 @@ if TYPE_CHECKING:
     from affectbench.store.record import ProtocolRecord
 
 Roles = Mapping[str, Sequence[str]]
+# A kind's `settle` stores this with a run. Runs without it keep the figures of the first release,
+# which took all numbers at face value.
+CHECKED = {"checked_numbers": True}
+
+
+def is_checked(protocol: ProtocolRecord) -> bool:
+    return CHECKED.items() <= protocol.settings.items()
 
 
 class AnswerKind:
@@ -53,6 +60,8 @@ class AnswerKind:
     gives_probabilities: ClassVar[bool] = False
     # Whether its gold is enough for a sample, so that the other kinds' gold may be absent.
     gold_suffices: ClassVar[bool] = False
+    # The options that mean something only to it, and to other kinds that list them.
+    options: ClassVar[tuple[str, ...]] = ()
     # What `list` calls the task of a benchmark whose last kind it is.
     task: ClassVar[str] = ""
     # How a failed sample counts. It continues "3 samples counted".
@@ -113,7 +122,7 @@ class AnswerKind:
     def questions(
         self, file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
     ) -> Iterable[Question]:
-        """How to tell whether an unused column of the file could be the prediction."""
+        """How to tell by their content which of a file's columns could be the prediction."""
         return ()
 
     def decide(self, answers: Answers, so_far: Decisions) -> Decisions:

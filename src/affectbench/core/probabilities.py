@@ -21,6 +21,12 @@ def are_plainly_probabilities(rows: NDArray[Any], *, independent: bool = False) 
     return independent or bool((np.abs(given.sum(axis=1) - 1) <= _SLACK).all())
 
 
+def sum_to(rows: NDArray[Any], total: float) -> bool:
+    """Whether each row is shares of `total`, which may have been rounded to whole percent."""
+    near = np.abs(rows.sum(axis=1) - total) <= 0.0051 * total * rows.shape[1]
+    return bool(near.all() and (rows >= 0).all())
+
+
 def could_be_probabilities(scores: NDArray[Any]) -> bool:
     """Whether every score that is given lies between 0 and 1."""
     given = scores[np.isfinite(scores)]

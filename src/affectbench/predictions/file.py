@@ -1,7 +1,7 @@
 """Reading a file of predictions that were made elsewhere."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +16,14 @@ from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
-from affectbench.predictions.score_columns import Family, Meaning, choose_family, find_families
+from affectbench.predictions.score_columns import (
+    MAY_BE_GOLD,
+    SAYS_GOLD,
+    Family,
+    Meaning,
+    find_families,
+    in_rank,
+)
 from affectbench.predictions.tool_files import (
     SEVERAL_FACES,
     ToolFile,
@@ -24,14 +31,14 @@ from affectbench.predictions.tool_files import (
     read_output,
     recognised,
 )
-from affectbench.predictions.tools import Tool
+from affectbench.predictions.tools import PASSING, Tool
 from affectbench.store.journal import ANSWER_COLUMNS, as_predictions
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.in_memory import ARRAY_SUFFIXES, Columns, names_in, read_arrays, table_of
 from affectbench.tables.table import Table
 
 ROLES = {
-    "id": ("id", *MANIFEST_ROLES["path"], "key", "image_location"),
+    "id": ("id", *MANIFEST_ROLES["path"], "key", "image_location", "image_path", "image_id"),
     "group": GROUP_HEADERS,
     "fold": ("fold",),
     "split": ("split",),
@@ -41,17 +48,24 @@ ROLES = {
 }
 # This role takes a pattern of headers, such as p_*, in place of one header.
 SCORES_ROLE = "scores"
+# A model's `output` where a file names classes in words, which have no order to get wrong.
+NAMES = "names"
 # What a batch's replies tell besides their text.
 _OF_REPLIES = ("prompt_tokens", "completion_tokens", "ending", "served_by", "detail")
 _IN_MEMORY = Path("the predictions")
 # Three words in a row, a tag or a field: more than a name, a ranking or a list of units has.
 _SENTENCE = r"(?:\p{L}+[.!?]?\s+){2}\p{L}+(?:\W|$)|</?\w+>|\p{L}\W?:\s|\*\*"
+# Objects with several scores, as Python prints them.
+_NESTED_SCORES = r"^\[?\{'(?:.*?': '?\d*\.\d){2}"
+# Stands for a logit of -inf, which JSON can't hold.
+_LOWEST = "-1e30"
 
 
 @dataclass(frozen=True)
 class PredictionsFile:
     """`columns` maps each role that the file has to its column. `named` is what --column says.
 
+    `roles` has each role's usual headers, and `scores` the score columns once they are chosen.
     `tool` is the program whose own format it is in, and `digest` a fingerprint of its content.
     """
 
@@ -60,10 +74,12 @@ class PredictionsFile:
     options: DataOptions
     kinds: Kinds
     named: Mapping[str, str]
+    roles: Mapping[str, Sequence[str]]
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
     tool: Tool | None = None
     notices: Sequence[Notice] = ()
     digest: str = ""
+    scores: Family = field(default_factory=lambda: Family("*", {}))
 
     @classmethod
     def open(
@@ -101,15 +117,11 @@ class PredictionsFile:
         if tool and tool.scores and mapped.keys().isdisjoint(("prediction", "answer")):
             mapped.setdefault(SCORES_ROLE, tool.scores)
         columns = table.assign(roles, mapped)
-        if SCORES_ROLE in mapped:
-            stated = {"prediction", "answer"} - mapped.keys()
-            columns = {role: key for role, key in columns.items() if role not in stated}
-        file = cls(
-            table, columns, options, kinds, mapped, ScoringOptions(), tool, read.notices, digest
-        )
-        if "id" in columns:
+        file = cls(table, columns, options, kinds, mapped, roles, ScoringOptions(), tool)
+        file = replace(file, notices=read.notices, digest=digest)
+        if "id" in columns or shares_columns:  # The data can tell which column names its samples.
             return file
-        if isinstance(source, Path) or shares_columns or not file.gold().has_gold():
+        if isinstance(source, Path) or not file.with_likely_gold().gold().has_gold():
             raise table.lacks("id", "that names each sample")
         # Beside their own gold, rows from Python need no name.
         numbered = table.with_columns({"id": pl.Series(table.rows).cast(pl.String)})
@@ -122,13 +134,21 @@ class PredictionsFile:
     @property
     def further_columns(self) -> list[str]:
         """Those that a tool's file has for the journal and the tallies, not as metadata."""
-        return [key for key in (*_OF_REPLIES, SEVERAL_FACES) if self.tool and self.table.has(key)]
+        return [
+            key
+            for key in (*_OF_REPLIES, SEVERAL_FACES, PASSING)
+            if self.tool and self.table.has(key)
+        ]
 
     def with_sentences_as_answers(self, protocol: ProtocolRecord) -> "PredictionsFile":
         """Sentences under `prediction` are raw answers. Where most are, so is the whole column."""
         if protocol.rouge and "answer" in self.columns:
             return self  # That text is what is rated, whatever else the file holds.
         cells, classes = self.text("prediction"), protocol.classes
+        self.table.refuse(
+            cells.str.contains(_NESTED_SCORES).fill_null(False),
+            lambda _: "the prediction is a nested object. Give a class, or a column per score.",
+        )
         long = cells.filter(cells.str.contains(_SENTENCE)).unique()
         found = cells.is_in([cell for cell in long if resolve(cell, classes) not in classes])
         if not (count := int(found.sum())):
@@ -162,6 +182,15 @@ class PredictionsFile:
         columns = {role: key for role, key in self.columns.items() if role not in answers}
         return GoldTable(self.table, columns, self.kinds, self.options, classes)
 
+    def with_likely_gold(self) -> "PredictionsFile":
+        """Without data, the gold may have another header, or one such as a manifest's `valence`."""
+        free = [key for key in self.table.headers if key not in self.columns.values()]
+        found = {f"gold_{key}": key for key in free if f"gold_{key}" in self.roles}
+        if "gold" in self.roles and not self.gold().has_gold():
+            keys = [*filter(SAYS_GOLD.search, free), *filter(MAY_BE_GOLD.search, free)]
+            found |= {"gold": keys[0]} if keys else {}  # A rival is refused once it has been read.
+        return replace(self, columns={**found, **self.columns})
+
     def lacks_gold(self) -> InputError:
         role = next(iter(self.gold().required[0].file_gold_roles), "gold")
         return self.table.lacks(role, "and no --data is given to take it from")
@@ -191,17 +220,22 @@ class PredictionsFile:
         return find_families(self.table, free, meaning, self.named.get(SCORES_ROLE))
 
     def families(self, protocol: ProtocolRecord) -> list[Family]:
-        return [one for kind in protocol.answer_kinds for one in kind.families(self, protocol)]
+        found = [one for kind in protocol.answer_kinds for one in kind.families(self, protocol)]
+        return found if SCORES_ROLE in self.named else in_rank(self.table, found)
 
-    def score_columns(self, protocol: ProtocolRecord) -> Family:
-        return choose_family(self.table, self.families(protocol), self.named.get(SCORES_ROLE))
+    @property
+    def output(self) -> str | None:
+        """What the model gave, as far as the headers and values say."""
+        if self.scores.columns or "prediction" not in self.columns:
+            return self.scores.output(self.table)
+        return None if self.options.codes else NAMES
 
     def read(
         self, ids: pl.Series, protocol: ProtocolRecord
     ) -> tuple[pl.DataFrame, tuple[str, ...]]:
         """The predictions in a journal's columns, and the model's outputs."""
         stated = {"answer": self.text("answer")}
-        numbers = dict(self.score_columns(protocol).columns)
+        numbers = dict(self.scores.columns)
         for kind in protocol.answer_kinds:
             stated |= kind.read_file(self, protocol)
             for name in set(kind.names) & kind.answer_roles.keys() - self.columns.keys():
@@ -218,8 +252,11 @@ class PredictionsFile:
         frame = as_predictions(pl.DataFrame({"id": ids, "seed": self.seeds(), **stated}))
         if numbers:
             frame = frame.with_columns(scores=self._scores(numbers, frame["label"]))
-        unanswered = pl.all_horizontal(pl.col("answer", *ANSWER_COLUMNS).is_null())
-        failure = pl.when(unanswered).then(pl.coalesce(self._known_failures(), pl.lit("unparsed")))
+        # Whatever stands beside a known failure is a placeholder.
+        known, given = self._known_failures(), ("answer", *ANSWER_COLUMNS)
+        frame = frame.with_columns(pl.when(known.is_null()).then(pl.col(name)) for name in given)
+        unanswered = pl.all_horizontal(pl.col(given).is_null())
+        failure = pl.when(unanswered).then(known.fill_null("unparsed"))
         others = sorted(set(frame["label"].drop_nulls().unique()) - set(protocol.classes))
         outputs = tuple(numbers) or (*protocol.classes, *others)
         return as_predictions(frame.with_columns(failure=failure)), outputs
@@ -229,19 +266,13 @@ class PredictionsFile:
         known = why.is_in(["no_face", "no_stream", "unreadable"])
         return pl.select(pl.when(known).then(why)).to_series()
 
-    def answered_failures(self, predictions: pl.DataFrame) -> Iterator[Notice]:
-        """Rows that are marked as failed and hold an answer, which may be a placeholder."""
-        both = self._known_failures().is_not_null() & predictions["failure"].is_null()
-        if both.any():
-            message = (
-                f"The column 'failure' marks {counted(int(both.sum()), 'row')} whose answer was "
-                f"scored all the same: {some(predictions['id'].filter(both), 3)}. If that is a "
-                "placeholder, empty it."
-            )
-            yield Notice("failure-with-answer", message)
-
     def _scores(self, columns: Mapping[str, str], labels: pl.Series) -> pl.Series:
-        numbers = pl.DataFrame([self.table.numbers(column) for column in columns.values()])
+        masked = {
+            key: self.table.text(key).str.replace(r"(?i)^-inf(?:inity)?$", _LOWEST)
+            for key in self.scores.columns.values()
+            if self.table.frame[key].cast(pl.Float64, strict=False).is_infinite().any()
+        }
+        numbers = pl.DataFrame(list(map(self.table.with_columns(masked).numbers, columns.values())))
         blank = numbers.select(pl.all_horizontal(pl.all().is_null())).to_series()
         # An empty cell under a role is a missing answer. Under a class's name it needs a reason.
         has_role = any(role in self.columns for kind in self.kinds for role in kind.answer_roles)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, did_you_mean, some
+from affectbench.core.errors import IncompleteError, InputError, counted, did_you_mean, some
 from affectbench.core.folds import Fold
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
@@ -15,10 +15,13 @@ from affectbench.datasets.manifest import identifiers, split_names
 from affectbench.datasets.passed_over import SPLIT_WORDS
 from affectbench.datasets.spelling import alike_names
 from affectbench.predictions.file import ROLES, PredictionsFile
-from affectbench.store.record import ProtocolRecord
+from affectbench.predictions.frames import with_frame_ids
+from affectbench.predictions.tools import PASSING
 from affectbench.store.run_folder import METADATA_PREFIX
+from affectbench.tables.candidates import choose
 
 _ROUNDING = 0.0051
+_ROWS_LOOKED_AT = 200
 
 
 @dataclass(frozen=True)
@@ -108,9 +111,10 @@ def rows_of_split(
     if names is None:
         columns = {role: key for role, key in file.columns.items() if role != "split"}
         return replace(file, columns=columns), []
-    split = next((name for name in tested if name in names), "train")
-    if split == "train" and "test" not in tested:
-        raise InputError(f"{file.table.path} has no validation rows. Drop --on validation.")
+    split = next((name for name in tested if name in names), None)
+    if split is None:
+        remedy = "Drop --on validation" if "test" not in tested else "--split all scores every row"
+        raise InputError(f"{file.table.path} has no {tested[0]} rows. {remedy}.")
     others = counted(int((names != split).sum()), "row")
     message = (
         f"Scored the {split} rows of {file.table.path.name}, and set aside {others} of other "
@@ -127,13 +131,12 @@ def match_data(
     file: PredictionsFile,
     folds: Sequence[Fold],
     records: Sequence[Record],
-    classes: tuple[str, ...],
     *,
     free_folds: bool = False,
 ) -> Matched:
     """Match to the data set's test samples. Rows for its other samples are set aside.
 
-    With `free_folds`, nobody has fixed the folds, so the file's own count.
+    With `free_folds`, nobody has fixed the folds, so the file's own folds and split count.
     """
     samples = sample_table(folds)
     tested, index = set(samples["id"]), IdIndex(records)
@@ -151,17 +154,12 @@ def match_data(
             )
         return candidates[0]
 
-    if (
-        file.tool
-        and "id" not in file.named
-        and file.table.has("frame")
-        and file.table.files is None
-    ):
-        file = _by_frame_number(file, index)
+    notices: list[Notice] = []
+    if file.tool and "id" not in file.named and file.table.has("frame"):
+        file, notices = with_frame_ids(file, records, index)
+    file = _with_id_column(file, index)
     ids = file.table.convert(file.table.filled(file.columns["id"]), find)
-    _refuse_other_paths(file, ids, index)
     wanted = ids.is_in(samples["id"].implode())
-    notices = []
     if unused := int((~wanted).sum()):
         message = f"Set aside {counted(unused, 'row')} for samples outside this test set."
         notices.append(Notice("rows-outside-test", message, "note"))
@@ -172,9 +170,12 @@ def match_data(
             "samples, add --on validation."
         )
     file, ids = file.keep(wanted), ids.filter(wanted)
+    if free_folds:
+        every, (file, set_aside) = ids, rows_of_split(file, ("test", "validation"))
+        ids, notices = file.table.convert(file.text("id"), find), notices + set_aside
+        samples = samples.filter(~pl.col("id").is_in(list(set(every) - set(ids))))
     _refuse_repeats(file, ids)
     truth = ids.to_frame("id").join(samples, on="id", how="left", maintain_order="left")
-    notices += _gold_differences(file, truth, classes)
     marked = _splits_of(file)
     if marked is not None and (trained := int((marked == "train").sum())):
         message = (
@@ -196,20 +197,59 @@ def match_data(
             f"The folds in {file.table.path} are not the benchmark's, so the model may have "
             "trained on other samples than this protocol allows."
         )
-        notices.append(Notice("folds-differ", message))
+        notices.append(Notice("split-differs", message))
     extra = pl.DataFrame([ids.alias("id"), *added]).unique("id", keep="first")
     samples = samples.join(extra, on="id", how="left")
     ordered = samples.select("id", "fold", "group", pl.exclude("id", "fold", "group"))
     return Matched(file, ids, ordered, notices, other_folds and free_folds)
 
 
-def _by_frame_number(file: PredictionsFile, index: IdIndex) -> PredictionsFile:
-    """A tool's frames of one video may be numbered pictures in the data."""
-    own, frames = file.text("id"), file.table.text("frame")
-    one_video = own.str.contains("#").all() and own.str.replace(r"#\d+$", "").n_unique() == 1
-    if not one_video or index.find(own[0]) or not index.find(frames[0]):
+def _with_id_column(file: PredictionsFile, index: IdIndex) -> PredictionsFile:
+    """An `id` that merely numbers the rows can fit numbered files by accident."""
+    table = file.table
+    if "id" in file.columns and ("id" in file.named or file.tool):
         return file
-    return replace(file, columns={**file.columns, "id": "frame"})
+    first = replace(table, frame=table.frame.head(_ROWS_LOOKED_AT))
+
+    def names_samples(key: str) -> bool:
+        cells = first.text(key).drop_nulls()
+        is_usual = key in ROLES["id"]
+        if not is_usual and not cells.cast(pl.Float64, strict=False).has_nulls():
+            return False  # Any numbers might fit.
+        distinct = is_usual or "seed" in file.columns or 2 * cells.n_unique() > len(cells)
+        return distinct and 2 * sum(bool(index.find(cell)) for cell in cells) > len(cells)
+
+    def same(one: str, other: str) -> bool:
+        pairs = zip(table.text(one), table.text(other), strict=True)
+        found = ((set(index.find(a or "")), index.find(b or "")) for a, b in pairs)
+        return not any(a and b and a.isdisjoint(b) for a, b in found)
+
+    own = [file.columns["id"]] if "id" in file.columns else []
+    free = [key for key in table.headers if key not in file.columns.values()]
+    others = list(filter(names_samples, free))
+    keys = [*filter(names_samples, own), *others] if others else own
+    flag = " or ".join(f"--column id={table.headers[key]}" for key in keys)
+    if not (key := choose(keys, where=table.path, role="the id", flag=flag, same=same)):
+        raise table.lacks("id", "that names each sample")
+    return replace(file, columns={**file.columns, "id": key})
+
+
+def without_failed_requests(matched: Matched) -> Matched:
+    """A request that failed, or that a batch lacks, has no answer yet. It is no wrong one."""
+    file, missing = matched.file, pl.Series([], dtype=pl.String)
+    failed = pl.repeat(False, len(file.table), eager=True)
+    if PASSING in file.table.headers:
+        failed = file.table.text(PASSING).eq_missing("True")
+    if file.tool and file.tool.omits_failures:
+        missing = matched.samples.join(matched.ids.to_frame("id"), "id", "anti")["id"]
+    lacking = pl.concat([matched.ids.filter(failed), missing])
+    if len(lacking) and (failed.all() or not file.scoring.partial):
+        raise IncompleteError(
+            f"In {file.table.path}, {counted(len(lacking), 'request')} failed or got no reply: "
+            f"{some(lacking, 3)}. Send those again and add the replies to the file, or score the "
+            "rest with --partial."
+        )
+    return replace(matched, file=file.keep(~failed), ids=matched.ids.filter(~failed))
 
 
 def refuse_missing(matched: Matched, excused: Collection[str] = ()) -> None:
@@ -231,11 +271,11 @@ def _refuse_repeats(file: PredictionsFile, ids: pl.Series) -> None:
     file.table.refuse_repeats(keys, "id", "Keep one row per sample, or add a 'seed' column.")
 
 
-def with_file_metadata(matched: Matched, protocol: ProtocolRecord) -> pl.DataFrame:
+def with_file_metadata(matched: Matched) -> pl.DataFrame:
     """The samples, with the file's unused columns as further metadata."""
     file, samples = matched.file, matched.samples
     used = {key for role, key in file.columns.items() if role != "split"}
-    used |= {*file.score_columns(protocol).columns.values(), *file.further_columns}
+    used |= {*file.scores.columns.values(), *file.further_columns}
     others = {METADATA_PREFIX + key: key for key in file.table.headers if key not in used}
     added = [
         file.table.names(key).alias(name) for name, key in others.items() if name not in samples
@@ -244,41 +284,22 @@ def with_file_metadata(matched: Matched, protocol: ProtocolRecord) -> pl.DataFra
     return samples.join(extra, on="id", how="left", maintain_order="left")
 
 
-def _refuse_other_paths(file: PredictionsFile, ids: pl.Series, index: IdIndex) -> None:
-    """An `id` that merely numbers the rows can fit numbered files by accident."""
-    paths = [key for key in ROLES["id"] if key in file.table.headers and key != file.columns["id"]]
-    if not paths or "id" in file.named:
+def refuse_other_gold(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]) -> None:
+    """A gold that is not the data's shows that the ids, or the data, are not those meant."""
+    roles = (role for kind in file.gold().required for role in kind.file_gold_roles)
+    if not (stated := next((role for role in roles if role in file.columns), None)):
         return
-    header, cells = file.table.headers[paths[0]], file.table.text(paths[0])
-    found = (index.find(cell) if cell else [] for cell in cells)
-    file.table.refuse(
-        pl.Series([bool(fits) and own not in fits for own, fits in zip(ids, found, strict=True)]),
+    given = file.text(stated).is_not_null()
+    gold = file.keep(given).gold(classes).read()
+    shared = [c for c in gold if c.name in truth.columns and c.name != "unknown_aus"]
+    differs = (_differs(own, truth[own.name].filter(given)).fill_null(False) for own in shared)
+    file.table.keep(given).refuse(
+        pl.select(pl.any_horizontal(differs)).to_series(),
         lambda row: (
-            f"its id names {ids[row]}, and its '{header}' names {cells[row]}. Say which one "
-            f"counts, as in --column id={header}."
+            f"its gold is not that of {truth['id'].filter(given)[row]} in the data. Check the ids "
+            f"and the data's edition. To go by the data's gold, give --column {stated}=none."
         ),
     )
-
-
-def _gold_differences(
-    file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]
-) -> list[Notice]:
-    if not file.gold().has_gold():
-        return []
-    roles = (role for kind in file.gold().required for role in kind.file_gold_roles)
-    stated = next(role for role in roles if role in file.columns)
-    table, given = file.table, file.text(stated).is_not_null()
-    gold = file.keep(given).gold(classes).read()
-    shared = [column for column in gold if column.name in truth.columns]
-    differs = (_differs(own, truth[own.name].filter(given)).fill_null(False) for own in shared)
-    differing = given.arg_true().filter(pl.select(pl.any_horizontal(differs)).to_series())
-    if not len(differing):
-        return []
-    message = (
-        f"In {counted(len(differing), 'row')} the file's gold differs from the data set's, which "
-        f"counts. The first is {table.where(differing[0])}."
-    )
-    return [Notice("gold-differs", message)]
 
 
 def _differs(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -65,6 +65,8 @@ def route(
             )
         return homes[0] if homes else _NOWHERE
 
+    if "id" not in file.columns:
+        raise table.lacks("id", "that names each sample")
     ids = table.filled(file.columns["id"])
     homes = table.convert(ids, found_in)
     if not len(lost := ids.filter(homes == _NOWHERE)):

@@ -7,16 +7,26 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, some
+from affectbench.core.probabilities import sum_to
 from affectbench.tables.table import Table, column_key
 
 _BARE = "*"
 _SCORES = re.compile(
-    r"(?:pred_)?(?:scores?|p|proba?s?|probabilit(?:y|ies)|logits?|log_?probs?)[_.]\*"
+    r"(?:y_)?(?:pred_)?(?:scores?|p|proba?s?|probabilit(?:y|ies)|logits?|log_?probs?)[_.]\*"
     r"|\*_(?:score|prob|probability|logit|log_?prob)"
 )
 _PREDICTED = re.compile(r"(?:y_)?pred(?:icted|iction)?[_.]\*|\*_(?:pred(?:icted|iction)?|hat)")
-_GOLD = re.compile(r"(?:gold|true|gt|label|target)[_.]\*|\*_(?:gold|true|gt|label|target)")
+_GOLD_WORDS = r"(?:y_)?(?:gold|true|gt|labels?|targets?)"
+_GOLD = re.compile(rf"{_GOLD_WORDS}[_.](.+)|(.+)_{_GOLD_WORDS}")
+SAYS_GOLD = re.compile(r"^(?!.*pred).*(?:^|_)(?:gold|true|truth|gt|actual|target|correct)s?(?:_|$)")
+MAY_BE_GOLD = re.compile(r"^(?:label|emotion|expression|class|y)(?:_(?:name|id|idx))?$")
+SAYS_PREDICTED = re.compile(r"pred|(?:^|_)y?hat$|response|output|completion|generat|^model_")
+# Numbers about an answer or a picture, which no class is named after.
+_MEASURE = re.compile(
+    r"conf|loss|entropy|margin|max|top|time|sec|latency|^age$|valence|arousal|yaw|pitch|roll|face"
+    r"|quality|weight|^(?:score|prob\w*)$"
+)
 _LOGITS = re.compile(r"logit|log_?prob")
 _MOST_WORDS = 8
 
@@ -42,6 +52,9 @@ class Family:
     def holds_gold(self) -> bool:
         return bool(_GOLD.fullmatch(self.pattern))
 
+    def holds_fractions(self, table: Table) -> bool:
+        return any((column % 1 > 0).any() for column in self.numbers(table))
+
     def numbers(self, table: Table) -> pl.DataFrame:
         """Null wherever a cell is no number."""
         cells = (table.text(key).str.replace(",", ".") for key in self.columns.values())
@@ -51,7 +64,7 @@ class Family:
         """`logits` where the headers say so and the values bear it out."""
         if not self.logits:
             return None
-        within = (table.numbers(key).is_between(0, 1).all() for key in self.columns.values())
+        within = (column.is_between(0, 1).all() for column in self.numbers(table))
         return None if all(within) else "logits"
 
 
@@ -84,12 +97,39 @@ def find_families(
     return [Family(p, columns, bool(_LOGITS.search(p))) for p, columns in found.items()], others
 
 
-def with_like_headers(family: Family, others: Sequence[str]) -> Family:
-    """A family of scores, with those of the `others` that follow its pattern."""
-    if len(family.columns) < 2 or not _SCORES.fullmatch(family.pattern):
+def gold_marks(table: Table) -> dict[str, str]:
+    """Columns such as `gold_anger` or `AU1_true`, by the rest of their key."""
+    matches = filter(None, map(_GOLD.fullmatch, table.headers))
+    return {match[1] or match[2]: match[0] for match in matches}
+
+
+def completed(table: Table, family: Family, others: Sequence[str], named: str | None) -> Family:
+    """The family with those of the `others` that score a further class, such as `p_calm`."""
+    is_named = family.pattern == column_key(named or "")
+    if len(family.columns) < 2 or family.holds_gold or not (family.is_usual or is_named):
         return family
-    like = {word: key for key in others for word, p in _readings(key) if p == family.pattern}
-    return replace(family, columns={**family.columns, **like})
+    own = family.numbers(table).drop_nulls().to_numpy()
+    like = {w: key for key in others for w, p in _readings(key) if p == family.pattern}
+    like = {word: key for word, key in like.items() if not _MEASURE.search(word)}
+    if not like or sum_to(own, 1) or sum_to(own, 100):
+        return family
+    if family.pattern != _BARE:
+        return replace(family, columns={**family.columns, **like})
+    # Any header is like a bare one, so only the values can tell.
+    numbers = Family(_BARE, like).numbers(table)
+    like = {w: key for w, key in like.items() if (numbers[key] % 1 > 0).any()}
+    for extra in (like, *({word: key} for word, key in like.items())):
+        whole = replace(family, columns={**family.columns, **extra})
+        rows = whole.numbers(table).drop_nulls().to_numpy()
+        if len(rows) and (sum_to(rows, 1) or sum_to(rows, 100)):
+            return whole
+    if like and not is_named and family.holds_fractions(table):
+        raise InputError(
+            f"{table.path}: {some(table.headers[key] for key in like.values())} may be the score "
+            "of a further class. If so, list the model's classes with --classes a,b,c. If not, "
+            "give --column scores='*'."
+        )
+    return family
 
 
 def _two_columns(table: Table, name: str, first: str, second: str) -> InputError:
@@ -100,34 +140,27 @@ def _two_columns(table: Table, name: str, first: str, second: str) -> InputError
     )
 
 
-def choose_family(table: Table, families: Sequence[Family], named: str | None) -> Family:
-    """The named family. Else headers that say `score` win over those that say `pred` or nothing.
+def named_family(table: Table, families: Sequence[Family], named: str) -> Family:
+    for family in families:
+        if family.pattern == column_key(named):
+            return family
+    raise InputError(
+        f"{table.path} has no score columns like '{named}', where * stands for a name such as a "
+        f"class. {table.list_columns()}"
+    )
 
-    Bare headers may be the gold, a column per class, so they beat `pred` only with fractions.
-    """
-    if named:
-        for family in families:
-            if family.pattern == column_key(named):
-                return family
-        raise InputError(
-            f"{table.path} has no score columns like '{named}', where * stands for a name such "
-            f"as a class. {table.list_columns()}"
-        )
 
-    def rank(family: Family) -> int:
-        if family.pattern != _BARE:
-            return 0 if _SCORES.fullmatch(family.pattern) else 2
-        return 1 if any((column % 1 > 0).any() for column in family.numbers(table)) else 3
+def in_rank(table: Table, families: Sequence[Family]) -> list[Family]:
+    """Graded scores before marks of 0 and 1. Usual headers for different outputs are one family."""
 
-    usual = [family for family in families if _is_usual(family.pattern)]
-    if len(usual) < 2:
-        return usual[0] if usual else Family(_BARE, {})
-    best, *others = sorted(usual, key=rank)
-    columns = dict(best.columns)
-    for family in others:
-        shared = [name for name in family.columns if name in columns]
-        if shared and rank(family) == rank(best):
-            raise _two_columns(table, shared[0], columns[shared[0]], family.columns[shared[0]])
-        if not shared:
-            columns |= family.columns
-    return replace(best, columns=columns)
+    def rank(family: Family) -> tuple[bool, bool]:
+        return not _SCORES.fullmatch(family.pattern), not family.holds_fractions(table)
+
+    ranked: list[Family] = []
+    for family in sorted(families, key=rank):
+        first = ranked[0] if ranked else family
+        if first.is_usual and family.is_usual and first.columns.keys().isdisjoint(family.columns):
+            ranked[0] = replace(first, columns={**first.columns, **family.columns})
+        else:
+            ranked.append(family)
+    return ranked

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.datasets.folders import files_in
 from affectbench.predictions.tools import AREA, MISSED, PASSING, TOOLS, Row, Tool
@@ -107,9 +107,8 @@ def converted(file: ToolFile, named: Mapping[str, str], id_headers: Iterable[str
     id_column = column_key(own_id or "id")
     table = _one_row_each(table, id_column) if id_column in table.headers else table
     notices = [Notice("format", f"Read {table.path.name} as the output of {tool.name}.", "note")]
-    notices += _passing_failures(table, id_column)
     unused = {key for key in table.headers if re.fullmatch(tool.unused, key)} - asked
-    return replace(file, table=table.without({*unused, MISSED, AREA, PASSING}), notices=notices)
+    return replace(file, table=table.without({*unused, MISSED, AREA}), notices=notices)
 
 
 def _one_row_each(table: Table, id_column: str) -> Table:
@@ -131,15 +130,3 @@ def _one_row_each(table: Table, id_column: str) -> Table:
         ),
     )
     return table.with_columns({SEVERAL_FACES: several}).keep(largest)
-
-
-def _passing_failures(table: Table, id_column: str) -> list[Notice]:
-    if PASSING not in table.headers:
-        return []
-    failed = table.text(id_column).filter(table.text(PASSING).eq_missing("True"))
-    message = (
-        f"{counted(len(failed), 'request')} failed for a reason that may pass, such as a rate "
-        f"limit, and counted wrong: {some(failed, 3)}. Send those again, and append the replies to "
-        "the file: an answer replaces a failure."
-    )
-    return [Notice("requests-failed", message)] if len(failed) else []

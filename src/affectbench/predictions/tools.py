@@ -4,30 +4,37 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from string import ascii_uppercase
 from typing import Any
 
 import polars as pl
 
 from affectbench.clients.replies import read_answer
+from affectbench.core.emotions import class_name, parse_codes
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.tables.table import Table
 
 Row = dict[str, Any]
 Cells = Mapping[str, pl.Series | pl.Expr]
 
-# Columns that only a tool's file is given. They are gone once it has been read.
+# Columns that only a tool's file is given. PASSING marks a request that must be sent again.
 MISSED, AREA, PASSING = "(missed)", "(area)", "(passing)"
-_PASSING_ERROR = re.compile(
-    r'(?i)expired|cancel|time.?out|rate.?limit|server.?error|"(?:429|5\d\d)"'
+# Asking again would change nothing where the request's own picture or text was turned down.
+_LASTING_ERROR = re.compile(
+    r"(?i)^\[400,(?!.*(?:time.?out|download)).*(?:image|content.?(?:filter|policy))"
 )
 # The ways to choose an option by its letter, the surest first. "A happy face" chooses none.
-_LETTER = r"(?!A (?!because|since|as )[a-z])([A-Z])\b"
+_LETTER = r"(?![AI] (?!because|since|as )[a-z])([A-Z])\b"
 _CHOICES = (
     r"^\W*([A-Za-z])\W*$",
-    rf"(?s).*(?:<answer>|boxed\{{|(?i:\b(?:answer|option|choice)\W*(?:is|would be)\b|answer\W*:))"
-    rf"\W*{_LETTER}",
+    r"(?s).*(?:<answer>|boxed\{|(?i:answer\W*:|\b(?:answer|option|choice)\W*(?:is|would be)\b"
+    rf"|\bI(?:'d|'ll| would| will)? (?:choose|select|pick|go with)\b))\W*(?i:option\W*)?{_LETTER}",
     r"^\W*(?:(?i:option|answer)\W*)?([A-Z])(?:[.):]|\W*\n|\W*$)",
+)
+_RUNNER_UP = re.compile(
+    r"(?i)\b(?:next|second|(?:an)?other|alternative|wrong|incorrect|worst|least)[\w -]{0,20}?"
+    r"\b(?:answer|option|choice)\b[^.,;\n]*"
 )
 
 
@@ -38,8 +45,8 @@ class Tool:
     With `unpack` the marks are keys of a JSON object, of which it makes rows. `columns` adds to
     the table. `answers` are the columns to empty where a face was MISSED, and `unused` are dropped.
     `scores` is the pattern of its score columns. With `omits_misses`, it writes no row at all for
-    a picture in which it finds no face. `clashing` headers differ from others only in letter case,
-    and are never read.
+    a picture in which it finds no face, and with `omits_failures` none for a failed request.
+    `clashing` headers differ from others only in letter case, and are never read.
     """
 
     name: str
@@ -51,6 +58,7 @@ class Tool:
     unused: str = ""
     scores: str | None = None
     omits_misses: bool = False
+    omits_failures: bool = False
     clashing: str = ""
 
     def fits(self, keys: list[str]) -> bool:
@@ -91,27 +99,48 @@ def _openface_video(table: Table) -> Cells:
     return {**_openface_picture(table), **found}
 
 
+def _picture_or_frame(table: Table, key: str) -> pl.Expr:
+    name = table.text(key)
+    is_video = name.str.to_lowercase().str.extract(r"(\.\w+)$").is_in(list(VIDEO_SUFFIXES))
+    frame = _number(table, "frame").cast(pl.Int64).cast(pl.String)
+    return pl.when(is_video & frame.is_not_null()).then(name + "#" + frame).otherwise(name)
+
+
 def _py_feat(table: Table) -> Cells:
     area = _number(table, "facerectwidth") * _number(table, "facerectheight")
-    found: dict[str, pl.Series | pl.Expr] = {AREA: area, MISSED: area.is_null()}
-    if table.has("input"):
-        name = table.text("input")
-        is_video = name.str.to_lowercase().str.extract(r"(\.\w+)$").is_in(list(VIDEO_SUFFIXES))
-        frame = _number(table, "frame").cast(pl.Int64).cast(pl.String)
-        found["id"] = pl.when(is_video).then(name + "#" + frame).otherwise(name)
-    return found
+    found: Cells = {AREA: area, MISSED: area.is_null()}
+    return {**found, "id": _picture_or_frame(table, "input")} if table.has("input") else found
 
 
-_DEEPFACE_ELSE = re.compile(r"region|dominant_.*|age|gender|race|prediction")
+def _own_table(table: Table) -> Cells:
+    """With `frames`, a row is a whole clip."""
+    if table.has("frames"):
+        return {"id": table.text("source")}
+    left, top, right, bottom = (_number(table, key) for key in ("left", "top", "right", "bottom"))
+    return {"id": _picture_or_frame(table, "source"), AREA: (right - left) * (bottom - top)}
 
 
-def _deepface_faces(entry: Row) -> list[Row]:
+def _abaw(table: Table) -> Cells:
+    """The header names the codes, and each line has one code, which lies under the first name."""
+    first, *others = names = list(table.headers)[1:]
+    if any(table.text(key).count() for key in others):
+        return {}
+    codes = parse_codes(names)
+    said = table.convert(table.text(first), lambda cell: class_name(cell, codes))
+    return {"prediction": said, first: said.clear(len(said))}
+
+
+_DEEPFACE_ELSE = re.compile(r"region|box|dominant_.*|age|gender|race|prediction")
+
+
+def _faces(entry: Row) -> list[Row]:
     """A row for each face, and one for a picture without any."""
     found = entry.get("prediction", [entry])
     faces = [face for face in found if isinstance(face, dict)] if isinstance(found, list) else []
     rows = [
         {key: value for key, value in face.items() if not _DEEPFACE_ELSE.fullmatch(key)}
         | {key: value for key, value in _nested(face, "region").items() if key in ("w", "h")}
+        | dict(zip("wh", (face.get("box") or ())[2:], strict=False))
         for face in faces
     ]
     outer = {key: value for key, value in entry.items() if not _DEEPFACE_ELSE.fullmatch(key)}
@@ -121,16 +150,42 @@ def _deepface_faces(entry: Row) -> list[Row]:
 _DEEPFACE_CLASSES = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
 
 
-def _deepface(table: Table) -> Cells:
-    """Without a face it analyses the whole picture. If it does so for all, they are face crops."""
-    shares = {name: _number(table, name) / 100 for name in _DEEPFACE_CLASSES}
-    whole = (sure := _number(table, "face_confidence")).eq_missing(0) & bool((sure > 0).any())
+def _shares(total: int, table: Table) -> Cells:
+    """deepface analyses the whole picture where it finds no face, as in a crop. That counts."""
+    shares = {name: _number(table, name) / total for name in _DEEPFACE_CLASSES}
     area = _number(table, "w") * _number(table, "h")
-    return {**shares, AREA: area, MISSED: shares["angry"].is_null() | whole}
+    return {**shares, AREA: area, MISSED: shares["angry"].is_null()}
 
 
 def _nested(entry: Row, key: str) -> Row:
     return found if isinstance(found := entry.get(key), dict) else {}
+
+
+def _as_chat(body: Row) -> Row:
+    """A reply of /v1/completions or /v1/responses, in the shape of a chat completion."""
+
+    def objects(value: object) -> list[Row]:
+        return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+    if "output" not in body:
+        choices = (
+            {"message": {"content": c.get("text")}} | c for c in objects(body.get("choices"))
+        )
+        return body | {"choices": list(choices)}
+    messages = (item for item in objects(body["output"]) if item.get("type") == "message")
+    parts = [part for item in messages for part in objects(item.get("content"))]
+    text, refusal = ("".join(str(p.get(key) or "") for p in parts) for key in ("text", "refusal"))
+    why = _nested(body, "incomplete_details").get("reason") or body.get("status", "completed")
+    reasons = {"completed": "stop", "max_output_tokens": "length", "content_filter": why}
+    message = {"content": text, "refusal": refusal or None}
+    used = _nested(body, "usage")
+    return body | {
+        "choices": [{"message": message, "finish_reason": reasons.get(str(why), "error")}],
+        "usage": {
+            "prompt_tokens": used.get("input_tokens"),
+            "completion_tokens": used.get("output_tokens"),
+        },
+    }
 
 
 def _batch_reply(entry: Row) -> list[Row]:
@@ -138,11 +193,11 @@ def _batch_reply(entry: Row) -> list[Row]:
     body = _nested(response, "body") or response
     row = {key: value for key, value in entry.items() if key not in ("response", "error")}
     row["id"] = row.pop("custom_id", None)
-    if answer := read_answer(json.dumps(body).encode()):
+    if answer := read_answer(json.dumps(_as_chat(body)).encode()):
         return [{**row, **asdict(answer), "text": None, "answer": answer.text}]
     error = entry.get("error") or body.get("error")
-    said = json.dumps([response.get("status_code"), error])
-    passing = not error or bool(_PASSING_ERROR.search(said))
+    said = f"[{response.get('status_code')}, {json.dumps(error)}]"
+    passing = not _LASTING_ERROR.search(said)
     return [{**row, "answer": None, "detail": said[:200], PASSING: passing}]
 
 
@@ -161,7 +216,7 @@ def _gold(cells: pl.Series) -> Cells:
 
 
 def _letter(text: str | None) -> str | None:
-    said = (text or "").rpartition("</think>")[2]
+    said = _RUNNER_UP.sub("", (text or "").rpartition("</think>")[2])
     found = next(filter(None, (re.match(pattern, said) for pattern in _CHOICES)), None)
     return found[1].upper() if found else None
 
@@ -175,7 +230,9 @@ def _vlmevalkit(table: Table) -> Cells:
 
     names = table.text("image_path" if table.has("image_path") else "index")
     gold = _gold(spelled_out(table.text("answer")))
-    return {"id": names, **gold, "answer": spelled_out(table.text("prediction"))}
+    said = table.text("prediction")
+    failed = pl.when(said.str.contains("Failed to obtain answer via API")).then(pl.lit("True"))
+    return {"id": names, **gold, "answer": spelled_out(said), PASSING: failed}
 
 
 _OPENFACE: dict[str, Any] = {
@@ -203,12 +260,33 @@ TOOLS = (
     Tool(
         "deepface",
         ("dominant_emotion", "emotion", "region"),
-        unpack=_deepface_faces,
-        columns=_deepface,
+        unpack=_faces,
+        columns=partial(_shares, 100),
         answers="|".join(_DEEPFACE_CLASSES),
         unused="w|h|emotion|prediction|face_confidence",
     ),
-    Tool("an OpenAI or vLLM batch", ("custom_id", "response"), unpack=_batch_reply, unused="text"),
+    Tool(
+        "fer",
+        ("box", "emotions"),
+        unpack=_faces,
+        columns=partial(_shares, 1),
+        answers="|".join(_DEEPFACE_CLASSES),
+        unused="w|h|prediction",
+    ),
+    Tool(
+        "affectbench predict",
+        ("source", "frame", "seconds", "face", "prediction"),
+        columns=_own_table,
+        unused="source|frame|seconds|face|left|top|right|bottom|track",
+    ),
+    Tool("an ABAW submission", ("image_location", "neutral", "other"), columns=_abaw),
+    Tool(
+        "an OpenAI or vLLM batch",
+        ("custom_id", "response|error"),
+        unpack=_batch_reply,
+        unused="text",
+        omits_failures=True,
+    ),
     Tool(
         "ms-swift",
         ("response", "labels", "images|videos"),

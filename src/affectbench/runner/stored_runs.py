@@ -16,6 +16,7 @@ from affectbench.benchmarks.task import (
     protocol_of,
 )
 from affectbench.core.errors import DataNotFoundError, InputError
+from affectbench.core.kinds import CHECKED
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions, ScoringOptions
 from affectbench.core.records import Fallback, Record, Target, failure_of
@@ -23,27 +24,32 @@ from affectbench.datasets.gold import gold_columns
 from affectbench.datasets.metadata import join_metadata
 from affectbench.datasets.passed_over import other_groups, other_splits
 from affectbench.datasets.subset_lists import with_subsets
-from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.columns import settle_columns
+from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
 from affectbench.predictions.matching import (
     Matched,
     match_data,
     match_own_gold,
     refuse_missing,
+    refuse_other_gold,
     rows_of_split,
     sample_table,
     with_file_metadata,
     with_metadata,
+    without_failed_requests,
 )
-from affectbench.predictions.rivals import rival_columns, without_gold_as_answer
 from affectbench.predictions.tool_files import SEVERAL_FACES
 from affectbench.runner.fallbacks import fallback_notices
 from affectbench.runner.records import data_record
+from affectbench.scoring.idle_options import refuse_idle
+from affectbench.scoring.slicing import slice_rows
 from affectbench.store.journal import Prediction, predictions_frame
 from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
 from affectbench.store.run_folder import METADATA_PREFIX, RunFolder, StoredRun
 from affectbench.tables.table import AbsentColumnError
 
 _SPLIT_OF_FILE = "as in the predictions file"
+_FOR_DATA = ("detect", "sampling", "fold_file", "image_root")
 _SEVERAL_FACES = Fallback("several_faces", "several faces were found, and the largest counts")
 
 
@@ -91,6 +97,12 @@ def from_folder(
             "--split, --folds, --test-share, --classes and --scale, or run again with them."
         )
     samples, notices = _join_metadata(run.samples, reading, known)
+    refuse_idle(record.protocol, scoring, reading, run.predictions)
+    for by in scoring.by or ():
+        slice_rows(samples, by)  # A slice that is asked for anew follows today's rules.
+    if scoring.threshold not in (None, record.scoring.threshold):  # And so does a threshold.
+        settings = record.protocol.settings | CHECKED
+        record = replace(record, protocol=replace(record.protocol, settings=settings))
     options = scoring.over(record.scoring).with_slices(reading.subset_columns)
     unchanged = options == record.scoring and not (reading.metadata or reading.subsets)
     record = replace(
@@ -132,47 +144,56 @@ def from_file(
     """`task` spares reading the data again."""
     scoring = scoring.with_slices(reading.subset_columns)
     file = replace(file, scoring=scoring)
-    if data is None and file.gold().has_gold():
-        matched, protocol, source = _against_own_gold(benchmark, file, reading)
-    else:
-        task = task or _task_or_gold(benchmark, file, data, reading)
+    if data is not None or not file.gold().has_gold():
+        try:
+            task = task or task_for(benchmark, file, data, reading)
+        except DataNotFoundError:
+            if data is not None:
+                raise
+            if not (file := file.with_likely_gold()).gold().has_gold():
+                raise file.lacks_gold() from None
+    if task:
         matched, protocol, source = _against_data(file, task, reading)
+    else:
+        matched, protocol, source = _against_own_gold(benchmark, file, reading)
     unanswered = {} if scoring.partial else _unanswerable(matched, task)
+    matched = without_failed_requests(matched)
     if not scoring.partial:
         refuse_missing(matched, unanswered)
-    matched = without_gold_as_answer(matched, protocol)
-    matched = replace(matched, file=matched.file.with_sentences_as_answers(protocol))
-    file, own_gold = matched.file, not source.locations
     truth = matched.truth
-    scores = file.score_columns(protocol)
+    file = settle_columns(matched.file, truth, protocol, own_gold=not task)
+    file = file.with_sentences_as_answers(protocol)
+    matched = replace(matched, file=file)
+    if task:
+        refuse_other_gold(file, truth, task.classes)
     notices = (
         *file.notices,
         *matched.notices,
-        *file.table.read_as({**file.columns, "scores": list(scores.columns.values())}),
-        *rival_columns(matched, protocol, own_gold=own_gold),
+        *file.table.read_as({**file.columns, "scores": list(file.scores.columns.values())}),
     )
-    if own_gold or truth["group"].is_null().all():
+    if not task or truth["group"].is_null().all():
         notices += (*other_groups(file.table, file.columns, truth["group"], reading),)
-    if own_gold or benchmark.takes_own_data:
+    if not task or benchmark.takes_own_data:
         notices += (*other_splits(file.table, file.columns, reading),)
     predictions, model_classes = file.read(matched.ids, protocol)
-    notices += (*file.answered_failures(predictions),)
     seeds = tuple(predictions["seed"].unique().sort())
     failed = (predictions_frame(seed, unanswered.items()) for seed in seeds)
     predictions = pl.concat([predictions, *failed])
-    model = ModelRecord(file.model_name, model_classes, scores.output(file.table), seeds=seeds)
+    model = ModelRecord(file.model_name, model_classes, file.output, seeds=seeds)
     crowded = _with_several_faces(matched)
-    notices += (*fallback_notices(crowded, protocol.on),)
+    notices += (*(replace(n, level="note") for n in fallback_notices(crowded, protocol.on)),)
     tally = {fallback.kind: len(ids) for fallback, ids in crowded.items()}
     digests = {"predictions": file.digest}
     record = RunRecord(protocol, source, model, scoring, command, digests, notices, fallbacks=tally)
-    return StoredRun(record, with_file_metadata(matched, protocol), predictions)
+    refuse_idle(protocol, scoring, reading, predictions)
+    return StoredRun(record, with_file_metadata(matched), predictions)
 
 
 def _unanswerable(matched: Matched, task: Task | None) -> dict[str, Prediction]:
     """The failures of samples that have no row because no model could answer them."""
     answered = set(matched.ids)
-    missing = [record for record in task.test if record.id not in answered] if task else []
+    wanted = set(matched.samples["id"]) - answered
+    missing = [record for record in task.test if record.id in wanted] if task else []
     if matched.file.tool and matched.file.tool.omits_misses:
         return {record.id: Prediction(failure="no_face") for record in missing}
     with suppress(InputError):  # The inputs may need a detector, which scoring does not.
@@ -189,17 +210,6 @@ def _with_several_faces(matched: Matched) -> dict[Fallback, list[str]]:
     return {_SEVERAL_FACES: ids} if ids else {}
 
 
-def _task_or_gold(
-    benchmark: Benchmark, file: PredictionsFile, data: DataPaths, reading: DataOptions
-) -> Task:
-    try:
-        return task_for(benchmark, file, data, reading)
-    except DataNotFoundError:
-        if data is None:
-            raise file.lacks_gold() from None
-        raise
-
-
 def _against_data(
     file: PredictionsFile, task: Task, reading: DataOptions
 ) -> tuple[Matched, ProtocolRecord, DataRecord]:
@@ -211,11 +221,12 @@ def _against_data(
     fixed = (
         not benchmark.takes_own_data or reading.scheme or any(r.split or r.fold for r in records)
     )
-    matched = match_data(file, task.folds, records, task.classes, free_folds=not fixed)
+    matched = match_data(file, task.folds, records, free_folds=not fixed)
     if "group" in reading.columns and matched.samples["group"].is_null().all():
         file.table.assign({"group": ()}, reading.columns)  # Refuses a header that no table has.
-    if matched.own_folds:
-        task = replace(task, split=_SPLIT_OF_FILE)
+    if matched.own_folds or matched.samples.height < len(task.test):
+        declared = replace(task.declared, samples=matched.samples.height)
+        task = replace(task, split=_SPLIT_OF_FILE, declared=declared)
     elif not fixed and len(task.folds) == 1:
         task = replace(task, split="all samples, with any training done outside the harness")
     notices = [*task.notices, *matched.notices]
@@ -226,6 +237,9 @@ def task_for(
     benchmark: Benchmark, file: PredictionsFile, data: DataPaths, reading: DataOptions
 ) -> Task:
     """`--column` serves both tables: a header that the predictions have may be theirs alone."""
+    own = {role for kind in file.kinds for role in kind.file_gold_roles}
+    shared = {r: h for r, h in reading.columns.items() if r not in own or h != "none"}
+    reading = replace(reading, columns=shared)  # The data can't do without its gold.
     try:
         trains = "fold" in file.columns and not benchmark.training_only
         return load_task(benchmark, data, reading, trains=trains)
@@ -244,6 +258,9 @@ def _against_own_gold(
             f"--split {reading.scheme} needs --data. Without it, the file's own 'split' and 'fold' "
             "columns count."
         )
+    idle = [f"column {role}" for role in reading.columns.keys() - {*file.roles, SCORES_ROLE, "key"}]
+    for flag in (*idle, *(name for name in _FOR_DATA if getattr(reading, name))):
+        raise InputError(f"--{flag.replace('_', '-')} has no effect without --data. Drop it.")
     # Some data sets withhold their test labels, so their benchmarks score the validation split.
     withheld = any(name.endswith(":validation") for name in benchmark.test_splits)
     tested: tuple[str, ...] = ("validation", "test") if withheld else ("test", "validation")
@@ -269,10 +286,10 @@ def _against_own_gold(
     elif reading.on == VALIDATION:
         protocol = replace(protocol, split=f"validation only, {_SPLIT_OF_FILE}")
     elif benchmark.aggregation == "fold-mean" and "fold" not in file.columns:
+        if file.scoring.aggregation != "pooled":
+            raise InputError(
+                f"{benchmark.id} is a mean over folds, and {file.table.path} names none. Add a "
+                "'fold' column, give --data, or pool the rows with --aggregation pooled."
+            )
         protocol = replace(protocol, split="all rows of the predictions file, pooled")
-        message = (
-            f"{benchmark.id} is a mean over folds, but the file names none, so its rows are "
-            "pooled. Add a 'fold' column, or give --data."
-        )
-        notices.append(Notice("no-folds", message))
     return replace(matched, samples=samples, notices=notices), protocol, DataRecord()

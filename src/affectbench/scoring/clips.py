@@ -1,10 +1,13 @@
 """A run over frames as a run over their clips."""
 
+from collections import Counter
 from dataclasses import replace
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, some
+from affectbench.core.kinds import is_checked
+from affectbench.core.notices import Notice
 from affectbench.core.records import CLIP
 from affectbench.store.journal import as_predictions
 from affectbench.store.run_folder import METADATA_PREFIX, StoredRun
@@ -34,6 +37,11 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
     answers = run.predictions.join(frames.select("id", CLIP_COLUMN), on="id").sort("id")
     has_scores = answers["scores"].is_not_null().any()
     classes = record.model.classes
+    if has_scores and is_checked(record.protocol) and answers["label"].count():
+        # A stated prediction counts before the scores, so where they differ the frames vote.
+        top = pl.lit(pl.Series(classes)).gather(pl.col("scores").list.arg_max())
+        answers = answers.with_columns(top=top, label=pl.coalesce("label", top))
+        has_scores = answers["label"].equals(answers["top"])
     if not has_scores:
         classes = tuple(dict.fromkeys([*classes, *sorted(answers["label"].drop_nulls().unique())]))
     shares = [
@@ -56,6 +64,13 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
     leaks = record.leaks and {clip_of[i]: copy for i, copy in record.leaks.items() if i in clip_of}
     # Of a partial run only the share of frames is known; that keeps it marked partial.
     total = -(-clips.height * record.protocol.samples // frames.height)
+    lost = Counter(answers["failure"].drop_nulls())
+    message = (
+        f"{lost.total():,} of {answers.height:,} frames have no answer "
+        f"({some(f'{kind} {count:,}' for kind, count in lost.items())}). Each clip is decided by "
+        "its other frames."
+    )
+    notices = [Notice("frames-failed", message)] if lost else []
     votes = None if has_scores else "wrong"
     record = replace(
         record,
@@ -65,6 +80,8 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
         ),
         scoring=replace(record.scoring, extra_classes=votes or record.scoring.extra_classes),
         leaks=leaks,
+        fallbacks=record.fallbacks | {f"{kind}_frames": count for kind, count in lost.items()},
+        notices=(*record.notices, *notices),
     )
     predictions = as_predictions(predictions)
     return StoredRun(

@@ -9,6 +9,7 @@ import polars as pl
 
 from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
+from affectbench.core.kinds import is_checked
 from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
@@ -58,7 +59,8 @@ def evaluate(joined: JoinedRun) -> Result:
     details = {key: own.pop(key) for key in list(own) if key not in Result.__dataclass_fields__}
     folds = breakdowns.per_fold(joined)
     tally = Counter(kind for d in joined.decisions for kind in d.failure.drop_nulls())
-    sliced = {column: slice_rows(joined.samples, column) for column in record.scoring.by or ()}
+    rows_of = partial(slice_rows, joined.samples, checked=is_checked(record.protocol))
+    sliced = {column: rows_of(column) for column in record.scoring.by or ()}
     scoring = fingerprint(SCORER_VERSION, record.fingerprints, asdict(record.scoring))
     result = Result(
         benchmark=record.protocol.benchmark,

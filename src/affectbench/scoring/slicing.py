@@ -16,6 +16,7 @@ MOST_SLICES = 1000
 NO_VALUE = "(no value)"
 _MOST_UNBINNED, _EACH = 8, "each"
 _NO_NUMBER = ("na", "n/a", "nan", "null", "none", "unknown", "?", "-")
+_MARKERS = (-1, -2, -9, -99, -999, -9999, 999, 9999)
 # Each sample's value, and all the values in the order in which they are shown.
 _Values = tuple[pl.Series, list[str]]
 
@@ -26,15 +27,18 @@ def natural(name: str) -> tuple[float, str]:
     return (float(name) if number else math.inf, name.casefold())
 
 
-def slice_rows(samples: pl.DataFrame, by: str) -> dict[str, Indices]:
-    """Each slice's rows, in order. A sample that lacks any crossed value is under NO_VALUE."""
+def slice_rows(samples: pl.DataFrame, by: str, *, checked: bool = True) -> dict[str, Indices]:
+    """Each slice's rows, in order. A sample that lacks any crossed value is under NO_VALUE.
+
+    With `checked`, a number that marks a missing value is not let into a bin of real ones.
+    """
     columns = {name.removeprefix(METADATA_PREFIX): name for name in samples.columns[1:]}
     if samples["group"].is_null().all():
         del columns["group"]
     else:
         columns.setdefault("subject", "group")
     terms = [by] if column_key(by) in columns else by.split("+")
-    found = [_values(samples, columns, term) for term in terms]
+    found = [_values(samples, columns, term, checked) for term in terms]
     places = pl.DataFrame(
         {
             str(index): values.replace_strict(order, range(len(order)), default=None)
@@ -57,7 +61,7 @@ def slice_rows(samples: pl.DataFrame, by: str) -> dict[str, Indices]:
     return {name(rows[0]): rows for rows in rows_by(codes.ravel())}
 
 
-def _values(samples: pl.DataFrame, columns: dict[str, str], term: str) -> _Values:
+def _values(samples: pl.DataFrame, columns: dict[str, str], term: str, checked: bool) -> _Values:
     name, colon, edges = (term, "", "") if column_key(term) in columns else term.partition(":")
     if (key := column_key(name)) not in columns:
         ending = [known for known in columns if known.endswith(f"_{key}")]
@@ -70,6 +74,7 @@ def _values(samples: pl.DataFrame, columns: dict[str, str], term: str) -> _Value
     numbers = values.str.replace(",", ".").cast(pl.Float64, strict=False)
     numbers = numbers.set(~numbers.is_finite().fill_null(False), None)
     ranges = values.filter(numbers.is_null() & values.str.contains(r"\d")).unique().sort()
+    bins: list[float] = []
     if colon and edges.strip() != _EACH:
         if len(ranges) or numbers.is_null().all():
             held = f"values such as '{ranges[0]}'" if len(ranges) else "no numbers"
@@ -77,16 +82,36 @@ def _values(samples: pl.DataFrame, columns: dict[str, str], term: str) -> _Value
                 f"--by '{term}' has bins, but {name} holds {held}. Give each sample one number, "
                 f"or make a slice of each value with --by {name}."
             )
-        return _binned(values, numbers, _edges(term, name, edges))
-    if not (colon or len(ranges)) and _is_measured(samples, columns[key], values, numbers):
+        bins = _edges(term, name, edges)
+    elif not (colon or len(ranges)) and _is_measured(samples, columns[key], values, numbers):
         known = numbers.drop_nulls().to_numpy()
         quartiles = np.quantile(known, (0.25, 0.5, 0.75), method="higher")
         second = np.unique(known)[1]  # An edge at the least value would make an empty bin.
-        return _binned(values, numbers, np.unique(np.maximum(quartiles, second)).tolist())
+        bins = np.unique(np.maximum(quartiles, second)).tolist()
+    if bins and checked:
+        _refuse_markers(name, numbers, bins if colon else [])
+    if bins:
+        return _binned(values, numbers, bins)
     # Tables that were joined may spell one number as 1 and as 1.0.
     whole = values.str.replace(r"^(-?\d+)\.0+$", "$1")
     values = whole if whole.n_unique() < values.n_unique() else values
     return values, sorted(values.drop_nulls().unique(), key=natural)
+
+
+def _refuse_markers(name: str, numbers: pl.Series, edges: Sequence[float]) -> None:
+    """An age of -1 or 999 is no age. An edge of the user's may set it apart."""
+    known = np.unique(numbers.drop_nulls().to_numpy())
+    if len(known) < 3:
+        return
+    for marker, real in (known[:2], known[:-3:-1]):
+        is_odd = marker < 0 <= real or 0 < 2 * real < marker
+        apart = any(min(marker, real) < edge <= max(marker, real) for edge in edges)
+        if marker in _MARKERS and is_odd and not apart:
+            raise InputError(
+                f"--by {name} would put the value {marker:g} into a range, though it may mean "
+                f"unknown. Empty those cells, or give it a slice of its own with an edge at "
+                f"{max(marker, 0):g}, as in --by {name}:{max(marker, 0):g}."
+            )
 
 
 def _is_measured(samples: pl.DataFrame, column: str, values: pl.Series, numbers: pl.Series) -> bool:

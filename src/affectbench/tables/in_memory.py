@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping, Sequence, Set
-from itertools import chain, pairwise
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +93,7 @@ def _holds_scores(rows: Sequence[Any]) -> bool:
         return False
     if (kinds := set(map(type, chain.from_iterable(rows)))) != {int}:
         return kinds <= {int, float, bool}
-    return any(len(set(row)) < len(row) or set(row) == {0, 1} for row in rows)
+    return any(len(set(row)) < len(row) for row in rows) or all({*row} == {0, 1} for row in rows)
 
 
 def _spread(where: Path, name: str, cells: list[Any], classes: Sequence[str]) -> Columns:
@@ -109,7 +109,13 @@ def _spread(where: Path, name: str, cells: list[Any], classes: Sequence[str]) ->
         )
     if not _holds_scores(filled):
         return {name: cells}
-    if (width := len(filled[0])) != len(classes):
+    width, is_marked = len(filled[0]), all(set(row) == {0, 1} for row in filled)
+    if is_marked and width == 2 and "pred" in name and type(filled[0][0]) is int:
+        raise InputError(
+            f"{where}: the pairs in '{name}' may be rankings, or a mark per class. Give one class "
+            "per sample, as with topk(2).indices[:, 0] or argmax(1)."
+        )
+    if width != len(classes):
         named = f"{len(classes)} classes are named" if classes else "no classes are named"
         raise InputError(
             f"{where}: '{name}' has {width} numbers per sample, and {named}. Name them in the "
@@ -119,16 +125,26 @@ def _spread(where: Path, name: str, cells: list[Any], classes: Sequence[str]) ->
     return {f"{name}_{one}": column for one, column in zip(classes, columns, strict=True)}
 
 
+def _refuse_misaligned(where: Path, columns: Columns) -> None:
+    """Columns are paired by position, which must not contradict the labels that pandas gave."""
+    series = ((name, one) for name, one in columns.items() if hasattr(one, "reindex_like"))
+    labels = [(name, list(one.index)) for name, one in series]
+    if any(index and isinstance(index[0], str) for _, index in labels):  # They may be the ids.
+        ids = (name for name in ("id", "key", "path") if hasattr(columns.get(name), "__iter__"))
+        labels += [(name, list(map(str, columns[name]))) for name in ids]
+    for (first, a), (second, b) in combinations(labels, 2):
+        # A Series made of an array counts its rows, and says nothing of a sample drawn from others.
+        is_counted = list(range(len(a))) in (a, b)
+        if a != b and (set(a) == set(b) or not (is_counted or set(a).isdisjoint(b))):
+            raise InputError(
+                f"{where}: '{first}' and '{second}' have one index in two orders. Put them into "
+                "one DataFrame, which aligns them, or give .to_numpy() to pair them by position."
+            )
+
+
 def table_of(where: Path, columns: Columns, classes: Sequence[str]) -> Table:
     """`where` names the table in messages. Rows count from 0, as they do in Python."""
-    series = {name: one for name, one in columns.items() if hasattr(one, "reindex_like")}
-    for first, second in pairwise(series):
-        a, b = series[first].index, series[second].index
-        if not a.equals(b) and set(a) == set(b):
-            raise InputError(
-                f"{where}: the Series '{first}' and '{second}' have one index in two orders. Put "
-                "them into one DataFrame, which aligns them."
-            )
+    _refuse_misaligned(where, columns)
     cells: Columns = {}
     lengths = {}
     for name, values in columns.items():
@@ -185,6 +201,8 @@ def read_arrays(path: Path) -> Columns:
 def names_in(column: Any) -> list[str]:
     """An array of class names as a list."""
     listed = _plain(column)
+    if isinstance(listed, Mapping) and all(isinstance(name, str) for name in listed):
+        listed = {_plain(code): name for name, code in listed.items()}  # A `class_to_idx`.
     if isinstance(listed, Mapping) and set(listed) == set(range(len(listed))):
         listed = [listed[code] for code in range(len(listed))]
     if not isinstance(listed, str | list | tuple | range):

@@ -18,7 +18,7 @@ from affectbench.core.action_units import (
     unit_number,
 )
 from affectbench.core.errors import InputError, some
-from affectbench.core.kinds import AnswerKind, Roles
+from affectbench.core.kinds import CHECKED, AnswerKind, Roles
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
@@ -27,8 +27,8 @@ from affectbench.kinds.action_units import breakdowns, decisions, files
 from affectbench.kinds.action_units import gold as unit_gold
 from affectbench.kinds.labels import Labels, class_rules
 from affectbench.kinds.labels.sections import per_class
+from affectbench.predictions.columns import Question
 from affectbench.predictions.file import PredictionsFile
-from affectbench.predictions.rivals import Question
 from affectbench.predictions.score_columns import Family
 from affectbench.reporting.document import Block, Table
 from affectbench.scoring.answers import Answers, Decisions
@@ -49,6 +49,7 @@ class ActionUnits(AnswerKind):
     answer_roles: ClassVar[Roles] = Labels.answer_roles
     gives_probabilities = True
     objective = "affectbench.kinds.action_units.objective:UnitObjective"
+    options = ("threshold", "absent_classes")
 
     def has_gold(self, gold: GoldTable) -> bool:
         return bool(gold.columns.keys() & {"gold", "aus"} or unit_gold.unit_columns(gold))
@@ -70,7 +71,9 @@ class ActionUnits(AnswerKind):
                 f"{location}: no gold face has any action unit. Check the gold column."
             )
         texts_only = "aus" not in gold.columns and "reference" in gold.columns
-        return {"action_units": units} if units and not texts_only else None
+        # A paper's coders looked for its units alone. A user's lists leave none out.
+        rules = {**CHECKED, "other_units_absent": benchmark.action_units is None}
+        return {"action_units": units, **rules} if units and not texts_only else None
 
     def outputs(self, protocol: ProtocolRecord) -> tuple[str, ...]:
         return () if protocol.classes else tuple(map(unit_name, protocol.action_units))
@@ -115,7 +118,11 @@ class ActionUnits(AnswerKind):
     def questions(
         self, file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
     ) -> Iterable[Question]:
-        return [files.question(file, truth, protocol)] if "aus" in truth else ()
+        return (
+            [files.question(file, truth, protocol)]
+            if "aus" in truth and not protocol.classes
+            else ()
+        )
 
     def decide(self, answers: Answers, so_far: Decisions) -> Decisions:
         return decisions.decide(answers, *answers.scores(self), so_far)

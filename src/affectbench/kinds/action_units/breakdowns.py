@@ -37,9 +37,8 @@ def _floor(joined: JoinedRun) -> Subset:
     coded = outcomes.au_gold[joined.samples["aus"].is_not_null().to_numpy()] == PRESENT
     commonest = commonest_units([frozenset(compress(units, face)) for face in coded.tolist()])
     always = np.broadcast_to([unit in commonest for unit in units], outcomes.au_gold.shape)
-    constant = replace(
-        outcomes, arrays={**outcomes.arrays, "au_predicted": always, "au_cited": always}
-    )
+    arrays = {"au_gold": outcomes.au_gold, "au_predicted": always, "au_cited": always}
+    constant = replace(outcomes, arrays=arrays)
     metrics = [metric for metric in joined.metrics if metric.needs in ("au_predicted", "au_cited")]
     found = {metric.key: estimate(metric, [constant], joined.design) for metric in metrics}
     name = "always AU" + "+".join(map(str, sorted(commonest)))
@@ -57,7 +56,7 @@ def warnings(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             f"No test sample has {some(absent, 10)}. In AU F1 such a unit is "
             f"{result.choices['absent_classes']}, or is 0 if the model names it."
         )
-        yield Notice("absent-aus", message)
+        yield Notice("absent-classes", message)
     lacking = [name for name in result.per_au if name not in record.model.classes]
     if lacking and record.model.classes and not result.classes:
         yield Notice("model-lacks-class", f"The model can never answer {some(lacking, 10)}.")
@@ -66,7 +65,7 @@ def warnings(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             f"Units count as present from {record.scoring.threshold:g}. The score holds only if "
             "that threshold was chosen without the test set."
         )
-        yield Notice("own-threshold", message)
+        yield Notice("own-threshold", message, "note")
     own, floor = result.metrics.get("au_f1"), result.floor
     if own and floor and "au_f1" in floor.metrics and own.value <= floor.metrics["au_f1"].value:
         message = (

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from affectbench.core.action_units import format_units, parse_units, unit_name
 from affectbench.core.errors import InputError
+from affectbench.core.kinds import is_checked
 from affectbench.kinds.action_units.metrics import UNKNOWN
 from affectbench.metrics.base import Floats
 from affectbench.scoring.answers import Answers, Decisions, each_text, in_order, score_matrix
@@ -44,11 +45,14 @@ def decide(
         cited = each_text(rows["answer"], cited_in)
         listed = listed.zip_with(listed.is_not_null() | rows["scores"].is_not_null(), cited)
         so_far = so_far.adding(au_cited=unit_table(cited, units))
+        if answers.protocol.settings.get("other_units_absent"):
+            so_far = so_far.adding(au_invented=_invented(cited, rows, units))
     predicted, answered = unit_table(listed, units), listed.is_not_null()
     output = so_far.output if has_classes else "action units"
     if not has_classes and (scored := scores.is_not_null()).any():
         matrix = score_matrix(scores, len(names))
-        threshold = _threshold(matrix, answers)
+        threshold, are_logits = _threshold(matrix, answers)
+        matrix = (1 + np.tanh(matrix / 2)) / 2 if are_logits else matrix  # The sigmoid.
         above = in_order(matrix, names, [unit_name(unit) for unit in units]) >= threshold
         predicted = np.where(answered.to_numpy()[:, None], predicted, above)
         answered, output = answered | scored, f"AU scores, present from {threshold:g}"
@@ -57,15 +61,29 @@ def decide(
     return replace(decided, output=output)
 
 
-def _threshold(scores: Floats, answers: Answers) -> float:
-    if answers.options.threshold is not None:
-        return answers.options.threshold
-    if answers.model.output == "logits":
-        return 0.0
+def _invented(cited: pl.Series, rows: pl.DataFrame, units: Sequence[int]) -> NDArray[np.int64]:
+    """How many units each text cites that no gold face has, and that its coders looked for."""
+    named = {unit for cell in cited.drop_nulls().unique() for unit in parse_units(cell)}
+    table = unit_table(cited, others := sorted(named - set(units))).astype(bool)
+    if "unknown_aus" in rows.columns:
+        table &= ~unit_table(rows["unknown_aus"], others).astype(bool)
+    counts: NDArray[np.int64] = table.sum(axis=1) * rows["aus"].is_not_null().to_numpy()
+    return counts
+
+
+def _threshold(scores: Floats, answers: Answers) -> tuple[float, bool]:
+    """The threshold, and whether the scores need a sigmoid before they meet it."""
+    own, logits = answers.options.threshold, answers.model.output == "logits"
+    if logits and not is_checked(answers.protocol):
+        return own or 0.0, False
     given = scores[np.isfinite(scores)]
-    if given.min() < 0 or given.max() > 1:
+    within = given.min() >= 0 and given.max() <= 1
+    if own is None and not (logits or within):
         raise InputError(
             f"The AU scores of {answers.model.name} run from {given.min():g} to {given.max():g}, "
-            "so they are no probabilities. Say from which score a unit is present with --threshold."
+            "so they are no probabilities. Head logits as in AU1_logit, or say from which score a "
+            "unit is present with --threshold."
         )
-    return DEFAULT_THRESHOLD
+    if own is not None and logits and not 0 < own < 1:
+        raise InputError(f"--threshold is a probability, also for logits, and can't be {own:g}.")
+    return DEFAULT_THRESHOLD if own is None else own, logits and not within

@@ -10,8 +10,8 @@ from affectbench.core.action_units import format_units, parse_units, unit_name, 
 from affectbench.datasets.unit_lists import unit_lists
 from affectbench.kinds.action_units.decisions import DEFAULT_THRESHOLD, unit_table
 from affectbench.parsers import read_units
+from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
-from affectbench.predictions.rivals import Question, Rows
 from affectbench.predictions.score_columns import Family
 from affectbench.scoring.answers import each_text
 from affectbench.store.record import ProtocolRecord
@@ -55,10 +55,9 @@ def question(file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecor
         return found
 
     return Question(
-        "aus" if "aus" in file.columns else "gold",
-        ("answer",) if protocol.classes else ("prediction", SCORES_ROLE, "answer"),
+        ("prediction", SCORES_ROLE, "answer"),
         unit_table(truth["aus"], scored) & known,
-        lambda cell: len(cell) < 100 and bool(_UNIT_LIST.search(cell)),
+        lambda cell: cell == "none" or bool(_UNIT_LIST.search(cell)),
         lambda cells: unit_table(each_text(cells, _listed), scored) & known,
-        None if protocol.classes else present,
+        present,
     )

@@ -1,16 +1,16 @@
 """Gold action units in a user's table: a list per row, or a column per unit."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 
 import polars as pl
 
-from affectbench.core.action_units import format_units, unit_number
-from affectbench.core.errors import some
-from affectbench.core.notices import Notice
+from affectbench.core.action_units import FACS_NAMES, format_units, unit_number
+from affectbench.core.errors import InputError
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.unit_lists import unit_lists
+from affectbench.predictions.score_columns import SAYS_PREDICTED, gold_marks
 from affectbench.tables.table import Table
 
 _UNKNOWN_CODE = 9
@@ -21,9 +21,9 @@ _SPELLED_CODES = {"true": "1", "false": "0", "na": None, "n/a": None, "nan": Non
 
 
 def unit_columns(gold: GoldTable) -> dict[int, str]:
-    """In a predictions file, such columns are the model's scores."""
-    headers = gold.table.headers if gold.is_manifest else ()
-    return {number: key for key in headers if (number := unit_number(key))}
+    """In a predictions file a bare `AU1` is the model's score, and the gold is `gold_AU1`."""
+    keys = {key: key for key in gold.table.headers} if gold.is_manifest else gold_marks(gold.table)
+    return {number: key for word, key in keys.items() if (number := unit_number(word))}
 
 
 def claim_columns(gold: GoldTable, *, optional: bool) -> None:
@@ -56,21 +56,24 @@ def read(gold: GoldTable, *, optional: bool) -> dict[str, pl.Series]:
         raise table.lacks("gold", "with a list of action units, nor columns such as AU12")
     codes = _codes(table, per_unit)
     gold.also_read["gold units"] = list(per_unit.values())
-    gold.notices.extend(_warnings(table, codes))
+    if gold.is_manifest:
+        _refuse_unread(table, per_unit)
+    # Nobody looked for a unit without a column, so a text that cites it has not invented it.
+    uncoded = FACS_NAMES.keys() - codes.keys()
     rows = list(zip(*codes.values(), strict=True))
 
-    def listed(code: int) -> pl.Series:
-        marked = ([n for n, cell in zip(codes, row, strict=True) if cell == code] for row in rows)
-        return pl.Series(map(format_units, marked), dtype=pl.String)
+    def listed(code: int, also: Set[int] = frozenset()) -> pl.Series:
+        marked = ({n for n, cell in zip(codes, row, strict=True) if cell == code} for row in rows)
+        return pl.Series([format_units(units | also) for units in marked], dtype=pl.String)
 
-    return {"aus": listed(1), "unknown_aus": listed(_UNKNOWN_CODE)}
+    return {"aus": listed(1), "unknown_aus": listed(_UNKNOWN_CODE, uncoded)}
 
 
 def _codes(table: Table, columns: Mapping[int, str]) -> dict[int, pl.Series]:
     """1 is present, 0 absent, and 9 or empty unknown."""
     cells = [table.text(key).str.to_lowercase().replace(_SPELLED_CODES) for key in columns.values()]
     table = replace(table, frame=pl.DataFrame(cells))
-    codes = {number: table.numbers(key).fill_null(_UNKNOWN_CODE) for number, key in columns.items()}
+    codes = {number: table.numbers(key) for number, key in columns.items()}
     for values in codes.values():
         table.refuse(
             ~values.is_in([0.0, 1.0, float(_UNKNOWN_CODE)]),
@@ -79,21 +82,24 @@ def _codes(table: Table, columns: Mapping[int, str]) -> dict[int, pl.Series]:
                 "for absent and 9 for unknown; turn intensities into these first."
             ),
         )
-    return codes
+        if not (values == 0).any():  # No false alarm could count.
+            table.refuse(
+                values.is_null(),
+                lambda _, key=values.name: (  # type: ignore[misc]
+                    f"'{table.headers[key]}' is empty, and never 0. Write 0 where the unit is "
+                    "absent, and 9 where it is unknown."
+                ),
+            )
+    return {number: values.fill_null(_UNKNOWN_CODE) for number, values in codes.items()}
 
 
-def _warnings(table: Table, codes: Mapping[int, pl.Series]) -> Iterator[Notice]:
-    named = ((header, _NAMES_A_UNIT.search(key)) for key, header in table.headers.items())
-    if unread := [header for header, unit in named if unit and int(unit[1]) not in codes]:
-        message = (
-            f"These columns of {table.path.name} were not read as gold: {some(unread)}. To score "
-            "such a unit, head its column as in AU12."
-        )
-        yield Notice("other-gold-column", message)
-    cells = {cell for values in codes.values() for cell in values.unique()}
-    if _UNKNOWN_CODE in cells and 0 not in cells:
-        message = (
-            f"{table.path.name} marks no unit as absent, so no false alarm can count. An empty "
-            "cell means unknown: write 0 for an absent unit."
-        )
-        yield Notice("no-absent-aus", message)
+def _refuse_unread(table: Table, read: Mapping[int, str]) -> None:
+    for key, header in table.headers.items():
+        unit = _NAMES_A_UNIT.search(key)
+        if unit and int(unit[1]) not in read and not SAYS_PREDICTED.search(key):
+            cells = table.text(key).drop_nulls()
+            if cells.is_in(["0", "1", "9", "0.0", "1.0"]).all():
+                raise InputError(
+                    f"{table.path}: '{header}' looks like the gold of one more unit. Head it "
+                    f"AU{unit[1]}, or remove it."
+                )

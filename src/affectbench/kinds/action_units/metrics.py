@@ -1,6 +1,7 @@
 """Metrics of a set of action units per sample. One that is unknown in the gold counts nowhere.
 
 The arrays `au_gold`, `au_predicted` and `au_cited` (those that the text names) are samples × units.
+`au_invented` counts the further units that a text cites.
 """
 
 import numpy as np
@@ -29,7 +30,10 @@ def au_counts(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
 
 
 def _citation_counts(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
-    return _counts(outcomes, outcomes.au_cited, unit, units)
+    counts = _counts(outcomes, outcomes.au_cited, unit, units)
+    if outcomes.au_invented is not None:  # Only the sum of the citations is used.
+        counts[:, -1] += np.bincount(unit, outcomes.au_invented, units)
+    return counts
 
 
 def _share_of_cited(counts: Floats, outcomes: Outcomes) -> Floats:

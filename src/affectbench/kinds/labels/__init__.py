@@ -10,7 +10,7 @@ import polars as pl
 from affectbench.benchmarks.base import Benchmark
 from affectbench.core.emotions import as_code, resolve
 from affectbench.core.errors import InputError, some
-from affectbench.core.kinds import AnswerKind, Roles
+from affectbench.core.kinds import CHECKED, AnswerKind, Roles, is_checked
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
@@ -20,11 +20,11 @@ from affectbench.datasets.manifest import GOLD_HEADERS, PREDICTION_HEADERS
 from affectbench.datasets.passed_over import other_gold
 from affectbench.kinds.labels import breakdowns, checks, files, sections
 from affectbench.kinds.labels.decisions import decide, decisions_of, extra_classes
-from affectbench.kinds.labels.gold import alike_classes, found_classes
+from affectbench.kinds.labels.gold import found_classes, one_hot, one_hot_columns
 from affectbench.kinds.labels.words import ClassWords
 from affectbench.metrics.base import NO_CLASS
+from affectbench.predictions.columns import Question
 from affectbench.predictions.file import PredictionsFile
-from affectbench.predictions.rivals import Question
 from affectbench.predictions.score_columns import Family
 from affectbench.reporting.document import Block, Table
 from affectbench.scoring.answers import Answers, Decisions, each_text
@@ -59,10 +59,16 @@ class Labels(AnswerKind):
     answer_roles: ClassVar[Roles] = {"prediction": PREDICTION_HEADERS}
     takes_rest = gives_probabilities = True
     objective = "affectbench.kinds.labels.objective:ClassObjective"
+    options = ("extra_classes", "absent_classes", "class_words", "ap")
+
+    def has_gold(self, gold: GoldTable) -> bool:
+        return "gold" in gold.columns or bool(one_hot_columns(gold))
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
         table, column = gold.table, gold.columns.get("gold")
         optional = gold.is_optional(self)
+        if column is None and (marks := one_hot_columns(gold)):
+            table, column = table.with_columns({"gold": one_hot(table, marks)}), "gold"
         if column is None:
             if optional:
                 return {}
@@ -77,9 +83,11 @@ class Labels(AnswerKind):
     def settle(
         self, benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str
     ) -> dict[str, Any] | None:
+        # A paper leaves classes out on purpose. A user's data merely lacks them.
+        rules = CHECKED | ({"extra_classes": "wrong"} if benchmark.takes_own_data else {})
         if benchmark.classes is None:
-            classes = found_classes(gold["gold"], location)
-            return {"classes": classes} if classes else None
+            classes = found_classes(gold["gold"], location, options.codes.values())
+            return {"classes": classes, **rules} if classes else None
         unknown = gold.filter(~pl.col("gold").is_in(benchmark.classes))
         for sample_id, label in unknown.select("id", "gold").head(1).iter_rows():
             raise InputError(
@@ -87,10 +95,7 @@ class Labels(AnswerKind):
                 f"{benchmark.id} ({', '.join(benchmark.classes)}). Rename or remove it, or use "
                 "custom/emotion."
             )
-        return {"classes": benchmark.classes}
-
-    def check_gold(self, benchmark: Benchmark, gold: pl.DataFrame) -> Iterable[Notice]:
-        return alike_classes(gold["gold"]) if benchmark.classes is None else ()
+        return {"classes": benchmark.classes, **rules}
 
     def outputs(self, protocol: ProtocolRecord) -> tuple[str, ...]:
         return protocol.classes
@@ -140,7 +145,8 @@ class Labels(AnswerKind):
             classes,
             names,
             output=answers.model.output,
-            extra_classes=options.extra_classes,
+            extra_classes=options.extra_classes or answers.protocol.settings.get("extra_classes"),
+            checked=is_checked(answers.protocol),
             absent_classes=options.absent_classes,
         ).adding(**so_far.outcomes.arrays)
 

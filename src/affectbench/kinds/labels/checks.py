@@ -9,22 +9,25 @@ import numpy as np
 from affectbench.core.errors import counted, some
 from affectbench.core.notices import Notice
 from affectbench.kinds.labels.decisions import decisions_of
-from affectbench.metrics.base import NO_CLASS, sum_by
+from affectbench.metrics.base import NO_CLASS, Indices, sum_by
 from affectbench.metrics.intervals import estimate
-from affectbench.scoring.joined import JoinedRun, decided
+from affectbench.predictions.file import NAMES
+from affectbench.scoring.clips import CLIP_COLUMN
+from affectbench.scoring.joined import JoinedRun, codes, decided
 from affectbench.scoring.result import Result
 from affectbench.scoring.wording import shown
 
 _SUSPICIOUS_GAIN = 0.05
 _SIGMAS_BEYOND_CHANCE = 3
 _SIGMAS_OF_LUCK = 2
+_NEARLY_ALL = 0.8
 
 
 def warnings(joined: JoinedRun, result: Result) -> list[Notice]:
     labelled = (
         () if joined.samples["gold"].has_nulls() else (_class_order, _majority, _class_coverage)
     )
-    checks = (*labelled, _decisions, _masked, _raw_scores, _without_scores)
+    checks = (*labelled, _decisions, _masked, _without_scores)
     return [notice for check in checks for notice in check(joined, result)]
 
 
@@ -32,6 +35,7 @@ def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     """Would renaming the model's outputs score far higher? It is reported, never applied."""
     decisions = decisions_of(joined)[0]
     outputs, classes = decisions.model_classes, result.classes
+    in_words = decisions.output == "text" or joined.run.record.model.output == NAMES
     answered = decisions.top_choice != NO_CLASS
     gold = decisions.outcomes.gold[answered]
     counts = sum_by(decisions.top_choice[answered], len(outputs), gold, len(classes))
@@ -47,9 +51,15 @@ def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         preferred[pair] += 0.5 / len(outputs)  # Among equal orders, stay near the declared one.
     best = set(zip(*map(list, linear_sum_assignment(preferred, maximize=True)), strict=True))
     best_hits = sum(counts[pair] for pair in best)
-    chance = _SIGMAS_BEYOND_CHANCE * math.sqrt(sum(counts[pair] for pair in best ^ declared))
+    gains = np.zeros(counts.shape)
+    for pair in best ^ declared:
+        gains[pair] = 1 if pair in best else -1
+    by_block = np.bincount(_blocks(joined)[answered], gains[decisions.top_choice[answered], gold])
+    chance = _SIGMAS_BEYOND_CHANCE * math.sqrt(np.square(by_block).sum())
     # A weak model that merely favours the wrong class gains too, but not beyond a constant answer.
-    if best_hits - hits >= max(least_gain, chance) and best_hits > counts.sum(axis=0).max():
+    # Words have no order, so only a renaming that makes them nearly all right is suspect.
+    floor = max(counts.sum(axis=0).max(), _NEARLY_ALL * result.samples * in_words)
+    if best_hits - hits >= max(least_gain, chance) and best_hits > floor:
         moves = [f"'{outputs[row]}' as {classes[to]}" for row, to in sorted(best - declared)]
         yield Notice(
             "class-order",
@@ -57,6 +67,13 @@ def _class_order(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             f"{hits / result.samples:.1%} to {best_hits / result.samples:.1%}. Check the order of "
             "its classes; the score uses the declared one.",
         )
+
+
+def _blocks(joined: JoinedRun) -> Indices:
+    """What tends to be right or wrong together: a clip's frames, or one person's one class."""
+    if CLIP_COLUMN in joined.samples.columns and not joined.samples[CLIP_COLUMN].has_nulls():
+        return codes(joined.samples[CLIP_COLUMN])
+    return joined.design.group * len(joined.outcomes[0].classes) + joined.outcomes[0].gold
 
 
 def _majority(joined: JoinedRun, result: Result) -> Iterator[Notice]:
@@ -111,12 +128,13 @@ def _decisions(joined: JoinedRun, result: Result) -> Iterator[Notice]:
             f"{counted(result.ties, 'sample')} had tied top scores, and went to the first such "
             "class in the benchmark's order."
         )
-        yield Notice("ties", message, "note" if result.ties < 0.01 * result.samples else "warning")
+        yield Notice("ties", message, "note")
     if overruled := sum(decisions.overruled_scores for decisions in decisions_of(joined)):
         yield Notice(
             "prediction-against-scores",
             f"In {counted(overruled, 'row')} the prediction is not the class with the top score. "
-            "The prediction counts; check the order of the score columns.",
+            "The prediction counts.",
+            "note",
         )
 
 
@@ -143,33 +161,18 @@ def _masked(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         f"lacks, so its next choice counts. {metric.label} is {shown(metric.key, own.value)}, and "
         f"{shown(metric.key, without.value if without else None)} with --extra-classes wrong."
     )
-    if 2 * len(tops) > answers and record.data.options.get("detect", "") is None:
-        message += " If the pictures are not face crops, add --detect viola-jones."
     yield Notice("masked-answers", message, "note" if len(tops) < 0.01 * answers else "warning")
-
-
-def _raw_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    scores = joined.outcomes[0].scores
-    undeclared = joined.run.record.model.output is None and joined.decisions[0].output == "scores"
-    if undeclared and scores is not None and (scores[np.isfinite(scores)] < 0).any():
-        yield Notice(
-            "raw-scores",
-            "Some scores are negative, and mAP ranks them as they are. If they are logits, say so "
-            "to get the mAP of their softmax: head the columns as in logit_happy, or give the "
-            "model output = 'logits'.",
-        )
 
 
 def _without_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     record = joined.run.record
     # A benchmark lists its paper's metrics first. Elsewhere mAP is an extra that nobody misses.
     wanted = "map" in record.protocol.metrics[: None if record.scoring.ap else 2]
-    if wanted and any(outcomes.scores is None for outcomes in joined.outcomes):
-        some_have = joined.run.predictions["scores"].is_not_null().any()
-        yield Notice(
-            "no-map",
-            "There is no mAP: it ranks the samples by each class's score, and "
-            f"{'some of ' if some_have else ''}these predictions only name a class. Give a score "
-            "for every class to get it.",
-            "note",
+    stored = "map" in record.protocol.metrics and joined.run.predictions["scores"].count()
+    if (wanted or stored) and any(outcomes.scores is None for outcomes in joined.outcomes):
+        message = (
+            "There is no mAP: it ranks the samples by each class's score, so all of them need "
+            "probabilities or declared logits. Head such columns as in logit_happy, or give the "
+            "model output = 'logits'."
         )
+        yield Notice("no-map", message, "note")

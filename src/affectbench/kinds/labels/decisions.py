@@ -8,13 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError
-from affectbench.core.probabilities import could_be_probabilities
+from affectbench.core.probabilities import (
+    are_plainly_probabilities,
+    could_be_probabilities,
+    sum_to,
+)
 from affectbench.metrics.base import NO_CLASS, Floats, Indices, Outcomes
 from affectbench.scoring.answers import Decisions, in_order, score_matrix
 from affectbench.scoring.joined import JoinedRun
-
-# Scores rounded to two decimals still count as probabilities.
-_ROUNDING_PER_CLASS = 0.0051
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +55,16 @@ def decide(
     output: str | None = None,
     extra_classes: str | None = None,
     absent_classes: str | None = None,
+    checked: bool = True,
 ) -> ClassDecisions:
-    """`rows` has the gold beside a journal's columns, with scores in the model's class order."""
+    """`rows` has the gold beside a journal's columns, with scores in the model's class order.
+
+    With `checked`, what the scores are goes by their values where those leave no doubt.
+    """
     scored = rows["scores"].is_not_null().to_numpy()
+    raw = score_matrix(rows["scores"], len(model_classes))
+    if checked and len(model_classes) > 1:
+        scored = scored & raw.any(axis=1)  # A row of zeros is a placeholder, and no answer.
     named = rows["label"].is_not_null().to_numpy()
     failed = ~(scored | named)
     policy = extra_classes or ("mask" if scored.any() else "wrong")
@@ -70,7 +78,9 @@ def decide(
     scores = confidence = None
     ties = overruled = 0
     if scored.any():
-        raw = score_matrix(rows["scores"], len(model_classes))
+        if checked and output == "logits" and are_plainly_probabilities(raw[scored]):
+            output = "probabilities"
+        ranks = not checked or output in ("logits", "scores") or _are_comparable(raw[scored])
         if output == "probabilities" and not could_be_probabilities(raw):
             output = "scores"
         output = output or ("probabilities" if _are_probabilities(raw[scored]) else "scores")
@@ -85,7 +95,7 @@ def decide(
         rivals = own if policy == "mask" else raw
         ties = int(np.sum(by_score & valid & ((rivals == best_score[:, None]).sum(axis=1) > 1)))
         predicted = np.where(by_score, np.where(valid, best, NO_CLASS), predicted)
-        if (scored | failed).all():
+        if ranks and (scored | failed).all():
             scores = own
             if output != "scores":
                 lost_mass = policy == "mask" and not set(model_classes) <= set(classes)
@@ -120,9 +130,14 @@ def decide(
 
 
 def _are_probabilities(scores: Floats) -> bool:
-    given = np.where(np.isneginf(scores), 0.0, scores)
-    near_one = np.abs(given.sum(axis=1) - 1) <= _ROUNDING_PER_CLASS * scores.shape[1]
-    return bool(near_one.all() and (given >= 0).all())
+    return sum_to(np.where(np.isneginf(scores), 0.0, scores), 1)
+
+
+def _are_comparable(scores: Floats) -> bool:
+    """Whether undeclared scores rank samples. Logits don't: each row has a level of its own."""
+    if scores.max() <= 0:
+        return sum_to(np.exp(scores), 1)
+    return could_be_probabilities(scores) or sum_to(np.nan_to_num(scores, neginf=0), 100)
 
 
 def _weights(scores: Floats, among: Floats, output: str) -> Floats:

@@ -8,12 +8,13 @@ import polars as pl
 
 from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
 from affectbench.core.errors import InputError, some
+from affectbench.kinds.labels.decisions import positions
 from affectbench.kinds.labels.words import ClassWords
 from affectbench.parsers import read_label
+from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
-from affectbench.predictions.rivals import Question, Rows, as_rows
-from affectbench.predictions.score_columns import Family, with_like_headers
-from affectbench.scoring.answers import each_text
+from affectbench.predictions.score_columns import Family, completed
+from affectbench.scoring.answers import each_text, in_order
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.table import column_key
 
@@ -43,8 +44,7 @@ def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
                 f"{table.path} has no score column for {name}, but one named "
                 f"'{table.headers[near]}'. Correct the header."
             )
-    # Beside p_anger and p_fear, p_pain is a class too, and may be the model's answer.
-    found = [with_like_headers(family, others) for family in found]
+    found = [completed(file.table, family, others, file.named.get(SCORES_ROLE)) for family in found]
     return [f for f in found if len(f.columns) > 1 or (f.is_usual and len(usual) > 1)]
 
 
@@ -78,7 +78,7 @@ def labels(file: PredictionsFile, protocol: ProtocolRecord) -> pl.Series:
     found = table.convert(cells, lambda cell: _first_class(cell, codes, classes)).replace("", None)
     counted = ClassWords.of(file.scoring, classes).in_names(found)
     outside = found.is_not_null() & ~counted.is_in(classes).fill_null(False)
-    if 2 * int(outside.sum()) > len(table) and not file.score_columns(protocol).columns:
+    if 2 * int(outside.sum()) > len(table) and not file.scores.columns:
         raise table.error(
             outside.arg_true()[0],
             f"most predictions ({some(found.filter(outside).unique(maintain_order=True))}) are not "
@@ -97,16 +97,27 @@ def question(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...
         except ValueError:
             return None
 
+    def marked(names: pl.Series) -> Rows:
+        """A column per class, and a last one for any other answer."""
+        rows: Rows = np.eye(len(classes) + 1, dtype=bool)[positions(names, classes)]
+        return rows
+
+    def read(cell: str) -> str | None:
+        return named(cell) or read_label(cell, classes)
+
     def top(family: Family) -> Rows:
+        """Each tied class, and beside an extra class the best that masking would leave."""
         scores = np.nan_to_num(family.numbers(file.table).to_numpy(), nan=-np.inf)
-        names = np.array(list(family.columns), object)[scores.argmax(axis=1)]
-        return np.where(scores.max(axis=1) > -np.inf, names, "")[:, None]
+        own = in_order(scores, list(family.columns), classes)
+        best, given = own.max(axis=1), np.nan_to_num(scores, neginf=0).any(axis=1)
+        rows = (own == best[:, None]) & given[:, None]
+        return np.column_stack([rows, ~given | (best < scores.max(axis=1))])
 
     return Question(
-        "gold",
         ("prediction", SCORES_ROLE, "answer"),
-        as_rows(truth["gold"]),
-        lambda cell: named(cell) is not None,
-        lambda cells: as_rows(each_text(cells, lambda c: named(c) or read_label(c, classes))),
+        marked(truth["gold"]),
+        lambda cell: (read(cell) if " " in cell else named(cell)) in classes,
+        lambda cells: marked(each_text(cells, read)),
         top,
+        agree=lambda first, second: np.any(first & second, axis=1),
     )

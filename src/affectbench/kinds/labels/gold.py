@@ -1,48 +1,55 @@
-"""The classes that a user's gold names, and warnings about them."""
+"""The classes that a user's gold names."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from affectbench.core import limits
-from affectbench.core.emotions import is_emotion, spellings
+from affectbench.core.emotions import canonical, is_emotion, spellings
 from affectbench.core.errors import InputError, counted, some
-from affectbench.core.notices import Notice
+from affectbench.datasets.gold import GoldTable
+from affectbench.predictions.score_columns import gold_marks
+from affectbench.tables.table import Table
 
 _RARE_SHARE = 0.05
+_LONG_NAME = 6
 
 
-def found_classes(labels: pl.Series, location: str) -> tuple[str, ...]:
-    """The classes of a benchmark whose gold names them."""
-    classes = tuple(labels.drop_nulls().unique().sort())
-    if len(classes) > limits.CLASSES:
+def one_hot_columns(gold: GoldTable) -> dict[str, str]:
+    """Columns such as `gold_anger`, by their class."""
+    known = {*gold.options.codes.values(), *(gold.classes or ())}
+    marks = {canonical(word): key for word, key in gold_marks(gold.table).items()}
+    return marks if sum(name in known or is_emotion(name) for name in marks) > 1 else {}
+
+
+def one_hot(table: Table, columns: Mapping[str, str]) -> pl.Series:
+    marks = pl.DataFrame({name: table.numbers(key) for name, key in columns.items()}).to_numpy()
+    table.refuse(
+        pl.Series(((marks == 1).sum(axis=1) != 1) | ((marks != 0).sum(axis=1) != 1)),
+        lambda _: "the gold needs 1 for one class and 0 for the others, or a 'gold' column.",
+    )
+    return pl.Series(list(columns)).gather(marks.argmax(axis=1))
+
+
+def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -> tuple[str, ...]:
+    """The classes of a benchmark whose gold names them. A `declared` one is no slip of the keys."""
+    counts = Counter(labels.drop_nulls().sort())
+    if len(counts) > limits.CLASSES:
         raise InputError(
-            f"{location} has {len(classes):,} different gold labels ({some(classes, 3)}), over the "
+            f"{location} has {len(counts):,} different gold labels ({some(counts, 3)}), over the "
             f"limit of {limits.CLASSES:,} classes. Name the column that holds the class with "
             "--column gold=HEADER."
         )
-    return classes
-
-
-def alike_classes(labels: Iterable[str | None]) -> list[Notice]:
-    """Classes that look like a slip of the keys: near another's name, or alone among emotions."""
-    counts = Counter(label for label in labels if label)
-    among_emotions = 2 * sum(map(is_emotion, counts)) > len(counts)
-    found = []
-    for name, count in counts.items():
-        if is_emotion(name):
-            continue
-        near = [other for other in counts if _is_slip(name, other, count / counts[other])]
-        if near or (among_emotions and count == 1 and counts.total() * _RARE_SHARE >= 1):
-            beside = f" beside '{near[0]}'" if near else ""
-            found.append(f"'{name}' ({counted(count, 'sample')}){beside}")
-    message = (
-        f"The gold has the class {some(found, 3)}. If that is a misspelling, correct it: as a "
-        "class of its own it moves every mean over classes."
-    )
-    return [Notice("alike-classes", message)] if found else []
+    for name in (name for name in counts if name not in declared and not is_emotion(name)):
+        for other in (c for c in counts if _is_slip(name, c, counts[name] / counts[c])):
+            raise InputError(
+                f"{location} has the gold label '{name}' for {counted(counts[name], 'sample')}, "
+                f"beside '{other}'. Correct it. If it is a class of its own, list the classes "
+                "with --classes a,b,c."
+            )
+    return tuple(counts)
 
 
 def _is_slip(name: str, other: str, share: float) -> bool:
@@ -53,5 +60,7 @@ def _is_slip(name: str, other: str, share: float) -> bool:
     from rapidfuzz.distance import OSA
 
     distance = min(OSA.distance(name, spelling) for spelling in spellings(other))
-    # A common class must be nearer still: `mad` is not `sad`, nor `unhappy` `happy`.
-    return distance <= 2 if share <= _RARE_SHARE else distance == 1 and name[0] == other[0]
+    # A common or short name must be nearer still: `mad` is not `sad`, nor `unhappy` `happy`.
+    if share <= _RARE_SHARE and len(name) >= _LONG_NAME:
+        return distance <= 2 and not name.startswith("un")
+    return distance == 1 and name[0] == other[0]

@@ -14,8 +14,8 @@ from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
 from affectbench.kinds.labels import class_rules
 from affectbench.kinds.text import verdicts
+from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import PredictionsFile
-from affectbench.predictions.rivals import Question, Rows, as_rows
 from affectbench.scoring.answers import Answers, Decisions, each_text
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
@@ -27,7 +27,7 @@ def _variant(record: RunRecord) -> str:
 
 
 def _letters(cells: pl.Series) -> Rows:
-    return as_rows(cells.str.to_lowercase().str.replace_all(r"\W", ""))
+    return cells.fill_null("").str.to_lowercase().str.replace_all(r"\W", "").to_numpy()[:, None]
 
 
 class Text(AnswerKind):
@@ -35,6 +35,7 @@ class Text(AnswerKind):
     gold_roles: ClassVar[Roles] = {"reference": ("reference", "description")}
     file_gold_roles: ClassVar[Roles] = gold_roles
     gold_suffices = True
+    options = ("rouge",)
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
         if "reference" not in gold.columns:
@@ -63,7 +64,7 @@ class Text(AnswerKind):
         self, file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
     ) -> Iterable[Question]:
         gold = _letters(truth["reference"])
-        return [Question("reference", ("answer",), gold, lambda c: len(c.split()) > 3, _letters)]
+        return [Question(("answer",), gold, lambda c: len(c.split()) > 3, _letters)]
 
     def decide(self, answers: Answers, so_far: Decisions) -> Decisions:
         from affectbench.kinds.text.rouge import rouge_l

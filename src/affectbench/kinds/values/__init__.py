@@ -2,27 +2,31 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.core.kinds import AnswerKind, Roles
+from affectbench.core.errors import InputError
+from affectbench.core.kinds import CHECKED, AnswerKind, Roles
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
-from affectbench.kinds.values.checks import DEFAULT_SCALE, find_notices
+from affectbench.kinds.values.checks import DEFAULT_SCALE, find_notices, scale_doubt
 from affectbench.kinds.values.metrics import DIMENSIONS
 from affectbench.kinds.values.sections import sections
+from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import PredictionsFile
-from affectbench.predictions.rivals import Question, as_numbers
 from affectbench.reporting.document import Block
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
 from affectbench.store.record import ProtocolRecord
+
+_ENOUGH_RATINGS = 8
 
 
 def _headers(*patterns: str) -> dict[str, tuple[str, ...]]:
@@ -49,6 +53,7 @@ class Values(AnswerKind):
     )
     failure_counts = "as the scale's centre"
     objective = "affectbench.kinds.values.objective:ValuesObjective"
+    options = ("scale",)
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
         table, (low, high), found = gold.table, gold.options.scale or DEFAULT_SCALE, {}
@@ -73,7 +78,14 @@ class Values(AnswerKind):
     def settle(
         self, benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str
     ) -> dict[str, Any] | None:
-        return {"scale": list(options.scale or DEFAULT_SCALE)}
+        valence = gold["valence"].drop_nulls().to_numpy()
+        undeclared = benchmark.takes_own_data and not options.scale
+        if undeclared and len(valence) >= _ENOUGH_RATINGS and valence.min() >= 0:
+            raise InputError(
+                f"{location}: no gold valence is negative, so the ratings may run from 0 to 1. "
+                "Declare their range: --scale 0,1 or --scale=-1,1."
+            )
+        return {"scale": list(options.scale or DEFAULT_SCALE), **CHECKED}
 
     def baseline(self, targets: Sequence[Target], names: Sequence[str]) -> Any:
         return [float(np.mean([(t.values or {})[name] for t in targets])) for name in names]
@@ -82,9 +94,17 @@ class Values(AnswerKind):
         self, file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
     ) -> Iterator[Question]:
         for name in DIMENSIONS:
-            header = re.compile(rf"^(?!.*(?:std|sd|var|err|conf)).*(?:{name}|(?:^|_){name[:3]}$)")
-            gold = as_numbers(truth[name])
-            yield Question(f"gold_{name}", (name,), gold, _is_number, as_numbers, header=header)
+            words = rf".*(?:{name}|(?:^|_)(?:{name[:3]}|{name[0]})(?:_|$))"
+            gold = _numbers(truth[name])
+            yield Question(
+                (name,),
+                gold,
+                _is_number,
+                _numbers,
+                agree=_agree,
+                header=re.compile(rf"^(?!.*(?:std|sd|var|err|conf|loss|acc)){words}"),
+                doubt=partial(scale_doubt, gold, _scale(protocol)),
+            )
 
     def decide(self, answers: Answers, so_far: Decisions) -> Decisions:
         """The arrays hold distances from the scale's centre, so a failed sample is at 0."""
@@ -113,6 +133,17 @@ class Values(AnswerKind):
 
     def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
         return sections(joined, _scale(joined.run.record.protocol))
+
+
+def _numbers(cells: pl.Series) -> Rows:
+    numbers = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    return numbers.to_numpy()[:, None]
+
+
+def _agree(first: Rows, second: Rows) -> Rows:
+    """Up to the rounding of the coarser one, which may be a copy of the other."""
+    whole = (d for d in range(4) for one in (first, second) if np.allclose(one, one.round(d)))
+    return np.isclose(first, second, 0, 0.51 / 10 ** next(whole, 4), equal_nan=True)[:, 0]
 
 
 def _is_number(cell: str) -> bool:

@@ -3,60 +3,72 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from affectbench.core.errors import counted
+from affectbench.core.errors import InputError, counted
+from affectbench.core.kinds import is_checked
 from affectbench.core.notices import Notice
 from affectbench.kinds.values import metrics
-from affectbench.metrics.base import Outcomes
+from affectbench.metrics.base import Floats, Outcomes
 from affectbench.scoring.joined import JoinedRun
 
 DEFAULT_SCALE = (-1.0, 1.0)
 # An unbounded network overshoots a little. Beyond this share of the scale, it is on another one.
 _OVERSHOOT = 0.25
+_OUTLIERS = 0.1
 _SUSPICIOUS_GAIN = 0.2
 _FEWEST_SAMPLES_TO_JUDGE = 30
 
 
 def find_notices(joined: JoinedRun, scale: tuple[float, float]) -> Iterator[Notice]:
-    outcomes, span = joined.outcomes[0], "{:g} to {:g}".format(*scale)
-    if problem := _other_scale(outcomes, scale[1] - scale[0]):
-        message = (
-            f"{problem} the scale, {span}. Answers are scored as they are: if the model uses "
-            "another scale, convert them to the gold's."
-        )
-        yield Notice("other-scale", message)
-    if joined.run.record.model.selection and scale != DEFAULT_SCALE:
+    record, outcomes = joined.run.record, joined.outcomes[0]
+    given, half = outcomes.values_predicted, (scale[1] - scale[0]) / 2
+    span, beyond = "{:g} to {:g}".format(*scale), _beyond(given, half).any(axis=1)
+    remedy = "If the model uses another scale, convert its answers to the gold's."
+    if is_checked(record.protocol) and beyond.mean() > 0.5 and not record.model.trained_here:
+        raise InputError(f"Most answers of {record.model.name} lie far outside {span}. {remedy}")
+    if beyond.any():
+        message = f"The answers for {counted(int(beyond.sum()), 'sample')} lie far outside {span}."
+        yield Notice("other-scale", f"{message} {remedy}")
+    elif r := _shifted(outcomes):
+        message = f"The answers follow the gold (r = {r:.2f}), but are shifted or shrunk on {span}."
+        yield Notice("other-scale", f"{message} {remedy}")
+    if record.model.selection and scale != DEFAULT_SCALE:
         message = (
             f"The model was trained on ratings from {span}. A new network answers near 0 and is "
             "slow to get that far: convert the gold to -1 to 1, which leaves CCC as it is."
         )
-        yield Notice("training-scale", message)
-    valence = outcomes.values_gold[:, 0]
-    if len(valence) >= _FEWEST_SAMPLES_TO_JUDGE and valence.min() * valence.max() >= 0:
-        message = (
-            f"All gold valence lies on one side of the centre of {span}, so SAGR says little. If "
-            "the ratings have another scale, declare it with --scale LOW,HIGH."
-        )
-        yield Notice("one-sided-gold", message)
+        yield Notice("training-scale", message, "note")
     yield from _exchanged(joined)
 
 
-def _other_scale(outcomes: Outcomes, width: float) -> str | None:
-    given, gold = (2 * v / width for v in (outcomes.values_predicted, outcomes.values_gold))
-    if beyond := int((np.abs(given) > 1 + 2 * _OVERSHOOT).any(axis=1).sum()):
-        return f"The answers for {counted(beyond, 'sample')} lie far outside"
-    if len(gold) < _FEWEST_SAMPLES_TO_JUDGE:
+def _beyond(distances: Floats, half: float) -> NDArray[np.bool_]:
+    return np.abs(distances) > half * (1 + 2 * _OVERSHOOT)
+
+
+def scale_doubt(gold: Floats, scale: tuple[float, float], answers: Floats) -> str | None:
+    """Why a file's answers in one dimension seem to be on another scale than its gold."""
+    given, centre, half = answers[np.isfinite(answers)], sum(scale) / 2, (scale[1] - scale[0]) / 2
+    if not len(given):
         return None
-    upper = given.min() >= 0 and np.ptp(given, axis=0).min() > _OVERSHOOT
-    if upper and np.mean(gold < 0) > _OVERSHOOT:
-        return "Every answer lies in the upper half of"
+    is_other = _beyond(given - centre, half).mean() > _OUTLIERS
+    if len(given) >= _FEWEST_SAMPLES_TO_JUDGE and np.ptp(given) > 0.5:
+        from_zero = scale[0] < 0 <= given.min() and np.mean(gold < 0) > _OVERSHOOT
+        is_other |= from_zero or (half > 1 and not _beyond(given, 1).any())
+    message = (
+        f"runs from {given.min():.3g} to {given.max():.3g}, and the gold's scale from "
+        f"{scale[0]:g} to {scale[1]:g}. Convert the answers to that scale"
+    )
+    return message if is_other else None
+
+
+def _shifted(outcomes: Outcomes) -> float | None:
+    """The correlation, if a least-squares line from the answers to the gold would gain much."""
+    if len(outcomes) < _FEWEST_SAMPLES_TO_JUDGE:
+        return None
     r = (metrics.PEARSON_VALENCE.value(outcomes) + metrics.PEARSON_AROUSAL.value(outcomes)) / 2
-    # A least-squares line from the answers to the gold would have this CCC.
-    if r > 3 / np.sqrt(len(gold)) and (
-        metrics.CCC.value(outcomes) < 2 * r**2 / (1 + r**2) - _SUSPICIOUS_GAIN
-    ):
-        return f"The answers follow the gold (r = {r:.2f}), but are shifted or shrunk on"
-    return None
+    gain = 2 * r**2 / (1 + r**2) - metrics.CCC.value(outcomes)
+    return r if r > 3 / np.sqrt(len(outcomes)) and gain > _SUSPICIOUS_GAIN else None
 
 
 def _exchanged(joined: JoinedRun) -> Iterator[Notice]:
@@ -66,7 +78,7 @@ def _exchanged(joined: JoinedRun) -> Iterator[Notice]:
         return
     fit = np.corrcoef(both.T)[:2, 2:]
     declared, crossed = np.trace(fit) / 2, np.trace(fit[::-1]) / 2
-    if crossed > max(declared, 0) + max(_SUSPICIOUS_GAIN, 3 / np.sqrt(len(gold))):
+    if crossed > max(declared, 0) + max(_SUSPICIOUS_GAIN, 3 / np.sqrt(joined.design.groups)):
         yield Notice(
             "class-order",
             f"Exchanging the model's valence and arousal would raise their mean correlation with "

@@ -1,0 +1,281 @@
+"""Which of a file's columns is the prediction: found by content, and then chosen by one rule."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from affectbench.core.errors import InputError, counted
+from affectbench.core.notices import Notice
+from affectbench.predictions.file import ROLES, SCORES_ROLE, PredictionsFile
+from affectbench.predictions.score_columns import (
+    MAY_BE_GOLD,
+    SAYS_GOLD,
+    SAYS_PREDICTED,
+    Family,
+    named_family,
+)
+from affectbench.scoring.checks import MANY_SAMPLES
+from affectbench.store.record import ProtocolRecord
+from affectbench.tables.candidates import choose
+
+_INPUT_HEADER = re.compile(r"question|prompt|instruction|query|system|problem|option|choice")
+_OUTPUT_HEADER = re.compile(r"(?:model_)?(?:answer|response|output|completion|reply)")
+# A file's name or a nested object may hold a class's name, and is no answer.
+_NO_ANSWER = r"\.\w{3,4}$|^\[?\{'"
+_ROWS_LOOKED_AT = 200
+_FEW_SAMPLES = 10
+
+# A row of values per row of the file.
+Rows = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    """One kind of answer: its gold, and how to read it out of a column or a family of scores.
+
+    Any of `roles` can hold it. With `header`, only columns whose keys match are candidates. `agree`
+    marks the rows in which two readings give one answer. `doubt` says what is amiss with answers
+    that the user has not vouched for.
+    """
+
+    roles: tuple[str, ...]
+    gold: Rows
+    looks_like: Callable[[str], bool]
+    from_cells: Callable[[pl.Series], Rows]
+    from_scores: Callable[[Family], Rows] | None = None
+    agree: Callable[[Rows, Rows], Any] = lambda first, second: (first == second).all(axis=1)
+    header: re.Pattern[str] | None = None
+    doubt: Callable[[Rows], str | None] = lambda answers: None
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """A column by its key, or a family of scores by its pattern."""
+
+    file: PredictionsFile
+    question: Question
+    key: str
+    family: Family | None = None
+
+    @property
+    def name(self) -> str:
+        return self.key if self.family else self.file.table.headers[self.key]
+
+    @property
+    def role(self) -> str:
+        roles, own = self.question.roles, {key: role for role, key in self.file.columns.items()}
+        if self.family:
+            return SCORES_ROLE
+        if own.get(self.key) in roles:
+            return own[self.key]
+        return "answer" if "answer" in roles and self.key in ROLES["answer"] else roles[0]
+
+    @property
+    def flag(self) -> str:
+        name = self.name if self.name.isidentifier() else f"'{self.name}'"
+        return f"--column {self.role}={name}"
+
+    @property
+    def is_usual(self) -> bool:
+        return self.family.is_usual if self.family else self.key in self.file.roles[self.role]
+
+    @property
+    def is_sure(self) -> bool:
+        """Others call their gold `answer`, `valence` or `happy`, but nobody calls it `pred`."""
+        return self.is_usual and (self.key != "*" if self.family else "pred" in self.key)
+
+    @property
+    def tells(self) -> bool:
+        return self.is_usual or bool(SAYS_PREDICTED.search(self.key))
+
+    @cached_property
+    def is_filled(self) -> bool:
+        keys = self.family.columns.values() if self.family else [self.key]
+        return any(self.file.table.text(key).count() for key in keys)
+
+    @cached_property
+    def answers(self) -> Rows:
+        if self.family and self.question.from_scores:
+            return self.question.from_scores(self.family)
+        return self.question.from_cells(self.file.table.text(self.key))
+
+    @cached_property
+    def is_gold(self) -> bool:
+        return bool(self.question.agree(self.answers, self.question.gold).all())
+
+    def repeats(self, other: "_Candidate") -> bool:
+        if self is other or self.family or other.family:
+            return bool(self.question.agree(self.answers, other.answers).all())
+        return np.array_equal(self.answers, other.answers, self.answers.dtype == float)
+
+
+def _holds(file: PredictionsFile, key: str, question: Question) -> bool:
+    """Whether most of a column's first cells could be answers."""
+    cells = replace(file.table, frame=file.table.frame[:_ROWS_LOOKED_AT, [key]]).text(key)
+    if not len(cells := cells.drop_nulls()) or _INPUT_HEADER.search(key):
+        return False
+    if not question.header:
+        if _OUTPUT_HEADER.fullmatch(key) or cells.str.contains(_NO_ANSWER).all():
+            return bool(_OUTPUT_HEADER.fullmatch(key))
+        # Numbers may be codes, but so may a column of genders or of folds.
+        named = any(words.search(key) for words in (SAYS_PREDICTED, SAYS_GOLD, MAY_BE_GOLD))
+        if not (named or cells.cast(pl.Float64, strict=False).has_nulls()):
+            return False
+    return 2 * sum(map(question.looks_like, cells)) >= len(cells)
+
+
+def _columns(file: PredictionsFile, question: Question) -> Iterator[_Candidate]:
+    """The columns under the question's roles, and then the free ones that hold such answers."""
+    own = [file.columns[role] for role in question.roles if role in file.columns]
+    taken = {key for role, key in file.columns.items() if role != "prediction"}
+    free = [] if file.tool else [key for key in file.table.headers if key not in {*taken, *own}]
+    fitting = (k for k in free if not question.header or question.header.search(k))
+    for key in (*own, *(key for key in fitting if _holds(file, key, question))):
+        yield _Candidate(file, question, key)
+
+
+def _choose(file: PredictionsFile, found: list[_Candidate]) -> _Candidate | None:
+    """`found` has the likeliest first."""
+    if len(found) > 1:
+        # A copy of the gold is no prediction, if its own name or another's bears that out.
+        is_told = any(one.tells and not one.is_gold for one in found)
+        doubtful = [c for c in found if (is_told or MAY_BE_GOLD.search(c.key)) and not c.is_sure]
+        found = [one for one in found if not (one in doubtful and one.is_gold)]
+    by_name = {one.name: one for one in found}
+    sure = [one.name for one in found if one.is_sure]
+    # A stated prediction outranks scores, which may have been thresholded or smoothed since.
+    sure = [name for name in sure if not by_name[name].family] or sure
+    flags = " or ".join(one.flag for one in found[:4] if not sure or one.name in sure)
+    name = choose(
+        by_name,
+        where=file.table.path,
+        role="the prediction",
+        flag=flags,
+        sure=sure,
+        same=lambda first, second: by_name[first].repeats(by_name[second]),
+    )
+    return by_name[name] if name else None
+
+
+def _refuse_gold_as_prediction(used: _Candidate, found: list[_Candidate]) -> None:
+    """A model may be right every time, but seldom is where other answers stand beside its own."""
+    file, question, rows = used.file, used.question, len(used.question.gold)
+    others = [one for one in found if one is not used and one.tells and rows >= MANY_SAMPLES]
+    if question.header and not used.is_sure and rows >= _FEW_SAMPLES:
+        free = (key for key in file.table.headers if key not in file.columns.values())
+        others += [_Candidate(file, question, k) for k in free if _holds(file, k, question)]
+    others = [one for one in others if not one.is_gold]
+    if (others or not used.tells) and used.is_gold:
+        raise InputError(
+            f"{file.table.path}: '{used.name}' would be read as the prediction, but equals the "
+            f"gold in all {counted(rows, 'row')}. Name the prediction, as in "
+            f"{(others or [used])[0].flag}."
+        )
+
+
+def _refuse_other_gold(used: _Candidate, found: list[_Candidate]) -> None:
+    """In a file that brings its own gold, `label` may be the prediction, or one gold of two."""
+    file, key = used.file, used.file.columns.get("gold")
+    if key in (None, "gold") or "gold" in file.named or "prediction" not in used.question.roles:
+        return
+    is_sure, name = bool(SAYS_GOLD.search(key)), file.table.headers[key]
+    rivals = [
+        one.name
+        for one in found
+        if SAYS_GOLD.search(one.key) or not (is_sure or one.tells or one.family)
+        if not one.is_gold and (not one.repeats(used) or (one is used and not file.named))
+    ]
+    flag = "--column gold=HEADER"
+    choose([name, *rivals], where=file.table.path, role="the gold", flag=flag)
+    if not is_sure and used.family and len(file.table) >= _FEW_SAMPLES and used.is_gold:
+        raise InputError(
+            f"{file.table.path}: '{name}' is the top score in every row, so it may be the "
+            f"prediction. Name the gold with {flag}, or give --data."
+        )
+
+
+def _with_scores(used: _Candidate, families: list[_Candidate]) -> PredictionsFile:
+    """Scores count only if they give the prediction's own answers. Others may be the votes."""
+    file = used.file
+    for one in families:
+        if SCORES_ROLE in file.named or (used.role != "answer" and one.repeats(used)):
+            return replace(file, scores=one.family or file.scores)
+    for one in (one for one in families if one.is_usual and one.is_filled):
+        rows = int((~used.question.agree(one.answers, used.answers)).sum())
+        message = (
+            f"In {counted(rows, 'row')} the prediction is not what the scores '{one.name}' give, "
+            f"so they were left out. To use both, give {used.flag} {one.flag}."
+        )
+        notice = Notice("prediction-against-scores", message, "note")
+        return replace(file, notices=[*file.notices, notice]) if rows and not used.family else file
+    return file
+
+
+def _settled(
+    file: PredictionsFile,
+    question: Question,
+    families: list[Family],
+    own_gold: bool,
+    is_rated: bool,
+) -> PredictionsFile:
+    families = families if SCORES_ROLE in question.roles else []
+    if SCORES_ROLE in file.named and SCORES_ROLE in question.roles:
+        families = [named_family(file.table, families, file.named[SCORES_ROLE])]
+    unlike_gold = (f for f in families if not f.holds_gold or SCORES_ROLE in file.named)
+    scores = [_Candidate(file, question, family.pattern, family) for family in unlike_gold]
+    in_family = {key for family in families for key in family.columns.values()}
+    columns = [one for one in _columns(file, question) if one.key not in in_family]
+    found = [one for one in columns if not SAYS_GOLD.search(one.key) or one.role in file.named]
+    found = sorted([*found, *scores], key=lambda one: (one.role == "answer", not one.tells))
+    named = [
+        one
+        for one in found
+        if one.role in file.named and (one.family or one.key == file.columns.get(one.role))
+        if not (is_rated and one.role == "answer" and len(question.roles) > 1)
+    ]
+    filled = [one for one in found if one.is_filled]
+    # With --data, a file's `label` is as often the prediction as the gold.
+    label = None if own_gold or "gold" in file.named else file.columns.get("gold")
+    if label and not SAYS_GOLD.search(label) and "prediction" in question.roles:
+        filled = filled or [_Candidate(file, question, label)]
+    else:
+        label = None
+    if not (used := next(iter(named), None) or _choose(file, filled or found[:1])):
+        return file
+    if not named:
+        _refuse_gold_as_prediction(used, filled)
+        if problem := question.doubt(used.answers):
+            raise InputError(
+                f"{file.table.path}: '{used.name}' {problem}, or confirm them with {used.flag}."
+            )
+    if own_gold:
+        _refuse_other_gold(used, columns)
+    roles = {role: key for role, key in file.columns.items() if key != used.key}
+    if label and _Candidate(file, question, label).repeats(used):
+        roles.pop("gold", None)
+    if "prediction" in question.roles:
+        roles.pop("prediction", None)
+    # Raw text stands in for an empty prediction, which a copy of the gold must not.
+    text = next((one for one in columns if one.key == roles.get("answer")), None)
+    if text and not (file.tool or is_rated or "answer" in file.named) and text.is_gold:
+        del roles["answer"]
+    roles |= {} if used.family else {used.role: used.key}
+    return replace(_with_scores(used, scores), columns=roles)
+
+
+def settle_columns(
+    file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord, *, own_gold: bool
+) -> PredictionsFile:
+    """The file with its prediction and its scores chosen. `truth` has each row's sample."""
+    families = file.families(protocol)
+    questions = [q for kind in protocol.answer_kinds for q in kind.questions(file, truth, protocol)]
+    # A text that is rated comes first, as the other kinds may read their answers out of it.
+    for question in sorted(questions, key=lambda question: question.roles != ("answer",)):
+        file = _settled(file, question, families, own_gold, bool(protocol.rouge))
+    return file
