@@ -92,11 +92,6 @@ def find_pose(pixels: Pixels, box: Box | None = None, face: Box | None = None) -
     return None
 
 
-def follow(last: Pose | None, pixels: Pixels, box: Box | None = None) -> Pose | None:
-    """The pose in a video's next frame. The detector runs only when the person is lost."""
-    return (last and pose_in(pixels, last.ahead, box)) or find_pose(pixels, box)
-
-
 def _holds(box: Box | None, point: Floats) -> bool:
     return box is None or bool(box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3])
 
