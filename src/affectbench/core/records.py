@@ -1,6 +1,6 @@
 """A data set as the harness sees it: ids, labels and paths. Models see `Sample` instead."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -94,6 +94,7 @@ class Dataset:
     """A user's copy of a data set. `packaging` names the layout that it came in.
 
     `read_training` gives training records that are too many to read unless a model trains.
+    `steps` maps words of the packaging to the inputs without which that step never runs.
     """
 
     name: str
@@ -103,6 +104,15 @@ class Dataset:
     cropped: bool = True
     notices: tuple[Notice, ...] = ()
     read_training: Callable[[], list[Record]] | None = None
+    steps: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def packaging_for(self, inputs: Collection[str] | None) -> str:
+        """Without the steps that never run for a model that reads only these."""
+        text = self.packaging
+        for step, needed_by in self.steps.items():
+            if inputs is not None and set(inputs).isdisjoint(needed_by):
+                text = text.replace(step, "")
+        return text
 
     def with_training(self) -> "Dataset":
         if not self.read_training:

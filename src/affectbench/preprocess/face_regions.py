@@ -200,12 +200,12 @@ def with_face_regions(dataset: Dataset, options: DataOptions) -> Dataset:
         records.append(replace(record, inputs={"image": _Crop(face), "landmarks": marks}))
         boxes.add("given boxes" if face.box else "detected boxes" if face.finds_box else "whole")
         points.add("mean" if not detects else "given" if face.points else "detected")
-    named = [" or ".join(sorted(boxes)).replace("whole", "whole pictures")]
-    named.append(f"{' or '.join(sorted(points))} landmarks")
+    cut = " or ".join(sorted(boxes)).replace("whole", "whole pictures")
+    marked = f", {' or '.join(sorted(points))} landmarks"
     by = f" ({detector.description})" if batches else ""
-    return replace(
-        dataset, records=records, packaging=f"{dataset.packaging}, {', '.join(named)}{by}"
-    )
+    steps = {marked if "detected boxes" in boxes else marked + by: ("landmarks",)}
+    packaging = f"{dataset.packaging}, {cut}{marked}{by}"
+    return replace(dataset, records=records, packaging=packaging, steps=steps)
 
 
 def _face_of(record: Record, location: str, detects: bool, all_scenes: bool, by: str) -> _Face:
