@@ -1,4 +1,4 @@
-"""Cross-domain runs compare methods only where source, backbone and selection rule are shared."""
+"""What must be shared before a score stands beside another method's."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,15 @@ def conditions(record: RunRecord) -> dict[str, str]:
         "backbone": model.choices.get("backbone", "unnamed"),
         "selection rule": (model.selection or "last") if trained else "none",
     }
+
+
+def other_rule(record: RunRecord, metric: str) -> str | None:
+    """Why this run's options make the metric another one than a paper's."""
+    if metric == "map" and record.scoring.ap not in (None, "step"):
+        return "the form of average precision is not the benchmark's"
+    if metric != "accuracy" and record.scoring.absent_classes == "zero":
+        return "the rule for absent classes is not the benchmark's"
+    return None
 
 
 def unfair(first: RunRecord, second: RunRecord) -> Iterator[str]:
