@@ -113,8 +113,9 @@ def test_a_models_class_order_leaves_dfews_gold_alone(first, tmp_path):
 
 def test_a_mean_over_absent_or_lopsided_folds_says_so(tmp_path):
     rows = ["id,prediction,gold", *(f"{c.id},{c.looks},{c.label}" for c in DFEW_CLIPS)]
-    pooled = cli_json("score", "video/dfew", write(tmp_path / "own.csv", rows))
-    assert "pooled" in notice(pooled, "no-folds")
+    own = "score", "video/dfew", write(tmp_path / "own.csv", rows)
+    assert "--aggregation pooled" in refusal(*own)
+    pooled = cli_json(*own, "--aggregation", "pooled")
     assert "too narrow" in notice(pooled, "gold-unchecked")
     words, first = scoring("dfew", tmp_path), DFEW_CLIPS[0].part
     kept = [DFEW_CLIPS[0], *(clip for clip in DFEW_CLIPS if clip.part != first)]

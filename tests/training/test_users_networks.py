@@ -271,4 +271,4 @@ def test_the_emotiefflib_wrapper_names_classes_and_drops_other_outputs(
     model = f"{EXAMPLES / 'emotiefflib_wrapper.py'}:EmotiEff"
     result = cli_json(*evaluation(model, drawn_faces, tmp_path / "run"))
     assert result["per_class"]["fear"]["predicted"] == result["samples"]
-    assert result["choices"]["extra_classes"] == "mask (contempt)"
+    assert result["choices"]["extra_classes"] == "wrong (contempt)"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import chdir
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import polars as pl
@@ -82,7 +82,8 @@ class Decider:
         if self._check_logits and any(answer.scores for answer in answers):
             self._check_logits = False
             if are_plainly_probabilities(self._reader.class_scores(answers)):
-                say(f"Warning: {NOT_LOGITS}")  # Once, as there is no result to warn in.
+                say(f"Note: {NOT_LOGITS}")  # Once, as there is no result to hold it.
+                self._record = replace(self._record, output="probabilities")
         rows = predictions_frame(0, zip(ids, answers, strict=True))
         rows = rows.with_columns(gold=pl.lit(classes[0] if classes else None, pl.String))
         outcomes = decide_answers(rows, self._protocol, self._record, ScoringOptions()).outcomes
