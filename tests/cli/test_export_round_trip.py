@@ -24,7 +24,7 @@ def round_trip(data, out, *flags):
             answer = row["path"] and shown_class(np.asarray(Image.open(out / row["path"])))
             writer.writerow(row | {"prediction": answer})
     result = cli_json(*shlex.split(shown.splitlines()[-1])[1:])
-    assert "folds-differ" not in codes(result)
+    assert "split-differs" not in codes(result)
     return result
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 _SLACK = 0.01
 NOT_LOGITS = (
     'The model declares output = "logits", and its scores look like probabilities. They are read '
-    'as logits. If the model ends in a softmax or a sigmoid, declare output = "probabilities".'
+    'as such. If the model ends in a softmax or a sigmoid, declare output = "probabilities".'
 )
 
 

@@ -201,7 +201,7 @@ def test_other_folds_in_a_predictions_file_do_not_pass_for_leaving_a_subject_out
     task = task_of("gemep-loso", write_gemep(data))
     rows = [f"{record.id},fear,{number % 2}" for number, record in enumerate(task.test)]
     file = write_lines(data.parent / "mine.csv", "id,prediction,fold", *rows)
-    assert "folds-differ" in codes(cli_json("score", "emersk/gemep-loso", file, "--data", data))
+    assert "split-differs" in codes(cli_json("score", "emersk/gemep-loso", file, "--data", data))
 
 
 def test_the_overlapping_split_keeps_the_parts_of_a_file_together(data):
