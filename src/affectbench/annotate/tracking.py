@@ -27,7 +27,8 @@ _NO_MATCH = 1e6
 
 
 def _thumbnail(pixels: Pixels, side: int) -> Floats:
-    return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BOX)) / 255
+    small = Image.fromarray(pixels).resize((side, side), Image.Resampling.BOX)
+    return np.asarray(np.asarray(small) / 255)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ def gap_between(
 
     A plain t interval would find a gap whenever a small side happens to make no mistake.
     """
+    if not metric.smooth:
+        return None
     cells = Design(np.zeros_like(groups), groups).cells(metric.most_units)
     values, margins, shares = [], [], list[Floats]()
     for rows in sides:
