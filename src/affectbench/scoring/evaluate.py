@@ -18,6 +18,7 @@ from affectbench.scoring import breakdowns, clips, secondary_scores
 from affectbench.scoring.absent_plugins import stored_result
 from affectbench.scoring.answers import DEFAULT_PARSER, FAILURES
 from affectbench.scoring.checks import find_notices
+from affectbench.scoring.comparability import other_rule
 from affectbench.scoring.gaps import slice_gaps
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result
@@ -199,6 +200,7 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     for figure in protocol.published:
         selection = None if figure.oracle == result.oracle else _OTHER_SELECTION[figure.oracle]
         reason = (not result.perturbation and figure.caveat) or next(iter(reasons), selection)
+        reason = reason or other_rule(joined.run.record, figure.metric)
         figures.append(
             PublishedFigure(
                 figure.method, figure.metric, figure.value, figure.source, reason is None, reason
