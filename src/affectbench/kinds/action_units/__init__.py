@@ -71,8 +71,8 @@ class ActionUnits(AnswerKind):
                 f"{location}: no gold face has any action unit. Check the gold column."
             )
         texts_only = "aus" not in gold.columns and "reference" in gold.columns
-        # A paper's coders looked for its units alone. A user's lists leave none out.
-        rules = {**CHECKED, "other_units_absent": benchmark.action_units is None}
+        are_lists = benchmark.action_units is None and unit_gold.CODED not in gold.columns
+        rules = {**CHECKED, "other_units_absent": are_lists}
         return {"action_units": units, **rules} if units and not texts_only else None
 
     def outputs(self, protocol: ProtocolRecord) -> tuple[str, ...]:

@@ -1,19 +1,22 @@
 """Gold action units in a user's table: a list per row, or a column per unit."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
 
-from affectbench.core.action_units import FACS_NAMES, format_units, unit_number
+from affectbench.core.action_units import format_units, unit_number
 from affectbench.core.errors import InputError
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.unit_lists import unit_lists
 from affectbench.predictions.score_columns import SAYS_PREDICTED, gold_marks
 from affectbench.tables.table import Table
 
+# The units that have a column. Nobody looked for any other, whereas a list leaves none out.
+CODED = "coded_aus"
 _UNKNOWN_CODE = 9
+_ENOUGH_ROWS = 8
 _SURELY_UNITS = re.compile(r"(?i)au\s?\d|\d\s*[+, ]\s*\d")
 _NAMES_A_UNIT = re.compile(r"(?<![a-z])(?:au|ua)_?0*(\d+)")
 # How pandas and R write the cells of a column per unit.
@@ -58,15 +61,14 @@ def read(gold: GoldTable, *, optional: bool) -> dict[str, pl.Series]:
     gold.also_read["gold units"] = list(per_unit.values())
     if gold.is_manifest:
         _refuse_unread(table, per_unit)
-    # Nobody looked for a unit without a column, so a text that cites it has not invented it.
-    uncoded = FACS_NAMES.keys() - codes.keys()
     rows = list(zip(*codes.values(), strict=True))
 
-    def listed(code: int, also: Set[int] = frozenset()) -> pl.Series:
-        marked = ({n for n, cell in zip(codes, row, strict=True) if cell == code} for row in rows)
-        return pl.Series([format_units(units | also) for units in marked], dtype=pl.String)
+    def listed(code: int) -> pl.Series:
+        marked = ([n for n, cell in zip(codes, row, strict=True) if cell == code] for row in rows)
+        return pl.Series(map(format_units, marked), dtype=pl.String)
 
-    return {"aus": listed(1), "unknown_aus": listed(_UNKNOWN_CODE, uncoded)}
+    coded = pl.repeat(format_units(codes), len(table), eager=True)
+    return {"aus": listed(1), "unknown_aus": listed(_UNKNOWN_CODE), CODED: coded}
 
 
 def _codes(table: Table, columns: Mapping[int, str]) -> dict[int, pl.Series]:
@@ -74,6 +76,7 @@ def _codes(table: Table, columns: Mapping[int, str]) -> dict[int, pl.Series]:
     cells = [table.text(key).str.to_lowercase().replace(_SPELLED_CODES) for key in columns.values()]
     table = replace(table, frame=pl.DataFrame(cells))
     codes = {number: table.numbers(key) for number, key in columns.items()}
+    has_zeros = any((values == 0).any() for values in codes.values())
     for values in codes.values():
         table.refuse(
             ~values.is_in([0.0, 1.0, float(_UNKNOWN_CODE)]),
@@ -82,7 +85,8 @@ def _codes(table: Table, columns: Mapping[int, str]) -> dict[int, pl.Series]:
                 "for absent and 9 for unknown; turn intensities into these first."
             ),
         )
-        if not (values == 0).any():  # No false alarm could count.
+        # Without a 0 no false alarm could count. In a few rows, it may lack by chance.
+        if not ((values == 0).any() or (has_zeros and len(table) < _ENOUGH_ROWS)):
             table.refuse(
                 values.is_null(),
                 lambda _, key=values.name: (  # type: ignore[misc]

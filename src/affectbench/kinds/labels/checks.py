@@ -171,8 +171,8 @@ def _without_scores(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     stored = "map" in record.protocol.metrics and joined.run.predictions["scores"].count()
     if (wanted or stored) and any(outcomes.scores is None for outcomes in joined.outcomes):
         message = (
-            "There is no mAP: it ranks the samples by each class's score, so all of them need "
-            "probabilities or declared logits. Head such columns as in logit_happy, or give the "
-            "model output = 'logits'."
+            "There is no mAP: it needs every sample's probabilities or declared logits, and these "
+            "predictions only name a class, or have other scores. Head columns of logits as in "
+            "logit_happy, or give the model output = 'logits'."
         )
         yield Notice("no-map", message, "note")
