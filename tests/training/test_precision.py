@@ -25,7 +25,7 @@ class Mine(TorchClassifier):
     recipe = TorchClassifier.recipe.changed({"epochs": 30, "learning_rate": 0.02, "batch_size": 8})
     def build(self, classes):
         %s
-        layers = nn.Conv2d(3, 16, 1), nn.Conv2d(16, 32, 3, 2, 1), nn.ReLU()
+        layers = nn.Conv2d(3, 16, 1), nn.Conv2d(16, 32, 5, 2, 2), nn.ReLU()
         return nn.Sequential(*layers, Watched(), nn.Linear(128, classes))
 """
 
