@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import look_alikes
 import pytest
-from command_line import cli_json, codes, refusal
+from command_line import refusal
 from look_alikes import FACES, GreyReader
 
 import affectbench
@@ -62,6 +62,4 @@ def test_rows_in_another_order_are_noticed(tmp_path):
     look_alikes.fer2013_csv(tmp_path / "data", shifted)
     look_alikes.ferplus_votes(tmp_path / "data")
     where = ("--data", tmp_path / "data", "--out", tmp_path / "run")
-    assert "rows-misaligned" in codes(
-        cli_json("run", "ferplus/majority", "--model", "majority", *where)
-    )
+    assert "another order" in refusal("run", "ferplus/majority", "--model", "majority", *where)

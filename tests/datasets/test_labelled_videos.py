@@ -86,7 +86,8 @@ def test_a_damaged_cached_face_is_made_again(videos, tmp_path, monkeypatch):
 
 
 def test_folds_keep_a_videos_frames_together(videos, tmp_path):
-    result = cli_json(*evaluation(videos, tmp_path / "run", "--detect", "none", model="majority"))
+    flags = "--detect", "none", "--subjects", "none"
+    result = cli_json(*evaluation(videos, tmp_path / "run", *flags, model="majority"))
     assert [fold["samples"] for fold in result["folds"]] == [3, 3, 3]
 
 
@@ -97,7 +98,7 @@ def test_photos_are_searched_for_faces_only_on_request(london, tmp_path):
         (photo if index > 2 else Image.new("RGB", photo.size)).save(
             tmp_path / "p" / "happy" / f"{index}.png"
         )
-    plain = cli_json(*evaluation(tmp_path / "p", tmp_path / "plain"))
+    plain = cli_json(*evaluation(tmp_path / "p", tmp_path / "plain", "--detect", "none"))
     found = cli_json(*evaluation(tmp_path / "p", tmp_path / "found", "--detect", "viola-jones"))
     assert (plain["samples"], plain["failures"]["no_face"]) == (10, 0)
     assert (found["samples"], found["failures"]["no_face"]) == (10, 3)

@@ -129,3 +129,29 @@ def test_the_suite_runs_only_the_benchmark_whose_data_is_there(tmp_path):
     result = cli_json("run", "gimefive", *words)
     assert [part["benchmark"] for part in result["parts"]] == ["gimefive/raf-db@1"]
     assert "data-absent" in codes(result)
+
+
+def numbered_folders(root, order=RAF_ORDER, first=1, test="test"):
+    for split, name, emotion in FACES:
+        folder = root / (test if split == "test" else split) / str(first + order.index(emotion))
+        save(folder / f"{name}_aligned.jpg", emotion)
+    return "run", "raf-db", "--model", f"{__file__}:ReadsTheShade", "--data", root
+
+
+@pytest.mark.parametrize(("order", "first"), [(RAF_ORDER, 0), (sorted(RAF_ORDER), 1)])
+def test_classes_names_the_codes_of_a_renumbered_copy(tmp_path, order, first):
+    codes = ",".join(f"{code}={name}" for code, name in enumerate(order, first))
+    command = numbered_folders(tmp_path / "data", order, first)
+    result = cli_json(*command, "--classes", codes, "--out", tmp_path / "run")
+    assert (result["correct"], result["samples"]) == (14, 14)
+
+
+def test_classes_is_refused_where_the_release_fixes_the_codes(tmp_path):
+    official(tmp_path / "data")
+    flags = "--data", tmp_path / "data", "--classes", ",".join(RAF_ORDER), "--out", tmp_path / "run"
+    assert "--classes has no effect" in refusal("run", "raf-db", "--model", "majority", *flags)
+
+
+def test_the_test_images_may_lie_in_a_folder_named_valid(tmp_path):
+    result = cli_json(*numbered_folders(tmp_path / "data", test="valid"), "--out", tmp_path / "run")
+    assert (result["correct"], result["samples"]) == (14, 14)

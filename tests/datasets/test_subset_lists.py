@@ -103,3 +103,10 @@ def test_a_wrong_list_is_named(raf_db, tmp_path):
     assert f"{file} names no sample" in refusal(*raf_db, "--subset", file)
     twin = write(tmp_path / "other" / "pose.txt", ["test_0001"])
     assert "have one name" in refusal(*raf_db, "--subset", file, "--subset", twin)
+
+
+@pytest.mark.parametrize("line", ["{} {} {}", "{},{},{}", "['{}', '{}', '{}']"])
+def test_a_list_may_stand_on_one_line(raf_db, tmp_path, line):
+    names = (f"test_{k:04}_aligned.jpg" for k in (4, 5, 9))
+    result = cli_json(*raf_db, "--subset", write(tmp_path / "hard.txt", [line.format(*names)]))
+    assert slices(result, "hard")["listed"] == (3, pytest.approx(2 / 3))

@@ -1,14 +1,13 @@
 import polars as pl
 import pytest
-from command_line import cli_json
-from prediction_files import notice
+from command_line import cli_json, refusal
 
 
 def test_lbp_linear_by_gender_and_ethnicity(london, tmp_path):
     result = cli_json(
         *("run", "custom/emotion", "--model", "lbp-linear", "--data", london / "index.csv"),
         *("--metadata", london / "london_info.csv", "--by", "face_gender", "--by", "face_eth"),
-        *("--out", tmp_path / "run"),
+        *("--detect", "none", "--out", tmp_path / "run"),
     )
     assert (result["samples"], result["interval"]["units"]) == (204, 102)
     assert result["metrics"]["accuracy"]["interval"][0] > 0.5
@@ -28,9 +27,9 @@ def test_different_people_in_one_studio_are_not_near_copies(london):
     assert cli_json("audit", "custom/emotion", "--data", london / "index.csv")["findings"] == []
 
 
-def test_whole_photos_get_a_hint_at_the_detector(london, tmp_path):
-    command = "run", "custom/emotion", "--model", "majority", "--data", london / "index.csv"
-    whole = cli_json(*command, "--limit", "12", "--out", tmp_path / "whole")
-    assert "--detect viola-jones" in notice(whole, "not-face-crops")
-    meant = cli_json(*command, "--limit", "12", "--detect", "none", "--out", tmp_path / "meant")
-    assert notice(meant, "not-face-crops") is None
+def test_whole_photos_are_cropped_for_a_model_of_faces(london, tmp_path, yunet):
+    command = "run", "custom/emotion", "--data", london / "index.csv", "--limit", "12", "--model"
+    auto = cli_json(*command, "compact-fer2013", "--out", tmp_path / "auto")
+    asked = cli_json(*command, "compact-fer2013", "--detect", "yunet", "--out", tmp_path / "asked")
+    assert (auto["metrics"], auto["choices"]) == (asked["metrics"], asked["choices"])
+    assert "--detect yunet" in refusal(*command, "lbp-linear", "--out", tmp_path / "unknown")

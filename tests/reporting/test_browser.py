@@ -35,7 +35,7 @@ def test_the_page_is_offline_inert_and_fits(browser, hostile, trained, leaky, tm
     tab.goto(file.as_uri(), wait_until="networkidle")
     assert requests == [file.as_uri()]
     assert not complaints
-    assert tab.title() == "4 models on custom/emotion@1"
+    assert tab.title() == "4 models on custom/emotion@2"
     assert tab.evaluate("document.scripts.length") == 1
     assert "<script>document.title='ran'</script>" in tab.inner_text("main")
     assert tab.evaluate("document.documentElement.scrollWidth") <= width

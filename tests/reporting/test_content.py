@@ -57,7 +57,7 @@ def test_runs_on_other_samples_get_a_column_of_their_own(three, tmp_path, suffix
     header, weak, _, apart = found.rows[:4]
     assert header == ["Model", "our own data, ranking 1", "our own data, ranking 2"]
     assert (weak[1][:4], weak[2], apart[1], apart[2][:5]) == ("60.0", "–", "–", "100.0")
-    assert "Not ranked with custom/emotion@1, ranking 1: they differ in samples" in found.text
+    assert "Not ranked with custom/emotion@2, ranking 1: they differ in samples" in found.text
     assert "other is better" not in found.text
     assert "other against" not in found.text
 

@@ -1,6 +1,6 @@
 """Pictures that are the same but for encoding, size, brightness or a mirror flip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 
@@ -69,28 +69,35 @@ def _bounding(signatures: Signature, terms: NDArray[np.intp]) -> Signature:
     return np.column_stack([kept, np.sqrt(rest.clip(0))])
 
 
+def similar_tiles(
+    queries: Signature, known: Signature
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Signature]]:
+    """Rows of both and their similarities, in tiles that leave out no near copy."""
+    # Only the mirror-symmetric part, and less of it where there are few pictures to average.
+    usual = known.sum(axis=0) / (len(known) + _PICTURES_TO_TRUST_THE_MEAN) * ~_ODD
+    known = _without_the_usual(known, usual)
+    queries = _without_the_usual(queries, usual)
+    telling = np.argsort(-np.einsum("ij,ij->j", known, known) * ~_ODD)[:_BOUND_TERMS]
+    query_bounds, known_bounds = _bounding(queries, telling), _bounding(known, telling)
+    for top, left in product(range(0, len(queries), _TILE), range(0, len(known), _TILE)):
+        bounds = query_bounds[top : top + _TILE] @ known_bounds[left : left + _TILE].T
+        rows = np.flatnonzero(bounds.max(axis=1) >= _LEAST_BOUND)
+        if len(rows):
+            columns = left + np.flatnonzero(bounds[rows].max(axis=0) >= _LEAST_BOUND)
+            yield top + rows, columns, _similarities(queries[top + rows], known[columns])
+
+
 def near_copies(
     ids: Sequence[str], originals: Sequence[str], signatures: Mapping[str, Signature]
 ) -> dict[str, str]:
     """For each id, the most similar original, if it is similar enough."""
     if not (ids and originals):
         return {}
-    known = np.stack([signatures[original] for original in originals])
-    # Only the mirror-symmetric part, and less of it where there are few pictures to average.
-    usual = known.sum(axis=0) / (len(known) + _PICTURES_TO_TRUST_THE_MEAN) * ~_ODD
-    known = _without_the_usual(known, usual)
-    queries = _without_the_usual(np.stack([signatures[name] for name in ids]), usual)
-    telling = np.argsort(-np.einsum("ij,ij->j", known, known) * ~_ODD)[:_BOUND_TERMS]
-    query_bounds, known_bounds = _bounding(queries, telling), _bounding(known, telling)
     best, nearest = np.zeros(len(ids)), np.zeros(len(ids), int)
-    for top, left in product(range(0, len(ids), _TILE), range(0, len(known), _TILE)):
-        bounds = query_bounds[top : top + _TILE] @ known_bounds[left : left + _TILE].T
-        rows = np.flatnonzero(bounds.max(axis=1) >= _LEAST_BOUND)
-        if len(rows):
-            columns = left + np.flatnonzero(bounds[rows].max(axis=0) >= _LEAST_BOUND)
-            exact = _similarities(queries[rows := top + rows], known[columns])
-            better = exact.max(axis=1) > best[rows]
-            best[rows[better]] = exact[better].max(axis=1)
-            nearest[rows[better]] = columns[exact[better].argmax(axis=1)]
+    stacks = (np.stack([signatures[name] for name in names]) for names in (ids, originals))
+    for rows, columns, exact in similar_tiles(*stacks):
+        better = exact.max(axis=1) > best[rows]
+        best[rows[better]] = exact[better].max(axis=1)
+        nearest[rows[better]] = columns[exact[better].argmax(axis=1)]
     copies: list[int] = np.flatnonzero(best >= LEAST_SIMILARITY).tolist()
     return {ids[row]: originals[nearest[row]] for row in copies}

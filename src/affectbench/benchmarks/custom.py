@@ -92,6 +92,7 @@ def _given_split(dataset: Dataset, options: DataOptions) -> Arrangement:
 
 EMOTION = Benchmark(
     id="custom/emotion",
+    version=2,
     title="Your own class folders or manifest",
     datasets=("custom",),
     classes=None,
@@ -107,7 +108,7 @@ _STREAMS = replace(
     EMOTION,
     variant="streams",
     title="Your own people in pictures or videos, as face, pose, gait and context",
-    version=2,
+    version=3,
     prepare=with_streams,
     on_request=("faces",),
     visible_metadata=SITUATION,

@@ -23,6 +23,7 @@ clip_benchmark = partial(
 
 CUSTOM = clip_benchmark(
     id="custom/micro",
+    version=2,
     title="Your own sheet of clips with onset, apex and offset",
     datasets=("custom-micro",),
     classes=None,

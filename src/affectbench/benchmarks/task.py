@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from affectbench.auditing.copy_groups import with_copies_joined
 from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Arrangement, Benchmark, Counts
 from affectbench.benchmarks.locating import DataPaths, read_dataset
 from affectbench.benchmarks.validation import on_validation
@@ -21,15 +22,20 @@ from affectbench.core.perturbing import Perturbation
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.metadata import join_metadata
-from affectbench.datasets.spelling import alike_names
+from affectbench.datasets.reader import ROOT_UNUSED
+from affectbench.datasets.subjects import names_people, refuse_alike, with_subjects
 from affectbench.datasets.subset_lists import with_subsets
 from affectbench.metrics.catalog import find_metric, scale_of
 from affectbench.store.record import ProtocolRecord
+from affectbench.tables.table import NO_COLUMN
 
 
 @dataclass(frozen=True)
 class Task:
-    """`declared` is the protocol with what the gold settled, such as its classes."""
+    """`declared` is the protocol with what the gold settled, such as its classes.
+
+    `lacks_subjects` says that we parted training from scored samples without knowing the people.
+    """
 
     benchmark: Benchmark
     datasets: Sequence[Dataset]
@@ -41,6 +47,7 @@ class Task:
     options: DataOptions
     notices: tuple[Notice, ...]
     limit: int | None = None
+    lacks_subjects: bool = False
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -63,6 +70,17 @@ class Task:
     def packaging(self) -> str:
         return ", ".join(dataset.packaging for dataset in self.datasets)
 
+    def require_subjects(self) -> None:
+        """For whatever trains on these folds."""
+        if self.lacks_subjects:
+            first = self.datasets[0].records[0]
+            raise InputError(
+                f"{self.datasets[0].location} names no people, so our split could put one person "
+                "on both sides, and the score would be far too high. Add a 'subject' column, or "
+                f"give --subjects REGEX, whose first group is the person in a path such as "
+                f"'{first.path or first.id}'. If no person appears twice, say --subjects none."
+            )
+
     def limited(self, limit: int | None) -> "Task":
         """A seeded sample of the test set. A smaller limit picks a subset of a larger one."""
         if limit is not None and limit < 1:
@@ -80,7 +98,8 @@ class Task:
     def read_with(self, options: DataOptions) -> "Task":
         """For options that differ in their perturbation alone."""
         declared = replace(self.declared, perturbation=str(options.perturbation or "") or None)
-        return replace(self, options=options, declared=declared)
+        own = replace(self.options, perturb=options.perturb)
+        return replace(self, options=own, declared=declared)
 
     def protocol(self) -> ProtocolRecord:
         return replace(
@@ -153,8 +172,10 @@ def load_task(
     needed = [name for name in benchmark.datasets if trains or name not in benchmark.training_only]
     datasets = [read(name, data, options) for name in needed]
     datasets = [dataset.with_training() if trains else dataset for dataset in datasets]
-    records, notices = join_metadata(datasets[0].records, options)
-    datasets[0] = replace(datasets[0], records=records)
+    unused = [n for dataset in datasets for n in dataset.notices if n.code == ROOT_UNUSED]
+    if len(unused) == len(datasets):
+        raise InputError(f"{unused[0].message} Drop it.")
+    datasets[0], notices, lacks_subjects = _with_groups(benchmark, datasets[0], options, trains)
     datasets = [benchmark.prepared(dataset, options) for dataset in datasets]
     notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
@@ -177,10 +198,6 @@ def load_task(
     size = max(arrangement.whole, sum(len(fold.test) for fold in arrangement.folds))
     declared, found = protocol_of(benchmark, gold, options, datasets[0].location, size)
     notices += found
-    if benchmark.takes_own_data:
-        records = [record for dataset in datasets for record in dataset.records]
-        notices += alike_names("group", (record.group for record in records))
-        notices += alike_names("fold", (record.fold for record in records))
     parts = ("test", "train", "validation") if trains else ("test",)
     counts = benchmark.counts if arrangement.counts is None else arrangement.counts
     for part in parts:
@@ -199,7 +216,30 @@ def load_task(
         test_splits=arrangement.test_splits,
         options=options,
         notices=(*notices, *found, *arrangement.notices),
+        lacks_subjects=lacks_subjects,
     )
+
+
+def _with_groups(
+    benchmark: Benchmark, dataset: Dataset, options: DataOptions, trains: bool
+) -> tuple[Dataset, list[Notice], bool]:
+    """With all that a split of ours must keep together, and whether that leaves people unknown."""
+    records, notices = join_metadata(dataset.records, options)
+    given = {record.split or record.fold for record in records} - {None}
+    if options.subjects and not benchmark.takes_own_data and (given or names_people(records)):
+        raise InputError(f"{benchmark.id} has no use for --subjects with this data. Drop it.")
+    records = with_subjects(records, options)
+    if not benchmark.takes_own_data:
+        return replace(dataset, records=records), notices, False
+    people = names_people(records) or options.columns.get("group", NO_COLUMN) != NO_COLUMN
+    refuse_alike("group", (record.group for record in records if people), dataset.location)
+    refuse_alike("fold", (record.fold for record in records), dataset.location)
+    ours = options.scheme not in ("given", "all") if options.scheme else trains and not given
+    ours |= options.on == VALIDATION and "validation" not in given
+    if ours := ours and not benchmark.domains:
+        records, found = with_copies_joined(records, people=people)
+        notices += found
+    return replace(dataset, records=records), notices, ours and not (people or options.subjects)
 
 
 def count_notices(part: str, found: Counts, official: Counts) -> list[Notice]:

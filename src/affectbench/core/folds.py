@@ -112,7 +112,7 @@ def leave_one_group_out(records: Sequence[Record]) -> list[Fold]:
     if len(groups) < 2:
         raise InputError(
             "--split leave-one-group-out needs two groups or more. Give a manifest with a "
-            "'subject' or 'group' column (--column group=NAME maps another header)."
+            "'subject' column, or a pattern that finds the person in each path: --subjects REGEX."
         )
     return _test_each(records, {group: {group} for group in groups})
 

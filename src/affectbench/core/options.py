@@ -14,6 +14,7 @@ from affectbench.core.flags import Options, option
 from affectbench.core.perturbing import Perturbation, perturbations_in
 
 TEST, VALIDATION = "test", "validation"
+NO_SUBJECTS = "none"
 SPLITS = ("given", "holdout", "kfold", "leave-one-group-out", "all")
 DETECTORS = ("viola-jones", "yunet", "mediapipe", "none")
 YUNET_HINT = " --detect yunet also finds faces that are small, turned or tilted."
@@ -34,12 +35,23 @@ def _read_columns(flag: str, entries: Sequence[str]) -> dict[str, str]:
     return {_ROLE_SYNONYMS.get(role.lower(), role.lower()): header for role, header in pairs}
 
 
+def _require_pattern(pattern: str) -> None:
+    try:
+        problem = "" if re.compile(pattern).groups else "it has no group in parentheses"
+    except re.error as error:
+        problem = str(error)
+    if problem:
+        raise InputError(
+            f"--subjects can't use '{pattern}': {problem}. For s01_happy.jpg, write '(s\\d+)_'."
+        )
+
+
 @dataclass(frozen=True)
 class DataOptions(Options):
     """How to read the user's tables, and how to split the user's own data."""
 
     columns: Mapping[str, str] = option(
-        "The column for a role, as in group=actor. Repeatable.",
+        "The column for a role, as in group=actor, or none. Repeatable.",
         "ROLE=HEADER",
         default={},
         name="--column",
@@ -90,6 +102,10 @@ class DataOptions(Options):
         "NAME:SEVERITY",
         syntax=flags.Syntax(list[str], lambda flag, entries: tuple(entries)),
     )
+    subjects: str | None = option(
+        "The person is this pattern's first group in the path. none: no person appears twice.",
+        "REGEX|none",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,6 +117,10 @@ class DataOptions(Options):
             object.__setattr__(self, "scale", (float(ends[0]), float(ends[1])))
         codes_and_files(self.classes)
         perturbations_in(self.perturb or ())
+        if self.subjects_in_paths:
+            _require_pattern(str(self.subjects))
+            if "group" in self.columns:
+                raise InputError("--subjects and --column group both name the people. Drop one.")
         if self.subsets is not None:
             listed = [self.subsets] if isinstance(self.subsets, str | Path) else self.subsets
             object.__setattr__(self, "subsets", tuple(map(str, listed)))
@@ -127,6 +147,10 @@ class DataOptions(Options):
         """Each list under the name of the column that it becomes."""
         files = map(Path, self.subsets or ())
         return {re.sub(r"[\W_]+", "_", file.stem.casefold()): file for file in files}
+
+    @property
+    def subjects_in_paths(self) -> bool:
+        return self.subjects not in (None, NO_SUBJECTS)
 
     @property
     def scored_split(self) -> str:

@@ -58,7 +58,7 @@ def _disagreements(file: Path | None, records: list[Record]) -> list[Notice]:
         for label, record in zip(labels, records, strict=True)
     )
     message = f"{file} and the folders disagree on {counted(others, 'image')}. The folders count."
-    return [Notice("labels-disagree", message)] if others else []
+    return [Notice(_UNOFFICIAL.code, message)] if others else []
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
@@ -66,7 +66,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     classes = [f for parent in parents for f in subfolders(parent) if is_emotion(f.name)]
     if place.resolve().name.lower() in SPLIT_NAMES or not _has_kaggle_size(classes):
         return None
-    records, notices = read_class_folders(place, {})
+    records, notices = read_class_folders(place, options.codes)
     disagreements = _disagreements(child(place, "labels.csv"), records)
     return Contents(records, [_UNOFFICIAL, *notices, *disagreements])
 

@@ -91,7 +91,7 @@ def _read_authors_split(place: Path, options: DataOptions) -> Contents | None:
     records, notices = [], []
     for split, part in (("train", "Train"), ("test", "Val")):
         if folder := child(child(place, part) or place / part, f"CK+_{part}_crop"):
-            found, skipped = read_class_folders(folder, {})
+            found, skipped = read_class_folders(folder, options.codes)
             prefix = folder.relative_to(place).as_posix()
             records += [
                 replace(r, id=f"{prefix}/{r.id}", split=split, group=subject_of(r.id))
@@ -107,7 +107,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     classes = (f for parent in parents for f in subfolders(parent) if is_emotion(f.name))
     if not any(subject_of(file.name) for file in files_in(next(classes, place / "none"))):
         return None
-    found, notices = read_class_folders(place, {})
+    found, notices = read_class_folders(place, options.codes)
     for record in found:
         if not subject_of(record.id):
             raise InputError(

@@ -21,7 +21,7 @@ def below_class(record: Record) -> list[str]:
 
 def documented_layouts(columns: str, folders: str, group_of: GroupOf) -> tuple[Layout, Layout]:
     """`group_of` serves class folders. A manifest names its groups."""
-    manifest, class_folders = custom.READER.layouts
+    manifest, _, class_folders = custom.READER.layouts
     return (
         Layout(
             "manifest",

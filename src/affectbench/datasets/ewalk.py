@@ -94,8 +94,8 @@ def _real(part: _Part, options: DataOptions) -> Contents:
     if part.labels:
         labels, codes, notices = read_labels(part.labels, options)
         labelled_by = f"{part.labels.name} with {codes}"
-        if check := checked_against_raters(part.labels, labels, rated):
-            notices = [check, *(n for n in notices if n.code != "label-codes-assumed")]
+        if check := checked_against_raters(part.labels, labels, rated, options):
+            notices = [check, *(n for n in notices if n.code != "labels-unconfirmed")]
     elif rated:
         labels, notices = {str(number): name for number, name in rated.items()}, []
         labelled_by = f"{part.file.name} with the raters' majority"
@@ -140,7 +140,7 @@ def _paired(
             return {key: by_number[number_in(key)] for key in gaits}, [notice]
         if part.name == "ELMD" and part.labels:
             # Only here: the published loaders all pair this release's files by position.
-            notice = Notice("paired-by-position", f"{message} position, which nothing confirms.")
+            notice = Notice("labels-unconfirmed", f"{message} position, which nothing confirms.")
             in_order = [name for _, name in sorted(labels.items())]
             return dict(zip(sorted(gaits), in_order, strict=True)), [notice]
     unlabelled = [key for key, name in plain.items() if name not in by_name]

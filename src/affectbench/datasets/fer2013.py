@@ -3,7 +3,6 @@
 Splits are `train`, `public_test` and `private_test`, or `test` where a copy has merged the two.
 """
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from affectbench.datasets.folders import (
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageBytes, PixelText
+from affectbench.tables.formats import declared_names
 from affectbench.tables.reading import read_table
 
 SIDE = 48
@@ -92,7 +92,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     parents = [place] if lone_test else [folder for _, folder in splits]
     if not any(is_emotion(folder.name) for parent in parents for folder in subfolders(parent)):
         return None
-    records, notices = read_class_folders(place, {})
+    records, notices = read_class_folders(place, options.codes)
     if lone_test:
         records = [replace(r, id=f"{place.resolve().name}/{r.id}", split="test") for r in records]
     if not records or not _looks_like_fer2013(records[0]):
@@ -140,9 +140,7 @@ def _parquet_rows(file: Path, options: DataOptions) -> list[tuple[str, ImageByte
     pixels = next((k for k, kind in table.frame.schema.items() if kind == pl.Binary), None)
     if pixels is None or "label" not in table.headers:
         raise InputError(f"{file} needs an 'image' and a 'label' column. {table.list_columns()}")
-    with file.open("rb") as stream:
-        features = json.loads(pl.read_parquet_metadata(stream).get("huggingface", "{}"))
-    names = features.get("info", {}).get("features", {}).get("label", {}).get("names", [])
+    names = declared_names(file, "label")
     named = any(as_code(name) is None for name in names)
     declared = parse_codes(dict(enumerate(names))) if named else _NATIVE_CODES
     labels = gold_labels(table, "label", declared, BASIC_SEVEN)

@@ -1,8 +1,9 @@
 """Looking through folders, and reading those that are named after classes."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from affectbench.core.emotions import class_name
@@ -18,6 +19,20 @@ SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "publictest"), "validation"),
     **dict.fromkeys(("test", "testing", "privatetest"), "test"),
 }
+# A table's cell or a file's name may also spell a split as no folder does.
+SPLIT_WORDS = SPLIT_NAMES | {
+    "trn": "train",
+    **dict.fromkeys(("eval", "evaluation", "public_test"), "validation"),
+    **dict.fromkeys(("tst", "holdout", "heldout", "private_test"), "test"),
+}
+PERSON_CODE = re.compile(r"(?i)(?:s|p|sub|subj|subject|participant|person|actor)[ _-]?\d+")
+
+
+def split_in(name: str) -> str | None:
+    """The one split that a name such as `train_labels` or `test-00001` mentions."""
+    words = [name.lower()] if name.lower() in SPLIT_WORDS else re.findall("[a-z]+", name.lower())
+    splits = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -64,9 +79,12 @@ def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, str]]:
 
 
 def read_class_folders(
-    root: Path, codes: Mapping[int, str], *, videos: bool = False
+    root: Path, codes: Mapping[int, str], *, videos: bool = False, depth: int = 0
 ) -> tuple[list[Record], list[Notice]]:
-    """`class/image` or `split/class/image`. Ids are the paths below `root`."""
+    """`class/image` or `split/class/image`. Ids are the paths below `root`.
+
+    `depth` further levels of folders may lie above the classes.
+    """
     records: list[Record] = []
     kinds: dict[str, Callable[[str], Source]] = dict.fromkeys(IMAGE_SUFFIXES, ImageFile)
     kinds |= dict.fromkeys(VIDEO_SUFFIXES if videos else (), lambda file: VideoFile(Path(file)))
@@ -75,22 +93,24 @@ def read_class_folders(
     others = [folder for folder in subfolders(root) if splits and folder not in in_splits]
     skipped = [name for folder in others for name, _ in walk(folder, f"{folder.name}/")]
     for split, parent in splits or [("", root)]:
-        prefix = f"{parent.name}/" if splits else ""
-        skipped += [prefix + f.name for f in files_in(parent) if f.suffix.lower() in kinds]
-        for folder in subfolders(parent):
+        folders = [parent]
+        for _ in range(depth + 1):
+            loose = (f for above in folders for f in files_in(above) if f.suffix.lower() in kinds)
+            skipped += [file.relative_to(root).as_posix() for file in loose]
+            folders = [folder for above in folders for folder in subfolders(above)]
+        for folder in folders:
             try:
                 target = Target(class_name(folder.name, codes))
             except ValueError as error:
                 raise InputError(f"The folder {folder}: {error}") from None
-            for name, file in _walk(folder, f"{prefix}{folder.name}/"):
+            for name, file in _walk(folder, f"{folder.relative_to(root).as_posix()}/"):
                 if kind := kinds.get(name[name.rfind(".") :].lower()):
                     records.append(Record(name, target, {"image": kind(file)}, split or None))
                 else:
                     skipped.append(name)
-    if not skipped:
-        return records, []
-    message = (
-        f"Left out {counted(len(skipped), 'file')} of {root} that lie outside the class folders "
-        f"or are of no known type: {some(skipped, 3)}."
-    )
-    return records, [Notice("files-skipped", message)]
+    return records, left_out(skipped, root, "lie outside the class folders or are of no known type")
+
+
+def left_out(names: Sequence[str], root: Path, why: str) -> list[Notice]:
+    message = f"Left out {counted(len(names), 'file')} of {root} that {why}: {some(names, 3)}."
+    return [Notice("files-skipped", message)] if names else []

@@ -52,15 +52,15 @@ def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, 
     if own:
         return labels, named, []
     if options.codes:
-        message = f"--classes also names the codes of {file.name}, as {named}. {remedy}"
-        usual = options.codes == dict(enumerate(CLASSES))
-        return labels, named, [] if usual else [Notice("label-codes-changed", message)]
+        if options.codes == dict(enumerate(CLASSES)):
+            return labels, named, []
+        raise InputError(f"--classes would also rename the codes of {file.name}. {remedy}")
     message = (
         f"The codes of {file.name} are undocumented. They are read as {named}, which fits the "
         f"acted emotions in E-Gait's labels.h5; other files may differ. {remedy}"
     )
     known = file.stem.lower() == "labels"
-    return labels, named, [Notice("label-codes-assumed", message, "note" if known else "warning")]
+    return labels, named, [Notice("labels-unconfirmed", message, "note" if known else "warning")]
 
 
 def _cells(file: Path, options: DataOptions) -> dict[str, tuple[str, str]]:
@@ -117,7 +117,7 @@ def majorities(votes: Mapping[int, Counter[str]]) -> dict[int, str]:
 
 
 def checked_against_raters(
-    file: Path, labels: Mapping[str, str], rated: Mapping[int, str]
+    file: Path, labels: Mapping[str, str], rated: Mapping[int, str], options: DataOptions
 ) -> Notice | None:
     """Would other names for the codes agree far better with the raters?"""
     numbers = {key: number_in(key) for key in labels}
@@ -136,11 +136,11 @@ def checked_against_raters(
         f"{counted(pairs.total(), 'gait')}"
     )
     if agreement(best) - agreement(CLASSES) < _FAR_BETTER:
-        doubtful = agreement(CLASSES) < 0.5
-        return Notice("raters-agreement", f"{message}.", "warning" if doubtful else "note")
+        if agreement(CLASSES) < 0.5:
+            return Notice("labels-unconfirmed", f"{message}.")
+        return Notice("raters-agreement", f"{message}.", "note")
     moves = ", ".join(f"{a} as {b}" for a, b in zip(CLASSES, best, strict=True) if a != b)
-    return Notice(
-        "label-codes-wrong",
-        f"{message}, and on {agreement(best):.0%} when reading {moves}. Name its codes with "
-        f"--classes {file.name}:a,b,c,d.",
-    )
+    message += f", and on {agreement(best):.0%} when reading {moves}."
+    if file.name.lower() in options.codes_by_file:
+        return Notice("labels-unconfirmed", message)
+    raise InputError(f"{message} Name its codes with --classes {file.name}:a,b,c,d.")

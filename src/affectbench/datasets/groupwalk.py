@@ -6,17 +6,12 @@ from pathlib import Path
 
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError
-from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Target
 from affectbench.datasets.documented import below_class, documented_layouts
 from affectbench.datasets.reader import Reader
 
 CLASSES = ("anger", "happiness", "neutral", "sadness")
-_GUESSED = Notice(
-    "groups-as-videos",
-    "The manifest's groups were taken as the videos. If they are people, add a 'video' column.",
-)
 
 
 def _video_folder(record: Record) -> str | None:
@@ -51,12 +46,13 @@ class _ByVideo(Reader):
             replace(r, group=video, target=Target(resolve(r.target.label or "", CLASSES)))
             for r, video in zip(dataset.records, _videos(dataset), strict=True)
         ]
-        guessed = dataset.packaging == "manifest" and any(
-            r.group not in (None, r.path, r.metadata.get("video")) for r in records
-        )
-        used = "video" in dataset.records[0].metadata
-        notices = [n for n in dataset.notices if not (used and n.code == "other-group-column")]
-        return replace(dataset, records=records, notices=(*notices, *[_GUESSED] * guessed))
+        guessed = (r.group not in (None, r.path, r.metadata.get("video")) for r in records)
+        if dataset.packaging == "manifest" and any(guessed):
+            raise InputError(
+                f"The groups of {dataset.location} may be people or videos, and folds go by video. "
+                "Add a 'video' column, or name it with --column video=HEADER."
+            )
+        return replace(dataset, records=records)
 
 
 READER = _ByVideo(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
+from affectbench.tables.candidates import choose
 
 _IMAGES_TRIED = 20
 
@@ -49,11 +50,17 @@ def find_image_root(
             "without them. For a run, --image-root names the folder at which these paths start."
         )
         return None, [Notice("images-missing", message, "note")]
+
+    def same(first: str, second: str) -> bool:
+        return all(filecmp.cmp(Path(first, p), Path(second, p), False) for p in held[root])
+
+    rivals = (str(rival) for rival in held if held[rival] == held[root])
+    sure = [str(given_root(given))] if given else [str(file.absolute().with_suffix(""))]
+    role = "the folder of its images"
+    root = Path(
+        choose(rivals, where=file, role=role, flag="--image-root", sure=sure, same=same) or ""
+    )
     read = f"The images of {file} were read from {root}."
-    for other in (rival for rival in held if rival != root and held[rival] == held[root]):
-        if not all(filecmp.cmp(root / path, other / path, shallow=False) for path in held[root]):
-            message = f"{read} {other} has other pictures of the same names: --image-root chooses."
-            return root, [Notice("image-root-unsure", message)]
     is_obvious = Path(paths[0]).is_absolute() or root.samefile(given_root(given or file.parent))
     return root, [] if is_obvious else [Notice("image-root", read, "note")]
 

@@ -2,29 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from affectbench.core.answers import Text
+from affectbench.core.emotions import as_code
 from affectbench.core.errors import counted
 from affectbench.core.kinds import Kinds
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.options import DataOptions
-from affectbench.core.records import Record, Source
+from affectbench.core.records import CLIP, Record, Source
+from affectbench.datasets.boxes import BOX_ROLES, box_columns, read_boxes
+from affectbench.datasets.folders import split_in
 from affectbench.datasets.gold import GoldTable, targets_of
 from affectbench.datasets.image_root import given_root
-from affectbench.datasets.passed_over import SPLIT_WORDS, other_groups, other_splits
 from affectbench.datasets.reader import Contents
+from affectbench.datasets.roles import FOOTAGE, find_roles
+from affectbench.datasets.roles import GOLD_HEADERS as GOLD_HEADERS
+from affectbench.datasets.roles import split_names as split_names
 from affectbench.media.crops import Box, Cropped
-from affectbench.media.images import ImageFile
+from affectbench.media.images import ImageBytes, ImageFile
 from affectbench.media.video import VideoFile
+from affectbench.tables.candidates import choose
+from affectbench.tables.formats import declared_names
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 GROUP_HEADERS = ("group", "subject", "subject_id")
-GOLD_HEADERS = ("gold", "label", "emotion")
 PREDICTION_HEADERS = ("prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred")
 # Kept as metadata under these names, whatever their headers.
 DESCRIPTIONS = {
@@ -40,17 +47,14 @@ ROLES = {
     "group": GROUP_HEADERS,
     "split": ("split",),
     "fold": ("fold",),
+    **dict.fromkeys(BOX_ROLES, ()),
     "box": ("box",),
-    "left": ("left", "x1"),
-    "top": ("top", "y1"),
-    "right": ("right", "x2"),
-    "bottom": ("bottom", "y2"),
     "first_frame": ("first_frame", "start_frame"),
     "last_frame": ("last_frame", "end_frame"),
     "question": ("question",),
     **DESCRIPTIONS,
 }
-_EDGES = ("left", "top", "right", "bottom")
+_LONGEST_HASH = 64
 
 
 def manifest_roles(kinds: Kinds) -> dict[str, Sequence[str]]:
@@ -61,13 +65,21 @@ def manifest_roles(kinds: Kinds) -> dict[str, Sequence[str]]:
 def open_manifest(file: Path, options: DataOptions, kinds: Kinds) -> GoldTable:
     usual = [header for headers in manifest_roles(kinds).values() for header in headers]
     table = read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
-    return as_manifest(table, options, kinds)
+    gold = as_manifest(table, options, kinds)
+    if file.suffix.lower() == ".parquet" and "gold" in gold.columns and not options.codes:
+        names = declared_names(file, table.headers[gold.columns["gold"]])
+        if any(as_code(name) is None for name in names):
+            return replace(gold, options=replace(options, classes=dict(enumerate(names))))
+    return gold
 
 
 def as_manifest(table: Table, options: DataOptions, kinds: Kinds) -> GoldTable:
     columns = table.assign(manifest_roles(kinds), own_columns(table, options))
     if columns.get("id") in ROLES["path"]:
         columns.setdefault("path", columns["id"])
+    has_classes = any(kind.takes_rest for kind in kinds)
+    wanted = ["path", "split", "fold", *["group"] * (not options.subjects_in_paths)]
+    columns = find_roles(table, columns, options, [*wanted, *["gold"] * has_classes])
     return GoldTable(table, columns, kinds, options, is_manifest=True)
 
 
@@ -81,61 +93,87 @@ def own_columns(table: Table, options: DataOptions) -> dict[str, str]:
     return mapped
 
 
-def read_manifest(file: Path, options: DataOptions, kinds: Kinds) -> Contents:
-    return manifest_records(open_manifest(file, options, kinds))
+def stored_pictures(table: Table) -> list[str]:
+    """The columns that hold encoded pictures, as in a Parquet file."""
+    binary = (cells for cells in table.frame if cells.dtype == pl.Binary)
+    return [cells.name for cells in binary if (cells.bin.size() > _LONGEST_HASH).any()]
+
+
+def _pictures(gold: GoldTable, paths: pl.Series | None) -> Sequence[Source]:
+    table, flag = gold.table, "--column path=HEADER"
+    stored, named = stored_pictures(table), [gold.columns.get("path", "")]
+    if key := choose(stored, where=table.path, role="the pictures", flag=flag, sure=named):
+        cells = enumerate(table.frame[key])
+        return [ImageBytes(data or b"", table.where(row)) for row, data in cells]
+    if paths is None:
+        raise table.lacks("path", "that names each file")
+    return _sources(table, gold.columns, _files(table, paths, gold.options))
 
 
 def manifest_records(gold: GoldTable, images: Sequence[Source] = ()) -> Contents:
     """`images` has each row's picture, where the table names no files."""
-    table, columns, options = gold.table, gold.columns, gold.options
-    if "path" not in columns:
-        raise table.lacks("path", "that names each file")
+    table, columns = gold.table, gold.columns
+    paths = None
+    if "path" in columns:
+        read = table.text if stored_pictures(table) else table.filled
+        paths = (
+            read(columns["path"]).str.replace_all("\\", "/", literal=True).str.strip_prefix("./")
+        )
+    sources = images or _pictures(gold, paths)
     targets = targets_of(gold.read())
-    paths = table.filled(columns["path"]).str.replace_all("\\", "/", literal=True)
-    paths = paths.str.strip_prefix("./")
-    sources = images or _sources(table, columns, _files(table, paths, options))
-    boxes = _boxes(table, columns)
+    columns |= box_columns(table, columns, gold.options.columns)
+    boxes = read_boxes(table, columns, sources)
+    is_stored = isinstance(sources[0], ImageBytes)
+    if paths is None or paths.has_nulls() or (is_stored and paths.is_duplicated().any()):
+        paths = f"{table.path.stem}/" + pl.int_range(len(table), eager=True).cast(pl.String)
     if "id" in columns:
         ids = table.filled(columns["id"])
     else:
         ids = paths + pl.Series(map(_part_of_file, sources, boxes), dtype=pl.String)
     table.refuse_repeats(ids, "sample", "Keep one row for it, or give each row its own 'id'.")
     nothing = pl.Series([None] * len(table), dtype=pl.String)
-    # The faces of one photo, and the files of one track, must stay on one side of a split.
-    tracks = table.names(columns["track"]) if "track" in columns else nothing
-    related = paths if paths.is_duplicated().any() else tracks
     fields = pl.DataFrame(
         {
             "id": ids,
             "path": paths,
             "question": table.text(columns["question"]) if "question" in columns else nothing,
-            "group": identifiers(table, columns["group"]) if "group" in columns else related,
+            "group": _groups(table, columns, paths),
             "split": split_names(table, columns["split"]) if "split" in columns else nothing,
             "fold": table.names(columns["fold"]) if "fold" in columns else nothing,
         }
     )
     if "fold" in columns and "split" not in columns:
         table.filled(columns["fold"])
-    notices = [
-        *table.read_as({**columns, **gold.also_read}),
-        *other_groups(table, columns, fields["group"], options, clips=True),
-        *other_splits(table, columns, options),
-        *gold.notices,
-    ]
-    described = {role: columns.pop(role) for role in DESCRIPTIONS if role in columns}
-    others = {key: key for key in table.headers if key not in columns.values()}
-    extra = {name: table.names(key).to_list() for name, key in (others | described).items()}
+    notices = [*table.read_as({**columns, **gold.also_read}), *gold.notices]
+    # A column that was found under another header stays what --by and `names_people` look for.
+    found = {r for r in ("group", "split", "fold") if columns.get(r) not in ROLES[r]}
+    found |= DESCRIPTIONS.keys()
+    extra = table.others({key for role, key in columns.items() if role not in found})
+    extra |= {r: table.names(columns[r]).to_list() for r in DESCRIPTIONS if r in columns}
     records = []
     for index, (sample_id, path, question, group, split, fold) in enumerate(fields.iter_rows()):
         image = sources[index]
         if box := boxes[index]:
             image = Cropped(image, box)
         inputs = {"image": image} | ({"question": Text(question)} if question else {})
-        metadata = {key: values[index] for key, values in extra.items() if values[index]}
+        metadata = {key: cell for key, values in extra.items() if (cell := values[index])}
         records.append(
             Record(sample_id, targets[index], inputs, split, group, fold, path, metadata)
         )
     return Contents(records, notices)
+
+
+def _groups(table: Table, columns: Mapping[str, str], paths: pl.Series) -> pl.Series:
+    """Without people, what one video, photo or track shows must still stay on one side."""
+    key = columns.get("group")
+    if key and not FOOTAGE.fullmatch(key):
+        return identifiers(table, key)
+    for footage in (columns.get("video"), key, CLIP if table.has(CLIP) else None):
+        if footage and (names := table.names(footage)).n_unique() > 1:
+            return names
+    if paths.is_duplicated().any():
+        return paths
+    return table.names(columns["track"]) if "track" in columns else paths.clear(len(paths))
 
 
 def identifiers(table: Table, column: str) -> pl.Series:
@@ -180,7 +218,16 @@ def _on_disk(folder: Path, path: str) -> Path:
 
 def _files(table: Table, paths: pl.Series, options: DataOptions) -> list[Path]:
     """A few absent files count as failures. If most are absent, the paths are wrong."""
-    root = given_root(options.image_root) if options.image_root else table.path.parent
+    base = given_root(options.image_root) if options.image_root else table.path.parent
+    # The pictures of test.csv or test_labels.csv often lie in test/, or in images/.
+    words = [table.path.stem, *filter(split_in, re.split(r"[-_.]", table.path.stem)), "images"]
+    tried = paths.gather_every(len(paths) // 20 + 1)
+    roots = {str(folder): folder for folder in (base, *(base / word for word in words))}
+    held = (
+        n for n, r in roots.items() if 2 * sum(_on_disk(r, p).exists() for p in tried) > len(tried)
+    )
+    role, sure = f"where the paths of {table.path.name} start", [str(base)]
+    root = roots[choose(held, where=base, role=role, flag="--image-root", sure=sure) or str(base)]
     files = [_on_disk(root, path) for path in paths]
     absent = pl.Series([not file.exists() for file in files])
     if 2 * int(absent.sum()) > len(table):
@@ -192,39 +239,3 @@ def _files(table: Table, paths: pl.Series, options: DataOptions) -> list[Path]:
             "correct them, or name the folder where they start with --image-root.",
         )
     return files
-
-
-def split_names(table: Table, column: str) -> pl.Series:
-    # A column such as is_train marks one split, and leaves the other.
-    marked = "train" if "train" in column else "test" if "test" in column else None
-    other = "test" if marked == "train" else "train"
-    marks = {"true": marked, "1": marked, "yes": marked, "false": other, "0": other, "no": other}
-    words = {**SPLIT_WORDS, **(marks if marked else {})}
-
-    def split_of(cell: str) -> str:
-        if not (split := words.get(cell.lower())):
-            raise ValueError(f"'{cell}' is no split. Write train, validation or test.")
-        return split
-
-    return table.convert(table.filled(column), split_of)
-
-
-def _boxes(table: Table, columns: dict[str, str]) -> list[Box | None]:
-    if "box" in columns:
-        cells = table.text(columns["box"])
-        rows = [[float(n) for n in re.findall(r"-?\d+\.?\d*", cell or "")] for cell in cells]
-    elif all(edge in columns for edge in _EDGES):
-        edges = zip(*(table.numbers(columns[edge]) for edge in _EDGES), strict=True)
-        rows = [[edge for edge in row if edge is not None] for row in edges]
-    elif any(edge in columns for edge in _EDGES):
-        raise table.lacks(next(e for e in _EDGES if e not in columns), "to complete the box")
-    else:
-        return [None] * len(table)
-    boxes: list[Box | None] = []
-    for index, row in enumerate(rows):
-        if row and (len(row) != 4 or row[2] - row[0] < 2 or row[3] - row[1] < 2):
-            raise table.error(
-                index, "the box is not left, top, right, bottom in pixels. Correct it or empty it."
-            )
-        boxes.append((round(row[0]), round(row[1]), round(row[2]), round(row[3])) if row else None)
-    return boxes

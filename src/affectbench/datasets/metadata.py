@@ -12,9 +12,10 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.manifest import GROUP_HEADERS, ROLES
-from affectbench.datasets.passed_over import other_groups
+from affectbench.datasets.roles import FOOTAGE, find_roles
+from affectbench.datasets.subjects import names_people
 from affectbench.tables.reading import read_table
-from affectbench.tables.table import Table, column_key
+from affectbench.tables.table import NO_COLUMN, Table, column_key
 
 METADATA_ROLES = ("key",)
 _KEY_HEADERS = ("id", *ROLES["path"], *GROUP_HEADERS)
@@ -27,34 +28,33 @@ def join_metadata(records: list[Record], options: DataOptions) -> tuple[list[Rec
     file = Path(options.metadata)
     table = read_table(file, [*_KEY_HEADERS, *options.columns.values()], sheet=options.sheet)
     named = table.assign({"key": _KEY_HEADERS}, options.columns)
-    key = named.get("key", table.frame.columns[0])
+    found = find_roles(table, {}, replace(options, columns={}), () if named else ("path",))
+    key = named.get("key") or found.get("path", table.frame.columns[0])
     rows, by_group = _rows_of(records, table, key)
-    asked = column_key(options.columns.get("group", ""))
-    if asked and not any(record.group for record in records):
+    asked, has_people = column_key(options.columns.get("group", "")), names_people(records)
+    if asked not in ("", NO_COLUMN) and not any(record.group for record in records):
         table.assign({"group": ()}, options.columns)  # Refuses a header that no table has.
-    values = {column: table.names(column).to_list() for column in table.headers if column != key}
-    usual = None if by_group else next((h for h in GROUP_HEADERS if h in values), None)
-    group_column = asked if asked in values else usual
+    values = table.others([key])
+    group_column = asked if asked in values else None
+    if not (asked or by_group or has_people or options.subjects_in_paths):
+        group_column = find_roles(table, {"key": key}, options, ["group"]).get("group")
+        if FOOTAGE.fullmatch(group_column or "") and all(record.group for record in records):
+            group_column = None
     group = values.get(group_column or "")
     joined, unmatched = [], []
     for record, row in zip(records, rows, strict=True):
-        kept_group = None if asked in values else record.group
-        if group and not kept_group and (row is None or not group[row]):
+        if group and (row is None or not group[row]):
             raise InputError(f"{file} gives no group for {record.id}. Give every sample one.")
         if row is None:
             unmatched.append(record.id)
             joined.append(record)
             continue
-        found = {column: cells[row] for column, cells in values.items() if cells[row]}
-        own_group = kept_group or (group[row] if group else None)
-        joined.append(replace(record, group=own_group, metadata={**found, **record.metadata}))
+        own = {column: cell for column, cells in values.items() if (cell := cells[row])}
+        own_group = group[row] if group else record.group
+        joined.append(replace(record, group=own_group, metadata={**own, **record.metadata}))
     message = f"{file} has no row for {counted(len(unmatched), 'sample')}: {some(unmatched, 3)}."
-    gives_groups = asked in values or not all(record.group for record in records)
-    roles = {"key": key} | ({"group": group_column} if group_column and gives_groups else {})
-    notices = table.read_as(roles)
-    if not any(record.group for record in joined):
-        notices += other_groups(table, roles, None, options)
-    return joined, notices + [Notice("metadata-missing", message)] * bool(unmatched)
+    notices = table.read_as({"key": key, "group": group_column or ()})
+    return joined, notices + [Notice("metadata-missing", message, "note")] * bool(unmatched)
 
 
 def _rows_of(records: Sequence[Record], table: Table, key: str) -> tuple[list[int | None], bool]:

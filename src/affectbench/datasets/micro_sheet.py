@@ -9,7 +9,7 @@ import polars as pl
 
 from affectbench.core.clips import MarkedClip
 from affectbench.core.emotions import as_code
-from affectbench.core.errors import counted, some
+from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Target
@@ -25,7 +25,6 @@ from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.manifest import identifiers, split_names
-from affectbench.datasets.passed_over import other_gold, other_splits
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.sheet_search import ROLES, Sheet, find_sheets, only
 
@@ -113,7 +112,7 @@ def _contents(
     written = table.text(columns["apex"]).to_list() if "apex" in columns else [None] * len(table)
     files = _files(table.path, place, options, names, subjects)
     used = {*columns.values(), CLIP}
-    extra = {key: table.names(key).to_list() for key in table.headers if key not in used}
+    extra = table.others(used)
     extra[SHEET_ROW] = list(map(str, table.rows))
     records, repairs, has_apexes = [], [], any(written)
     for row, found in enumerate(files):
@@ -122,22 +121,22 @@ def _contents(
             repairs.append(f"{ids[row]} (row {table.rows[row]}, '{written[row] or ''}')")
         footage = found.footage if found else NoFootage(ids[row])
         inputs = {"clip": MarkedClip(footage, span, apex, bool(found and found.aligned))}
-        metadata = {key: values[row] for key, values in extra.items() if values[row]}
+        metadata = {key: cell for key, values in extra.items() if (cell := values[row])}
         records.append(
             Record(ids[row], Target(gold[row]), inputs, group=subjects[row], metadata=metadata)
         )
     absent = [name for name, found in zip(ids, files, strict=True) if not found]
-    return Contents(records, [*_notices(sheet, repairs, absent), *_shared(files, subjects)])
+    _refuse_shared(files, subjects)
+    return Contents(records, [*_notices(sheet, repairs, absent)])
 
 
-def _shared(files: Sequence[ClipFiles | None], subjects: Sequence[str]) -> Iterator[Notice]:
+def _refuse_shared(files: Sequence[ClipFiles | None], subjects: Sequence[str]) -> None:
     owners = Counter(found for found, _ in set(zip(files, subjects, strict=True)) if found)
     if shared := sorted(str(found.footage) for found, count in owners.items() if count > 1):
-        message = (
+        raise InputError(
             f"Rows of different subjects lead to the same frames: {some(shared, 3)}. Write each "
             "clip's folders before its name in the sheet."
         )
-        yield Notice("frames-shared", message)
 
 
 def _notices(sheet: Sheet, repairs: Sequence[str], absent: Sequence[str]) -> Iterator[Notice]:
@@ -148,7 +147,7 @@ def _notices(sheet: Sheet, repairs: Sequence[str], absent: Sequence[str]) -> Ite
             f"{path} gives no onset and offset, so each clip is taken whole. --column onset=HEADER "
             "names such a column."
         )
-        yield Notice("clips-taken-whole", message)
+        yield Notice("clips-taken-whole", message, "note")
     if repairs:
         message = (
             f"{path} has no usable apex for {counted(len(repairs), 'clip')}, and the middle frame "
@@ -192,8 +191,7 @@ def _read_own(place: Path, options: DataOptions) -> Contents | None:
         folds = identifiers(table, columns["fold"]).to_list()
     placed = zip(contents.records, splits, folds, strict=True)
     records = [replace(record, split=split, fold=fold) for record, split, fold in placed]
-    doubts = [*other_splits(table, columns, options), *other_gold(table, columns, options)]
-    return Contents(records, [*contents.notices, *doubts])
+    return Contents(records, contents.notices)
 
 
 def clip_reader(name: str, title: str, obtain: str, *layouts: Layout) -> Reader:

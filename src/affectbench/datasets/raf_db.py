@@ -5,14 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from affectbench.core.emotions import BASIC_SEVEN
+from affectbench.core.emotions import BASIC_SEVEN, as_code
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines, gimefive_layout
 from affectbench.datasets.face_annotations import box_in, face_in, points_in
-from affectbench.datasets.folders import child, files_in, read_class_folders, split_folders, walk
+from affectbench.datasets.folders import (
+    child,
+    files_in,
+    read_class_folders,
+    split_folders,
+    subfolders,
+    walk,
+)
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
@@ -111,7 +118,30 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     first = next((path for path in files if path.suffix.lower() in IMAGE_SUFFIXES), None)
     if first is None or not _NAME.fullmatch(first.name) or first.parents[2] != place:
         return None
-    return Contents(*read_class_folders(place, _CODES))
+    codes = _codes_of_folders(place, options)
+    records, notices = read_class_folders(place, codes)
+    has_test = any(record.split == "test" for record in records)
+    for index, record in enumerate(records):
+        is_test = record.id.rpartition("/")[2].startswith("test_")
+        if is_test and record.split == "validation" and not has_test:
+            records[index] = replace(record, split="test")
+        elif is_test and record.split == "train":
+            raise InputError(
+                f"{place / record.id} is named as a test image. This copy was split anew: use an "
+                "unchanged one, or evaluate it as custom/emotion."
+            )
+    named = ",".join(f"{code}={name}" for code, name in codes.items())
+    return Contents(records, notices, "" if codes == _CODES else named)
+
+
+def _codes_of_folders(place: Path, options: DataOptions) -> dict[int, str]:
+    """--classes may be meant for a predictions file. Then it does not fit, or the sizes tell."""
+    folders = [inner for _, folder in split_folders(place) for inner in subfolders(folder)]
+    used = {as_code(folder.name) for folder in folders} - {None}
+    if not options.codes or (used <= _CODES.keys() and not used <= options.codes.keys()):
+        return _CODES
+    sizes = {(_CODES.get(as_code(folder.name) or 0), len(files_in(folder))) for folder in folders}
+    return _CODES if sizes >= set(COUNTS["test"].items()) else options.codes
 
 
 READER = Reader(
@@ -145,7 +175,8 @@ def _instead_of_original(layout: Layout) -> Layout:
 
     def read(place: Path, options: DataOptions) -> Contents | None:
         found = layout.read(place, options)
-        return found and Contents(found.records, [*found.notices, Notice("aligned-only", message)])
+        notice = Notice("unofficial-copy", message)
+        return found and replace(found, notices=[*found.notices, notice])
 
     return replace(layout, read=read)
 

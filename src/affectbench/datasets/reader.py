@@ -1,14 +1,18 @@
 """A reader is a list of layouts. It finds out by itself which one lies at a path."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from affectbench.core.errors import DataNotFoundError
+from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, with_storable_names
 from affectbench.datasets.folders import subfolders
+from affectbench.tables.candidates import choose
+
+ROOT_UNUSED = "image-root-unused"
 
 
 @dataclass(frozen=True)
@@ -57,26 +61,33 @@ class Reader:
     def read(self, path: Path, options: DataOptions) -> Dataset:
         if not path.exists():
             raise DataNotFoundError(f"{path} does not exist. Point --data at {self.title}.")
-        for place in self._places(path):
-            for layout in self.layouts:
-                if contents := layout.read(place, options):
-                    notices = tuple(contents.notices)
-                    if options.image_root and not layout.takes_image_root:
-                        message = f"--image-root was not used: {self.title} is read from {place}."
-                        notices += (Notice("image-root-unused", message),)
-                    packaging = layout.name + (contents.detail and f" ({contents.detail})")
-                    records = list(map(with_storable_names, contents.records))
-                    found = self.name, str(place), packaging, records, self.cropped, notices
-                    return Dataset(*found, contents.read_training)
+        level = [path]
+        for _ in range(self.depth + 1):
+            found: dict[str, Dataset] = {}
+            for place in level:
+                # Beside a copy that can be read, a folder that can't is no candidate.
+                with suppress(*[InputError] * bool(found)):
+                    if dataset := self._read_at(place, options):
+                        found[str(place.relative_to(path))] = dataset
+            own = [name for name in found if Path(name).name.lower() == self.name]
+            if name := choose(found, where=path, role=self.title, flag="--data", sure=own):
+                return found[name]
+            level = [folder for place in level for folder in subfolders(place)]
         layouts = "".join(f"\n  {layout.name}: {layout.description}" for layout in self.layouts)
         raise DataNotFoundError(
             f"{path} does not hold {self.title} in a known layout. Unpack any archive, and point "
             f"--data at one of these:{layouts}"
         )
 
-    def _places(self, path: Path) -> Iterator[Path]:
-        level = [path]
-        yield path
-        for _ in range(self.depth):
-            level = [folder for place in level for folder in subfolders(place)]
-            yield from level
+    def _read_at(self, place: Path, options: DataOptions) -> Dataset | None:
+        for layout in self.layouts:
+            if contents := layout.read(place, options):
+                notices = tuple(contents.notices)
+                if options.image_root and not layout.takes_image_root:
+                    message = f"--image-root has no effect: {self.title} is read from {place}."
+                    notices += (Notice(ROOT_UNUSED, message, "note"),)
+                packaging = layout.name + (contents.detail and f" ({contents.detail})")
+                records = list(map(with_storable_names, contents.records))
+                found = self.name, str(place), packaging, records, self.cropped, notices
+                return Dataset(*found, contents.read_training)
+        return None

@@ -60,7 +60,7 @@ def _read_parts(find: _Finder, place: Path, options: DataOptions) -> Contents | 
         folder = find(place, names)
         classes = [f for f in subfolders(folder) if is_emotion(f.name)] if folder else []
         if folder and classes:
-            found, skipped = read_class_folders(folder, {})
+            found, skipped = read_class_folders(folder, options.codes)
             kept = [r for r in found if is_emotion(r.id.partition("/")[0])]
             records += [_placed(record, folder, place, split, find) for record in kept]
             notices += skipped

@@ -1,15 +1,17 @@
 """Telling a sheet of clips from the other tables that lie around it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from affectbench.core.errors import DataNotFoundError, InputError, some
+from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP
 from affectbench.datasets import manifest
 from affectbench.datasets.clip_files import tree
-from affectbench.tables.formats import SeveralSheetsError
+from affectbench.datasets.roles import find_roles
+from affectbench.tables.candidates import TieError, choose
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Roles, Table
 
@@ -21,6 +23,7 @@ ROLES = {
     "apex": ("apexframe", "apex_frame", "apex", "apexf"),
     "offset": ("offsetframe", "offset_frame", "offset", "offsetf", *manifest.ROLES["last_frame"]),
 }
+_MARKS = {"onset": "onset|start|begin", "apex": "apex|peak", "offset": "offset|(?:^|_)end"}
 _SUFFIXES = (".xlsx", ".xls", ".ods", ".csv", ".tsv")
 _SEARCH_DEPTH, _LARGEST_BYTES = 2, 10**7
 
@@ -40,6 +43,19 @@ def _table(file: Path, roles: Roles, options: DataOptions) -> Table:
 
 def _sheet(table: Table, roles: Roles, options: DataOptions) -> Sheet:
     columns = table.assign(roles, manifest.own_columns(table, options))
+    columns = find_roles(table, columns, options, roles.keys() - {"path"})
+    for role, words in _MARKS.items():
+        if role in roles and role not in {*columns, *options.columns}:
+            keys = [
+                key
+                for key in table.headers
+                if re.search(words, key) and key not in columns.values()
+            ]
+            keys = [key for key in keys if not re.search(r"time|sec|_m?s$", key)]
+            keys = [key for key in keys if table.text(key).str.contains(r"^\d+$").any()]
+            flag = f"--column {role}=HEADER"
+            if key := choose(keys, where=table.path, role=f"the {role}", flag=flag):
+                columns[role] = key
     for role, purpose in (("path", "that names each clip"), ("group", "with each clip's subject")):
         if role not in columns:
             raise table.lacks(role, purpose)
@@ -77,7 +93,7 @@ def find_sheets(
                 errors.append(error)
     tables = [table for table in tables if _fits(table, roles, options, clip_name)]
     if errors and not tables:
-        if several := [error for error in errors if isinstance(error, SeveralSheetsError)]:
+        if several := [error for error in errors if isinstance(error, TieError)]:
             raise several[0]
         raise DataNotFoundError(f"{place} holds no sheet of clips that can be read. {errors[0]}")
     marked = [table for table in tables if any(map(table.has, roles["onset"]))]
@@ -85,9 +101,7 @@ def find_sheets(
 
 
 def only(sheets: Sequence[Sheet]) -> Sheet | None:
-    if len(sheets) > 1:
-        raise InputError(
-            f"There are several sheets for the same clips: {some(s.table.path for s in sheets)}. "
-            "Point --data at one of them."
-        )
-    return sheets[0] if sheets else None
+    named = {str(sheet.table.path): sheet for sheet in sheets}
+    return named.get(
+        choose(named, where="the data", role="the sheet of clips", flag="--data") or ""
+    )

@@ -14,6 +14,7 @@ from affectbench.core.records import Record
 from affectbench.tables.formats import read_text
 
 LISTED, OTHERS = "listed", "others"
+_MOST_LABELS = 3
 
 
 def _stems(line: str) -> Iterator[str]:
@@ -55,16 +56,26 @@ def _with_subset(
     for record in records:
         for name in (record.id, record.path or record.id):
             by_stem[PurePosixPath(loose(name)).stem].add(record.id)
+
+    def find(name: str) -> list[str]:
+        by_name = (sorted(by_stem[stem]) for stem in _stems(name) if stem in by_stem)
+        return index.find(name) or next(by_name, []) or _by_first_cell(name, index)
+
     listed, unknown = set[str](), []
     for row, line in enumerate(map(str.strip, read_text(file).splitlines()), 1):
         if not line:
             continue
-        by_name = (sorted(by_stem[stem]) for stem in _stems(line) if stem in by_stem)
-        found = index.find(line) or next(by_name, []) or _by_first_cell(line, index)
-        if len(found) > 1:
-            raise InputError(f"{file}, row {row}: '{line}' fits {some(found, 3)}. Add its folder.")
-        listed.update(found)
-        unknown += [] if found else [f"row {row} ('{line[:80]}')"]
+        cells = re.findall(r"""[^\s,;|"'\[\]]+""", line)
+        names = [cell for cell in cells if not cell.isdigit() and find(cell)]
+        # A whole list may stand on one line. One of bare numbers is told from labels by its length.
+        names = cells if len(cells) > _MOST_LABELS and all(map(str.isdigit, cells)) else names
+        for name in names if len(names) > 1 else [line]:
+            if len(found := find(name)) > 1:
+                raise InputError(
+                    f"{file}, row {row}: '{name}' fits {some(found, 3)}. Add its folder."
+                )
+            listed.update(found)
+            unknown += [] if found else [f"row {row} ('{name[:80]}')"]
     if not listed:
         raise InputError(
             f"{file} names no sample that is scored, such as '{records[0].path or records[0].id}'. "

@@ -7,8 +7,9 @@ from typing import Any
 
 from affectbench.benchmarks.prompts import Prompt, find_prompt
 from affectbench.benchmarks.task import Task
+from affectbench.core import registry
 from affectbench.core.answers import Text
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import InputError, SampleError, some
 from affectbench.core.face_crop import FaceCrop
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
@@ -17,7 +18,7 @@ from affectbench.core.model import ModelInfo
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores
-from affectbench.core.records import Record
+from affectbench.core.records import Record, Source
 from affectbench.core.samples import Sample
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
@@ -57,6 +58,27 @@ def will_train(model: LoadedModel, options: ModelOptions) -> bool:
     return model.trains_by_default if options.train is None else options.train
 
 
+def reads_faces(model: LoadedModel) -> bool:
+    """Known from its model file's [face], or from the data set of faces that it was trained on."""
+    names = {name.partition(":")[0] for name in model.trained_on} & {*registry.names("datasets")}
+    return bool(model.face_crop) or any(registry.load("datasets", n).cropped for n in names)
+
+
+@dataclass(frozen=True, slots=True)
+class _Face:
+    """The stream `face` for a model that can't do without it."""
+
+    stream: Source
+
+    def load(self) -> Any:
+        if (pixels := self.stream.load()) is None:
+            raise SampleError("no_face", "no face found")
+        return pixels
+
+    def digest(self) -> str:
+        return self.stream.digest()
+
+
 @dataclass(frozen=True)
 class Plan:
     """`candidates` holds the model under each setting to tune; `model` is the first of them."""
@@ -72,6 +94,8 @@ class Plan:
                 f"{self.model.name} must be trained, and {self.task.datasets[0].location} gives "
                 "no training split. Add one, or use --no-train if the model is trained already."
             )
+        if self.trains:
+            self.task.require_subjects()
         asked, given = self.model.info.inputs, self.task.folds[0].test[0].inputs
         if asked and given.keys().isdisjoint(asked):
             raise InputError(
@@ -167,8 +191,17 @@ class Plan:
     def averages_frames(self) -> bool:
         return self._takes_stills_of_clips and not self.prompt
 
+    @cached_property
+    def _gets_face_stream(self) -> bool:
+        """Where a context comes with it, `image` is the whole person."""
+        of_images = {*(self.model.info.inputs or ())} <= {"image"} and not self.trains
+        has_streams = {"face", "context"} <= self.task.folds[0].test[0].inputs.keys()
+        return of_images and has_streams and reads_faces(self.model)
+
     def as_seen(self, record: Record, *, labelled: bool = False) -> Record:
         """With only the inputs that the model reads, and a detected face in the model's crop."""
+        if self._gets_face_stream:
+            record = replace(record, inputs={"image": _Face(record.inputs["face"])})
         if crop := self.model.face_crop:
             record = with_face_crop(record, crop)
         asked, costly = self.model.info.inputs, self.task.benchmark.on_request
@@ -245,21 +278,17 @@ class Plan:
     def crop_notices(self) -> list[Notice]:
         crop = self.model.face_crop
         message = crop and unmet(self.model.name, crop, self._detector)
-        notices = [Notice("not-aligned", message)] if message else []
-        info, perturbs = self.model.info, self.task.perturbation
-        of_faces = {*(info.inputs or ())} <= {"image"} and not (
-            info.blind or self.prompt or self.trains
-        )
-        first = self.task.test[0]
-        # Where a context comes with it, the picture is of the whole person.
+        notices = [Notice("not-aligned", message, "note")] if message else []
+        info, first = self.model.info, self.task.test[0]
         whole = "context" in first.inputs and "image" in self.as_seen(first).inputs
-        if whole and (of_faces or perturbs):
-            message = (
-                f"{self.model.name} gets `image`, which is the whole person or picture here"
-                f"{', and --perturb takes all of that for the face' if perturbs else ''}. A model "
-                "of faces should read the input `face`, or run on face crops."
-            )
-            notices.append(Notice("not-face-crops", message))
+        if whole and not (self._gets_face_stream or info.blind):
+            message = f"{self.model.name} gets `image`, which is the whole person or picture here"
+            if self.task.perturbation:
+                raise InputError(
+                    f"{message}, and --perturb would take all of that for the face. Drop it, or "
+                    "leave `image` out of the model's `inputs`."
+                )
+            notices.append(Notice("whole-person", f"{message}. `face` is the face.", "note"))
         return notices
 
     def perturbation_notices(self) -> list[Notice]:
@@ -299,6 +328,8 @@ class Plan:
         if crop := self.model.face_crop:
             cut = self._detector.settled(crop).describe() if self._detector else "as in the data"
             choices["face crop"] = cut
+        if self._gets_face_stream:
+            choices["face crop"] = "the stream `face`"
         if self.prompt:
             choices["prompt"] = self.prompt.describe()
         if self._takes_stills_of_clips:

@@ -6,9 +6,10 @@ import json
 import math
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,18 @@ from typing import Any
 import polars as pl
 
 from affectbench.core import limits
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import InputError
+from affectbench.tables.candidates import choose
 
 # Left free, the detector reads short Western text in exotic code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+_SUFFIX = (
+    r"\.(?:jpe?g|jfif|jp2|png|bmp|gif|tiff?|webp|avif|hei[cf]|p[gpn]m|"
+    r"mp4|m4v|mov|avi|mkv|webm|flv|wmv|mpe?g|mts|3gp)"
+)
+FILE_NAME = re.compile(rf"(?i){_SUFFIX}$")
+_LEADING_FILE = re.compile(rf'(?i)^([^"]*?{_SUFFIX})(?= +\S)')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _SPLIT_SHEET = re.compile(r"(?i)train|val|test|fold")
 _HEADER_SEARCH_ROWS = 50
 _ROWS_PER_CHUNK = 20_000
@@ -31,19 +40,12 @@ HeaderRating = Callable[[Sequence[str]], int]
 Unpack = Callable[[dict[str, Any]], list[dict[str, Any]]]
 
 
-class SeveralSheetsError(InputError):
-    """More than one sheet of a workbook could be the table."""
-
-
 @dataclass(frozen=True)
 class Grid:
-    """`other_sheets` were passed over, though they have some of the expected headers."""
-
     headers: list[str]
     cells: pl.DataFrame
     rows: Sequence[int]
     sheet: str | None = None
-    other_sheets: tuple[str, ...] = ()
 
 
 def _refuse_over(limit: int, unit: str, size: int, path: Path) -> None:
@@ -54,10 +56,15 @@ def _refuse_over(limit: int, unit: str, size: int, path: Path) -> None:
         )
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, breaks: bytes = b"\r\n") -> str:
+    """`breaks` are the characters that end a line, or the like of it."""
     from charset_normalizer import from_bytes
 
-    _refuse_over(limits.TABLE_BYTES, "bytes", path.stat().st_size, path)
+    _refuse_over(limits.TABLE_BYTES, "bytes", size := path.stat().st_size, path)
+    with path.open("rb") as stream:  # Before decoding, which takes three times the file's size.
+        for _ in range(size // limits.LINE_BYTES):
+            if not any(map(stream.read(limits.LINE_BYTES).__contains__, breaks)):
+                _refuse_over(limits.LINE_BYTES - 1, "bytes in a line", size, path)
     matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
     # Valid UTF-8 is no accident, though the detector may like "Sië" better as Chinese.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
@@ -67,9 +74,19 @@ def read_text(path: Path) -> str:
 
 
 def _find_header(top: Sequence[Sequence[str]], rate: HeaderRating) -> tuple[tuple[int, int], int]:
-    """The rating and position of the header, below any title: the best rated, then widest row."""
+    """The rating and position of the header, below any title: the best rated, then widest row.
+
+    A list of files may have none, and then starts at that position.
+    """
     ratings = [(rate(row), sum(map(bool, row))) for row in top] or [(0, 0)]
-    return max(ratings), ratings.index(max(ratings))
+    position = ratings.index(max(ratings))
+    if top and _is_data(top[position]):
+        return (0, max(ratings)[1]), list(map(_is_data, top)).index(True)
+    return max(ratings), position
+
+
+def _is_data(row: Sequence[str]) -> bool:
+    return any(FILE_NAME.search(cell[-8:]) for cell in row)
 
 
 def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -85,6 +102,11 @@ def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tupl
             f"{path}, row {number}: {error}. Check its quotation marks: each quoted cell is "
             'closed, and a " inside one is doubled.'
         ) from None
+
+
+def _quoted(line: str) -> str:
+    """Where spaces separate the cells, a path may still hold some."""
+    return _LEADING_FILE.sub(r'"\1"', line.lstrip(" "))
 
 
 def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Grid:
@@ -103,9 +125,15 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
     else:
         found = {mark: _find_header(split(mark), rate) for mark in ",;\t|"}
         delimiter = max(found, key=lambda mark: found[mark][0])
+        if found[delimiter][0][1] < 2 and any(FILE_NAME.search(c) for r in split(" ") for c in r):
+            top, delimiter = list(map(_quoted, top)), " "
+            found[" "] = _find_header(split(" "), rate)
         skipped = found[delimiter][1]
+        if top and _is_data(split(delimiter)[skipped]):
+            names = [""] * max(map(len, split(delimiter)[skipped:]))
     # Title lines become empty ones: they keep their numbers, and their quotes can't leak down.
-    body = ("\n" if index < skipped else line for index, line in enumerate(lines))
+    body: Iterable[str] = ("\n" if n < skipped else line for n, line in enumerate(lines))
+    body = map(_quoted, body) if delimiter == " " else body
     rows = (entry for entry in _csv_rows(path, body, delimiter) if entry[1])
     headers = list(names) if names else next(rows, (0, [""]))[1]
     width = len(headers)
@@ -139,31 +167,29 @@ def workbook(
     grids, ratings = {}, {}
     for name, sheet in sheets.items():
         top = [[cell or "" for cell in row] for row in sheet.head(_HEADER_SEARCH_ROWS).rows()]
-        ratings[name], position = _find_header(top, rate)
-        rows = range(position + 2, sheet.height + 1)
-        grids[name] = Grid(top[position] if top else [], sheet[position + 1 :], rows, name)
+        ratings[name], start = _find_header(top, rate)
+        headers = top[start] if top else []
+        headers, start = ([""] * len(headers), start) if _is_data(headers) else (headers, start + 1)
+        grids[name] = Grid(headers, sheet[start:], range(start + 1, sheet.height + 1), name)
+    # One --sheet serves all tables, so a name that this workbook lacks may be meant for another.
     wanted = {name.strip().casefold() for name in (chosen, *chosen.split(","))} if chosen else ()
     named = [name for name in grids if name.strip().casefold() in wanted]
     filled = named or [name for name, grid in grids.items() if grid.rows] or list(grids)
-    best = max(filled, key=ratings.__getitem__)
-    most = ratings[best][0]
 
-    def is_twin(name: str) -> bool:
-        return {*grids[name].headers} == {*grids[best].headers} or ratings[name][0] == most > 1
+    def lists_files(name: str) -> bool:
+        rows = ([cell or "" for cell in row] for row in grids[name].cells[:5].rows())
+        return bool(ratings[name][0]) and any(map(_is_data, rows))
+
+    best = max(filled, key=lambda name: (lists_files(name), ratings[name]))
 
     def fits(name: str) -> bool:
-        in_part = ratings[name][0] >= min(2, most or 2) or _SPLIT_SHEET.match(name)
-        return is_twin(name) or bool(in_part and not named)
+        own, usual, rating = {*grids[name].headers}, {*grids[best].headers}, ratings[name][0]
+        is_twin = own == usual or (rating == ratings[best][0] > 1 and not lists_files(best))
+        in_part = lists_files(name) or (rating > 1 and len(own & usual - {""}) > 1)
+        return is_twin or bool((in_part or _SPLIT_SHEET.match(name)) and not named)
 
-    fitting = list(filter(fits, filled))
-    # One --sheet serves all tables, so a name that this workbook lacks may be meant for another.
-    if sum(map(is_twin, fitting)) > 1 or (chosen and len(fitting) > 1):
-        raise SeveralSheetsError(
-            f"{path} has several sheets that could be the table: {some(fitting, 10)}. Name one "
-            "with --sheet (one for each table, separated by commas), or put all rows in one sheet "
-            "with a 'split' or 'fold' column."
-        )
-    return replace(grids[best], other_sheets=tuple(name for name in fitting if name != best))
+    flag = "--sheet (one for each table, separated by commas), or put all rows in one sheet"
+    return grids[choose(filter(fits, filled), where=path, role="the table", flag=flag) or best]
 
 
 def refuse_large_archive(path: Path) -> None:
@@ -173,17 +199,37 @@ def refuse_large_archive(path: Path) -> None:
         _refuse_over(limits.TABLE_BYTES, "bytes when unpacked", unpacked, path)
 
 
+def _refuse_far_cells(path: Path) -> None:
+    """The library reserves memory for the whole rectangle around a sheet's cells, or aborts."""
+    with zipfile.ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            letters, rows = b"A", 1
+            with archive.open(name) as sheet:
+                while block := sheet.read(2**22) + sheet.readline(2**10):
+                    for column, row in _FILLED_CELL.findall(block):
+                        letters, rows = max(letters.rjust(3), column.rjust(3)), max(rows, int(row))
+            width = sum((code - 64) * 26**n for n, code in enumerate(letters.strip()[::-1]))
+            if width * rows > limits.SHEET_CELLS:
+                raise InputError(
+                    f"{path} has a sheet that reaches to {letters.strip().decode()}{rows}, over "
+                    f"the limit of {limits.SHEET_CELLS:,} cells. Delete the stray cells, even "
+                    "if they hold only a space, or save the table as CSV."
+                )
+
+
 def _sheets(path: Path) -> dict[str, pl.DataFrame]:
     import fastexcel
 
     refuse_large_archive(path)
     try:
+        if zipfile.is_zipfile(path):
+            _refuse_far_cells(path)
         book = fastexcel.read_excel(path.read_bytes())
         return {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
         }
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{path} is no readable workbook ({reason}). Save it again.") from None
 
@@ -203,9 +249,16 @@ def parquet(path: Path) -> Grid:
     return Grid(frame.columns, frame, range(1, frame.height + 1))
 
 
+def declared_names(path: Path, column: str) -> list[str]:
+    """The names of a column's codes, as Hugging Face stores them in a Parquet file."""
+    with path.open("rb") as stream:
+        features = json.loads(pl.read_parquet_metadata(stream).get("huggingface", "{}"))
+    return list(features.get("info", {}).get("features", {}).get(column, {}).get("names", []))
+
+
 def json_records(path: Path, unpack: Unpack | None = None) -> Grid:
     """A list of objects, or one object per line. A lone object maps ids to predictions."""
-    text = read_text(path)
+    text = read_text(path, b"\r\n,")
     decoder = json.JSONDecoder(
         parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_each_key_once
     )
@@ -266,7 +319,7 @@ def _entries(document: Any) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1 and not re.search(r"(?i)\.(?:jpe?g|png|bmp|tiff?|webp)$", lists[0]):
+    if len(lists) == 1 and not FILE_NAME.search(lists[0]):
         return list(document[lists[0]])
     if isinstance(document.get("id"), dict) and all(isinstance(v, dict) for v in document.values()):
         # What pandas writes by default: a column maps row names to cells.

@@ -86,7 +86,7 @@ def _name_columns(path: Path, grid: formats.Grid) -> Table:
         headers[key] = header
         columns.append(cells.alias(key))
     rows = np.asarray(grid.rows, np.int64)
-    return Table(path, pl.DataFrame(columns), rows, headers, grid.sheet, grid.other_sheets)
+    return Table(path, pl.DataFrame(columns), rows, headers, grid.sheet)
 
 
 def _without_padding(table: Table) -> Table:

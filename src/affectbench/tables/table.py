@@ -13,6 +13,8 @@ from affectbench.core.errors import InputError, counted, did_you_mean, some
 from affectbench.core.notices import Notice
 
 Roles = Mapping[str, Sequence[str]]
+# What --column says of a role that no column plays.
+NO_COLUMN = "none"
 
 
 class AbsentColumnError(InputError):
@@ -40,7 +42,6 @@ class Table:
     rows: NDArray[np.int64]
     headers: Mapping[str, str]
     sheet: str | None = None
-    other_sheets: tuple[str, ...] = ()
     files: pl.Series | None = None
 
     def __len__(self) -> int:
@@ -83,14 +84,7 @@ class Table:
             read += [f"{some(headers, 3)} as {role}"] if keys else []
         name = self.path.name + (f", sheet '{self.sheet}'" if self.sheet else "")
         message = f"Read {counted(len(self), 'row')} of {name}: {'; '.join(read)}."
-        notices = [Notice("read-as", message, "note")]
-        if self.other_sheets:
-            message = (
-                f"Read {name}, and passed over {some(self.other_sheets)}, which may hold rows "
-                "too. --sheet names the sheet to read."
-            )
-            notices.append(Notice("other-sheets", message))
-        return notices
+        return [Notice("read-as", message, "note")]
 
     def assign(self, roles: Roles, mapped: Mapping[str, str]) -> dict[str, str]:
         """The column that plays each role: the one that `--column` names, else a usual header."""
@@ -98,6 +92,8 @@ class Table:
         found = {}
         for role, usual in roles.items():
             if role in asked and asked[role] not in self.headers:
+                if asked[role] == NO_COLUMN:
+                    continue
                 raise AbsentColumnError(
                     f"{self.path} has no column '{mapped[role]}'."
                     f"{did_you_mean(asked[role], self.headers)} {self.list_columns()}",
@@ -107,6 +103,18 @@ class Table:
             if role in asked or free:
                 found[role] = asked[role] if role in asked else free[0]
         return found
+
+    def others(self, keys: Collection[str]) -> dict[str, list[str | None]]:
+        """The `names` of every column but these."""
+        kept = [key for key in self.headers if key not in keys]
+        plain = [key for key in kept if self.frame[key].dtype == pl.String]
+        found = {key: self.names(key).to_list() for key in set(kept).difference(plain)}
+        # As one long column, since each query has a cost that thousands of columns would multiply.
+        long = pl.concat([pl.Series(dtype=pl.String), *(self.frame[key] for key in plain)])
+        stacked = replace(self, frame=long.rechunk().to_frame("cells"))
+        cells = stacked.names("cells", pl.int_range(len(long)) // len(self)).to_list()
+        found |= {key: cells[n * len(self) : (n + 1) * len(self)] for n, key in enumerate(plain)}
+        return {key: found[key] for key in kept}
 
     def has(self, header: str) -> bool:
         return column_key(header) in self.headers
@@ -142,12 +150,12 @@ class Table:
         )
         return values
 
-    def names(self, column: str) -> pl.Series:
+    def names(self, column: str, *within: pl.Expr) -> pl.Series:
         """Text in which values that look alike, or differ only by case, take one spelling."""
         frame = self.text(column).to_frame("name")
         name = pl.col("name")
         seen = name.str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
-        return frame.select(name.min().over(seen.str.to_lowercase())).to_series()
+        return frame.select(name.min().over(seen.str.to_lowercase(), *within)).to_series()
 
     def numbers(self, column: str) -> pl.Series:
         """Finite numbers, null where empty. A decimal comma and a percent sign are understood."""

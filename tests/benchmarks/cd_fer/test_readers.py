@@ -115,7 +115,7 @@ def test_aligned_raf_db_serves_with_a_warning_and_without_the_photos_landmarks(
 ):
     data = {"raf-db": sets.raf_db(tmp_path, original=False), "jaffe": seven_sets / "jaffe"}
     task = task_of("raf-db-to-jaffe", data, trains=True, detect=None)
-    assert "aligned-only" in {notice.code for notice in task.notices}
+    assert "unofficial-copy" in {notice.code for notice in task.notices}
     assert "aligned, whole pictures, detected landmarks" in task.packaging
     assert task.folds[0].train[0].inputs["image"].load().shape == (100, 100, 3)
 

@@ -60,7 +60,7 @@ def test_the_label_is_the_code_and_not_the_acted_emotion(tmp_path):
 
 def test_codes_can_be_named_for_one_file_alone(tmp_path):
     write_gaits(write_gaits(tmp_path), ELMD, "_ELMD", RATERS_ORDER)
-    assumed = [n for n in read(tmp_path).notices if n.code == "label-codes-assumed"]
+    assumed = [n for n in read(tmp_path).notices if n.code == "labels-unconfirmed"]
     assert [found.level for found in assumed] == ["note", "warning"]
     result = run(tmp_path, "--classes", "labels_ELMD.h5:happy,sad,angry,neutral")
     assert (result["correct"], result["samples"]) == (30, 30)
@@ -69,12 +69,11 @@ def test_codes_can_be_named_for_one_file_alone(tmp_path):
         read(tmp_path, "other.h5:happy,sad,angry,neutral")
 
 
-def test_plain_classes_also_rename_the_gold_and_say_so(tmp_path):
+def test_plain_classes_never_rename_the_gold(tmp_path):
     write_gaits(tmp_path)
     steps_names = "angry,neutral,happy,sad"
-    renamed = read(tmp_path, steps_names)
-    assert labels_of(renamed)["001_Angry_positions.csv"] == "anger"
-    assert notices_of(renamed)["label-codes-changed"].level == "warning"
+    with pytest.raises(InputError, match=r"--classes labels\.h5:a,b,c,d"):
+        read(tmp_path, steps_names)
     order = ("anger", "neutral", "happiness", "sadness")
     rows = [f"{key},{order.index(label)}" for key, label in gait_labels().items()]
     file = write_lines(tmp_path / "mine.csv", "id,prediction", *rows)
@@ -85,10 +84,9 @@ def test_plain_classes_also_rename_the_gold_and_say_so(tmp_path):
 
 def test_raters_expose_wrong_codes_and_stand_in_for_absent_labels(tmp_path):
     write_raters(write_gaits(tmp_path, ELMD, "_ELMD", RATERS_ORDER))
-    wrong = notices_of(read(tmp_path))["label-codes-wrong"].message
-    assert (
-        "on 50% of 12 gaits, and on 100% when reading anger as sadness, sadness as anger" in wrong
-    )
+    wrong = "on 50% of 12 gaits, and on 100% when reading anger as sadness, sadness as anger"
+    with pytest.raises(InputError, match=wrong):
+        read(tmp_path)
     named = notices_of(read(tmp_path, "labels_ELMD.h5:happy,sad,angry,neutral"))
     assert named["raters-agreement"].level == "note"
     (tmp_path / "labels_ELMD.h5").unlink()
@@ -107,7 +105,7 @@ def test_labels_follow_keys_and_numbers_before_positions(tmp_path):
     by_position = {chr(97 + n): FOUR.index(ELMD[key]) for n, key in enumerate(sorted(ELMD))}
     write_hdf5(tmp_path / "labels_ELMD.h5", by_position)
     assert labels_of(read(tmp_path)) == expected
-    assert notices_of(read(tmp_path))["paired-by-position"].level == "warning"
+    assert notices_of(read(tmp_path))["labels-unconfirmed"].level == "warning"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from command_line import cli_json, codes, refusal
+from command_line import cli_json, refusal
 from facial_r1_look_alikes import (
     EMOTIONS,
     EMOTIONS_MODEL,
@@ -92,15 +92,16 @@ def test_fabas_file_may_lie_apart_from_its_images(tmp_path):
 def test_a_file_goes_with_the_folder_of_its_name(tmp_path, folder):
     lines(tmp_path / "d/RAF-DB-Test.jsonl", tmp_path / "d" / folder)
     result = cli_json(*words(tmp_path, tmp_path / "d"))
-    assert (result["correct"], "image-root-unsure" in codes(result)) == (7, False)
+    assert result["correct"] == 7
 
 
-def test_two_folders_that_fit_are_both_named(tmp_path):
+def test_of_two_folders_that_fit_only_the_files_own_name_decides(tmp_path):
     lines(tmp_path / "other.jsonl", tmp_path / "d/images", shift=1)
     lines(tmp_path / "d/RAF-DB-Test.jsonl", tmp_path / "d/RAF-DB-Test")
     result = cli_json(*words(tmp_path, tmp_path / "d"))
     assert result["correct"] == 7
-    assert f"{tmp_path / 'd/images'} has other pictures" in said(result, "image-root-unsure")
+    (tmp_path / "d/RAF-DB-Test").rename(tmp_path / "d/RAF-DB")
+    assert "Name one with --image-root" in refusal(*words(tmp_path, tmp_path / "d"))
 
 
 @pytest.mark.parametrize("root", ["pictures", "pictures/RAF-DB-Test"])

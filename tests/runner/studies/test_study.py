@@ -38,7 +38,7 @@ def test_a_failed_job_stops_no_other_and_only_it_is_done_again(tmp_path):
     assert "fit-fold01-seed0: Training Mine raised MemoryError" in shown
     assert "missing.py does not exist" in shown
     page = (tmp_path / "runs/study/report.html").read_text()
-    assert "Mine on custom/emotion@1" in page
+    assert "Mine on custom/emotion@2" in page
 
     (tmp_path / "raise-fit-fold01-seed0").unlink()
     study = write_study(tmp_path, models=["mine.py:Mine", "majority"])

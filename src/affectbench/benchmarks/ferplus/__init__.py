@@ -10,7 +10,6 @@ from affectbench.benchmarks.fer2013_protocols import (
     PRIVATE_TEST_NAMES,
 )
 from affectbench.core.errors import InputError
-from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset
 from affectbench.datasets.fer2013 import CSV_PACKAGING
@@ -43,11 +42,10 @@ def _relabel(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
     agreement = sum(row.target == vote.target for row, vote in pairs) / len(pairs)
     if agreement >= _LEAST_AGREEMENT:
         return arrangement
-    message = (
+    raise InputError(
         f"Only {agreement:.0%} of FER+'s labels agree with those of {images.location}. Its rows "
         "seem to be in another order, which makes the score meaningless. Use the original file."
     )
-    return replace(arrangement, notices=[Notice("rows-misaligned", message)])
 
 
 MAJORITY = Benchmark(

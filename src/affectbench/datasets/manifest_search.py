@@ -1,0 +1,132 @@
+"""Finding the manifests of a folder: one for all samples, or some for each split."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from affectbench.core.emotions import canonical, is_emotion
+from affectbench.core.errors import InputError
+from affectbench.core.kinds import Kinds
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record
+from affectbench.datasets.folders import (
+    files_in,
+    read_class_folders,
+    split_folders,
+    split_in,
+    subfolders,
+)
+from affectbench.datasets.gold import GoldTable
+from affectbench.datasets.manifest import PREDICTION_HEADERS, open_manifest, stored_pictures
+from affectbench.datasets.reader import Contents
+from affectbench.tables.candidates import TieError, choose
+from affectbench.tables.reading import TABLE_SUFFIXES
+from affectbench.tables.table import AbsentColumnError
+
+_SURE = ("manifest", "index")
+_MOST_LISTS = 20
+
+
+def _opened(file: Path, options: DataOptions, kinds: Kinds) -> GoldTable | None:
+    """A table with pictures and gold, unless it is the predictions or the metadata."""
+    if options.metadata and file.resolve() == Path(options.metadata).resolve():
+        return None
+    try:
+        gold = open_manifest(file, options, kinds)
+    except AbsentColumnError as error:
+        others = {role: header for role, header in options.columns.items() if role != error.role}
+        return _opened(file, replace(options, columns=others), kinds)
+    except InputError as error:
+        # A split that went missing would leave another to be scored.
+        if isinstance(error, TieError) or (split_in(file.stem) and file.suffix in (".csv", ".tsv")):
+            raise
+        return None
+    answers = [h for role, h in options.columns.items() if role in ("prediction", "answer")]
+    answered = any(map(gold.table.has, (*PREDICTION_HEADERS, "answer", *answers)))
+    has_pictures = "path" in gold.columns or stored_pictures(gold.table)
+    return gold if has_pictures and any(k.has_gold(gold) for k in kinds) and not answered else None
+
+
+def _manifests_in(folder: Path, options: DataOptions, kinds: Kinds) -> dict[Path, GoldTable]:
+    files = files_in(folder)
+    tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
+    if sure := [file for file in tables if file.stem.lower() in _SURE]:
+        return {file: open_manifest(file, options, kinds) for file in sure}
+    lists = [file for file in files if file.suffix.lower() == ".txt"]
+    tables += lists if len(lists) <= _MOST_LISTS else []
+    found = {file: gold for file in tables if (gold := _opened(file, options, kinds))}
+    for file in (file for file, gold in found.items() if gold.options.columns != options.columns):
+        open_manifest(file, options, kinds)  # It refuses the header that this manifest lacks.
+    return found
+
+
+def _has_classes(folder: Path) -> bool:
+    return any(is_emotion(inner.name) for inner in subfolders(folder))
+
+
+def read_manifests(
+    place: Path, options: DataOptions, kinds: Kinds, read: Callable[[GoldTable], Contents]
+) -> Contents | None:
+    if place.is_file():
+        return read(open_manifest(place, options, kinds))
+    found = _manifests_in(place, options, kinds)
+    splits = {file: split_in(file.stem) for file in found}
+    if not found:
+        for name, folder in split_folders(place):
+            inner = _manifests_in(folder, options, kinds)
+            if not inner and _has_classes(folder):
+                return None
+            found, splits = found | inner, splits | dict.fromkeys(inner, name)
+    elif len(set(splits.values()) - {None}) < 2:
+        splits = dict.fromkeys(found)
+    # The shards of a Parquet table are one table.
+    tables = {f: f.name.split("-0")[0] if f.suffix == ".parquet" else f.name for f in found}
+    for split in set(splits.values()):
+        rivals = [tables[file] for file in found if splits[file] == split or not split]
+        choose(rivals, where=place, role=f"the {split or 'only'} manifest", flag="--data")
+    if not found:
+        return None
+    parts = {file: read(gold) for file, gold in found.items()}
+    if len(parts) == 1 and not any(splits.values()):
+        [(file, contents)] = parts.items()
+        if file.stem.lower() not in _SURE:
+            _refuse_beside_other_folders(file, contents.records)
+        return contents
+    return _pooled(place, parts, splits)
+
+
+def _pooled(place: Path, parts: dict[Path, Contents], splits: dict[Path, str | None]) -> Contents:
+    """Names start at `place`, and take their table's name too where they would clash."""
+    ids = [(file.parent, record.id) for file, part in parts.items() for record in part.records]
+    records: list[Record] = []
+    spelled: dict[str, str] = {}
+    for file, part in parts.items():
+        folder = "" if file.parent == place else f"{file.parent.name}/"
+        prefix = folder + (f"{file.stem}/" if len(set(ids)) < len(ids) else "")
+        for r in part.records:
+            path = f"{prefix}{r.path}"
+            group = (
+                path
+                if r.group == r.path
+                else r.group and spelled.setdefault(r.group.lower(), r.group)
+            )
+            split = r.split or splits[file]
+            records.append(replace(r, id=prefix + r.id, path=path, group=group, split=split))
+    return Contents(records, [notice for part in parts.values() for notice in part.notices])
+
+
+def _refuse_beside_other_folders(file: Path, records: list[Record]) -> None:
+    """A table under any name may as well be a model's answers, or a list of some samples."""
+    place = file.parent
+    if not any(map(_has_classes, [place, *(folder for _, folder in split_folders(place))])):
+        return
+    listed = {record.path: record.target.label for record in records}
+    in_folders = read_class_folders(place, {}, videos=True)[0]
+    for record in (
+        r for r in in_folders if is_emotion(r.target.label or "") and any(listed.values())
+    ):
+        if canonical(listed.get(record.id) or "") != record.target.label:
+            raise TieError(
+                f"{file} and the class folders beside it differ, as on {record.id}. To use the "
+                "table, name it with --data. To use the folders, move the table away."
+            )

@@ -1,0 +1,191 @@
+"""The layouts that people really have give the right number, or a refusal that names the flag."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from look_alikes import write_lines
+from own_data import CLASSES, picture, refused, save, score, table
+
+from affectbench.media.images import encode_png
+
+GOLD = ["anger", "sadness"] * 2
+PATHS = [f"{row}.png" for row in range(4)]
+CODES = ("--classes", "anger,sadness")
+
+
+def pictures(folder, right, names=PATHS):
+    """The model gets the first `right` of them right."""
+    for row, name in enumerate(names):
+        save(folder / name, picture(GOLD[row] if row < right else GOLD[row - 1], row))
+    return folder
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize(
+    ("header", "train", "test"),
+    [("Usage", "Training", "PrivateTest"), ("partition", "trn", "tst"), ("is_train", True, False)],
+)
+def test_a_split_is_found_under_any_header(data, header, train, test):
+    split = {header: [train, train, test, test]}
+    file = table(pictures(data, 3) / "m.csv", image_path=PATHS, mood=GOLD, **split)
+    assert score(file) == (1, 2)
+    assert score(file, "--column", "split=none") == score(file, "--split", "all") == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"label": GOLD, "true_emotion": GOLD[::-1]}, "--column gold=HEADER"),
+        ({"gold": GOLD, "partition": [0, 0, 2, 2]}, "--column split=none"),
+        ({"gold": GOLD, "a": ["train", "test"] * 2, "b": ["test", "train"] * 2}, "split=HEADER"),
+        ({"gold": GOLD, "bbox": ["1 1 9 9"] * 4}, "--column box=bbox"),
+        ({"gold": GOLD, **dict.fromkeys("xywh", (90,) * 4)}, "--column box=none"),
+    ],
+)
+def test_a_column_that_could_change_the_number_is_never_passed_over(data, columns, message):
+    assert message in refused(table(pictures(data, 3) / "m.csv", path=PATHS, **columns))
+
+
+def test_codes_beside_their_names_are_no_tie(data):
+    file = table(pictures(data, 3) / "m.csv", path=PATHS, label=[4, 2] * 2, emotion=GOLD)
+    assert score(file) == (3, 4)
+
+
+@pytest.mark.parametrize("name", ["{}/metadata.csv", "{}_labels.csv"])
+def test_a_manifest_per_split(data, name):
+    for split, right in (("train", 4), ("validation", 2)):
+        pictures(data / split, right)
+        table(data / name.format(split), file_name=PATHS, label=GOLD)
+    assert score(data) == (2, 4)
+
+
+def test_of_two_data_sets_in_one_folder_neither_is_taken(data):
+    for name in ("first", "second"):
+        table(pictures(data / name, 4) / "labels.csv", path=PATHS, gold=GOLD)
+    assert "--data" in refused(data)
+
+
+@pytest.mark.parametrize("names", ["['anger', 'sadness']", "{0: anger, 1: sadness}"])
+@pytest.mark.parametrize("layout", ["{split}/{part}", "{part}/{split}"])
+def test_a_yolo_export(data, layout, names):
+    for split, right in (("train", 4), ("test", 2)):
+        for row in range(4):
+            photo = np.full((32, 64), 100, np.uint8)
+            photo[8:24, 32:48] = picture(GOLD[row] if row < right else GOLD[row - 1], row)
+            save(data / layout.format(split=split, part="images") / f"{row}.png", photo)
+            labels = data / layout.format(split=split, part="labels")
+            write_lines(labels / f"{row}.txt", f"{row % 2} 0.625 0.5 0.25 0.5")
+    assert "--classes" in refused(data)
+    write_lines(data / "data.yaml", "nc: 2", f"names: {names}")
+    assert score(data) == (2, 4)
+
+
+@pytest.mark.parametrize(
+    "box",
+    [
+        {"width": 64, "height": 32, "xmin": 32, "ymin": 8, "xmax": 48, "ymax": 24},
+        {"face_x": 32, "face_y": 8, "face_width": 16, "face_height": 16},
+        {"x0": 32, "y0": 8, "x1": 48, "y1": 24},
+        {"bbox_left": 32, "bbox_top": 8, "bbox_w": 16, "bbox_h": 16},
+    ],
+)
+def test_usual_box_headers(data, box):
+    for row, path in enumerate(PATHS):
+        photo = np.full((32, 64), 100, np.uint8)
+        photo[8:24, 32:48] = picture(GOLD[row], row)
+        save(data / path, photo)
+    assert score(table(data / "m.csv", path=PATHS, label=GOLD, **box)) == (4, 4)
+
+
+@pytest.mark.parametrize("line", ["{0} {1}", "{0},{1}", "{0}\t{1}", "{0}   {1} ", "{1};{0}"])
+def test_a_list_without_a_header(data, line):
+    names = [f"img/my face {path}" for path in PATHS]
+    lines = (line.format(name, row % 2) for row, name in enumerate(names))
+    file = write_lines(pictures(data, 3, names) / "list.txt", *lines)
+    assert score(file, *CODES) == score(data, *CODES) == (3, 4)
+    assert "--classes" in refused(file)
+
+
+def test_a_list_with_two_columns_of_numbers_needs_the_flag(data):
+    lines = (f"{path} {row // 2} {row % 2}" for row, path in enumerate(PATHS))
+    file = write_lines(pictures(data, 3) / "list.txt", *lines)
+    assert "--column gold=HEADER" in refused(file, *CODES)
+    assert score(file, *CODES, "--column", "gold=column 3") == (3, 4)
+
+
+@pytest.mark.parametrize("path", [None, "face.png"])
+def test_pictures_inside_parquet_files(data, path):
+    data.mkdir()
+    images = [{"bytes": encode_png(picture(name, 0)), "path": path} for name in GOLD]
+    frame = pl.DataFrame({"image": images, "label": [0, 1, 0, 0]})
+    frame.write_parquet(data / "test-00000-of-00002.parquet")
+    assert score(data / "test-00000-of-00002.parquet", *CODES) == (3, 4)
+    named = json.dumps({"info": {"features": {"label": {"names": ["angry", "sad"]}}}})
+    for name in ("test-00000-of-00002", "test-00001-of-00002", "train-00000-of-00001"):
+        frame.write_parquet(data / f"{name}.parquet", metadata={"huggingface": named})
+    assert score(data) == (6, 8)
+
+
+@pytest.mark.parametrize(
+    "layout", ["{gold}/{split}", "{split}/images/{gold}", "{split}/S0{row}/{gold}"]
+)
+def test_levels_of_folders_in_any_order(data, layout):
+    for split, right in (("train", 4), ("test", 3)):
+        folders = [layout.format(split=split, gold=name, row=row) for row, name in enumerate(GOLD)]
+        pictures(data, right, [f"{folder}/{row}.png" for row, folder in enumerate(folders)])
+    assert score(data) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ([f"{who}/{name}/1.png" for who in ("ann", "bob") for name in CLASSES[:2]], "--subjects"),
+        ([f"{who}/{name}.png" for who in ("ann", "bob") for name in CLASSES[:2]], "--classes"),
+        ([f"{s}/{name}/1.png" for s in ("val", "final") for name in CLASSES[:2]], "no split's"),
+    ],
+)
+def test_folders_that_may_be_something_else_are_refused(data, names, message):
+    assert message in refused(pictures(data, 4, names))
+
+
+def test_a_table_that_differs_from_the_folders_beside_it_must_be_named(data):
+    names = [f"{name}/{row}.png" for row, name in enumerate(GOLD)]
+    file = table(
+        pictures(data, 4, names) / "results.csv", path=names, emotion=["anger"] * 3 + ["sad"]
+    )
+    assert "name it with --data" in refused(data)
+    assert score(file) == (3, 4)
+
+
+@pytest.mark.parametrize("flag", [CODES, ("--column", "group=actor"), ("--image-root", ".")])
+def test_a_flag_without_effect_is_refused(data, flag):
+    pictures(data, 4, [f"{name}/{row}.png" for row, name in enumerate(GOLD)])
+    assert "has no effect" in refused(data, *flag)
+
+
+def test_the_only_sheet_of_samples_is_read_and_a_second_needs_the_flag(data):
+    sheets = {"labels": {"path": PATHS, "gold": GOLD}, "people": {"subject": [1], "time": [9]}}
+
+    def workbook():
+        with xlsxwriter.Workbook(pictures(data, 3) / "m.xlsx") as book:
+            for name, columns in sheets.items():
+                pl.DataFrame(columns).write_excel(book, name)
+        return data / "m.xlsx"
+
+    assert score(workbook()) == (3, 4)
+    sheets["more"] = {"file": PATHS[:2], "mood": GOLD[:2]}
+    assert "'labels', 'more' could be the table. Name one with --sheet" in refused(workbook())
+    assert score(workbook(), "--sheet", "more") == (2, 2)
+
+
+def test_paths_can_start_elsewhere(data):
+    file = table(pictures(data, 3) / "lists/m.csv", path=PATHS, gold=GOLD)
+    assert "--image-root" in refused(file)
+    assert score(file, "--image-root", data) == (3, 4)
