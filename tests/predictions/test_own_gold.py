@@ -109,7 +109,7 @@ def test_seeds_are_averaged(tmp_path):
 
 
 def test_folds_groups_and_other_columns(tmp_path):
-    subjects = ["NA", "006", "6", "na"]
+    subjects = ["NA", "006", "7", "na"]
     frame = table(prediction=SAID, fold=[1, 2, 1, 1], subject=subjects, site=list("xxyy"))
     result = scored(tmp_path, frame, "--aggregation", "fold-mean", "--by", "site")
     assert result["metrics"]["accuracy"]["value"] == 0.5

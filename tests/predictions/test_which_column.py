@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from command_line import cli, cli_json, codes, refusal
+from command_line import cli, cli_json, refusal
 from PIL import Image
 from prediction_files import THREE, notice, scored, with_mistakes, write_predictions
 from scipy.special import softmax
@@ -29,13 +29,6 @@ def write_manifest(folder, **columns):
         Image.new("L", (8, 8), row).save(folder / path)
     pl.DataFrame({"path": PATHS, **columns}).write_csv(folder / "manifest.csv")
     return folder / "manifest.csv"
-
-
-def run_majority(manifest, *flags):
-    out = manifest.parent / f"run{len(flags)}"
-    return cli_json(
-        "run", "custom/emotion", "--model", "majority", "--data", manifest, "--out", out, *flags
-    )
 
 
 def write_workbook(path, **sheets):
@@ -179,74 +172,43 @@ def test_the_file_s_split_counts_where_the_data_has_none(tmp_path):
 def test_sheets_that_fit_alike_are_refused_until_one_is_named(tmp_path, names):
     sheets = [{"id": PATHS, "gold": GOLD, "prediction": said} for said in (GOLD, HALF)]
     book = write_workbook(tmp_path / "p.xlsx", **dict(zip(names, sheets, strict=True)))
-    assert f"{', '.join(names)}. Name one with --sheet" in refusal("score", "custom/emotion", book)
+    assert "could be the table. Name one with --sheet" in refusal("score", "custom/emotion", book)
     assert "--sheet" in refusal("score", "custom/emotion", book, "--sheet", "typo")
     result = cli_json("score", "custom/emotion", book, "--sheet", names[1].upper())
     assert accuracy(result) == 0.5
     assert f"sheet '{names[1]}'" in notice(result, "read-as")
 
 
-def test_a_sheet_that_fits_in_part_is_named_and_a_sheet_of_notes_is_not(tmp_path):
-    rows = {"id": PATHS, "gold": GOLD}
-    sheets = {"about": {"note": ["made on Monday"]}, "train": rows, "test": {**rows, "pred": HALF}}
-    result = cli_json("score", "custom/emotion", write_workbook(tmp_path / "p.xlsx", **sheets))
-    assert "passed over train, which" in notice(result, "other-sheets")
+@pytest.mark.parametrize("header", ["participant", "Actor ID", "video"])
+def test_people_are_found_under_any_header(tmp_path, header):
+    columns = {"prediction": HALF, header: [*range(7)] * 6}
+    result = scored(tmp_path, "--by", header, gold=GOLD, **columns)
+    assert (result["interval"]["units"], len(result["slices"][header])) == (7, 7)
+    pl.DataFrame({"id": PATHS, **columns}).write_csv(file := tmp_path / "p.csv")
+    result = cli_json(
+        "score", "custom/emotion", file, "--data", write_manifest(tmp_path, gold=GOLD)
+    )
+    assert result["interval"]["units"] == 7
 
 
-def test_a_manifest_with_several_sheets_is_refused(tmp_path):
-    write_manifest(tmp_path, gold=GOLD).unlink()
-    rows = {"path": PATHS, "gold": GOLD}
-    write_workbook(tmp_path / "labels.xlsx", train=rows, test=rows)
-    assert "train, test" in refusal("audit", "custom/emotion", "--data", tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("role", "header", "values"),
-    [
-        ("group", "participant", [*range(7)] * 6),
-        ("group", "Actor ID", [*range(7)] * 6),
-        ("group", "video", [*range(7)] * 6),
-        ("split", "subset", ["train", "test"] * 21),
-        ("split", "Usage", ["Training", "PrivateTest"] * 21),
-        ("fold", "cv_fold", [1, 2] * 21),
-    ],
-)
-def test_an_unused_column_of_subjects_or_splits_is_named(tmp_path, role, header, values):
-    code, flag = f"other-{role}-column", ("--column", f"{role}={header}")
-    manifest = write_manifest(tmp_path, gold=GOLD, **{header: values})
-    assert " ".join(flag) in notice(run_majority(manifest), code)
-    assert code not in codes(run_majority(manifest, *flag))
-    columns = {"gold": GOLD, "prediction": HALF, header: values}
-    assert code in warned(scored(tmp_path, **columns))
-    assert code not in codes(scored(tmp_path, *flag, name="named", **columns))
+def test_people_can_be_read_out_of_the_ids(tmp_path):
+    result = scored(tmp_path, "--subjects", r"s(\d{3})", gold=GOLD, prediction=HALF)
+    assert result["interval"]["units"] == 5
 
 
 def test_a_group_that_is_a_cohort_does_not_hide_the_subjects(tmp_path):
     columns = {"gold": GOLD, "prediction": HALF, "subject": [*range(7)] * 6}
-    assert "other-group-column" in warned(scored(tmp_path, group=["a", "b"] * 21, **columns))
-    assert "other-group-column" not in warned(
-        scored(tmp_path, name="b", person_age=HALF, **columns)
-    )
+    file = write_predictions(tmp_path / "p.csv", group=["a", "b"] * 21, **columns)
+    assert "--column group=" in refusal("score", "custom/emotion", file)
 
 
-def test_a_second_column_of_emotions_in_a_manifest_is_named(tmp_path):
-    result = run_majority(write_manifest(tmp_path, label=HALF, emotion=GOLD))
-    assert "--column gold=emotion" in notice(result, "other-gold-column")
-    assert "'label' as gold" in notice(result, "read-as")
-
-
-def test_names_in_two_spellings_are_one_or_are_warned_of(tmp_path):
-    columns = {
-        "gold": GOLD,
-        "subject": ["01", "1", "2", "3", "4", "5"] * 7,
-        "site": ["New York", "New\u00a0York", "New York\u200b"] * 14,
-    }
-    for result in (
-        scored(tmp_path, "--by", "site", prediction=HALF, **columns),
-        run_majority(write_manifest(tmp_path, **columns), "--by", "site"),
-    ):
-        assert "'01' and '1'" in notice(result, "alike-groups")
-        assert [part["samples"] for part in result["slices"]["site"]] == [42]
+def test_names_in_two_spellings_are_one_or_are_refused(tmp_path):
+    site = ["New York", "New\u00a0York", "New York\u200b"] * 14
+    result = scored(tmp_path, "--by", "site", gold=GOLD, prediction=HALF, site=site)
+    assert [part["samples"] for part in result["slices"]["site"]] == [42]
+    people = ["01", "1", "2", "3", "4", "5"] * 7
+    file = write_predictions(tmp_path / "p.csv", gold=GOLD, prediction=HALF, subject=people)
+    assert "'01' and '1'" in refusal("score", "custom/emotion", file)
 
 
 @pytest.mark.parametrize(
@@ -278,13 +240,6 @@ def test_too_many_classes_and_archives_are_refused(tmp_path):
     assert "Unpack it" in refusal("audit", "custom/emotion", "--data", tmp_path / "x.zip")
 
 
-def test_a_manifest_s_paths_can_start_elsewhere(tmp_path):
-    (tmp_path / "lists").mkdir()
-    manifest = write_manifest(tmp_path, gold=GOLD).rename(tmp_path / "lists" / "manifest.csv")
-    assert "--image-root" in refusal("audit", "custom/emotion", "--data", manifest)
-    assert run_majority(manifest, "--image-root", tmp_path)["failures"]["unreadable"] == 0
-
-
 def test_a_verdict_says_when_failures_differ(tmp_path):
     scored(tmp_path, name="whole", gold=GOLD, prediction=with_mistakes(GOLD, [0]))
     scored(tmp_path, name="broken", gold=GOLD, prediction=GOLD[:21] + [None] * 21)
@@ -310,22 +265,14 @@ def test_a_paper_masks_the_classes_that_it_leaves_out(tmp_path):
     assert accuracy(result) == 0.5
 
 
-def test_a_misspelt_gold_label_is_refused_unless_it_is_declared(tmp_path):
-    gold = ["hapiness", *["happiness"] * 20, *GOLD[21:]]
+@pytest.mark.parametrize("slip", ["hapiness", "**anger**"])
+def test_a_misspelt_gold_label_is_refused_unless_it_is_declared(tmp_path, slip):
+    gold = [slip, *["happiness"] * 20, *GOLD[21:]]
     file = write_predictions(tmp_path / "p.csv", gold=gold, prediction=gold)
-    assert "'hapiness' for 1 sample, beside" in refusal("score", "custom/emotion", file)
-    assert "'hapiness'" in refusal(
-        "audit", "custom/emotion", "--data", write_manifest(tmp_path, gold=gold)
-    )
-    result = cli_json("score", "custom/emotion", file, "--classes", "hapiness,happiness")
-    assert "hapiness" in result["classes"]
-
-
-def test_an_image_root_that_the_layout_ignores_is_warned_of(tmp_path):
-    for name in THREE:
-        (tmp_path / "faces" / name).mkdir(parents=True)
-        Image.new("L", (8, 8), len(name)).save(tmp_path / "faces" / name / "0.png")
-    assert "image-root-unused" in warned(run_majority(tmp_path / "faces", "--image-root", tmp_path))
+    assert f"'{slip}' for 1 sample, beside" in refusal("score", "custom/emotion", file)
+    assert slip in refusal("audit", "custom/emotion", "--data", write_manifest(tmp_path, gold=gold))
+    result = cli_json("score", "custom/emotion", file, "--classes", f"{slip},happiness")
+    assert slip in result["classes"]
 
 
 UNITS = {"AU1": [0, 1] * 21, "AU12": [1, 0, 0] * 14}
@@ -365,25 +312,15 @@ def test_row_numbers_are_not_taken_for_numbered_files(tmp_path, header):
     ("header", "marks"),
     [("phase", ("eval", "train")), ("set", ("tst", "trn")), ("is_train", (False, True))],
 )
-def test_the_remedy_for_an_unused_split_works(tmp_path, header, marks):
+def test_a_split_is_found_under_any_header(tmp_path, header, marks):
     columns = {"gold": GOLD, "prediction": HALF, header: [marks[0]] * 21 + [marks[1]] * 21}
-    assert "other-split-column" in warned(scored(tmp_path, **columns))
-    result = scored(tmp_path, "--column", f"split={header}", name="named", **columns)
+    result = scored(tmp_path, **columns)
     assert (result["samples"], accuracy(result)) == (21, 0)
 
 
 def test_each_table_can_have_its_own_sheet(tmp_path):
     write_manifest(tmp_path, gold=GOLD)
     sheets = {"labels": {"path": PATHS, "gold": GOLD}, "said": {"id": PATHS, "pred": HALF}}
-    other = {"test": {"file": PATHS, "output": WRONG}}
-    assert "test" in notice(
-        cli_json(
-            "score",
-            "custom/emotion",
-            write_workbook(tmp_path / "a.xlsx", mine={**sheets["said"], "gold": GOLD}, **other),
-        ),
-        "other-sheets",
-    )
     data = write_workbook(tmp_path / "b.xlsx", labels=sheets["labels"], old=sheets["labels"])
     file = write_workbook(tmp_path / "c.xlsx", said=sheets["said"], older=sheets["said"])
     result = cli_json("score", "custom/emotion", file, "--data", data, "--sheet", "said,labels")

@@ -228,7 +228,7 @@ def test_failed_frames_are_tallied_and_a_stated_prediction_is_kept(tmp_path):
     said = {"prediction": THREE + [None] * 27, "failure": [None] * 3 + ["no_face"] * 27}
     result = scored(tmp_path, "--unit", "clip", **frames, **said)
     assert (result["correct"], result["fallbacks"]) == (3, {"no_face_frames": 27})
-    assert "27 of 30 frames" in notice(result, "frames-failed")
+    assert "27 of 30 frames" in notice(result, "fallback")
     scores = {f"p_{name}": [0.8 if name == "fear" else 0.1] * 30 for name in THREE}
     both = "--column", "prediction=pred", "--column", "scores=p_*", "--unit", "clip"
     assert scored(tmp_path, *both, name="b", pred=THREE * 10, **frames, **scores)["correct"] == 3

@@ -16,6 +16,7 @@ from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
+from affectbench.datasets.roles import find_roles
 from affectbench.predictions.score_columns import (
     MAY_BE_GOLD,
     SAYS_GOLD,
@@ -181,6 +182,11 @@ class PredictionsFile:
         answers = {role for kind in self.kinds for role in kind.answer_roles}
         columns = {role: key for role, key in self.columns.items() if role not in answers}
         return GoldTable(self.table, columns, self.kinds, self.options, classes)
+
+    def with_roles(self, *wanted: str) -> "PredictionsFile":
+        """With the people, the split or the folds found by content, as in a manifest."""
+        options = replace(self.options, columns=self.named)
+        return replace(self, columns=find_roles(self.table, self.columns, options, wanted))
 
     def with_likely_gold(self) -> "PredictionsFile":
         """Without data, the gold may have another header, or one such as a manifest's `valence`."""

@@ -10,10 +10,11 @@ from affectbench.core.folds import Fold
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
+from affectbench.datasets.folders import SPLIT_WORDS
 from affectbench.datasets.gold import gold_frame
-from affectbench.datasets.manifest import identifiers, split_names
-from affectbench.datasets.passed_over import SPLIT_WORDS
-from affectbench.datasets.spelling import alike_names
+from affectbench.datasets.manifest import identifiers
+from affectbench.datasets.roles import split_names
+from affectbench.datasets.subjects import names_people, refuse_alike
 from affectbench.predictions.file import ROLES, PredictionsFile
 from affectbench.predictions.frames import with_frame_ids
 from affectbench.predictions.tools import PASSING
@@ -69,10 +70,8 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
     rows = (
         pl.DataFrame({"id": ids})
         .with_columns(
-            fold=identifiers(table, columns["fold"]) if "fold" in columns else pl.lit("test"),
-            group=identifiers(table, columns["group"])
-            if "group" in columns
-            else pl.lit(None, pl.String),
+            fold=_names(file, "fold") if "fold" in columns else pl.lit("test"),
+            group=_names(file, "group") if "group" in columns else pl.lit(None, pl.String),
         )
         .hstack(gold)
     )
@@ -85,12 +84,14 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
                 "Seeds must share one test set: score different splits apart."
             ),
         )
-    return Matched(file, ids, rows.filter(ids.is_first_distinct()), _alike_names(file))
+    return Matched(file, ids, rows.filter(ids.is_first_distinct()), [])
 
 
-def _alike_names(file: PredictionsFile) -> list[Notice]:
-    roles = (role for role in ("group", "fold") if role in file.columns)
-    return [n for role in roles for n in alike_names(role, file.table.names(file.columns[role]))]
+def _names(file: PredictionsFile, role: str) -> pl.Series:
+    """Each row's group or fold."""
+    names = identifiers(file.table, file.columns[role])
+    refuse_alike(role, names.unique(), file.table.path)
+    return names.alias(role)
 
 
 def _splits_of(file: PredictionsFile) -> pl.Series | None:
@@ -98,7 +99,8 @@ def _splits_of(file: PredictionsFile) -> pl.Series | None:
     if "split" not in file.columns:
         return None
     names = file.table.text(file.columns["split"]).str.to_lowercase()
-    if "split" not in file.named and not names.is_in(list(SPLIT_WORDS)).any():
+    is_found = "split" in file.named or file.columns["split"] != "split"
+    if not is_found and not names.is_in(list(SPLIT_WORDS)).any():
         return None
     return split_names(file.table, file.columns["split"])
 
@@ -184,14 +186,13 @@ def match_data(
         )
         notices.append(Notice("split-differs", message))
     added = []
-    if "group" in file.columns and samples["group"].is_null().all():
-        notices += _alike_names(file)
+    if not names_people(records) and "group" in (file := file.with_roles("group")).columns:
         samples = samples.drop("group")
-        added.append(identifiers(file.table, file.columns["group"]).alias("group"))
+        added.append(_names(file, "group"))
     other_folds = _has_other_folds(file, truth)
     if other_folds and free_folds:
         samples = samples.drop("fold")
-        added.append(identifiers(file.table, file.columns["fold"]).alias("fold"))
+        added.append(_names(file, "fold"))
     elif other_folds:
         message = (
             f"The folds in {file.table.path} are not the benchmark's, so the model may have "
@@ -274,12 +275,13 @@ def _refuse_repeats(file: PredictionsFile, ids: pl.Series) -> None:
 def with_file_metadata(matched: Matched) -> pl.DataFrame:
     """The samples, with the file's unused columns as further metadata."""
     file, samples = matched.file, matched.samples
-    used = {key for role, key in file.columns.items() if role != "split"}
+    # A group or fold that was found under another header stays what --by looks for.
+    found = {role for role in ("group", "fold") if file.columns.get(role) not in ROLES[role]}
+    used = {key for role, key in file.columns.items() if role not in {"split", *found}}
     used |= {*file.scores.columns.values(), *file.further_columns}
-    others = {METADATA_PREFIX + key: key for key in file.table.headers if key not in used}
-    added = [
-        file.table.names(key).alias(name) for name, key in others.items() if name not in samples
-    ]
+    used |= {key for key in file.table.headers if METADATA_PREFIX + key in samples}
+    others = file.table.others(used).items()
+    added = [pl.Series(METADATA_PREFIX + key, cells, pl.String) for key, cells in others]
     extra = pl.DataFrame([matched.ids.alias("id"), *added]).unique("id", keep="first")
     return samples.join(extra, on="id", how="left", maintain_order="left")
 

@@ -22,7 +22,7 @@ from affectbench.core.options import VALIDATION, DataOptions, ScoringOptions
 from affectbench.core.records import Fallback, Record, Target, failure_of
 from affectbench.datasets.gold import gold_columns
 from affectbench.datasets.metadata import join_metadata
-from affectbench.datasets.passed_over import other_groups, other_splits
+from affectbench.datasets.subjects import with_subjects
 from affectbench.datasets.subset_lists import with_subsets
 from affectbench.predictions.columns import settle_columns
 from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
@@ -46,7 +46,7 @@ from affectbench.scoring.slicing import slice_rows
 from affectbench.store.journal import Prediction, predictions_frame
 from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
 from affectbench.store.run_folder import METADATA_PREFIX, RunFolder, StoredRun
-from affectbench.tables.table import AbsentColumnError
+from affectbench.tables.table import NO_COLUMN, AbsentColumnError
 
 _SPLIT_OF_FILE = "as in the predictions file"
 _FOR_DATA = ("detect", "sampling", "fold_file", "image_root")
@@ -104,7 +104,7 @@ def from_folder(
         settings = record.protocol.settings | CHECKED
         record = replace(record, protocol=replace(record.protocol, settings=settings))
     options = scoring.over(record.scoring).with_slices(reading.subset_columns)
-    unchanged = options == record.scoring and not (reading.metadata or reading.subsets)
+    unchanged = options == record.scoring and samples is run.samples
     record = replace(
         record,
         scoring=options,
@@ -118,7 +118,7 @@ def _join_metadata(
     samples: pl.DataFrame, reading: DataOptions, known: Sequence[Record] = ()
 ) -> tuple[pl.DataFrame, list[Notice]]:
     """The `known` records bring their paths, which a table of samples lacks."""
-    if not (reading.metadata or reading.subsets):
+    if not (reading.metadata or reading.subsets or reading.subjects_in_paths):
         return samples, []
     paths = {record.id: record.path for record in known}
     taken = [name for name in reading.subset_columns if METADATA_PREFIX + name in samples]
@@ -128,7 +128,7 @@ def _join_metadata(
         own = {column: cell for column, cell in zip(taken, cells, strict=True) if cell}
         records.append(Record(name, Target(), {}, group=group, path=paths.get(name), metadata=own))
     records, notices = join_metadata(records, reading)
-    marked, found = with_subsets(records, reading)
+    marked, found = with_subsets(with_subjects(records, reading), reading)
     return with_metadata(samples, marked), notices + found
 
 
@@ -144,6 +144,8 @@ def from_file(
     """`task` spares reading the data again."""
     scoring = scoring.with_slices(reading.subset_columns)
     file = replace(file, scoring=scoring)
+    if benchmark.takes_own_data:
+        file = file.with_roles("split", "fold")
     if data is not None or not file.gold().has_gold():
         try:
             task = task or task_for(benchmark, file, data, reading)
@@ -171,10 +173,6 @@ def from_file(
         *matched.notices,
         *file.table.read_as({**file.columns, "scores": list(file.scores.columns.values())}),
     )
-    if not task or truth["group"].is_null().all():
-        notices += (*other_groups(file.table, file.columns, truth["group"], reading),)
-    if not task or benchmark.takes_own_data:
-        notices += (*other_splits(file.table, file.columns, reading),)
     predictions, model_classes = file.read(matched.ids, protocol)
     seeds = tuple(predictions["seed"].unique().sort())
     failed = (predictions_frame(seed, unanswered.items()) for seed in seeds)
@@ -238,7 +236,7 @@ def task_for(
 ) -> Task:
     """`--column` serves both tables: a header that the predictions have may be theirs alone."""
     own = {role for kind in file.kinds for role in kind.file_gold_roles}
-    shared = {r: h for r, h in reading.columns.items() if r not in own or h != "none"}
+    shared = {r: h for r, h in reading.columns.items() if r not in own or h != NO_COLUMN}
     reading = replace(reading, columns=shared)  # The data can't do without its gold.
     try:
         trains = "fold" in file.columns and not benchmark.training_only
@@ -265,6 +263,7 @@ def _against_own_gold(
     withheld = any(name.endswith(":validation") for name in benchmark.test_splits)
     tested: tuple[str, ...] = ("validation", "test") if withheld else ("test", "validation")
     tested = tested if reading.on != VALIDATION else (VALIDATION,)
+    file = file.with_roles("split", "fold", *["group"] * (not reading.subjects_in_paths))
     file, set_aside = (file, []) if reading.scheme else rows_of_split(file, tested)
     matched = match_own_gold(file, benchmark.classes)
     samples, notices = _join_metadata(matched.samples, reading)

@@ -70,7 +70,7 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
         f"({some(f'{kind} {count:,}' for kind, count in lost.items())}). Each clip is decided by "
         "its other frames."
     )
-    notices = [Notice("frames-failed", message)] if lost else []
+    notices = [Notice("fallback", message)] if lost else []
     votes = None if has_scores else "wrong"
     record = replace(
         record,

@@ -30,6 +30,7 @@ from affectbench.store.run_folder import StoredRun
 SCORER_VERSION = 2
 MOST_FAILED_SAMPLES_LISTED = 1000
 
+# Some of these codes are only found in the run folders of the first release.
 DOUBTS = {
     "batch-dependent": "the answers depend on the other samples of their batch",
     "count-differs": "the sample counts differ from the official ones",
@@ -38,7 +39,7 @@ DOUBTS = {
     "other-test-set": "the paper's figure is for the authors' own test file",
     "requests-failed": "some requests failed for a passing reason",
     "rows-misaligned": "the labels seem not to belong to the images",
-    "split-differs": "the predictions come from another split",
+    "split-differs": "the predictions come from another split or other folds",
     "trained-on-test": "the model was trained on test samples",
 }
 

@@ -100,15 +100,14 @@ def test_fabo_takes_its_classes_from_the_copy_and_folds_by_subject(data):
     assert "fixed split" in refusal("audit", "emersk/fabo", "--data", data, "--folds", 2)
 
 
-def test_fabo_in_class_folders_warns_where_subjects_are_unknown(data):
+def test_fabo_in_class_folders_is_refused_where_subjects_are_unknown(data):
     for name in ("ANGER/S001/a.avi", "ANGER/body/s2_b.avi", "FEAR/S1_c.avi", "FEAR/S002/d.avi"):
         clip(data / name, "anger")
     task = task_of("fabo", data)
     assert (groups_by_fold(task), warnings_of(task)) == ([["S001"], ["S002"]], set())
     clip(data / "FEAR/sample.avi", "fear")
-    task = task_of("fabo", data)
-    assert warnings_of(task) == {"groups-unknown"}
-    assert task.split == "ours: 3 folds by subject where known, else by file"
+    assert "--subjects REGEX" in refusal("audit", "emersk/fabo", "--data", data)
+    assert cli_json("audit", "emersk/fabo", "--data", data, "--subjects", "none")["images"] == 5
 
 
 def test_a_split_that_comes_with_the_data_is_used_and_its_overlap_is_told(data):
@@ -138,9 +137,9 @@ def test_groupwalk_cut_into_a_file_per_person(data):
     write_lines(data / "manifest.csv", "path,label,video,note", *rows)
     task = task_of("groupwalk", data)
     assert (groups_by_fold(task), warnings_of(task)) == ([["x"], ["y"]], set())
-    for header, warning in (("subject", "groups-as-videos"), ("track", "groups-unknown")):
+    for header, flag in (("subject", "--column video="), ("track", "--subjects REGEX")):
         write_lines(data / "manifest.csv", f"path,label,{header},note", *rows)
-        assert warnings_of(task_of("groupwalk", data)) == {warning}
+        assert flag in refusal("audit", "emersk/groupwalk", "--data", data)
 
 
 def test_a_manifest_keeps_place_time_pairs_and_track_under_any_header(data):

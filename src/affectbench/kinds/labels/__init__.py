@@ -17,7 +17,6 @@ from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.manifest import GOLD_HEADERS, PREDICTION_HEADERS
-from affectbench.datasets.passed_over import other_gold
 from affectbench.kinds.labels import breakdowns, checks, files, sections
 from affectbench.kinds.labels.decisions import decide, decisions_of, extra_classes
 from affectbench.kinds.labels.gold import found_classes, one_hot, one_hot_columns
@@ -73,8 +72,6 @@ class Labels(AnswerKind):
             if optional:
                 return {}
             raise table.lacks("gold", "with the right class")
-        if gold.is_manifest:
-            gold.notices.extend(other_gold(table, gold.columns, gold.options))
         given = table.text(column).is_not_null() | (not optional)
         codes, classes = gold.options.codes, gold.classes
         labels = gold_labels(table.keep(given), column, codes, classes)

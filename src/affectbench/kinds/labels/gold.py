@@ -15,6 +15,8 @@ from affectbench.tables.table import Table
 
 _RARE_SHARE = 0.05
 _LONG_NAME = 6
+# Among so many emotions, a label that occurs once is a stray cell.
+_MANY = 100
 
 
 def one_hot_columns(gold: GoldTable) -> dict[str, str]:
@@ -43,11 +45,15 @@ def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -
             "--column gold=HEADER."
         )
     for name in (name for name in counts if name not in declared and not is_emotion(name)):
-        for other in (c for c in counts if _is_slip(name, c, counts[name] / counts[c])):
+        near = [c for c in counts if _is_slip(name, c, counts[name] / counts[c])]
+        is_stray = counts.total() >= _MANY or not name.isalpha()
+        if near or (
+            counts[name] == 1 and is_stray and 2 * sum(map(is_emotion, counts)) > len(counts)
+        ):
             raise InputError(
                 f"{location} has the gold label '{name}' for {counted(counts[name], 'sample')}, "
-                f"beside '{other}'. Correct it. If it is a class of its own, list the classes "
-                "with --classes a,b,c."
+                f"beside {some(near or (c for c in counts if c != name), 3)}. Correct it. If it "
+                "is a class of its own, list the classes with --classes a,b,c."
             )
     return tuple(counts)
 
