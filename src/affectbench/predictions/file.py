@@ -36,7 +36,7 @@ from affectbench.predictions.tools import PASSING, Tool
 from affectbench.store.journal import ANSWER_COLUMNS, as_predictions
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.in_memory import ARRAY_SUFFIXES, Columns, names_in, read_arrays, table_of
-from affectbench.tables.table import Table
+from affectbench.tables.table import NO_COLUMN, Table
 
 ROLES = {
     "id": ("id", *MANIFEST_ROLES["path"], "key", "image_location", "image_path", "image_id"),
@@ -113,7 +113,9 @@ class PredictionsFile:
         mapped = {
             role: header
             for role, header in own_columns(table, options).items()
-            if table.has(header) or not (shares_columns and role in manifest_roles(kinds))
+            if header == NO_COLUMN
+            or table.has(header)
+            or not (shares_columns and role in manifest_roles(kinds))
         }
         if tool and tool.scores and mapped.keys().isdisjoint(("prediction", "answer")):
             mapped.setdefault(SCORES_ROLE, tool.scores)
@@ -185,8 +187,7 @@ class PredictionsFile:
 
     def with_roles(self, *wanted: str) -> "PredictionsFile":
         """With the people, the split or the folds found by content, as in a manifest."""
-        options = replace(self.options, columns=self.named)
-        return replace(self, columns=find_roles(self.table, self.columns, options, wanted))
+        return replace(self, columns=find_roles(self.table, self.columns, self.options, wanted))
 
     def with_likely_gold(self) -> "PredictionsFile":
         """Without data, the gold may have another header, or one such as a manifest's `valence`."""

@@ -16,7 +16,8 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.labels import gold_labels
-from affectbench.datasets.manifest import GOLD_HEADERS, PREDICTION_HEADERS
+from affectbench.datasets.manifest import PREDICTION_HEADERS
+from affectbench.datasets.roles import GOLD_HEADERS
 from affectbench.kinds.labels import breakdowns, checks, files, sections
 from affectbench.kinds.labels.decisions import decide, decisions_of, extra_classes
 from affectbench.kinds.labels.gold import found_classes, one_hot, one_hot_columns

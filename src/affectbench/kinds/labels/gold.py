@@ -46,7 +46,7 @@ def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -
         )
     for name in (name for name in counts if name not in declared and not is_emotion(name)):
         near = [c for c in counts if _is_slip(name, c, counts[name] / counts[c])]
-        is_stray = counts.total() >= _MANY or not name.isalpha()
+        is_stray = counts.total() >= _MANY or re.search(r"[^\w /&'-]", name)
         if near or (
             counts[name] == 1 and is_stray and 2 * sum(map(is_emotion, counts)) > len(counts)
         ):
