@@ -50,7 +50,7 @@ def test_a_clip_of_named_classes_is_decided_by_vote(tmp_path):
     assert (by_frame["interval"]["unit"], by_frame["interval"]["units"]) == ("clip", 3)
 
 
-def test_missed_faces_and_broken_videos_are_tallied_and_wrong(london, tmp_path):
+def test_missed_faces_and_broken_videos_are_tallied_and_wrong(london, tmp_path, yunet):
     face = np.asarray(Image.open(london / "smiling_front" / "001_08.jpg").resize((225, 225)))
     write_clip(tmp_path / "v" / "happy" / "a.mov", [face, flat(0, 225, 225), face])
     write_clip(tmp_path / "v" / "sad" / "b.mov", [flat(0, 225, 225)] * 2)
@@ -59,7 +59,7 @@ def test_missed_faces_and_broken_videos_are_tallied_and_wrong(london, tmp_path):
     assert (result["samples"], result["correct"]) == (6, 2)
     assert (result["failures"]["no_face"], result["failures"]["unreadable"]) == (3, 1)
     assert result["by_clip"]["metrics"]["accuracy"]["value"] == pytest.approx(1 / 3)
-    assert "Viola-Jones" in result["choices"]["packaging"]
+    assert "YuNet" in result["choices"]["packaging"]
 
 
 def test_a_manifest_gives_frame_ranges_and_boxes(tmp_path):

@@ -45,12 +45,19 @@ def test_a_split_is_found_under_any_header(data, header, train, test):
         ({"label": GOLD, "true_emotion": GOLD[::-1]}, "--column gold=HEADER"),
         ({"gold": GOLD, "partition": [0, 0, 2, 2]}, "--column split=none"),
         ({"gold": GOLD, "a": ["train", "test"] * 2, "b": ["test", "train"] * 2}, "split=HEADER"),
+        ({"gold": GOLD, "part": ["train", "a", "b", "c"]}, "--column split=none"),
+        ({"gold": GOLD, "part": [None, None, "test", "test"]}, "'part' is empty"),
         ({"gold": GOLD, "bbox": ["1 1 9 9"] * 4}, "--column box=bbox"),
         ({"gold": GOLD, **dict.fromkeys("xywh", (90,) * 4)}, "--column box=none"),
     ],
 )
 def test_a_column_that_could_change_the_number_is_never_passed_over(data, columns, message):
     assert message in refused(table(pictures(data, 3) / "m.csv", path=PATHS, **columns))
+
+
+def test_a_word_among_codes_is_no_new_class(data):
+    file = table(pictures(data, 3) / "m.csv", path=PATHS, label=["0", "1", "about 0", "1"])
+    assert "row 4: the gold label 'about 0' is no code" in refused(file, *CODES)
 
 
 def test_codes_beside_their_names_are_no_tie(data):

@@ -12,7 +12,7 @@ from affectbench.core.samples import Pixels
 from affectbench.store.cache import cached
 
 # Raise it when the decoder can give other pixels for the same bytes.
-_DECODER_VERSION = 1
+_DECODER_VERSION = 2
 
 
 def all_records(folds: Sequence[Fold]) -> list[Record]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from affectbench.core.emotions import class_name, resolve
+from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
 from affectbench.core.errors import did_you_mean
 from affectbench.tables.table import Table
 
@@ -17,6 +17,8 @@ def gold_labels(
     table: Table, column: str, codes: Mapping[int, str], classes: Collection[str] | None = None
 ) -> pl.Series:
     """Canonical names. Every row needs one, and with `classes` it must be among them."""
+    cells = table.filled(column)
+    are_codes = bool(codes) and any(as_code(cell) in codes for cell in cells.unique())
 
     def name_of(cell: str) -> str:
         name = resolve(class_name(cell, codes), classes or ())
@@ -24,6 +26,8 @@ def gold_labels(
             raise ValueError(
                 f"the gold label '{cell}' is a missing value. Fill it in, or remove the row."
             )
+        if classes is None and are_codes and name not in codes.values() and not is_emotion(name):
+            raise ValueError(f"the gold label '{cell}' is no code, as others are. Correct it.")
         if classes is not None and name not in classes:
             raise ValueError(
                 f"the gold label '{cell}' is not a class of this benchmark ({', '.join(classes)})."
@@ -31,4 +35,4 @@ def gold_labels(
             )
         return name
 
-    return table.convert(table.filled(column), name_of)
+    return table.convert(cells, name_of)

@@ -32,7 +32,7 @@ _CLASS = re.compile(
 _ANSWER = re.compile(r"pred|answer|respon|output")
 _MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NO_PEOPLE = {*_MARKS, "m", "f", "male", "female"} - {"0", "1"}
-_ROWS_LOOKED_AT = 2000
+_VALUES_LOOKED_AT = 1000
 _MEANINGS = {
     "path": "the files",
     "split": "the split",
@@ -82,13 +82,16 @@ Candidates = tuple[list[str], list[str]]  # All of them, and those with an unmis
 
 
 def _some_values(table: Table) -> Values:
-    """Each column's distinct values in rows from all over the table, in lower case."""
-    rows = table.frame.gather_every(len(table) // _ROWS_LOOKED_AT | 1)
+    """Each column's first distinct values, in lower case."""
     found = {}
-    for cells in rows:
+    for cells in table.frame:
         if not (cells.dtype.is_nested() or cells.dtype == pl.Binary):
-            texts = (str(cell).strip().lower() for cell in set(cells.to_list()) - {None})
-            found[cells.name] = sorted({text.removesuffix(".0") for text in texts} - {""})
+            distinct = cells.unique(maintain_order=True).head(_VALUES_LOOKED_AT).to_list()
+            texts = {
+                "" if c is None else str(c).strip().lower().removesuffix(".0") for c in distinct
+            }
+            # Beside a split's name, an empty cell is another split.
+            found[cells.name] = sorted(texts if texts & SPLIT_WORDS.keys() else texts - {""})
     return found
 
 
@@ -108,7 +111,8 @@ def _splits(free: Values, usual: str | None) -> Candidates:
             return True
         # Only the user knows which of the codes 0, 1 and 2 is the test split.
         coded = key in ("partition", "usage") and _mostly(cells, str.isdecimal)
-        return coded or _mostly(cells, lambda cell: len(cell) < 20 and split_in(cell))
+        has_train = "train" in map(SPLIT_WORDS.get, cells)
+        return coded or has_train or _mostly(cells, lambda cell: len(cell) < 20 and split_in(cell))
 
     found = [k for k, cells in free.items() if 1 < len(cells) <= 12 and fits(k, cells)]
     return found, [key for key in found if key == usual]

@@ -22,7 +22,7 @@ from affectbench.core.records import Record, Source
 from affectbench.core.samples import Sample
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
-from affectbench.preprocess.detectors import USUAL_CROP, VIOLA_JONES, FaceDetector, unmet
+from affectbench.preprocess.detectors import USUAL_CROP, FaceDetector, unmet
 from affectbench.preprocess.faces import detector_of, with_face_crop
 from affectbench.preprocess.perturbed import PICTURES, perturbed
 from affectbench.store.record import ModelRecord
@@ -256,7 +256,7 @@ class Plan:
     def trained_crop(self) -> FaceCrop | None:
         """For the file of a model that trains here, so that it gets such faces again."""
         detector, own = self._detector, self.model.face_crop
-        if not detector or (detector == VIOLA_JONES and not own):
+        if not detector:
             return own
         name: Any = detector.name
         return replace(detector.settled(own or USUAL_CROP), detector=name)
@@ -330,6 +330,9 @@ class Plan:
             choices["face crop"] = cut
         if self._gets_face_stream:
             choices["face crop"] = "the stream `face`"
+        used = ", ".join(one.packaging_for(self.model.info.inputs) for one in self.task.datasets)
+        if used != self.task.packaging:
+            choices["packaging"] = used
         if self.prompt:
             choices["prompt"] = self.prompt.describe()
         if self._takes_stills_of_clips:

@@ -18,14 +18,13 @@ import polars as pl
 
 from affectbench.core import limits
 from affectbench.core.errors import InputError
+from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.tables.candidates import choose
 
 # Left free, the detector reads short Western text in exotic code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
-_SUFFIX = (
-    r"\.(?:jpe?g|jfif|jp2|png|bmp|gif|tiff?|webp|avif|hei[cf]|p[gpn]m|"
-    r"mp4|m4v|mov|avi|mkv|webm|flv|wmv|mpe?g|mts|3gp)"
-)
+_PICTURES = "jpe?g|jfif|jp2|jxl|png|bmp|gif|tiff?|tga|webp|avif|hei[cf]|p[bgpn]m"
+_SUFFIX = rf"\.(?:{_PICTURES}|{'|'.join(sorted(suffix[1:] for suffix in VIDEO_SUFFIXES))})"
 FILE_NAME = re.compile(rf"(?i){_SUFFIX}$")
 _LEADING_FILE = re.compile(rf'(?i)^([^"]*?{_SUFFIX})(?= +\S)')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
