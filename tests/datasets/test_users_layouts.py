@@ -2,14 +2,19 @@
 
 import json
 
+import look_alikes
 import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
+from command_line import cli_json, refusal
 from look_alikes import write_lines
 from own_data import CLASSES, picture, refused, save, score, table
+from skimage.data import astronaut
 
-from affectbench.media.images import encode_png
+from affectbench.auditing.framing import are_whole_photos
+from affectbench.core.records import Record, Target
+from affectbench.media.images import ImageArray, encode_png
 
 GOLD = ["anger", "sadness"] * 2
 PATHS = [f"{row}.png" for row in range(4)]
@@ -196,3 +201,16 @@ def test_paths_can_start_elsewhere(data):
     file = table(pictures(data, 3) / "lists/m.csv", path=PATHS, gold=GOLD)
     assert "--image-root" in refused(file)
     assert score(file, "--image-root", data) == (3, 4)
+
+
+@pytest.mark.parametrize("benchmark", ["custom/emotion", "custom/cross-domain"])
+def test_whole_photos_need_a_word_on_detection_and_crops_do_not(data, benchmark):
+    def words(name, pixels, *flags):
+        save(data / name / "happy/1.png", pixels)
+        model, out = f"{look_alikes.__file__}:GreyReader", data / f"run-{name}"
+        return "run", benchmark, "--model", model, "--data", data / name, "--out", out, *flags
+
+    assert "--detect yunet" in refusal(*words("photo", astronaut()))
+    assert cli_json(*words("meant", astronaut(), "--detect", "none"))["samples"] == 1
+    face = np.repeat(np.repeat(astronaut()[55:175, 165:285], 2, 0), 2, 1)
+    assert not are_whole_photos([Record("a", Target(), {"image": ImageArray(face)})])

@@ -39,9 +39,10 @@ def are_whole_photos(test: Sequence[Record]) -> bool:
     looked_at = [records[name] for name in seeded_order(records, 0, "")[:_PICTURES_LOOKED_AT]]
     for record in looked_at:
         is_plain = isinstance(record.inputs.get("image"), ImageFile | ImageBytes | ImageArray)
-        if not is_plain or record.inputs.keys() - {"image", "question"}:
+        # Landmarks come with a picture that may be whole, and streams with one that is meant to be.
+        if "landmarks" not in record.inputs and (not is_plain or "context" in record.inputs):
             return False
-    return 4 * sum(map(_has_small_face, looked_at)) >= len(looked_at)
+    return 4 * sum(map(_has_small_face, looked_at)) >= len(looked_at) > 0
 
 
 def uncropped(test: Sequence[Record]) -> list[Any]:

@@ -115,6 +115,7 @@ _DOMAINS = Domains(
 )
 CUSTOM = Benchmark(
     id="custom/cross-domain",
+    version=2,
     title="Your own source and target, each as class folders or a manifest",
     datasets=("target", "source"),
     training_only=("source",),

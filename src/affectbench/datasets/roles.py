@@ -19,9 +19,9 @@ _NUMBERED = r"s?(?:_?(?:id|idx|no|nr|num|number|name|code))?"
 _QUALIFIED = r"(?!(?:n|num|number|total|is|has)_)(?:.*_)?"
 _SURELY_PERSON = re.compile(
     rf"group|{_QUALIFIED}(?:participant|subject|subj|person|actor|speaker|identity|patient|"
-    rf"individual|volunteer|poser|student){_NUMBERED}"
+    rf"individual|volunteer|poser|student|pid|sid){_NUMBERED}"
 )
-_PERSON = re.compile(rf"{_QUALIFIED}(?:sub|child|driver|user|pid|sid|who){_NUMBERED}")
+_PERSON = re.compile(rf"{_QUALIFIED}(?:sub|child|driver|user|who){_NUMBERED}")
 _LABELLER = re.compile(r"rater|annot|coder|worker|judge|labell?e[rd]|(?:^|_)by(?:_|$)")
 FOOTAGE = re.compile(rf"{_QUALIFIED}(?:video|{CLIP}|sequence|movie|recording){_NUMBERED}")
 _FOLD = re.compile(rf"{_QUALIFIED}(?:k?fold|cv|split){_NUMBERED}")

@@ -26,9 +26,10 @@ def task_for_model(
     takes_any_picture = model.info.blind or model.info.output == "text"
     needs_crops = perturbs or (task.benchmark.takes_own_data and not takes_any_picture)
     is_settled = options.detect or task.datasets[0].cropped
-    if is_settled or not needs_crops or not are_whole_photos(task.test):
+    parts = task.test, task.folds[0].train if task.benchmark.domains else ()
+    if is_settled or not needs_crops or not any(map(are_whole_photos, parts)):
         return task
-    problem = f"{task.datasets[0].location} holds whole photos, not face crops"
+    problem = f"{' or '.join(d.location for d in task.datasets)} holds whole photos, not face crops"
     if not reads_faces(model):
         raise InputError(
             f"{problem}. Give --detect yunet to cut out the largest face, or --detect none if "
