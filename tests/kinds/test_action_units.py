@@ -107,6 +107,8 @@ def test_the_threshold_for_logits_is_a_probability(tmp_path):
     assert value(cli_json(*words, "--threshold", "0.5")) == 1
     assert value(cli_json(*words, "--threshold", "0.4")) == pytest.approx(0.8)
     assert "is a probability" in refusal(*words, "--threshold", "0")
+    table(words[2], ("id", "gold", "AU1"), ("a", "AU1", 1), ("b", "none", 0))
+    assert "no effect" in refusal(*words, "--threshold", "0.3")
 
 
 def test_a_cited_unit_that_no_gold_face_has_is_invented(tmp_path):

@@ -18,6 +18,7 @@ from affectbench.predictions.score_columns import (
     SAYS_GOLD,
     SAYS_PREDICTED,
     Family,
+    is_number,
     named_family,
 )
 from affectbench.scoring.checks import MANY_SAMPLES
@@ -27,8 +28,7 @@ from affectbench.tables.candidates import choose
 _INPUT_HEADER = re.compile(r"question|prompt|instruction|query|system|problem|option|choice")
 _OUTPUT_HEADER = re.compile(r"(?:model_)?(?:answer|response|output|completion|reply)")
 # A file's name or a nested object may hold a class's name, and is no answer.
-_NO_ANSWER = r"\.\w{3,4}$|^\[?\{'"
-_ROWS_LOOKED_AT = 200
+_NO_ANSWER = re.compile(r"\.[a-zA-Z]\w{2,3}$|^\[?\{'")
 _FEW_SAMPLES = 10
 
 # A row of values per row of the file.
@@ -117,15 +117,14 @@ class _Candidate:
 
 def _holds(file: PredictionsFile, key: str, question: Question) -> bool:
     """Whether most of a column's first cells could be answers."""
-    cells = replace(file.table, frame=file.table.frame[:_ROWS_LOOKED_AT, [key]]).text(key)
-    if not len(cells := cells.drop_nulls()) or _INPUT_HEADER.search(key):
+    if not (cells := file.first_cells(key)) or _INPUT_HEADER.search(key):
         return False
     if not question.header:
-        if _OUTPUT_HEADER.fullmatch(key) or cells.str.contains(_NO_ANSWER).all():
-            return bool(_OUTPUT_HEADER.fullmatch(key))
+        if _OUTPUT_HEADER.fullmatch(key):
+            return True
         # Numbers may be codes, but so may a column of genders or of folds.
         named = any(words.search(key) for words in (SAYS_PREDICTED, SAYS_GOLD, MAY_BE_GOLD))
-        if not (named or cells.cast(pl.Float64, strict=False).has_nulls()):
+        if all(map(_NO_ANSWER.search, cells)) or (not named and all(map(is_number, cells))):
             return False
     return 2 * sum(map(question.looks_like, cells)) >= len(cells)
 

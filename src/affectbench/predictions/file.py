@@ -53,6 +53,7 @@ SCORES_ROLE = "scores"
 NAMES = "names"
 # What a batch's replies tell besides their text.
 _OF_REPLIES = ("prompt_tokens", "completion_tokens", "ending", "served_by", "detail")
+_ROWS_LOOKED_AT = 200
 _IN_MEMORY = Path("the predictions")
 # Three words in a row, a tag or a field: more than a name, a ranking or a list of units has.
 _SENTENCE = r"(?:\p{L}+[.!?]?\s+){2}\p{L}+(?:\W|$)|</?\w+>|\p{L}\W?:\s|\*\*"
@@ -207,6 +208,14 @@ class PredictionsFile:
         if role in self.columns:
             return self.table.text(self.columns[role])
         return pl.repeat(None, len(self.table), dtype=pl.String, eager=True)
+
+    def first_cells(self, key: str) -> list[str]:
+        """Enough of a column to tell what it holds, and quick enough for thousands of columns."""
+        cells = self.table.frame[key].head(_ROWS_LOOKED_AT).to_list()
+        texts = (
+            ",".join(map(str, c)) if isinstance(c, list) else c for c in cells if c is not None
+        )
+        return list(filter(None, (str(text).strip() for text in texts)))
 
     def keep(self, wanted: pl.Series) -> "PredictionsFile":
         return replace(self, table=self.table.keep(wanted))

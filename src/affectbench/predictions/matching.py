@@ -17,12 +17,12 @@ from affectbench.datasets.roles import split_names
 from affectbench.datasets.subjects import names_people, refuse_alike
 from affectbench.predictions.file import ROLES, PredictionsFile
 from affectbench.predictions.frames import with_frame_ids
+from affectbench.predictions.score_columns import is_number
 from affectbench.predictions.tools import PASSING
 from affectbench.store.run_folder import METADATA_PREFIX
 from affectbench.tables.candidates import choose
 
 _ROUNDING = 0.0051
-_ROWS_LOOKED_AT = 200
 
 
 @dataclass(frozen=True)
@@ -210,14 +210,12 @@ def _with_id_column(file: PredictionsFile, index: IdIndex) -> PredictionsFile:
     table = file.table
     if "id" in file.columns and ("id" in file.named or file.tool):
         return file
-    first = replace(table, frame=table.frame.head(_ROWS_LOOKED_AT))
 
     def names_samples(key: str) -> bool:
-        cells = first.text(key).drop_nulls()
-        is_usual = key in ROLES["id"]
-        if not is_usual and not cells.cast(pl.Float64, strict=False).has_nulls():
+        cells, is_usual = file.first_cells(key), key in ROLES["id"]
+        if not is_usual and all(map(is_number, cells)):
             return False  # Any numbers might fit.
-        distinct = is_usual or "seed" in file.columns or 2 * cells.n_unique() > len(cells)
+        distinct = is_usual or "seed" in file.columns or 2 * len(set(cells)) > len(cells)
         return distinct and 2 * sum(bool(index.find(cell)) for cell in cells) > len(cells)
 
     def same(one: str, other: str) -> bool:

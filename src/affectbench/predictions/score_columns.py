@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from affectbench.core.errors import InputError, some
@@ -19,7 +20,7 @@ _SCORES = re.compile(
 _PREDICTED = re.compile(r"(?:y_)?pred(?:icted|iction)?[_.]\*|\*_(?:pred(?:icted|iction)?|hat)")
 _GOLD_WORDS = r"(?:y_)?(?:gold|true|gt|labels?|targets?)"
 _GOLD = re.compile(rf"{_GOLD_WORDS}[_.](.+)|(.+)_{_GOLD_WORDS}")
-SAYS_GOLD = re.compile(r"^(?!.*pred).*(?:^|_)(?:gold|true|truth|gt|actual|target|correct)s?(?:_|$)")
+SAYS_GOLD = re.compile(r"^(?!.*pred).*(?:^|_)(?:gold|true|truth|gt|actual|target)s?(?:_|$)")
 MAY_BE_GOLD = re.compile(r"^(?:label|emotion|expression|class|y)(?:_(?:name|id|idx))?$")
 SAYS_PREDICTED = re.compile(r"pred|(?:^|_)y?hat$|response|output|completion|generat|^model_")
 # Numbers about an answer or a picture, which no class is named after.
@@ -29,6 +30,7 @@ _MEASURE = re.compile(
 )
 _LOGITS = re.compile(r"logit|log_?prob")
 _MOST_WORDS = 8
+_NO_NUMBERS = (pl.List, pl.Array, pl.Struct, pl.Binary)
 
 # The output that a word of a column's key names, if any. The last argument says whether the rest
 # of the key is a pattern in which scores are expected.
@@ -57,15 +59,20 @@ class Family:
 
     def numbers(self, table: Table) -> pl.DataFrame:
         """Null wherever a cell is no number."""
-        cells = (table.text(key).str.replace(",", ".") for key in self.columns.values())
-        return pl.DataFrame([column.cast(pl.Float64, strict=False) for column in cells])
+        cells = table.frame.select(self.columns.values())
+        text = pl.col(pl.String).str.strip_chars().str.replace(",", ".")
+        return cells.with_columns(text).cast(pl.Float64, strict=False)
 
     def output(self, table: Table) -> str | None:
         """`logits` where the headers say so and the values bear it out."""
         if not self.logits:
             return None
-        within = (column.is_between(0, 1).all() for column in self.numbers(table))
-        return None if all(within) else "logits"
+        rows = self.numbers(table).drop_nulls().to_numpy()
+        return None if ((rows >= 0) & (rows <= 1)).all() or sum_to(rows, 100) else "logits"
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?", cell))
 
 
 def _readings(key: str) -> Iterator[tuple[str, str]]:
@@ -87,7 +94,7 @@ def find_families(
     """The families among the `free` columns, and the other columns. `named` is from --column."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     others, wanted = [], column_key(named or "")
-    for key in free:
+    for key in (k for k in free if table.frame[k].dtype.base_type() not in _NO_NUMBERS):
         fits = ((meaning(key, word, _is_usual(p) or p == wanted), p) for word, p in _readings(key))
         name, pattern = next((fit for fit in fits if fit[0]), (None, ""))
         if name is None:
@@ -116,13 +123,14 @@ def completed(table: Table, family: Family, others: Sequence[str], named: str | 
     if family.pattern != _BARE:
         return replace(family, columns={**family.columns, **like})
     # Any header is like a bare one, so only the values can tell.
-    numbers = Family(_BARE, like).numbers(table)
-    like = {w: key for w, key in like.items() if (numbers[key] % 1 > 0).any()}
-    for extra in (like, *({word: key} for word, key in like.items())):
-        whole = replace(family, columns={**family.columns, **extra})
-        rows = whole.numbers(table).drop_nulls().to_numpy()
-        if len(rows) and (sum_to(rows, 1) or sum_to(rows, 100)):
-            return whole
+    rows = np.nan_to_num(family.numbers(table).to_numpy())
+    numbers = zip(like, np.nan_to_num(Family(_BARE, like).numbers(table).to_numpy()).T, strict=True)
+    graded = {word: column for word, column in numbers if (column % 1).any()}
+    like = {word: like[word] for word in graded}
+    for words in (list(like), *([word] for word in like)):
+        whole = np.column_stack([rows, *(graded[word] for word in words)])
+        if any(sum_to(whole[whole.any(axis=1)], total) for total in (1, 100)):
+            return replace(family, columns={**family.columns, **{w: like[w] for w in words}})
     if like and not is_named and family.holds_fractions(table):
         raise InputError(
             f"{table.path}: {some(table.headers[key] for key in like.values())} may be the score "

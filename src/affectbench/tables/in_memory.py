@@ -129,16 +129,16 @@ def _refuse_misaligned(where: Path, columns: Columns) -> None:
     """Columns are paired by position, which must not contradict the labels that pandas gave."""
     series = ((name, one) for name, one in columns.items() if hasattr(one, "reindex_like"))
     labels = [(name, list(one.index)) for name, one in series]
-    if any(index and isinstance(index[0], str) for _, index in labels):  # They may be the ids.
+    if named := {label for _, index in labels for label in index if isinstance(label, str)}:
         ids = (name for name in ("id", "key", "path") if hasattr(columns.get(name), "__iter__"))
-        labels += [(name, list(map(str, columns[name]))) for name in ids]
+        listed = ((name, list(map(str, columns[name]))) for name in ids)
+        labels += [(name, cells) for name, cells in listed if not named.isdisjoint(cells)]
     for (first, a), (second, b) in combinations(labels, 2):
         # A Series made of an array counts its rows, and says nothing of a sample drawn from others.
-        is_counted = list(range(len(a))) in (a, b)
-        if a != b and (set(a) == set(b) or not (is_counted or set(a).isdisjoint(b))):
+        if a != b and (set(a) == set(b) or list(range(len(a))) not in (a, b)):
             raise InputError(
-                f"{where}: '{first}' and '{second}' have one index in two orders. Put them into "
-                "one DataFrame, which aligns them, or give .to_numpy() to pair them by position."
+                f"{where}: '{first}' and '{second}' have one index in two orders, or two indexes. "
+                "Align them in one DataFrame, or give .to_numpy() to pair them by position."
             )
 
 

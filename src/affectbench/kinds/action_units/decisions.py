@@ -84,6 +84,13 @@ def _threshold(scores: Floats, answers: Answers) -> tuple[float, bool]:
             "so they are no probabilities. Head logits as in AU1_logit, or say from which score a "
             "unit is present with --threshold."
         )
-    if own is not None and logits and not 0 < own < 1:
-        raise InputError(f"--threshold is a probability, also for logits, and can't be {own:g}.")
+    if own is not None and is_checked(answers.protocol):
+        if (logits or within) and not 0 < own < 1:
+            raise InputError(
+                f"--threshold is a probability, also for logits, and can't be {own:g}."
+            )
+        if np.isin(given, (0, 1)).all() or answers.rows["units"].count():
+            raise InputError(
+                "--threshold has no effect, as these answers name their units. Drop it."
+            )
     return DEFAULT_THRESHOLD if own is None else own, logits and not within

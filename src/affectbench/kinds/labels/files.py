@@ -1,7 +1,6 @@
 """Classes, and scores per class, in a predictions file."""
 
 import difflib
-import re
 
 import numpy as np
 import polars as pl
@@ -13,12 +12,10 @@ from affectbench.kinds.labels.words import ClassWords
 from affectbench.parsers import read_label
 from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
-from affectbench.predictions.score_columns import Family, completed
+from affectbench.predictions.score_columns import Family, completed, is_number
 from affectbench.scoring.answers import each_text, in_order
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.table import column_key
-
-_NUMBER = re.compile(r"[+-]?\d*\.?\d+(?:e[+-]?\d+)?")
 
 
 def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
@@ -50,7 +47,7 @@ def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
 
 def _holds_scores(entries: list[str]) -> bool:
     """A ranking of codes has no fractions and no repeats; a row of scores or a one-hot row has."""
-    if not all(map(_NUMBER.fullmatch, entries)):
+    if not all(map(is_number, entries)):
         return False
     if len(entries) == 1:
         return as_code(entries[0]) is None

@@ -20,6 +20,7 @@ from affectbench.kinds.values.metrics import DIMENSIONS
 from affectbench.kinds.values.sections import sections
 from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.score_columns import is_number
 from affectbench.reporting.document import Block
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
@@ -44,12 +45,14 @@ class Values(AnswerKind):
     names = DIMENSIONS
     file_gold_roles: ClassVar[Roles] = {
         f"gold_{name}": headers
-        for name, headers in _headers("gold_{}", "true_{}", "{}_gold", "{}_true").items()
+        for name, headers in _headers(
+            "gold_{}", "true_{}", "{}_gold", "{}_true", "y_true_{}"
+        ).items()
     }
     task = "Valence and arousal"
     gold_roles: ClassVar[Roles] = {**file_gold_roles, **_headers("{}")}
     answer_roles: ClassVar[Roles] = _headers(
-        "pred_{}", "predicted_{}", "{}_pred", "{}_predicted", "{}", "prediction_{}"
+        "pred_{}", "predicted_{}", "{}_pred", "{}_predicted", "y_pred_{}", "{}", "prediction_{}"
     )
     failure_counts = "as the scale's centre"
     objective = "affectbench.kinds.values.objective:ValuesObjective"
@@ -99,7 +102,7 @@ class Values(AnswerKind):
             yield Question(
                 (name,),
                 gold,
-                _is_number,
+                is_number,
                 _numbers,
                 agree=_agree,
                 header=re.compile(rf"^(?!.*(?:std|sd|var|err|conf|loss|acc)){words}"),
@@ -144,10 +147,6 @@ def _agree(first: Rows, second: Rows) -> Rows:
     """Up to the rounding of the coarser one, which may be a copy of the other."""
     whole = (d for d in range(4) for one in (first, second) if np.allclose(one, one.round(d)))
     return np.isclose(first, second, 0, 0.51 / 10 ** next(whole, 4), equal_nan=True)[:, 0]
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?", cell))
 
 
 VALUES = Values()
