@@ -188,9 +188,7 @@ def test_an_own_sheet_with_several_events_in_a_recording(tmp_path):
     for subject in (1, 2):
         write_frames(tmp_path / f"spNO.{subject}/a/color", range(9), "{}.jpg", subject)
         write_frames(tmp_path / f"spNO.{subject}/a/depth", range(9), "{}.png", 9)
-    with pytest.raises(InputError, match="--column group=HEADER"):
-        task_of("custom/micro", tmp_path)
-    records = records_of("custom/micro", tmp_path, columns={"group": "Person", "onset": "Begin"})
+    records = records_of("custom/micro", tmp_path)
     assert {
         n: (r.target.label, r.fold, mark_of(r), frame_numbers(r)[0]) for n, r in records.items()
     } == {
@@ -210,9 +208,10 @@ def test_an_own_sheet_with_paths_and_a_split(tmp_path):
     assert "clips-taken-whole" in {notice.code for notice in task.notices}
 
 
-def test_one_folder_for_two_subjects_is_warned_of(tmp_path):
+def test_one_folder_for_two_subjects_is_refused(tmp_path):
     write_csv(
         tmp_path / "clips.csv", ("subject", "clip", "label"), [(n, "a", "fear") for n in (1, 2)]
     )
     write_frames(tmp_path / "person1/a", range(3))
-    assert "frames-shared" in {notice.code for notice in task_of("custom/micro", tmp_path).notices}
+    with pytest.raises(InputError, match="lead to the same frames"):
+        task_of("custom/micro", tmp_path)
