@@ -106,8 +106,10 @@ def _prompts(given, options):
 def protocol(name, data, out):
     """`data` maps data sets to their folders. A mean has no samples of its own."""
     found = declared(name)
-    takes_text = not found["parts"] and found["headline"] != "ccc"
-    return json.loads(json.dumps(found | observed(name, data, out) if takes_text else found))
+    # The spy gives no numbers, and following a walker would take MediaPipe's files.
+    if not (found["parts"] or found["headline"] == "ccc" or "groupwalk" in name):
+        found |= observed(name, data, out)
+    return json.loads(json.dumps(found))
 
 
 def recipe(model):

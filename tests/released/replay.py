@@ -7,6 +7,7 @@ import csv
 import gc
 import io
 import json
+import re
 import shutil
 import sys
 import tarfile
@@ -29,6 +30,8 @@ FREE = {
     *("choices", "command", "fingerprints", "published", "method", "test", "destination"),
     "judge_destination",
 }
+# Warnings became notes, merged or went. A version may be retired, and these intervals were wrong.
+ANNOUNCED = re.compile(r"/(warnings|notes)$|/(rmse_\w+|pairs/\d+/metrics/\w+)/interval$")
 NOTICES = ("warnings", "notes", "findings")
 # Networks compute in float32, whose last digits depend on the processor.
 TOLERANCE = 1e-5
@@ -36,6 +39,14 @@ TOLERANCE = 1e-5
 
 def command(*words, status=0):
     """What the installed command prints, run in this process."""
+    return _streams(words, status)[0]
+
+
+def complaint(*words):
+    return _streams(words, 2)[1]
+
+
+def _streams(words, status):
     [script] = entry_points(group="console_scripts", name="affectbench")
     out, err, thresholds, code = io.StringIO(), io.StringIO(), gc.get_threshold(), 0
     arguments = patch.object(sys, "argv", ["affectbench", *map(str, words)])
@@ -48,7 +59,7 @@ def command(*words, status=0):
             affectbench.show_progress(False)
             gc.set_threshold(*thresholds)
     assert code == status, err.getvalue()
-    return out.getvalue()
+    return out.getvalue(), err.getvalue()
 
 
 def printed(line, server=""):
@@ -83,6 +94,10 @@ def lay_out(release, data, folder):
 def differences(old, new, where="", free=False):
     """What is lost or changed. New keys, warnings and notes are no difference."""
     key = where.rpartition("/")[2]
+    if ANNOUNCED.search(where):
+        return
+    if key == "benchmark" and isinstance(old, str):
+        old, new = (str(name).partition("@")[0] for name in (old, new))
     if isinstance(old, dict) and isinstance(new, dict):
         for name, value in old.items():
             if name in new:

@@ -40,13 +40,14 @@ def imported(path):
 
 
 def parameters(thing):
-    """Each has its name, whether it can be given by position and by name, and a plain default."""
-    if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, BaseException)):
+    """Each has its name, how it can be given, and a plain default. A class promises no order."""
+    is_class = inspect.isclass(thing) and not issubclass(thing, BaseException)
+    if not (is_class or inspect.isfunction(thing)):
         return []
     return [
         {
             "name": one.name,
-            "position": one.kind is not one.KEYWORD_ONLY,
+            "position": not is_class and one.kind is not one.KEYWORD_ONLY,
             "keyword": one.kind is not one.POSITIONAL_ONLY,
             "required": one.default is one.empty,
             "default": one.default if type(one.default) in (bool, int, float, str) else None,

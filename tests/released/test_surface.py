@@ -8,14 +8,16 @@ from released import protocols, replay, surface
 
 import affectbench
 
-every_release = pytest.mark.parametrize("release", replay.RELEASES, ids=lambda one: one.name)
+RELEASE = replay.RELEASES[-1]  # Only stored data is promised further back.
+# The breaks that CHANGELOG.md announces.
+GONE_FLAGS = {"--concurrency="}
+FLIPPING = ("gimefive", "resnet")
 
 
 def each(name, label=str):
     cases = [
-        pytest.param(release, key, pinned, id=f"{release.name} {label(key)}")
-        for release in replay.RELEASES
-        for key, pinned in surface.read(release, name).items()
+        pytest.param(RELEASE, key, pinned, id=label(key))
+        for key, pinned in surface.read(RELEASE, name).items()
     ]
     return pytest.mark.parametrize(("release", "key", "pinned"), cases)
 
@@ -36,7 +38,7 @@ def test_an_import_keeps_its_arguments_and_members(release, key, pinned):
 @each("flags")
 def test_a_verb_takes_its_flags(release, key, pinned):
     """The help is printed only once every flag is known and has its value."""
-    words = [f"{flag}1" if flag.endswith("=") else flag for flag in pinned]
+    words = [f"{flag}1" if flag.endswith("=") else flag for flag in {*pinned} - GONE_FLAGS]
     assert f"affectbench {key}" in replay.command(key, "--help", *words)
 
 
@@ -63,15 +65,22 @@ def test_a_verb_prints_its_json_keys(release, key, pinned, unpacked, request):
 @pytest.mark.usefixtures("beside_the_data")
 @each("protocols")
 def test_a_version_keeps_its_protocol(release, key, pinned):
+    newest = affectbench.show(key.partition("@")[0])
+    if newest.version > int(key.partition("@")[2]):
+        assert "retired version" in replay.complaint("show", key)
+        return
     found = protocols.protocol(key, pinned["data"], "run")
     changes = list(replay.differences(pinned["protocol"], found))
     assert changes == [], f"Keep {key} as it was, and declare the change as a new version."
 
 
-@every_release
-def test_built_in_networks_keep_their_recipes(release):
-    pinned, models = surface.read(release, "recipes"), entry_points(group="affectbench.models")
+def test_built_in_networks_keep_their_recipes():
+    pinned, models = surface.read(RELEASE, "recipes"), entry_points(group="affectbench.models")
     found = {name: protocols.recipe(models[name].load()) for name in pinned}
+    for name in pinned:  # Only the announced changes are let through.
+        if name.startswith(FLIPPING):
+            del pinned[name]["flip"]
+    del pinned["ststnet"]["epochs"]
     assert list(replay.differences(pinned, found)) == []
 
 

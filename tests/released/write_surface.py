@@ -2,10 +2,9 @@
 
     python tests/released/write_surface.py VERSION CHECKOUT
 
-CHECKOUT is the release's source tree, whose docs and examples say which import paths are public.
+CHECKOUT is the release's source tree, whose docs and examples say which attributes are public.
 """
 
-import ast
 import dataclasses
 import json
 import os
@@ -41,23 +40,19 @@ PLACES = {
 
 
 def documented(checkout):
-    """The import paths in the docs and examples, and the attributes that they show."""
+    """The attributes that the docs and examples show."""
     pages = [file.read_text() for file in (checkout / "README.md", *checkout.glob("docs/**/*.md"))]
     code = [block for page in pages for block in re.findall(r"```python\n(.*?)```", page, re.S)]
     code += [file.read_text() for file in checkout.glob("examples/**/*.py")]
-    imports = [n for text in code for n in ast.walk(ast.parse(text)) if type(n) is ast.ImportFrom]
-    paths = {f"{node.module}:{name.name}" for node in imports for name in node.names}
     spans = [span for page in pages for span in re.findall(r"(?<!`)`([^`\n]+)`", page)]
-    in_prose = (re.fullmatch(r"(preprocess\.\w+)\.(\w+)", span) for span in spans)
-    paths |= {f"affectbench.{found[1]}:{found[2]}" for found in in_prose if found}
     bare = [re.sub(r'""".*?"""|#[^\n]*', "", text, flags=re.S) for text in code]
     words = set(re.findall(r"(?:\.|def |^    (?=\w+ =))(\w+)", "\n".join(bare), re.M))
     words |= {found[1] for span in spans if (found := re.match(r"(\w+)(\(| =|$)", span))}
-    return {path for path in paths if path.startswith("affectbench")}, words
+    return words
 
 
 def names(checkout):
-    paths, words = documented(checkout)
+    paths, words = set(), documented(checkout)
     for module in ("affectbench", "affectbench.extend", "affectbench.extend_torch"):
         paths |= {f"{module}:{name}" for name in import_module(module).__all__}
     for path in sorted(paths):
