@@ -22,6 +22,7 @@ from affectbench.core.hashing import opaque_key
 from affectbench.judge.probe import PROBE_PAIRS
 from affectbench.synthetic.faces import write_faces
 
+RESTART = object()
 LOGGING = """
 import time
 def log(*words):
@@ -131,7 +132,12 @@ class Judging(Inference):
         return found
 
     def computed(self):
-        return [r.texts[1] for r in list(self.server.requests) if r.texts not in PROBE_PAIRS]
+        """Before its probe, a command asks for stored verdicts on purpose."""
+        asked, probed = [], False
+        for request in list(self.server.requests):
+            probed = request is not RESTART and (probed or request.texts in PROBE_PAIRS)
+            asked += [request.texts[1]] if probed and request.texts not in PROBE_PAIRS else []
+        return asked
 
 
 def slow_judge(request):
@@ -143,6 +149,8 @@ def slow_judge(request):
 
 
 def start(work, out):
+    if isinstance(work, Judging):
+        work.server.requests.append(RESTART)
     environment = os.environ | {"AFFECTBENCH_CACHE": str(out.with_suffix(".cache"))}
     command = [*COMMAND, *map(str, work.words), "--out", out]
     return subprocess.Popen(

@@ -1,4 +1,4 @@
-"""Nine pedestrians of OpenCV's sample video vtest.avi, by a fixed box and followed from it.
+"""Nine pedestrians of OpenCV's sample video vtest.avi, each followed from a box.
 
     python timings/following.py vtest.avi sheet.png
 
@@ -13,7 +13,6 @@ from PIL import Image
 
 from affectbench.media.video import read_frames
 from affectbench.preprocess.streams import streams_of
-from affectbench.preprocess.streams_v1 import first_streams_of
 
 FRAMES, SHOWN_EVERY, CELL = 60, 3, (64, 112)
 BOXES = {
@@ -32,13 +31,13 @@ def main():
     given = parser.parse_args()
     people = [(first, box) for first, boxes in BOXES.items() for box in boxes]
     sheet = Image.new("RGB", (CELL[0] * FRAMES // SHOWN_EVERY, CELL[1] * len(people)))
-    print("| Person | Poses in a fixed box | Poses when followed | Gait, s |")
+    print("| Person | Poses | Gait, s |")
     for row, (first, box) in enumerate(people):
         frames = list(islice(read_frames(given.video), first, first + FRAMES))
-        fixed, followed = first_streams_of(frames, box), streams_of(frames, box)
-        poses = [0 if one.pose is None else len(one.pose) for one in (fixed, followed)]
+        followed = streams_of(frames, box)
+        poses = 0 if followed.pose is None else len(followed.pose)
         seconds = 0 if followed.gait is None else len(followed.gait) / 30
-        print(f"| {row + 1} | {poses[0]} | {poses[1]} | {seconds:.1f} |")
+        print(f"| {row + 1} | {poses} | {seconds:.1f} |")
         for column, frame in enumerate(frames[::SHOWN_EVERY]):
             if found := followed.boxes.get(frame.index):
                 person = Image.fromarray(frame.pixels).crop(found).resize(CELL)

@@ -132,7 +132,7 @@ def test_wrong_use_is_refused(drawn_faces, tmp_path, words, message):
 
 def test_someone_elses_table_is_not_overwritten(drawn_faces, tmp_path):
     (tmp_path / "predictions.csv").write_text("id,prediction\n")
-    assert "did not write it" in refusal(
+    assert "--overwrite" in refusal(
         "predict", drawn_faces.parent, "--model", COLOUR, "--out", tmp_path
     )
     assert (tmp_path / "predictions.csv").read_text() == "id,prediction\n"

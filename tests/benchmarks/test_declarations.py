@@ -129,7 +129,7 @@ def test_a_part_without_the_means_headline_is_refused(install):
     install(*mean_of(EMOTION, "uar", {}, {"metrics": ("accuracy",)}))
     table = pl.DataFrame(LABELS, ["dataset", "gold", "prediction"], orient="row")
     table.with_row_index("id").write_csv("p.csv")
-    assert "lab/b@1 has no value for it" in refusal("score", "lab/mean", "p.csv")
+    assert "lab/b@2 has no value for it" in refusal("score", "lab/mean", "p.csv")
 
 
 def test_overlap_is_declared_and_never_read_from_an_id(install, tmp_path):

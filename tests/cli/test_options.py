@@ -49,9 +49,9 @@ def test_a_judges_option_needs_the_judge():
 def test_a_study_key_reaches_the_repeat_command_and_is_read_back(tmp_path):
     manifest, study = write_subjects(tmp_path / "data", 2), tmp_path / "study.toml"
     lines = ['benchmarks = ["custom/emotion"]', 'models = ["majority"]', 'report = "report.md"']
-    study.write_text("\n".join([*lines, f"data = '{manifest}'", "folds = 2", "scale = [-10, 10]"]))
+    study.write_text("\n".join([*lines, f"data = '{manifest}'", "folds = 2", "seeds = [0, 1]"]))
     cli("study", study, "--out", tmp_path / "out")
     [scores] = tmp_path.glob("out/*/scores.json")
     command = json.loads(scores.read_text())["command"]
-    assert "--folds 2 --scale -10.0,10.0 --out" in command
+    assert "--folds 2 --seeds 0,1 --out" in command
     assert cli_json(*shlex.split(command)[1:])["command"] == command

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 
+import look_alikes
 import numpy as np
 import pytest
 from clips import flat, write_clip
-from command_line import cli_json, codes
+from command_line import cli_json, codes, refusal
 from PIL import Image
-from prediction_files import notice
 from skimage.data import astronaut
 
 from affectbench.core.errors import InputError, SampleError
@@ -236,14 +236,22 @@ def test_a_run_keeps_every_sample_and_tallies_only_the_streams_that_were_read(tm
 
 
 @pytest.mark.usefixtures("mediapipe_models", "photo")
-def test_a_model_of_faces_is_told_that_it_gets_whole_people(tmp_path):
+def test_a_model_of_faces_gets_the_face_and_not_the_whole_person(tmp_path):
     (tmp_path / "people.csv").write_text("path,label\nphoto.png,happy\n")
 
     def run(out, model, *more):
         where = "--data", tmp_path / "people.csv", "--out", tmp_path / out
         return cli_json("run", "custom/emotion:streams", "--model", model, *where, *more)
 
-    assert "whole person" in notice(run("a", "compact-fer2013"), "not-face-crops")
-    masked = run("b", "compact-fer2013", "--perturb", "mask:3")
-    assert "--perturb takes all" in notice(masked, "not-face-crops")
-    assert "not-face-crops" not in codes(run("c", f"{__file__}:SeesFaces", "--perturb", "mask:3"))
+    assert run("a", "compact-fer2013")["choices"]["face crop"] == "the stream `face`"
+    assert run("b", "compact-fer2013", "--perturb", "mask:3")["failures"]["no_face"] == 0
+    assert "whole-person" not in codes(run("c", f"{__file__}:SeesFaces", "--perturb", "mask:3"))
+    where = "--data", tmp_path / "people.csv", "--out", tmp_path / "d", "--perturb", "mask:3"
+    unknown = (
+        "run",
+        "custom/emotion:streams",
+        "--model",
+        f"{look_alikes.__file__}:GreyReader",
+        *where,
+    )
+    assert "would take all of that for the face" in refusal(*unknown)

@@ -1,7 +1,7 @@
 """Models whose answers depend on their batch are caught, and others are not."""
 
 import pytest
-from command_line import cli, cli_json, codes
+from command_line import cli, cli_json, codes, refusal
 from toy_models import write_colours, write_model
 
 MODELS = """
@@ -74,36 +74,38 @@ def data(tmp_path_factory):
     return write_colours(tmp_path_factory.mktemp("colours"), train=3, test=8)
 
 
-def run(data, folder, model, *more):
+def run(data, folder, model, *more, call=cli_json):
     where = ("--data", data, "--out", folder / "run", "--no-audit", "--detect", "none")
-    return cli_json("run", "custom/emotion", "--model", model, *where, *more)
+    return call("run", "custom/emotion", "--model", model, *where, *more)
 
 
 @pytest.mark.parametrize("name", ["Mixes", "MixesNames", "SamplesAndMixes", "Forgets"])
 def test_a_model_that_mixes_its_batch_is_caught(data, tmp_path, name):
-    assert "batch-dependent" in codes(run(data, tmp_path, write_model(tmp_path, MODELS, name)))
-    assert "batch-dependent" in codes(cli_json("score", "custom/emotion", tmp_path / "run"))
+    model = write_model(tmp_path, MODELS, name)
+    assert "--no-batch-check" in run(data, tmp_path, model, call=refusal)
+    assert "moved when" in run(data, tmp_path, model, call=refusal)
+    assert "batch-unchecked" in codes(run(data, tmp_path, model, "--no-batch-check"))
 
 
 @pytest.mark.parametrize("name", ["Rounds", "Samples", "Remembers"])
 def test_rounding_and_sampling_are_no_cheating(data, tmp_path, name):
     found = codes(run(data, tmp_path, write_model(tmp_path, MODELS, name)))
-    assert not found & {"batch-dependent", "batch-unchecked"}
+    assert "batch-unchecked" not in found
 
 
 @pytest.mark.parametrize("flag", [["--no-batch-check"], ["--batch-size", 1]])
 def test_it_can_be_turned_off_and_single_samples_have_no_company(data, tmp_path, flag):
     model = write_model(tmp_path, MODELS, "Mixes")
-    assert "batch-dependent" not in codes(run(data, tmp_path, model, *flag))
+    assert run(data, tmp_path, model, *flag)["samples"] == 56
 
 
 def test_batches_of_one_hide_neither_earlier_batches_nor_a_memory(data, tmp_path):
     model = write_model(tmp_path, MODELS, "RunsOut")
     words = ("--data", data, "--out", tmp_path / "run", "--no-audit", "--detect", "none")
     cli("run", "custom/emotion", "--model", model, *words, "--batch-size", 32, status=1)
-    assert "batch-dependent" in codes(run(data, tmp_path, model, "--batch-size", 1))
+    assert "moved when" in run(data, tmp_path, model, "--batch-size", 1, call=refusal)
     model = write_model(tmp_path, MODELS, "Smooths")
-    assert "batch-dependent" in codes(run(data, tmp_path / "b", model, "--batch-size", 1))
+    assert "moved when" in run(data, tmp_path / "b", model, "--batch-size", 1, call=refusal)
 
 
 @pytest.mark.parametrize(
@@ -111,12 +113,4 @@ def test_batches_of_one_hide_neither_earlier_batches_nor_a_memory(data, tmp_path
 )
 def test_no_built_in_model_is_caught(drawn_faces, tmp_path, model):
     found = run(drawn_faces, tmp_path, *model.split(), "--split", "holdout")
-    assert not codes(found) & {"batch-dependent", "batch-unchecked"}
-
-
-def test_a_comparison_repeats_the_warning(data, tmp_path):
-    for name in ("Mixes", "Rounds"):
-        run(data, tmp_path / name, write_model(tmp_path, MODELS, name))
-    said = cli("compare", tmp_path / "Mixes/run", tmp_path / "Rounds/run").stdout
-    assert "Warning: Mixes: The answers for " in said
-    assert "Warning: Rounds" not in said
+    assert "batch-unchecked" not in codes(found)

@@ -3,6 +3,7 @@
 import json
 import os
 from functools import cache
+from pathlib import Path
 
 import onnxruntime
 import pytest
@@ -193,6 +194,8 @@ def test_a_released_run_with_its_cards_precision_in_the_fingerprint_resumes(
         settling_on(released, "fp16")
         released.setattr(fingerprints, "_on_any_card", lambda plan, accounts: accounts)
         first = cli_json(*words)
+    file = Path(first["run"], "run.json")
+    file.write_text(file.read_text().replace('"watched": true', '"watched": false'))
     settling_on(monkeypatch, "bf16")
     again = cli_json(*words)
     assert again["fingerprints"]["model"] != first["fingerprints"]["model"]

@@ -3,12 +3,16 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomli_w
 from command_line import cli, cli_json, codes, process, refusal
-from toy_models import Counting, Perfect, write_colours, write_model
+from toy_models import CLASSES, Counting, Perfect, write_colours, write_model, write_subjects
 
 import affectbench
 from affectbench import InputError
@@ -77,8 +81,11 @@ def study(folder, **keys):
 
 def as_first_release(out):
     record = json.loads((out / "run.json").read_text())
-    for key in ("settings", "modules", "code", "named_files"):
+    for key in ("settings", "modules", "code"):
         record["fingerprints"].pop(key, None)
+    del record["watched"]
+    for parts in out.glob("jobs/*/parts.txt"):
+        parts.unlink()
     (out / "run.json").write_text(json.dumps(record))
 
 
@@ -170,7 +177,7 @@ def test_an_edited_module_is_refused_and_a_new_run_uses_it(data, tmp_path, way):
     (tmp_path / "unrelated.py").write_text("SHIFT = 5")
     assert REUSED not in codes(cli_json(*command))
     (tmp_path / "cfg.py").write_text("SHIFT = 1 ")
-    assert "cfg.py" in refusal(*command).partition("one of its modules: ")[2]
+    assert "cfg.py" in refusal(*command).partition("a file that it reads: ")[2]
     assert cli_json(*command, "--out", tmp_path / "new")["correct"] == 0
 
 
@@ -194,17 +201,179 @@ def test_a_folder_from_before_modules_counted_is_tested(data, tmp_path):
     (tmp_path / "cfg.py").write_text("SHIFT = 1")
     assert "answers differently" in refusal(*command)
     (tmp_path / "cfg.py").write_text("SHIFT = 0")
-    for _ in range(2):
-        assert [n["code"] for n in cli_json(*command)["notes"]].count(REUSED) == 1
+    assert cli_json(*command)["correct"] == 14
+    (tmp_path / "cfg.py").write_text("SHIFT = 7")  # It is watched from now on.
+    assert "cfg.py" in refusal(*command)
 
 
-def test_an_edited_file_that_a_setting_names_is_noticed(data, tmp_path):
-    (config := tmp_path / "config.yaml").write_text("0")
-    model = learner(tmp_path, "self.shift = int(Path(self.wanted).read_text())")
-    command = run(model, data, "--set", f"shift={config}")
-    assert REUSED not in codes(cli_json(*command))
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize(
+    "read",
+    [
+        "Path(self.wanted).read_text()",
+        "np.loadtxt('config.json')",
+        "open(Path(__file__).with_name('config.json')).read()",
+    ],
+)
+def test_a_file_that_fit_reads_counts(data, tmp_path, monkeypatch, read, old):
+    monkeypatch.chdir(tmp_path)
+    (config := tmp_path / "config.json").write_text("0")
+    given = ("--set", f"shift={config}") if "wanted" in read else ()
+    command = run(learner(tmp_path, f"self.shift = int({read})"), data, *given)
+    assert cli_json(*command)["correct"] == cli_json(*command)["correct"] == 14
+    if old:
+        as_first_release(tmp_path / "out")
     config.write_text("1")
-    assert REUSED in [warning["code"] for warning in cli_json(*command)["warnings"]]
+    assert ("answers differently" if old else "config.json") in refusal(*command)
+    config.write_text("0")
+    assert cli_json(*command)["correct"] == 14
+
+
+def test_files_that_a_model_or_its_tools_write_do_not_count(data, tmp_path):
+    fit = (
+        "self.shift = 0; here = Path(__file__).parent; (here / 'log').open('a').write('x'); "
+        "(here / 'log').read_text(); import time; time.sleep(0.02); "
+        "os.system(f'date +%N > {here}/made'); (here / 'made').read_text()"
+    )
+    command = run(learner(tmp_path, fit, "import os"), data)
+    for seeds in ("0", "0,1", "0,1,2"):
+        assert cli_json(*command, "--seeds", seeds)["metrics"]["accuracy"]["value"] == 1
+
+
+def test_a_model_may_move_with_its_files(data, tmp_path):
+    fit = "self.shift = int(Path(__file__).with_name('config.json').read_text())"
+    model = learner(tmp_path / "here", fit)
+    (tmp_path / "here/config.json").write_text("0")
+    cli(*run(model, data))
+    shutil.copytree(tmp_path / "here", tmp_path / "there")
+    moved = run(model.replace("/here/", "/there/"), data)
+    assert cli_json(*moved)["correct"] == 14
+    (tmp_path / "there/config.json").write_text("1")
+    assert "there/config.json" in refusal(*moved)
+
+
+CELL = LEARNER.format(fit="self.shift = {shift}").replace('{"kind": "toy"}', "dict()")
+
+
+def in_a_notebook(source):
+    names = {"__name__": "__main__", "Perfect": Perfect, "np": np}
+    exec(compile(source, "<ipython-input-1>", "exec"), names)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("before", "shift", "named"),
+    [("", "{}", "Mine.fit"), ("K = {}", "K", "K"), ("def k(): return {}", "k()", "k")],
+)
+def test_a_notebooks_code_and_variables_count(data, tmp_path, before, shift, named):
+    def correct(value):
+        source = f"{before}\n{CELL.format(shift=shift)}".format(value)
+        model = in_a_notebook(source)["Mine"]
+        return affectbench.run("custom/emotion", model, data, tmp_path / "out").correct
+
+    assert correct(0) == correct(0) == 14
+    with pytest.raises(InputError, match=f"that it reads: {named}\\)"):
+        correct(1)
+
+
+def test_a_scripts_fit_counts_and_its_other_lines_do_not(data, tmp_path):
+    def script(shift, more=""):
+        last = f"affectbench.run('custom/emotion', Mine, {str(data)!r}, {str(tmp_path / 'out')!r})"
+        learner(tmp_path, f"self.shift = {shift}", "import affectbench", f"{more}\n{last}")
+        return subprocess.run(
+            [sys.executable, tmp_path / "mine.py"], capture_output=True, text=True
+        )
+
+    assert script(0).returncode == script(0, "print('Now plot it.')").returncode == 0
+    assert "that it reads: Mine.fit)" in script(1).stderr
+
+
+def test_a_bare_function_counts_beyond_the_samples_that_are_asked_again(tmp_path):
+    data = write_colours(tmp_path / "data", test=30)
+    source = (
+        "def f(batch): return [(round(x[0, 0, 0] * 8.5) + (x[1, 0, 0] > {})) % 7 for x in batch]"
+    )
+
+    def correct(limit):
+        function = in_a_notebook(source.format(limit))["f"]
+        described = {"classes": CLASSES, "input": affectbench.ImageSpec((4, 4))}
+        return affectbench.run(
+            "custom/emotion", function, data, tmp_path / "out", **described
+        ).correct
+
+    assert correct(1) == correct(1) == 210
+    with pytest.raises(InputError, match="that it reads: f"):
+        correct(0.818)
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "layers.py"])
+def test_a_saved_network_is_refused_once_its_code_is_edited(data, tmp_path, edited):
+    (tmp_path / "layers.py").write_text("from torch.nn import Dropout as Middle")
+    source = NETWORK.replace("nn.Dropout(self.p)", "__import__('layers').Middle()")
+    cli(*run(write_model(tmp_path, source), data))
+    [saved] = tmp_path.glob("out/jobs/*/model/model.toml")
+    command = (
+        "predict",
+        data / "test/fear",
+        "--model",
+        saved,
+        "--detect",
+        "none",
+        "--out",
+        tmp_path / "p",
+    )
+    cli(*command)
+    code = (tmp_path / edited).read_text()
+    (tmp_path / edited).write_text(
+        code.replace("Dropout as", "ReLU as").replace("Flatten()", "Flatten(1)")
+    )
+    assert f"{edited} has changed since" in refusal(*command)
+
+
+REMEMBERS = """
+class Mine:
+    classes = CLASSES
+    files = ()
+    {attribute}
+    def fit(self, train, validation, adapt, context):
+        {imports}
+        {memory}.update({{shown_number(s.image): s.label for s in [*train, *validation]}})
+    def predict(self, samples):
+        {imports}
+        return [{memory}.get(shown_number(s.image), "fear") for s in samples]
+"""
+
+
+@pytest.mark.parametrize("more", [(), ("--perturb", "blur:1-2")])
+@pytest.mark.parametrize("imports", ["pass", "import store"])
+def test_a_modules_state_does_not_reach_the_next_fold(tmp_path, imports, more):
+    (tmp_path / "store.py").write_text("SEEN = {}")
+    source = REMEMBERS.format(attribute="", imports=imports, memory="store.SEEN")
+    model = write_model(tmp_path, ("import store" if imports == "pass" else "") + source)
+    result = cli_json(*run(model, write_subjects(tmp_path / "data"), "--detect", "none", *more))
+    assert [part["correct"] for part in result["parts"] or [result]] in ([4], [4, 4, 4])
+
+
+@pytest.mark.parametrize(("attribute", "memory"), [("", "SEEN"), ("seen = dict()", "self.seen")])
+def test_a_notebooks_state_reaches_no_other_fold_or_run(tmp_path, attribute, memory):
+    source = REMEMBERS.format(attribute=attribute, imports="pass", memory=memory)
+    names = in_a_notebook(f"from toy_models import *\nSEEN = dict()\n{source}")
+    data = write_subjects(tmp_path / "data")
+    for _ in range(2):
+        assert affectbench.run("custom/emotion", names["Mine"], data, False).correct == 4
+    assert names["SEEN"] == {}
+
+
+def test_two_threads_each_get_their_own_config(data, tmp_path):
+    fit = "import time; time.sleep(0.3); import config; self.shift = config.SHIFT"
+    models = [learner(tmp_path / name, fit) for name in "ab"]
+    for shift, name in enumerate("ab"):
+        (tmp_path / name / "config.py").write_text(f"SHIFT = {shift}")
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(
+            lambda model: affectbench.run("custom/emotion", model, data, False), models
+        )
+    assert [result.correct for result in results] == [14, 0]
 
 
 def test_a_ready_network_that_lists_no_files_is_tested(data, tmp_path):
@@ -213,14 +382,14 @@ class Ready(Mine):
     pretrained = True
     def __init__(self):
         super().__init__()
-        import torch
-        torch.manual_seed(int(Path(__file__).with_name("weights").read_text()))
+        import os, torch
+        torch.manual_seed(int(os.popen(f"cat {Path(__file__).parent}/weights").read()))
         self.use(self.build(7), CLASSES)
 """
     command = run(write_model(tmp_path, NETWORK + ready, "Ready"), data)
     (tmp_path / "weights").write_text("1")
     assert cli_json(*command) == cli_json(*command)
-    (tmp_path / "weights").write_text("2")
+    (tmp_path / "weights").write_text("2")  # Another program reads it, which can't be watched.
     assert "answers differently" in refusal(*command)
 
 
@@ -234,8 +403,7 @@ def test_a_change_in_a_built_in_models_code_is_noticed(data, tmp_path):
     refused = process(*command, env=environment)
     assert (refused.returncode, "answers differently" in refused.stderr) == (2, True)
     source.write_text(code + "# An edit that moves no answer.\n")
-    warnings = json.loads(process(*command, env=environment).stdout)["warnings"]
-    assert REUSED in [warning["code"] for warning in warnings]
+    assert REUSED in codes(json.loads(process(*command, env=environment).stdout))
 
 
 def test_targets_trained_under_other_settings_have_no_mean(data, tmp_path):
@@ -316,7 +484,7 @@ class Mine(Perfect):
     config.write_text("0")
     cli(*command)
     config.write_text("1")
-    assert "answers differently" in refusal(*command)
+    assert "shift.json" in refusal(*command)
 
 
 def test_a_module_that_fit_finds_in_a_subfolder_counts(tmp_path, data):

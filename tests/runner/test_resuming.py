@@ -119,7 +119,7 @@ CHANGES = {
     ("declared", "change", "flags", "words"),
     [
         ("files = [WEIGHTS]", "weights", (), "the model changed (its weights"),
-        ("", "weights", (), "answers differently"),
+        ("", "weights", (), "weights.txt"),
         ("files = ()", "code", (), "the model changed"),
         ("files = ()", "nothing", ("--set", "scale=2"), "the model changed"),
         ("", "pixels", (), "the data changed"),

@@ -241,13 +241,14 @@ def test_weights_changed_after_training_are_refused(data, tmp_path):
 
 
 def test_one_job_never_mixes_two_trainings_that_differ(data, tmp_path):
-    trainings = iter(CLASSES)
+    (trainings := tmp_path / "trainings").touch()
 
     class Unrepeatable:
         classes, files = CLASSES, ()
 
         def fit(self, train, validation, adapt, context):
-            self.answer = next(trainings)
+            self.answer = CLASSES[len(trainings.read_text())]
+            trainings.write_text("x")
 
         def predict(self, samples):
             return [self.answer] * len(samples)

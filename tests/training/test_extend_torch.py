@@ -5,8 +5,6 @@ import json
 from command_line import cli_json
 from toy_models import write_colours
 
-from affectbench.models.loading import load_model
-
 PLUG_IN = """
 import torch
 from affectbench.extend_torch import Feed, Recipe, Supervised, TorchClassifier
@@ -38,9 +36,3 @@ def test_an_own_feed_and_stage_train_on_the_loop(tmp_path):
     )
     [history] = out.glob("jobs/fit-*/history.json")
     assert [row["train_loss"] for row in json.loads(history.read_text())] == [7]
-
-
-def test_our_code_behind_the_re_exports_is_part_of_a_models_identity(tmp_path):
-    (tmp_path / "mine.py").write_text(PLUG_IN)
-    shared = load_model(f"{tmp_path}/mine.py:Mine", {}, None).sources.shared
-    assert any(file.match("training/adaptation/stages.py") for file in shared)

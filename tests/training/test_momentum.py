@@ -63,5 +63,5 @@ def test_a_training_that_skips_its_steps_says_so(drawn_faces, tmp_path, gain, sk
     (tmp_path / "mine.py").write_text(STEEP)
     settings = {"gain": gain, "epochs": 1, "optimizer": "sgd", "training_precision": "fp16"}
     words = training(drawn_faces, tmp_path / "run", model=f"{tmp_path}/mine.py:Mine", **settings)
-    assert ("steps-skipped" in codes(cli_json(*words))) == skips
+    assert ("hardly-trained" in codes(cli_json(*words))) == skips
     assert history(tmp_path / "run")[0]["skipped_steps"] == skips

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO
@@ -24,6 +25,7 @@ from affectbench.media.images import encode_png
 from affectbench.media.video import Frame, expected_frames, video_writer
 from affectbench.preprocess.litert import Square
 from affectbench.reporting.timeline import Timeline
+from affectbench.store.outputs import Outputs
 
 PLACE = ("source", "frame", "seconds", "face", "left", "top", "right", "bottom")
 _FRAMES_PER_BATCH = 8
@@ -42,7 +44,13 @@ class SourceSummary:
     tracks: int = 0
 
 
-@dataclass(frozen=True)
+def picture_files(folder: Path, pictures: Pictures) -> list[Path]:
+    """The annotated picture, and for a video its timeline."""
+    endings = ("annotated.mp4", "timeline.png") if pictures.moves else ("annotated.png",)
+    return [folder / f"{pictures.stem}.{ending}" for ending in endings]
+
+
+@dataclass
 class Output:
     """Where results go: a table of `width` columns, and a `folder` if pictures are wanted."""
 
@@ -50,9 +58,11 @@ class Output:
     numbers: Sequence[str]
     write_row: Callable[[Iterable[object]], None]
     width: int
+    files: Outputs
     folder: Path | None
     seconds: float | None
     every: int = 1
+    rows: int = 0
 
     def write(self, place: Sequence[object], decision: Decision, *more: object) -> None:
         scores = [
@@ -63,6 +73,7 @@ class Output:
         where = [*place, *[None] * (len(PLACE) - len(place))]
         row = [*where, decision.label, *rounded, decision.failure, *more]
         self.write_row([*row, *[None] * self.width][: self.width])
+        self.rows += 1
 
     def frames(self, pictures: Pictures, summary: SourceSummary) -> Generator[Frame, None, None]:
         """Ends quietly where the source breaks off, so that the frames before are finished."""
@@ -89,12 +100,17 @@ class Output:
     ) -> Callable[[Frame], object] | None:
         if self.folder is None:
             return None
-        file = self.folder / f"{pictures.stem}.annotated.{'mp4' if pictures.moves else 'png'}"
-        file.parent.mkdir(parents=True, exist_ok=True)
+        file = picture_files(self.folder, pictures)[0]
         summary.files.append(file)
-        if pictures.moves:
-            return stack.enter_context(video_writer(file))
-        return lambda frame: file.write_bytes(encode_png(frame.pixels))
+
+        @cache  # With the first frame, so that a broken source replaces nothing.
+        def writer() -> Callable[[Frame], object]:
+            scratch = stack.enter_context(self.files.writing(file))
+            if pictures.moves:
+                return stack.enter_context(video_writer(scratch))
+            return lambda frame: scratch.write_bytes(encode_png(frame.pixels))
+
+        return lambda frame: writer()(frame)
 
     def finish(self, summary: SourceSummary) -> SourceSummary:
         if summary.error:
@@ -112,9 +128,9 @@ def write_faces(annotator: FaceAnnotator, output: Output, pictures: Pictures) ->
     summary, timeline = SourceSummary(pictures.name), Timeline((*output.classes, *output.numbers))
     live = pictures.file is None
     with ExitStack() as stack:
+        show = output.display(pictures, summary, stack.enter_context(ExitStack()))
         if live:
             stack.enter_context(suppress(KeyboardInterrupt))  # The way to stop a camera.
-        show = output.display(pictures, summary, stack)
         frames = stack.enter_context(closing(output.frames(pictures, summary)))
         batch_size = 1 if live else _FRAMES_PER_BATCH
         for frame, faces in annotator.annotate(
@@ -136,9 +152,10 @@ def write_faces(annotator: FaceAnnotator, output: Output, pictures: Pictures) ->
             if show:
                 show(replace(frame, pixels=_annotated(frame, faces)))
     if output.folder and pictures.moves and summary.frames:
-        summary.files.append(output.folder / f"{pictures.stem}.timeline.png")
+        summary.files.append(picture_files(output.folder, pictures)[1])
         mean = f", smoothed over {annotator.smooth:g} s" if annotator.smooth else ""
-        timeline.save(summary.files[-1], pictures.name + mean)
+        with output.files.writing(summary.files[-1]) as scratch:
+            timeline.save(scratch, pictures.name + mean)
     return output.finish(summary)
 
 

@@ -14,13 +14,22 @@ import polars as pl
 from affectbench.annotate.clips import ClipAnnotator, reads_streams
 from affectbench.annotate.decisions import Decider
 from affectbench.annotate.frames import FaceAnnotator
-from affectbench.annotate.output import PLACE, Output, SourceSummary, write_clips, write_faces
+from affectbench.annotate.output import (
+    PLACE,
+    Output,
+    SourceSummary,
+    picture_files,
+    write_clips,
+    write_faces,
+)
 from affectbench.core.errors import InputError, counted, require_choice
+from affectbench.core.hashing import digest_file
 from affectbench.core.options import DETECTORS, YUNET_HINT
 from affectbench.core.progress import track
 from affectbench.datasets.pictures import find_pictures
 from affectbench.models.loading import load_model
 from affectbench.preprocess.detectors import YUNET
+from affectbench.store.outputs import Outputs, kept_content
 from affectbench.tables.writing import csv_rows
 
 _HEADERS = (*PLACE, "prediction")
@@ -43,14 +52,18 @@ class Predictions:
     numbers: tuple[str, ...] = ()
     choices: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    digests: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def _content(self, file: Path) -> bytes:
+        return kept_content(file, self.digests[file.name])
 
     def rows(self) -> list[dict[str, Any]]:
         text = dict.fromkeys(("source", "prediction", "failure"), pl.String)
-        table = self.table.read_bytes()
+        table = self._content(self.table)
         return pl.read_csv(table, schema_overrides=text, infer_schema_length=None).to_dicts()
 
     def explanations(self) -> list[dict[str, Any]]:
-        lines = self.records.read_bytes().splitlines() if self.records else []
+        lines = self._content(self.records).splitlines() if self.records else []
         return [json.loads(line) for line in lines]
 
     def to_json(self) -> dict[str, Any]:
@@ -71,6 +84,7 @@ def predict(
     settings: Mapping[str, Any] | None = None,
     every: int = 1,
     smooth: float | None = None,
+    overwrite: bool = False,
 ) -> Predictions:
     """Find every face, and write its probabilities, annotated pictures and a timeline per video.
 
@@ -78,6 +92,9 @@ def predict(
     `seconds`. A frame without a face keeps a row, and so does a file that can't be read.
     Of a video, one frame in `every` is read, and `smooth` averages each person's scores over that
     many seconds.
+
+    An earlier table is kept as predictions-1.csv, and so on. A file that `predict` did not write,
+    or that was changed since, is replaced only with `overwrite`.
 
     A model of face, posture, gait or context answers once per image, or per 10 seconds of video.
     Its explanations mention `place` and `time`.
@@ -105,31 +122,47 @@ def predict(
         annotator = FaceAnnotator(decider, detect=detect, explain=explain, smooth=smooth)
         more = ["track", "smoothed_seconds"] if smooth else ["track"]
     headers = (*_HEADERS, *decider.classes, *decider.numbers, "failure", *more)
-    table = _own(folder / "predictions.csv", ",".join(_HEADERS))
-    records = _own(folder / "explanations.jsonl", '{"source": ') if per_clip and explain else None
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        write = stack.enter_context(csv_rows(table, headers))
+    table = folder / "predictions.csv"
+    records = folder / "explanations.jsonl" if per_clip and explain else None
+    outputs = Outputs("predict", overwrite, [one.file for one in found if one.file])
+    outputs.check(*(file for one in found if annotate for file in picture_files(folder, one)))
+    with loaded.watch, ExitStack() as stack:
+        scratch = stack.enter_context(outputs.writing(table, keep_earlier=True))
         output = Output(
             decider.classes,
             decider.numbers,
-            write,
+            stack.enter_context(csv_rows(scratch, headers)),
             len(headers),
+            outputs,
             folder if annotate else None,
             seconds,
             every,
         )
         if isinstance(annotator, ClipAnnotator):
-            lines = stack.enter_context(records.open("w", encoding="utf-8")) if records else None
+            sheet = records and stack.enter_context(outputs.writing(records, keep_earlier=True))
+            lines = stack.enter_context(sheet.open("w", encoding="utf-8")) if sheet else None
             write_source = partial(write_clips, annotator, lines, output)
         else:
             write_source = partial(write_faces, annotator, output)
         files = found if any(pictures.moves for pictures in found) else track(found, "Predicting")
-        summaries = [write_source(pictures) for pictures in files]
-    if len(summaries) == 1 and summaries[0].error and not summaries[0].frames:
-        raise InputError(f"{summaries[0].error}. Check the file.")
+        try:
+            summaries = [write_source(pictures) for pictures in files]
+        except BaseException:
+            if output.rows:
+                stack.close()  # The rows so far are kept.
+            raise
+        if all(one.error and not one.frames for one in summaries):
+            raise InputError(f"{summaries[0].error}. Check the file.")
+    digests = {file.name: digest_file(file) for file in filter(None, (table, records))}
     done = Predictions(
-        loaded.name, decider.classes, table, summaries, per_clip, records, decider.numbers
+        loaded.name,
+        decider.classes,
+        table,
+        summaries,
+        per_clip,
+        records,
+        decider.numbers,
+        digests=digests,
     )
     if isinstance(annotator, ClipAnnotator):
         return done
@@ -154,11 +187,3 @@ def _warnings(annotator: FaceAnnotator, summaries: Sequence[SourceSummary]) -> l
     if (missed := sum(one.frames_without_face for one in summaries)) and locator.detector != YUNET:
         found.append(f"No face was found in {counted(missed, 'picture')}.{YUNET_HINT}")
     return [*locator.warnings, *found]
-
-
-def _own(file: Path, opening: str) -> Path:
-    """An earlier output of `predict` is replaced; anyone else's file is not."""
-    content = file.read_bytes() if file.exists() else b""
-    if content and not content.startswith(opening.encode()):
-        raise InputError(f"{file} exists, and `predict` did not write it. Choose another --out.")
-    return file

@@ -9,12 +9,14 @@ from affectbench.core.errors import InputError, SampleError
 from affectbench.core.hashing import seeded_order
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
+from affectbench.core.secrets import hidden
 from affectbench.datasets.folders import walk
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
 from affectbench.models.loading import load_model
 from affectbench.models.model_file import ModelFile, write_model_file
 from affectbench.runner.quantisation import QUANTISATION_SAMPLES
-from affectbench.store.files import replacing
+from affectbench.runner.seen import seen_file
+from affectbench.store.outputs import Outputs
 
 
 def convert(
@@ -23,6 +25,7 @@ def convert(
     *,
     calibrate: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write `out`, an .onnx file, and beside it the model file, whose path is returned.
 
@@ -32,33 +35,36 @@ def convert(
     described = graph.with_suffix(".toml")
     if graph.suffix != ".onnx":
         raise InputError(f"--out must end in .onnx, and is {graph}.")
-    for file in filter(Path.exists, (graph, described)):
-        raise InputError(f"{file} exists. Remove it, or choose another --out.")
     loaded = load_model(model, settings or {}, None)
+    seen = graph.with_suffix(".seen") if loaded.seen else None
+    outputs = Outputs("convert", overwrite, [str(model), *(loaded.info.files or ()), *loaded.seen])
+    outputs.check(graph, described, *filter(None, [seen]))
     if not loaded.info.to_onnx or loaded.trains_by_default:
         raise InputError(
             f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
             "under that run's jobs/fit-*/model/."
         )
     samples = _quantisation_samples(Path(calibrate).absolute()) if calibrate else []
-    with chdir(loaded.folder):
+    with chdir(loaded.folder), loaded.watch:
         content = loaded.info.to_onnx(samples)
-    with replacing(graph) as scratch:
-        scratch.write_bytes(content)
-    write_model_file(
-        described,
-        ModelFile(
-            kind="onnx",
-            path=Path(graph.name),
-            classes=loaded.info.classes,
-            output="probabilities",
-            trained_on=loaded.trained_on,
-            input=loaded.info.input,
-            face=loaded.face_crop,
-            warnings=loaded.described.warnings if loaded.described else None,
-            settings=dict(loaded.info.choices) | {"precision": "int8" if calibrate else "fp32"},
-        ),
+    converted = ModelFile(
+        kind="onnx",
+        path=Path(graph.name),
+        classes=loaded.info.classes,
+        output="probabilities",
+        trained_on=loaded.trained_on,
+        seen=seen and Path(seen.name),
+        input=loaded.info.input,
+        face=loaded.face_crop,
+        warnings=loaded.described.warnings if loaded.described else None,
+        settings=hidden(dict(loaded.info.choices)) | {"precision": "int8" if calibrate else "fp32"},
     )
+    with outputs.writing(described) as description, outputs.writing(graph) as scratch:
+        scratch.write_bytes(content)
+        write_model_file(description, converted)
+        if seen:
+            with outputs.writing(seen) as digests:
+                digests.write_bytes(seen_file(loaded.seen))
     return described
 
 

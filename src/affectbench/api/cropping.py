@@ -21,7 +21,7 @@ from affectbench.core.records import Record
 from affectbench.media.images import encode_png
 from affectbench.reporting.contact_sheet import Shown, draw_sheet, entry_of, is_clip
 from affectbench.runner.records import checked
-from affectbench.store.files import replacing
+from affectbench.store.outputs import Outputs
 
 _CLIPS, _STILLS, _MOST, _IN_A_ROW = 12, 60, 400, 10
 
@@ -49,6 +49,7 @@ def crops(
     seed: int = 0,
     ids: Sequence[str] = (),
     data_options: DataOptions | None = None,
+    overwrite: bool = False,
 ) -> ContactSheet:
     """Draw a seeded sample of the prepared inputs, or those of `ids`, into one PNG file.
 
@@ -66,6 +67,12 @@ def crops(
     records = {record.id: record for record in all_records(task.folds) if "image" in record.inputs}
     if not records:
         raise InputError(f"{found.id} has no pictures in this data, so there is nothing to draw.")
+    places = [Path(dataset.location) for dataset in task.datasets]
+    starts = [place.parent if place.is_file() else place for place in places]
+    starts += [Path(options.image_root)] if options.image_root else []
+    named = (r.path for r in records.values() if r.path and r.path.endswith(file.name))
+    outputs = Outputs("crops", overwrite, [*places, *(s / path for path in named for s in starts)])
+    outputs.check(file)
     clips = all(map(is_clip, records.values()))
     count = count or max(1, (_CLIPS if clips else _STILLS) // len(conditions))
     drawn = seeded_order(records, seed, "crops")[:count]
@@ -74,7 +81,7 @@ def crops(
         raise InputError(f"A sheet holds {_MOST} pictures. Lower --count, or perturb less.")
     entries = [entry_of(records[n], one) for n in track(chosen, "Preparing") for one in conditions]
     in_a_row = max(map(len, rows)) if len(conditions) > 2 else None
-    with replacing(file) as scratch:
+    with outputs.writing(file) as scratch:
         scratch.write_bytes(encode_png(draw_sheet(entries, clips=clips, in_a_row=in_a_row)))
     shown = [one for one, _ in entries]
     return ContactSheet(found.full_name, str(file), task.packaging, len(records), shown)

@@ -12,6 +12,7 @@ from affectbench.core.options import ScoringOptions
 from affectbench.core.progress import say
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.result import Result
+from affectbench.store.outputs import Outputs
 from affectbench.synthetic.faces import MARKER, write_faces
 
 
@@ -32,13 +33,16 @@ class Demo:
         }
 
 
-def demo(out: str | Path = "affectbench-demo") -> Demo:
+def demo(out: str | Path = "affectbench-demo", *, overwrite: bool = False) -> Demo:
     """Draw synthetic faces, then train, evaluate, compare and report two built-in models."""
     folder = Path(out)
-    if (folder / "faces").exists() and not (folder / "faces" / MARKER).exists():
-        raise InputError(f"{folder / 'faces'} exists and is not the demo's. Choose another --out.")
-    say("Drawing synthetic faces")
-    manifest = write_faces(folder / "faces", subjects=24, takes=3)
+    faces, written = folder / "faces", folder / "report.html"
+    if faces.exists() and not (faces / MARKER).exists():
+        raise InputError(f"{faces} exists and is not the demo's. Choose another --out.")
+    Outputs("report", overwrite).check(written)
+    if not (manifest := faces / "manifest.csv").exists():
+        say("Drawing synthetic faces")
+        write_faces(faces, subjects=24, takes=3)
     scoring = ScoringOptions(by=("glasses",))
     results = [
         run("custom/emotion", model, manifest, folder / model, scoring=scoring)
@@ -46,4 +50,4 @@ def demo(out: str | Path = "affectbench-demo") -> Demo:
     ]
     runs = [folder / result.model for result in results]
     say("Writing the report")
-    return Demo(folder, results, compare(runs), report(runs, folder / "report.html").file)
+    return Demo(folder, results, compare(runs), report(runs, written, overwrite=overwrite).file)

@@ -73,6 +73,8 @@ def export(
     ):
         raise InputError(f"{folder} is not an empty folder. Choose another --out.")
     task = load_task(found, data, checked(data_options), trains=not test_only)
+    if not test_only:
+        task.require_subjects()
     # `score` takes a fold column to mean cross-validation, however few folds a limit leaves.
     has_folds = len(task.folds) > 1
     task = task.limited(limit)

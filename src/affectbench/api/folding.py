@@ -120,6 +120,7 @@ def folds(
     require_transform(plain, "transform")
     require_transform(augmented, "train_transform")
     task = load_task(found, data, options, trains=True, read=loader.dataset)
+    task.require_subjects()
     for notice in (notice for notice in task.notices if notice.level == "warning"):
         warnings.warn(notice.message, stacklevel=2)
     validating = task.folds

@@ -15,14 +15,14 @@ from affectbench.reporting.content import compose
 from affectbench.reporting.document import Document
 from affectbench.reporting.faces import FaceFinder
 from affectbench.reporting.latex import latex_files
-from affectbench.reporting.leaderboards import Entry, leaderboards, read_entries
+from affectbench.reporting.leaderboards import leaderboards, read_entries
 from affectbench.reporting.markdown import write_markdown
 from affectbench.reporting.page import write_page
 from affectbench.reporting.per_sample import sample_table
 from affectbench.reporting.spreadsheet import write_spreadsheet
 from affectbench.reporting.sweeps import perturbed_twins
 from affectbench.scoring.result import Result
-from affectbench.store.files import replacing
+from affectbench.store.outputs import Outputs, inputs_of
 from affectbench.tables.writing import FRAME_SUFFIXES, write_frame
 
 
@@ -79,12 +79,14 @@ def report(
     per_sample: bool = False,
     shares: bool = False,
     table: TableOptions | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Write runs up as .html, .md, .tex, .csv or .pdf, by the ending of `out`.
 
     A run is its folder, or a `Result` that has one. No image of a person is shown unless `faces` is
     true. `missing` names runs that failed. With `shares`, confusion matrices show each row's
     shares. With `per_sample`, `out` is a .csv, .parquet or .xlsx table with a row per sample.
+    A file that is not an unchanged report is replaced only with `overwrite`.
     """
     path, options = Path(out), table or TableOptions()
     suffix = path.suffix.lower()
@@ -92,7 +94,8 @@ def report(
     if faces and suffix != ".html":
         raise InputError(f"Only an .html report shows faces. Drop --faces, or rename {path}.")
     entries = read_entries(folders_of(runs), options.rows)
-    _refuse_to_replace_inputs(entries, path)
+    outputs = Outputs("report", overwrite, [i for e in entries for i in inputs_of(e.record, path)])
+    outputs.check(path)
     finder = FaceFinder() if faces else None
     twins = perturbed_twins(entries)
     folded = () if per_sample or suffix == ".csv" else [e for own in twins.values() for e in own]
@@ -100,7 +103,7 @@ def report(
     document = partial(compose, ranked, finder, missing, options, twins=twins)
     texts: dict[Path, str] = {}
     # No file takes its place until all are whole.
-    with replacing(path) as scratch, ExitStack() as beside:
+    with outputs.writing(path) as scratch, ExitStack() as beside:
         if per_sample:
             write_frame(sample_table(ranked), suffix, scratch)
         elif suffix == ".csv":
@@ -109,16 +112,8 @@ def report(
             texts = latex_files(document(shares=False), path)
             scratch.write_text(texts.pop(path), encoding="utf-8")
             for file, text in texts.items():
-                beside.enter_context(replacing(file)).write_text(text, encoding="utf-8")
+                beside.enter_context(outputs.writing(file)).write_text(text, encoding="utf-8")
         else:
             _WRITERS[suffix](document(shares=shares), scratch)
     warnings = finder.warnings if finder else []
     return Report(path, [entry.result for entry in entries], warnings, list(texts))
-
-
-def _refuse_to_replace_inputs(entries: Sequence[Entry], path: Path) -> None:
-    """Predictions and manifests end in .csv too."""
-    for entry in entries:
-        named = (*entry.record.command, *entry.record.data.locations.values())
-        if path.exists() and path.resolve() in (Path(word).resolve() for word in named):
-            raise InputError(f"{path} is an input of {entry.folder.path}. Choose another --out.")

@@ -14,6 +14,7 @@ from affectbench.runner.status import STUDY_FILE, Status, read_status
 from affectbench.runner.studies import dry_runs, run_study
 from affectbench.runner.study_file import StudyFile, read_study
 from affectbench.scoring.result import Result
+from affectbench.store.outputs import Outputs
 from affectbench.store.run_folder import claimed
 
 
@@ -44,17 +45,22 @@ def _opened(
 
 
 def study(
-    file: str | Path, out: str | Path | None = None, *, executor: ExecutorOptions | None = None
+    file: str | Path,
+    out: str | Path | None = None,
+    *,
+    executor: ExecutorOptions | None = None,
+    overwrite: bool = False,
 ) -> Study:
     """Do what is missing of every run in a study file, and write one report.
 
     A failed run stops no other: `Study.status` says which failed, and why.
     """
     with _opened(file, out, executor) as wanted, claimed(wanted.out, STUDY_FILE):
+        Outputs("report", overwrite).check(wanted.report)
         results, failed = run_study(wanted)
         scored = [result.run or "" for result in results if result.metrics]
         if scored:
-            report(scored, wanted.report, missing=failed)
+            report(scored, wanted.report, missing=failed, overwrite=overwrite)
         written = str(wanted.report.absolute()) if scored else None
         return Study(read_status(wanted.out.absolute()), written, [*map(_located, results)])
 

@@ -1,13 +1,16 @@
 """`submit`: a run's answers as the file that its benchmark's challenge takes."""
 
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark
 from affectbench.core.errors import InputError, some
 from affectbench.core.notices import Notice
 from affectbench.scoring.joined import join_run
+from affectbench.store.outputs import Outputs, inputs_of
 from affectbench.store.run_folder import RunFolder
 
 
@@ -26,7 +29,9 @@ class Submission:
         return asdict(self)
 
 
-def submit(run: str | Path, out: str | Path, *, seed: int | None = None) -> Submission:
+def submit(
+    run: str | Path, out: str | Path, *, seed: int | None = None, overwrite: bool = False
+) -> Submission:
     """Write a run's answers in the format that its benchmark declares. Nothing is sent."""
     file = Path(out)
     stored = RunFolder(Path(run)).read()
@@ -50,7 +55,11 @@ def submit(run: str | Path, out: str | Path, *, seed: int | None = None) -> Subm
             f"{run} answers {joined.samples.height:,} of {protocol.samples:,} samples, and a "
             "submission has a line for each. Run again without --limit or --partial."
         )
-    unanswered, warnings = write(joined, seed, file)
+    outputs = Outputs("submit", overwrite, inputs_of(stored.record, file))
+    # The format may go by the file's name, so it gets that name in a folder of ours.
+    with outputs.writing(file) as scratch, TemporaryDirectory() as folder:
+        unanswered, warnings = write(joined, seed, named := Path(folder, file.name))
+        shutil.copyfile(named, scratch)
     if stored.record.model.selection == "oracle":
         warnings.append(Notice("oracle", "The epoch or setting was chosen on the test set."))
     warnings += [notice for notice in stored.record.notices if notice.level == "warning"]

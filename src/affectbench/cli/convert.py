@@ -15,6 +15,7 @@ def convert(
     ] = None,
     *,
     options: flags.Settings,
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Export a PyTorch model to ONNX, so that it runs without torch.
@@ -25,7 +26,9 @@ def convert(
     """
     from affectbench.api import converting
 
-    described = converting.convert(model, out, calibrate=calibrate, settings=options.settings)
+    described = converting.convert(
+        model, out, calibrate=calibrate, settings=options.settings, overwrite=overwrite
+    )
     if json:
         return as_json({"onnx": out, "model_file": described})
     return f"Wrote {out}. Use it with --model {described}"

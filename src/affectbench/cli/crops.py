@@ -24,6 +24,7 @@ def crops(
     ] = None,
     *,
     options: Annotated[DataOptions, _NO_SPLIT],
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Draw a contact sheet of what models will see, to check the crops.
@@ -36,7 +37,14 @@ def crops(
 
     paths = flags.data_paths(data)
     done = cropping.crops(
-        benchmark, paths, out, count=count, seed=seed, ids=ids or (), data_options=options
+        benchmark,
+        paths,
+        out,
+        count=count,
+        seed=seed,
+        ids=ids or (),
+        data_options=options,
+        overwrite=overwrite,
     )
     if json:
         return as_json(done.to_json())

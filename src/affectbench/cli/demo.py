@@ -11,6 +11,7 @@ def demo(
     out: Annotated[Path, Option(help="Where the faces, runs and report go.")] = Path(
         "affectbench-demo"
     ),
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Try everything on synthetic faces, without data or network.
@@ -22,7 +23,7 @@ def demo(
     from affectbench.api import demo as api
     from affectbench.cli.results import describe_result
 
-    done = api.demo(out)
+    done = api.demo(out, overwrite=overwrite)
     if json:
         return as_json(done.to_json())
     lines = [

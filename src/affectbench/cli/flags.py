@@ -15,6 +15,9 @@ from affectbench.core.options import ModelOptions
 
 Benchmark = Annotated[str, Argument(help="A name from `affectbench list`.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace a file that affectbench did not write.")
+]
 Data = Annotated[
     list[str] | None,
     Option(metavar="[NAME=]PATH", help="Your copy of the data. Default: under $AFFECTBENCH_DATA."),

@@ -26,8 +26,8 @@ def predict(
     detect: Annotated[
         str | None,
         Option(
-            metavar="viola-jones|yunet|mediapipe|none",
-            help="With none, a picture is one face. Default: the model's own, else viola-jones.",
+            metavar="yunet|viola-jones|mediapipe|none",
+            help="With none, a picture is one face. Default: the model's own, else yunet.",
         ),
     ] = None,
     annotate: Annotated[bool, Option(help="Write annotated pictures and timelines.")] = True,
@@ -40,6 +40,7 @@ def predict(
     ] = None,
     *,
     options: flags.Settings,
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Read the expression of every face in images, videos or a camera.
@@ -63,6 +64,7 @@ def predict(
         settings=options.settings,
         every=every,
         smooth=smooth,
+        overwrite=overwrite,
     )
     return as_json(done.to_json()) if json else _describe(done)
 

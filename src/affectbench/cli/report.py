@@ -25,6 +25,7 @@ def report(
     ] = False,
     *,
     table: TableOptions,
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Write one or more runs up as a page, a table or figures.
@@ -35,7 +36,9 @@ def report(
     """
     from affectbench.api import reporting
 
-    done = reporting.report(runs, out, faces, per_sample=per_sample, shares=shares, table=table)
+    done = reporting.report(
+        runs, out, faces, per_sample=per_sample, shares=shares, table=table, overwrite=overwrite
+    )
     if json:
         return as_json(done.to_json())
     wrote = f"Wrote a report of {counted(len(done.results), 'run')} to {done.file}."

@@ -23,6 +23,7 @@ def study(
     ] = False,
     *,
     options: ExecutorOptions,
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Do many runs and write one report. Run it again to do what is missing.
@@ -36,7 +37,7 @@ def study(
     if dry_run:
         plans = studying.dry_study(file, out, executor=options)
         return as_json([plan.to_json() for plan in plans]) if json else _describe_jobs(plans)
-    done = studying.study(file, out, executor=options)
+    done = studying.study(file, out, executor=options, overwrite=overwrite)
     where = f"\n\nThe report is {done.report}." if done.report else ""
     output = as_json(done.to_json()) if json else _describe(done.status) + where
     return output if done.status.complete else Unfinished(output)

@@ -12,6 +12,7 @@ def submit(
     run: Annotated[Path, Argument(help="A run folder of a benchmark with a challenge.")],
     out: Annotated[Path, Option(help="The .zip file to write.")],
     seed: Annotated[int | None, Option(help="Whose answers. Default: the run's first.")] = None,
+    overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> str:
     """Pack a run's answers as its benchmark's challenge takes them. Nothing is sent.
@@ -22,7 +23,7 @@ def submit(
     """
     from affectbench.api import submitting
 
-    done = submitting.submit(run, out, seed=seed)
+    done = submitting.submit(run, out, seed=seed, overwrite=overwrite)
     if json:
         return as_json(done.to_json())
     wrote = (

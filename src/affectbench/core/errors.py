@@ -4,11 +4,16 @@ import difflib
 import errno
 from collections.abc import Iterable, Sequence
 
+from affectbench.core.secrets import without_secrets
+
 
 class AffectbenchError(Exception):
     """A problem whose message is complete: the command prints it without a traceback."""
 
     exit_status = 2
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())  # It may quote a model's own error.
 
 
 class InputError(AffectbenchError):
@@ -60,7 +65,8 @@ def describe_failure(error: BaseException) -> str:
         return "The disk is full, or a quota is. Free some space: the same command resumes a run."
     if isinstance(error, MemoryError):
         return "Memory ran out. Try a smaller --batch-size: the same command resumes a run."
-    return str(error) if isinstance(error, AffectbenchError) else f"{type(error).__name__}: {error}"
+    kind = "" if isinstance(error, AffectbenchError) else f"{type(error).__name__}: "
+    return without_secrets(f"{kind}{error}")
 
 
 def some(values: Iterable[object], most: int = 5) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import InputError, require_choice
+from affectbench.core.secrets import hidden
 
 
 def _plain_text(value: Any) -> list[str]:
@@ -64,7 +65,7 @@ def read_settings(flag: str, entries: Sequence[str] | None) -> dict[str, Any]:
 
 def _write_settings(settings: Mapping[str, Any]) -> Iterable[str]:
     """JSON, except for a text that would not be mistaken for JSON, as `5` would."""
-    for key, value in settings.items():
+    for key, value in hidden(settings).items():
         plain = isinstance(value, str | Path) and _value_of(str(value)) == str(value)
         yield f"{key}={value if plain else json.dumps(value, default=str)}"
 

@@ -47,6 +47,7 @@ class ModelInfo:
     resolved: Mapping[str, Any] = field(default_factory=dict)
     choices: Mapping[str, str] = field(default_factory=dict)
     trained_on: tuple[str, ...] = ()
+    training_digests: tuple[Path, ...] = ()
 
     # How it runs.
     batch_size: int = 32

@@ -12,11 +12,11 @@ class VerdictCache:
     """A torn or damaged line is asked for again. A read-only cache is no error."""
 
     def __init__(self, *judge: str) -> None:
-        self._path = cache_folder() / "verdicts" / f"{fingerprint(*judge)}.jsonl"
+        self.path = cache_folder() / "verdicts" / f"{fingerprint(*judge)}.jsonl"
 
     def read(self) -> dict[str, Answer]:
         replies: dict[str, Answer] = {}
-        with suppress(OSError), self._path.open("rb") as lines:
+        with suppress(OSError), self.path.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError, TypeError):
                     checksum, key, text, served_by = json.loads(line)
@@ -27,7 +27,7 @@ class VerdictCache:
     def add(self, key: str, reply: Answer) -> None:
         row = (key, reply.text, reply.served_by)
         with suppress(OSError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             # One write, so threads and processes don't mix lines. The newline ends a torn one.
-            with self._path.open("ab", buffering=0) as stream:
+            with self.path.open("ab", buffering=0) as stream:
                 stream.write(f"\n{json.dumps([fingerprint(*row), *row])}".encode())

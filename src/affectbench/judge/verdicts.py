@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from affectbench.clients.asking_again import ASKED_AGAIN, has_changed
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient, RejectedError
 from affectbench.clients.servers import find_server
+from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError, TransientError, counted, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import JudgeOptions
-from affectbench.core.parallel import map_unordered
+from affectbench.core.parallel import map_ahead, map_unordered
 from affectbench.core.progress import progress
 from affectbench.judge.cache import VerdictCache
 from affectbench.judge.probe import PROBE_PAIRS, probe_notices
@@ -51,10 +53,12 @@ def judge_texts(
     """Rate each (reference, answer). Raises IncompleteError if the server is gone."""
     judge = _Judge(options, workers or DEFAULT_WORKERS)
     probe = {fingerprint(*pair, 0): pair for pair in PROBE_PAIRS}
-    judge.collect(probe, "Probing the judge", check_after=len(probe))
     rows = [[fingerprint(*pair, repeat) for repeat in range(options.repeats)] for pair in pairs]
     wanted = {key: pair for row, pair in zip(rows, pairs, strict=True) for key in row}
+    judge.require_the_same(wanted)
+    judge.collect(probe, "Probing the judge", check_after=len(probe))
     judge.collect(wanted, "Judging", check_after=_FAILURES_BEFORE_A_CHECK)
+    judge.require_verdicts(wanted)
     notices = probe_notices([judge.score(key) for key in probe], judge.prompt)
     return Verdicts(
         [[judge.score(key) for key in row] for row in rows],
@@ -84,7 +88,7 @@ def _client(options: JudgeOptions) -> ChatClient:
 
 
 def _decoding(options: JudgeOptions) -> str:
-    """Empty for the defaults, so that verdicts from before these options keep their key."""
+    """Empty for the defaults."""
     given = options.temperature
     if (given, options.max_tokens) == (JudgeOptions.temperature, JudgeOptions.max_tokens):
         return ""
@@ -100,6 +104,37 @@ class _Judge:
         self._cache = VerdictCache(options.model, self._client.server.url, self.asking)
         self._replies = self._cache.read()
         self._failures: dict[str, str] = {}
+        self._outages: set[str] = set()
+
+    def require_the_same(self, wanted: Mapping[str, Pair]) -> None:
+        """Stored verdicts serve only if the judge still gives the oldest and the newest."""
+        self._replies = {key: reply for key, reply in self._replies.items() if key in wanted}
+        stored, half = [*self._replies], ASKED_AGAIN // 2
+        keys = [*dict.fromkeys(stored[:half] + stored[-half:])]
+
+        def ask() -> list[Answer]:
+            messages = (self.prompt.messages(*wanted[key]) for key in keys)
+            return [*map_ahead(self._client.ask, messages, self._workers)]
+
+        before = [self._replies[key] for key in keys]
+        if has_changed(before, ask, lambda reply: str(self.prompt.read(reply))):
+            raise self._swapped()
+
+    def _swapped(self) -> InputError:
+        return InputError(
+            f"The judge at {self._client.server.url} is not the one that gave the stored verdicts. "
+            f"Bring that one back, or delete {self._cache.path} to have every answer judged anew."
+        )
+
+    def require_verdicts(self, wanted: Mapping[str, Pair]) -> None:
+        """A passing failure is no verdict, and a score without any verdict is no score."""
+        if len(self.served_by(wanted)) > 1:
+            raise self._swapped()
+        failed = [key for key in wanted if self.score(key) is None]
+        if failed and (len(failed) == len(wanted) or self._outages.intersection(failed)):
+            raise IncompleteError(
+                f"The judge's score is incomplete. {self.failure_notes(failed)[0].message}"
+            )
 
     def score(self, key: str) -> float | None:
         return self.prompt.read(self._replies[key]) if key in self._replies else None
@@ -142,6 +177,7 @@ class _Judge:
         except (TransientError, RejectedError) as error:
             # One text may be too long for the judge, which must not cost the other verdicts.
             self._failures[key] = str(error).rstrip(".")
+            self._outages.update([key] if isinstance(error, TransientError) else ())
             return False
         self._replies[key] = reply
         if self.prompt.read(reply) is None:

@@ -1,76 +1,28 @@
-"""What the harness finds out about a model by itself. A model's own account only adds to it."""
+"""The settings of a model that its own account leaves out."""
 
 import json
 import os
-import sys
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, is_dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
 
-from affectbench.models.imports import PACKAGE, file_of, is_users, with_imports
+from affectbench.core.secrets import hidden, secret_names
 
 # They say how a model runs, and move no answer.
 _OF_ANY_MODEL = ("device",)
 _OF_BUILT_INS = ("timeout", "retries")
 _OF_OBJECTS = ("name", "batch_size", "workers", "thread_safe", "destination", "files", "resolved")
-# Our folders whose code a model runs. The others would bring in the whole harness.
-_LAYERS = ("models", "networks", "training", "explain", "preprocess", "clients", "media", "core")
-
-
-@dataclass(frozen=True)
-class Sources:
-    """Digests of Python files, taken when the model was loaded.
-
-    `own` are the user's modules. `shared` is code that also changes for other reasons than this
-    model: ours, an installed plug-in's, and the script that calls `run`.
-    """
-
-    own: Mapping[Path, str] = field(default_factory=dict)
-    shared: Mapping[Path, str] = field(default_factory=dict)
 
 
 def is_built_in(kind: type) -> bool:
     return kind.__module__.partition(".")[0] == "affectbench"
-
-
-def find_sources(instance: Any, makers: Sequence[Any]) -> Sources:
-    """`makers` are the modules, classes and functions that loading the model went through."""
-    named = {file for maker in (type(instance), *makers) if (file := file_of(maker))}
-    bases = {file for base in type(instance).__mro__ if (file := file_of(base))}
-    # A module that was imported under a computed name shows only as a value.
-    holders = [instance, *(maker for maker in makers if isinstance(maker, ModuleType))]
-    values = [value for holder in holders for value in getattr(holder, "__dict__", {}).values()]
-    held = {file for value in values if (file := file_of(value))}
-    own = with_imports(filter(is_users, named | bases | held), is_users)
-    installed = {_package_of(file) for file in named if not is_users(file)}
-    # A user's file may reach our code through the re-exports.
-    ours = {PACKAGE / name for name in (*_LAYERS, "extend_torch.py")}
-    packages = ours | installed - {PACKAGE}
-
-    def in_packages(file: Path) -> bool:
-        return any(map(file.is_relative_to, packages))
-
-    reached = with_imports([*own, *filter(in_packages, named | bases)], in_packages)
-    if PACKAGE / "training" / "objectives.py" in reached:  # It finds the objectives by name.
-        reached |= with_imports(PACKAGE.glob("kinds/*/objective.py"), in_packages)
-    shared = {file: digest for file, digest in reached.items() if file not in own}
-    if (script := file_of(sys.modules["__main__"])) and script in own:
-        digest = own.pop(script)
-        shared |= {script: digest} if script in named | bases else {}
-    return Sources(own, shared)
-
-
-def _package_of(file: Path) -> Path:
-    while (file.parent / "__init__.py").is_file():
-        file = file.parent
-    return file
 
 
 def as_path(value: str | Path) -> Path:
@@ -120,13 +72,17 @@ def object_settings(instance: Any) -> dict[str, Any]:
         cached = isinstance(getattr(kind, name, None), cached_property)
         if (trains or key in arguments) and not (cached or value is None or key in _OF_OBJECTS):
             try:
-                found[key] = json.loads(json.dumps(value, default=_fields, sort_keys=True))
+                found[key] = json.loads(json.dumps(value, default=plain_fields, sort_keys=True))
             except (TypeError, ValueError):  # A network or an array is no setting.
                 continue
+    if secret_names({name: "given" for name in arguments if name not in found}):
+        # The constructor has put a credential under a name of its own.
+        hidden({"secret": [v for k, v in found.items() if k not in arguments and type(v) is str]})
     return found
 
 
-def _fields(value: Any) -> Any:
+def plain_fields(value: Any) -> Any:
+    """For `json.dumps`."""
     if isinstance(value, Path):
         return str(value)
     if is_dataclass(value) or isinstance(value, Namespace | SimpleNamespace | BaseModel):

@@ -19,12 +19,11 @@ from affectbench.core.face_crop import FaceCrop
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import Model, ModelInfo
+from affectbench.core.secrets import hidden
 from affectbench.models.attributes import read_info, updated_info
 from affectbench.models.identity import (
-    Sources,
     as_path,
     exists,
-    find_sources,
     is_built_in,
     object_settings,
     unaccounted,
@@ -34,10 +33,10 @@ from affectbench.models.named import named_model_files
 from affectbench.models.user_code import (
     construct,
     import_from_file,
-    noting_makers,
     reporting,
     source_digests,
 )
+from affectbench.models.watching import Watch, active_watch
 
 _SETTINGS_NEED_A_CLASS = "Settings go to a model's constructor. Pass the class, not an object."
 
@@ -47,6 +46,7 @@ class LoadedModel:
     """A model with its name, its attributes (`info`) and what identifies it.
 
     `instance` is never trained: each fit gets a fresh one from `create`.
+    Its code runs inside `watch`, which holds what that code is and reads.
     `spec` loads the model's code again from anywhere; an object from Python has none.
     `code` is a digest of the Python file that `spec` names, and `entry` picks the model from a
     file or plug-in. `folder` is the working folder as the model left it, where its code runs.
@@ -62,7 +62,8 @@ class LoadedModel:
     described: ModelFile | None = None
     code: str | None = None
     entry: str | None = None
-    sources: Sources = field(default_factory=Sources)
+    watch: Watch = field(default_factory=Watch)
+    class_digests: Sequence[str] = ()
     object_settings: Mapping[str, Any] = field(default_factory=dict)
     folder: Path = field(default_factory=Path.cwd)
     info: ModelInfo = field(default_factory=ModelInfo)
@@ -90,6 +91,12 @@ class LoadedModel:
         return (self.described or self.info).trained_on
 
     @property
+    def seen(self) -> tuple[Path, ...]:
+        """The files with the digests of the pictures that it was trained on."""
+        own = self.described and self.described.seen
+        return (own,) if own else self.info.training_digests
+
+    @property
     def face_crop(self) -> FaceCrop | None:
         return self.described.face if self.described else None
 
@@ -101,11 +108,12 @@ class LoadedModel:
 
     @property
     def weights_are_known(self) -> bool:
-        """Not if a ready model of the user's only inherits our empty list of `files`."""
+        """Not a server's, nor if a ready model only inherits our empty list of `files`."""
         kind = type(self.instance)
         lister = next((base for base in kind.__mro__ if "files" in vars(base)), kind)
         silent = is_built_in(lister) and not is_built_in(kind) and not self.info.files
-        return self.info.files is not None and (self.trains_by_default or not silent)
+        listed = self.info.files is not None and not self.info.served
+        return listed and (self.trains_by_default or not silent)
 
     def further_settings(self, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Those that were given, and that `identity` does not cover."""
@@ -125,7 +133,7 @@ class LoadedModel:
             files += [file for file in self.described.path.iterdir() if file.suffix != ".toml"]
         kind = type(self.instance)
         return {
-            "code": [kind.__qualname__, self.code, *source_digests(kind)],
+            "code": [kind.__qualname__, self.code, *self.class_digests],
             "version": self.info.version,
             "files": self._digests(files),
             "classes": list(self.info.classes),
@@ -136,24 +144,15 @@ class LoadedModel:
 
     def further_identity(self) -> dict[str, Any]:
         """What we find beyond `identity`. Places don't count, so that a model can move."""
-        settings, kind = self.further_settings(), type(self.instance)
-        covered = {self.code, *source_digests(kind)}
-        given = {**self.object_settings, **self.given_settings}.values()
-        named = [self._found(as_path(value)) for value in given if isinstance(value, str | Path)]
-        is_class = self.entry in (None, kind.__name__)
+        settings, loaded = self.further_settings(), self.watch.at_loading or {}
+        is_class = self.entry in (None, type(self.instance).__name__)
+        modules = {digest for name, digest in loaded.items() if digest and name.endswith(".py")}
         return {
             "settings": settings if is_class else settings | {"--model": self.entry},
-            "modules": sorted(set(self.sources.own.values()) - covered),
-            "code": sorted(self.sources.shared.values()),
-            "named_files": sorted(
-                digest_file(file)
-                for file in named
-                if exists(file) and file.is_file() and file.suffix != ".log"
-            ),
+            "modules": sorted(modules - {self.code, *self.class_digests}),
         }
 
     def whole_fingerprint(self) -> str:
-        """The key for anything that is kept of this model's answers."""
         return fingerprint(self.identity(), self.further_identity())
 
     def _found(self, path: Path) -> Path:
@@ -174,8 +173,30 @@ def load_model(
     model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None
 ) -> LoadedModel:
     """The caller's working folder stays as it is, wherever the model's code goes."""
+    hidden(settings)  # From here on, no message repeats a credential among them.
+    with (watch := Watch()):
+        loaded = load_part(model, settings, default_input)
+        given = {**loaded.object_settings, **settings}.values()
+        named = (loaded._found(as_path(value)) for value in given if isinstance(value, str | Path))
+        watch.add_package(type(loaded.instance))
+        watch.finish_loading(
+            [model, loaded.instance], named=[f for f in named if exists(f) and f.is_file()]
+        )
+
+    def create() -> Any:
+        with watch:
+            watch.afresh()
+            return loaded.create()
+
+    return replace(loaded, create=create, watch=watch)
+
+
+def load_part(
+    model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None = None
+) -> LoadedModel:
+    """For a model inside a model, whose watch it shares."""
     home = Path.cwd()
-    with chdir(home), noting_makers() as makers, noting_fallbacks() as causes:
+    with chdir(home), noting_fallbacks() as causes:
         loaded, folder = _load(model, settings, default_input), Path.cwd()
         info = read_info(loaded.instance, loaded.name)
 
@@ -185,8 +206,9 @@ def load_model(
         os.chdir(folder)
         return instance
 
-    sources, cause = find_sources(loaded.instance, makers), next(iter(causes), None)
-    return replace(loaded, create=create, sources=sources, folder=folder, info=info, fallback=cause)
+    found: dict[str, Any] = {"folder": folder, "info": info, "fallback": next(iter(causes), None)}
+    digests = source_digests(type(loaded.instance))
+    return replace(loaded, create=create, class_digests=digests, **found)
 
 
 def _load(model: Any, settings: Mapping[str, Any], default_input: ImageSpec | None) -> LoadedModel:
@@ -247,6 +269,7 @@ def _from_name(
     if (saved := Path(text, "model.toml")).is_file():
         raise InputError(f"{text} is a folder. Name its model file: --model {saved}")
     if Path(text).is_file():
+        _refuse_other_frameworks(Path(text))
         raise InputError(
             f"{text} does not say its class order or input. Describe it in a TOML model file "
             "(see docs/reference/models.md), and give that to --model."
@@ -257,6 +280,15 @@ def _from_name(
         f"'{text}' is not a model.{did_you_mean(text, built_in)} Give {', '.join(forms)} or one "
         f"of: {', '.join(built_in)}."
     )
+
+
+def _refuse_other_frameworks(file: Path) -> None:
+    if file.suffix.lower() in (".h5", ".hdf5", ".keras", ".pb", ".tflite"):
+        raise InputError(
+            f"{file} is a Keras or TensorFlow model, which affectbench can't load. Export it to "
+            "ONNX and describe that in a model file, or wrap it in a Python class with `predict` "
+            "(see docs/guides/own-model.md)."
+        )
 
 
 def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> LoadedModel:
@@ -286,9 +318,14 @@ def _from_file(
     if isinstance(described, JoinedFile):
         join = partial(registry.load("model_files", described.kind), file, described.parts)
         return _from_code(join, name, spec, {**described.settings, **settings})
+    watch = active_watch() or Watch()
     if described.kind != TRAINED:
+        if described.kind not in registry.names("model_files"):
+            _refuse_other_frameworks(described.path)
         if not (described.input or default_input):
             raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
+        if described.model:  # A network that is trained from this file is built by it again.
+            watch.note(file.absolute())
         lent = None if described.input else default_input
         described = described.with_weights(alias or str(file))
         described = described.model_copy(update={"input": described.input or lent})
@@ -297,6 +334,7 @@ def _from_file(
     if not described.model:
         raise InputError(f"{file} has no 'model' key. Use the file as the run wrote it.")
     saved = described.path.absolute()
+    watch.expected |= {name: (digest, file) for name, digest in (described.files or {}).items()}
     blank = _from_name(described.model, {**described.settings, **settings}, default_input)
 
     def restored(instance: Any) -> Any:

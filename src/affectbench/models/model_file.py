@@ -11,10 +11,10 @@ from affectbench.core.errors import InputError
 from affectbench.core.face_crop import FaceCrop
 from affectbench.core.image_spec import ImageSpec
 from affectbench.store.downloads import Download
-from affectbench.store.files import replacing
 from affectbench.tables.formats import read_text
 
 TRAINED = "trained"
+_DEEPEST = 32
 
 
 class Address(BaseModel):
@@ -53,17 +53,22 @@ class ModelFile(BaseModel):
     trained_on: tuple[str, ...] = ()
     input: ImageSpec | None = None
     settings: dict[str, Any] = {}
+    key: str | None = None
     read: int | str | tuple[int | str, ...] | None = None
     ignore: tuple[str, ...] | None = None
     face: FaceCrop | None = None
     download: Address | None = None
     about: About | None = None
     warnings: dict[str, str] | None = None
+    seen: Path | None = None
+    files: dict[str, str] | None = None
 
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:
         if self.kind == TRAINED and (self.read is not None or self.ignore or self.download):
             raise ValueError("read, ignore and [download] are not for a model that a run trained")
+        if self.key is not None and self.kind != "torch":
+            raise ValueError("key names the weights in a checkpoint of kind torch")
         if unlisted := set(self.ignore or ()) - set(self.classes):
             raise ValueError(f"ignore names '{min(unlisted)}', which must also be in classes")
         if len(self.kept) < 2:
@@ -89,6 +94,7 @@ class ModelFile(BaseModel):
         """What the file decides beyond the classes and the input."""
         ignored = [str(i) for i in range(len(self.classes)) if i not in self.kept]
         named = {
+            "weights": self.key or "",
             "outputs read": ", ".join(map(str, self.outputs_read)),
             "positions ignored": ", ".join(ignored),
             "face crop": self.face.describe() if self.face else "",
@@ -131,11 +137,22 @@ _KEYS = {
 }
 
 
+def _require_shallow(value: Any, depth: int = 0) -> None:
+    if depth > _DEEPEST:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _require_shallow(inner, depth + 1)
+
+
 def read_model_file(file: Path) -> ModelFile | JoinedFile:
     if not file.is_file():
         raise InputError(f"The model file {file} does not exist. Check the path.")
     try:
         content = tomllib.loads(read_text(file))
+        _require_shallow(content)
+    except RecursionError:
+        raise InputError(f"{file} is nested over {_DEEPEST} levels deep. Flatten it.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}. Repair that line.") from None
     form = JoinedFile if content.get("kind") == "joined" else ModelFile
@@ -154,10 +171,12 @@ def read_model_file(file: Path) -> ModelFile | JoinedFile:
     model = described.model
     if model and model.rpartition(":")[0].endswith(".py"):
         model = str(file.parent / model)
-    return described.model_copy(update={"path": path, "model": model})
+    seen = described.seen and (file.parent / described.seen).absolute()
+    if seen and not seen.is_file():
+        raise InputError(f"{file}: {seen} does not exist. Keep it beside the model file.")
+    return described.model_copy(update={"path": path, "model": model, "seen": seen})
 
 
 def write_model_file(file: Path, described: ModelFile) -> None:
-    with replacing(file) as scratch:
-        content = described.model_dump(mode="json", exclude_none=True)
-        scratch.write_text(tomli_w.dumps(content), encoding="utf-8")
+    content = described.model_dump(mode="json", exclude_none=True)
+    file.write_text(tomli_w.dumps(content), encoding="utf-8")

@@ -6,33 +6,13 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import AffectbenchError, InputError, did_you_mean, is_full_disk
 from affectbench.core.hashing import digest_file, fingerprint
-from affectbench.models.imports import is_users
-from affectbench.models.neighbours import among_neighbours
-
-_makers: ContextVar[list[Any] | None] = ContextVar("makers", default=None)
-
-
-@contextmanager
-def noting_makers() -> Iterator[list[Any]]:
-    """Each file that is imported and constructor that is called, also for a model in a model."""
-    makers: list[Any] = []
-    token = _makers.set(makers)
-    try:
-        yield makers
-    finally:
-        _makers.reset(token)
-        _note(*makers)
-
-
-def _note(*makers: Any) -> None:
-    if (noted := _makers.get()) is not None:
-        noted += makers
+from affectbench.models.variables import is_users
+from affectbench.models.watching import Watch, active_watch
 
 
 @contextmanager
@@ -57,10 +37,10 @@ def import_from_file(file: Path, name: str) -> Any:
     module_name = f"affectbench_user_{fingerprint(str(file))[:8]}"
     spec = importlib.util.spec_from_file_location(module_name, file)
     assert spec is not None
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    _note(module)
     importing = reporting(f"Importing {file}", InputError, "Correct it and try again.")
-    with among_neighbours(file), importing:
+    with active_watch() or Watch() as watch, importing:
+        watch.begin_file(file, module_name)
+        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
         # Not through cached bytecode, which misses an edit within the same second.
         exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
     if not hasattr(module, name):
@@ -91,6 +71,7 @@ def construct(make: Callable[..., Any], name: str, settings: Mapping[str, Any]) 
                 f"{name} has no setting '{key}'.{did_you_mean(key, known)} "
                 f"Its settings: {', '.join(known) or 'none'}."
             )
-    _note(getattr(make, "func", make))
+    if watch := active_watch():
+        watch.add_package(getattr(make, "func", make))
     with reporting(f"Creating {name}", InputError, "Check the model and its --set values."):
         return make(**settings)

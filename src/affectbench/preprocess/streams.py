@@ -34,7 +34,9 @@ def with_streams(dataset: Dataset, options: DataOptions) -> Dataset:
     pictured = [record for record in dataset.records if "image" in record.inputs]
     if pictured and not dataset.cropped:
         rules = _rules(pictured, options.detect)
-        dataset = replace(dataset, packaging=f"{dataset.packaging}, {rules}")
+        followed = any(isinstance(_unboxed(r.inputs["image"])[0], VideoFile) for r in pictured)
+        steps = {f", {rules}": (*STREAMS, "faces", *["image"] * followed)}
+        dataset = replace(dataset, packaging=f"{dataset.packaging}, {rules}", steps=steps)
     elif options.detect not in (None, "none"):
         why = "is cropped" if pictured else "has no pictures"
         skipped = Notice("already-cropped", f"The data {why}: --detect is skipped.", "note")

@@ -11,6 +11,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.perturbing import Perturbation
 from affectbench.core.records import Record
+from affectbench.core.secrets import without_places
 from affectbench.datasets.arrays import NAME as ARRAYS
 from affectbench.preprocess.perturbed import perturbed
 from affectbench.reporting.document import Gallery, Notices, Paragraph, Section
@@ -50,7 +51,10 @@ class FaceFinder:
                 if not all("image" in record.inputs for record in records.values()):
                     raise InputError("its data holds no pictures.")
             except (InputError, SampleError) as error:
-                notice = Notice("faces-unavailable", f"No faces for {entry.folder.path}: {error}")
+                notice = Notice(
+                    "faces-unavailable",
+                    without_places(f"No faces for {entry.folder.path}: {error}"),
+                )
                 self.warnings.append(notice)
                 self._found[entry] = notice
         return self._found[entry]
@@ -85,7 +89,7 @@ def _refuse_other_data(entry: Entry, records: Records) -> None:
     """A picture under another picture's verdict would mislead."""
     gold = dict(entry.joined.run.samples.select("id", "gold").iter_rows())
     same = all(i in records and records[i].target.label == label for i, label in gold.items())
-    same = same and all(i in records for i in (entry.record.leaks or {}).values())
+    same = same and all(i in records for i in (entry.record.leaks or {}).values() if i)
     if same and (stored := entry.record.fingerprints.get("test_inputs")):
         digests = {i: [source.digest() for source in records[i].inputs.values()] for i in gold}
         same = fingerprint(digests) == stored
@@ -98,7 +102,7 @@ def _refuse_other_data(entry: Entry, records: Records) -> None:
 
 def _leaked_pairs(entry: Entry, records: Records) -> Iterator[Section]:
     leaks, scored = entry.record.leaks or {}, set(entry.joined.samples["id"])
-    leaked = seeded_order((name for name in leaks if name in scored), 0, "leaks")
+    leaked = seeded_order((name for name in leaks if name in scored and leaks[name]), 0, "leaks")
     pairs = [(records[name], records[leaks[name]]) for name in leaked[:MOST_PAIRS]]
     pictures = [
         picture(f"test: {a.target.label}; training: {b.target.label}", [a, b]) for a, b in pairs

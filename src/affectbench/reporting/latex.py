@@ -8,7 +8,6 @@ from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
 
-from affectbench.core.errors import InputError
 from affectbench.core.names import printable_line
 from affectbench.reporting.document import Cell, Document, Paragraph, Table, marked
 
@@ -156,7 +155,7 @@ def _paragraph(paragraph: Paragraph) -> str:
 
 
 def latex_files(document: Document, path: Path) -> dict[Path, str]:
-    """The tables go to `path`. The other files lie beside it, and replace only earlier ones."""
+    """The tables go to `path`. The other files lie beside it."""
     prose = (*document.methods, *document.verdicts)
     entries = dict.fromkeys(s.bibtex for p in prose for s in p.sources if s.bibtex)
     doubts = [f"% Check before you submit. {printable_line(doubt)}" for doubt in document.doubts]
@@ -166,9 +165,6 @@ def latex_files(document: Document, path: Path) -> dict[Path, str]:
         "-references.bib": list(entries),
     }
     files = {path.with_name(path.stem + ending): parts for ending, parts in beside.items()}
-    for file in files:
-        if file.is_dir() or (file.exists() and not file.read_bytes().startswith(_OURS.encode())):
-            raise InputError(f"{file} would be replaced, and is not ours. Choose another --out.")
     files = {file: parts for file, parts in files.items() if parts != [_PREAMBLE] or file.exists()}
     files = {path: [_PREAMBLE, *map(_table, document.tables)], **files}
     return {file: f"{_OURS}\n" + "\n\n".join(parts) + "\n" for file, parts in files.items()}

@@ -1,14 +1,18 @@
 """Leaderboards: the runs of a report, in sets that may be ranked together."""
 
+import os
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.core.errors import InputError, did_you_mean, some
+from affectbench.core.secrets import without_places
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import LEVEL, Estimate
 from affectbench.reporting.sources import Sources, sources_of
@@ -107,13 +111,38 @@ def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = N
     stored = [folder.read() for folder in folders.values()]
     known = [[run.record.model.name] for run in stored]
     given = _renamed("--row", names or {}, known, [[folder] for folder in folders.values()])
-    entries = []
+    entries, common = [], os.path.commonpath([place.parent for place in folders])
     for number, (folder, run, name) in enumerate(zip(folders.values(), stored, given, strict=True)):
-        model = replace(run.record.model, name=name or run.record.model.name)
-        joined = join_run(replace(run, record=replace(run.record, model=model)))
-        result = replace(evaluate(joined), model=model.name)
+        record, data = run.record, run.record.data.folders
+        model = _passed_on(record.model, data, "name", "settings", "choices")
+        model = replace(model, name=name or model.name)
+        record = replace(record, model=model, notices=(*_passed_on([*record.notices], data),))
+        result = evaluate(joined := join_run(replace(run, record=record)))
+        result = _passed_on(result, data, "warnings", "notes", "failed_samples", "choices")
+        words = (
+            without_places(w, [str(Path(w.rpartition("=")[2]).parent)]) for w in record.command
+        )
+        result = replace(result, model=model.name, command=shlex.join(words))
+        if folder.path.is_absolute():  # It tells apart the runs of one model.
+            shown = folder.path.resolve().relative_to(common)
+            joined = replace(joined, run=replace(joined.run, folder=shown))
         entries.append(Entry(number + 1, model.name, folder, joined, result))
     return entries
+
+
+def _passed_on(value: Any, folders: Sequence[str], *names: str) -> Any:
+    """Without the user's folders in its texts. `names` picks the fields of a dataclass."""
+    if isinstance(value, str):
+        return without_places(value, folders)
+    if isinstance(value, list):
+        return [_passed_on(item, folders) for item in value]
+    if isinstance(value, dict):
+        return {key: _passed_on(item, folders) for key, item in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(
+            value, **{n: _passed_on(getattr(value, n), folders) for n in names or vars(value)}
+        )
+    return value
 
 
 def _renamed(

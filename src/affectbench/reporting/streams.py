@@ -8,6 +8,7 @@ import polars as pl
 
 from affectbench.core.errors import InputError
 from affectbench.explain.explanations import Explanation, Scores
+from affectbench.explain.sentences import masked
 from affectbench.metrics.intervals import Estimate
 from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.reporting.cells import estimate_cells, texts
@@ -91,7 +92,9 @@ def _examples(entry: Entry, found: _Found) -> Iterator[Block]:
     """Right and wrong answers in turn, so that neither flatters nor fills the table."""
     seed, joined = entry.result.seeds[0], entry.joined
     keys = joined.run.predictions.select("id", "seed").iter_rows()
-    sentences = {key: one.sentence for key, one in zip(keys, found, strict=True) if one}
+    masks = entry.result.choices.get("extra_classes", "").startswith("mask")
+    shown = (masked(one, entry.result.classes) if one and masks else one for one in found)
+    sentences = {key: one.sentence for key, one in zip(keys, shown, strict=True) if one}
     kinds: dict[bool, list[list[Cell]]] = {True: [], False: []}
     ids, golds = joined.samples["id"], joined.samples["gold"]
     for name, gold, right in zip(ids, golds, joined.outcomes[0].correct.tolist(), strict=True):

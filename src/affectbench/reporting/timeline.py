@@ -50,7 +50,7 @@ class Timeline:
             each[0].legend(each[0].lines, names, loc="upper left", bbox_to_anchor=(1, 1))
             each[0].set_title(drawable(title, 120))
             each[-1].set_xlabel("Seconds")
-            figure.savefig(file, dpi=110)
+            figure.savefig(file, format="png", dpi=110)
 
     def _lines(self, track: int | None) -> NDArray[np.float32]:
         """A row per frame and a column per class."""

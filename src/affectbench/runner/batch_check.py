@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from affectbench.core.errors import AffectbenchError
+from affectbench.core.errors import AffectbenchError, InputError
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
 from affectbench.runner.predicting import Predictor
@@ -55,14 +55,14 @@ def batch_notices(
     chance = 3 * beyond.std() / np.sqrt(len(beyond)) if sampling.mean() > tolerance / 10 else 0
     if beyond.mean() <= tolerance + chance:
         return []
-    message = (
+    raise InputError(
         f"The answers for {int((moved > tolerance).sum())} of {len(moved)} samples moved when they "
         "were predicted in other batches, so the score depends on which test samples come "
         "together. Look for a missing eval(), for attention, normalisation or dynamic quantisation "
         "across the batch, and for state kept between calls. For all but the last, --batch-size 1 "
-        "in another --out scores each sample alone."
+        "in another --out scores each sample alone. If the method is meant to learn from its "
+        "test batches, add --no-batch-check."
     )
-    return [Notice("batch-dependent", message)]
 
 
 def _words(answer: Prediction) -> list[str]:

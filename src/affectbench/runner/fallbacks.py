@@ -22,7 +22,7 @@ def find_fallbacks(records: Sequence[Record]) -> dict[Fallback, list[str]]:
 def fallback_notices(found: dict[Fallback, list[str]], part: str) -> list[Notice]:
     return [
         Notice(
-            fallback.kind.replace("_", "-"),
+            "fallback",
             f"In {counted(len(ids), f'{part} sample')} {fallback.meaning}: {some(ids, 3)}.",
         )
         for fallback, ids in found.items()

@@ -1,31 +1,37 @@
 """What must be unchanged for stored predictions to be reused."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from affectbench.auditing.pixels import all_records
-from affectbench.core.errors import InputError, some
-from affectbench.core.hashing import fingerprint
+from affectbench.core.errors import InputError
+from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
+from affectbench.core.secrets import hidden
 from affectbench.datasets.gold import gold_frame
 from affectbench.models.identity import is_built_in
+from affectbench.models.variables import PACKAGE
 from affectbench.preprocess.perturbed import effect_digest
 from affectbench.runner.plan import Plan
 from affectbench.runner.quantisation import quantisation_records
+from affectbench.store import migrate
 from affectbench.store.record import RunRecord
 
 _WHAT_CHANGED = {
     "model": "the model changed (its weights, code, classes, input, prompt or settings)",
     "settings": "the model changed (the settings or arguments that it was given)",
-    "modules": "the model changed (one of its modules: {modules})",
     "protocol": "the protocol changed (the benchmark, split, --limit, --perturb or selection rule)",
     "data": "the data changed (its samples, files, labels or groups)",
 }
+_RUN_BY_MODELS = ("models", "networks", "training", "explain", "preprocess", "media", "kinds")
 _TRAINING_PRECISION = "training_precision"
-_PRECISIONS = ("fp32", "bf16", "fp16")
+
+
+def _keyless(accounts: Any) -> Any:
+    """A credential is no part of a model: it may be renewed, and its digest could be guessed."""
+    return hidden(accounts, by_name=True)
 
 
 def _ids(records: Iterable[Record]) -> list[str]:
@@ -45,9 +51,6 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     inputs = _inputs(used)
     parts = ("test", "train", "validation", "adapt") if plan.trains else ("test",)
     split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]
-    rules = [task.benchmark.full_name, task.split, task.limit, plan.trains, plan.selection]
-    if perturbation := task.perturbation:
-        rules += [str(perturbation), effect_digest(perturbation)]
     gold = gold_frame([record.target for record in used]).iter_rows()
     visible = task.benchmark.visible_metadata
     labels = {
@@ -55,18 +58,32 @@ def fingerprints(plan: Plan) -> dict[str, str]:
         for record, row in zip(used, gold, strict=True)
     }
     found = {
-        "model": _model(plan, _on_any_card(plan, _identities(plan))),
-        "protocol": fingerprint(rules, task.options.split_seed, plan.validation_share),
+        "model": _model(plan, _on_any_card(plan, _keyless(_identities(plan)))),
+        "protocol": _protocol(plan, task.benchmark.full_name, task.split),
         "data": fingerprint(inputs, labels, split),
     }
     training = {"training": _training(plan, found["model"], inputs, labels)} if plan.trains else {}
     return found | {
         **training,
-        **_further(plan),
+        **_further(plan, _keyless),
+        "code": _our_code(),
         "inference": fingerprint(found),
         "split": fingerprint([_ids(fold.test) for fold in task.folds]),
         "test_inputs": fingerprint({record.id: inputs[record.id] for record in task.test}),
     }
+
+
+def _protocol(plan: Plan, benchmark: str, split: str) -> str:
+    rules = [benchmark, split, plan.task.limit, plan.trains, plan.selection]
+    if perturbation := plan.task.perturbation:
+        rules += [str(perturbation), effect_digest(perturbation)]
+    return fingerprint(rules, plan.task.options.split_seed, plan.validation_share)
+
+
+@cache
+def _our_code() -> str:
+    files = (file for name in _RUN_BY_MODELS for file in PACKAGE.glob(f"{name}/**/*.py"))
+    return fingerprint(sorted(map(digest_file, files)))
 
 
 def _identities(plan: Plan) -> list[dict[str, Any]]:
@@ -99,16 +116,6 @@ def _with_precision(account: Any, precision: str) -> Any:
     return account
 
 
-def _as_released(stored: RunRecord, plan: Plan) -> set[str]:
-    """The digests that release 0.1.0 may have given this model. It let the hardware into them."""
-    identities = _identities(plan)
-    if plan.model.info.settings is None and "device" in stored.model.settings:
-        for identity in identities:
-            identity["settings"] |= {"device": stored.model.settings["device"]}
-    settled = (_on_any_card(plan, identities, precision) for precision in _PRECISIONS)
-    return {_model(plan, each) for each in (identities, *settled)}
-
-
 def _settled_otherwise(stored: RunRecord, plan: Plan) -> str:
     """The remedy for a training that other hardware began."""
     before, now = stored.model.settings, plan.model.info.resolved if plan.trains else {}
@@ -118,14 +125,13 @@ def _settled_otherwise(stored: RunRecord, plan: Plan) -> str:
     return f" This hardware settles `auto` otherwise: to go on here, add {' '.join(flags)}."
 
 
-def _further(plan: Plan) -> dict[str, str]:
-    """A key with nothing to cover is left out, as in the folders from before these keys.
-
-    `code` is always there, and tells those folders from later ones.
-    """
-    each = _on_any_card(plan, [m.further_identity() for m in plan.candidates or [plan.model]])
+def _further(plan: Plan, shown: Callable[[Any], Any]) -> dict[str, str]:
+    """A key with nothing to cover is left out."""
+    each = _on_any_card(
+        plan, shown([model.further_identity() for model in plan.candidates or [plan.model]])
+    )
     parts = {key: [one[key] for one in each] for key in each[0]}
-    return {key: fingerprint(*part) for key, part in parts.items() if key == "code" or any(part)}
+    return {key: fingerprint(*part) for key, part in parts.items() if any(part)}
 
 
 def _training(
@@ -143,42 +149,34 @@ def _training(
     return fingerprint(model, ids, data, rules, plan.validation_share, task.options.split_seed)
 
 
-def _in_command(command: Sequence[str], flag: str) -> dict[str, Any]:
-    found = {}
-    for key, _, text in (word.partition("=") for last, word in pairwise(command) if last == flag):
-        try:
-            found[key] = json.loads(text)
-        except ValueError:
-            found[key] = text
+def _as_stored(stored: RunRecord, wanted: RunRecord, plan: Plan) -> dict[str, set[str | None]]:
+    """The digests that the stored run may have, if nothing has changed."""
+    found = {key: {wanted.fingerprints.get(key)} for key in _WHAT_CHANGED}
+    if stored.protocol.name.unversioned == wanted.protocol.name.unversioned:
+        # Answers outlive their benchmark's version while the samples and folds stay the same.
+        same_split = stored.protocol.benchmark == wanted.protocol.benchmark
+        split = plan.task.split if same_split else stored.protocol.split
+        found["protocol"].add(_protocol(plan, stored.protocol.benchmark, split))
+    if not stored.watched:
+        for accounts in migrate.model_accounts(stored, _identities(plan)):
+            settled = (_on_any_card(plan, accounts, p) for p in migrate.TRAINING_PRECISIONS)
+            found["model"] |= {_model(plan, each) for each in (accounts, *settled)}
+        found["settings"].add(_further(plan, list).get("settings"))
+        same = migrate.same_unrecorded_settings(stored, wanted, plan.model.further_settings)
+        if same is not None:
+            found["settings"] = {None} if same else set()
     return found
 
 
-def _as_commanded(record: RunRecord, plan: Plan) -> str:
-    """The settings of a run, and the name in its Python file, as far as its command shows them."""
-    command = record.command
-    given = plan.model.further_settings(_in_command(command, "--set"))
-    model = dict(pairwise(command)).get("--model", "")
-    entry = model.partition(".py:")[2] if plan.model.code else ""
-    return fingerprint(given, _in_command(command, "--tune"), entry)
-
-
 def refuse_if_changed(stored: RunRecord, wanted: RunRecord, plan: Plan, folder: str) -> None:
-    before, now = stored.fingerprints, wanted.fingerprints
-    changed = [key for key in _WHAT_CHANGED if before.get(key) != now.get(key)]
-    if "model" in changed and before.get("model") in _as_released(stored, plan):
-        changed.remove("model")
-    if "code" not in before:
-        changed = [key for key in changed if key not in ("settings", "modules")]
-        by_run = stored.command[1:2] == ("run",)
-        if by_run and _as_commanded(stored, plan) != _as_commanded(wanted, plan):
-            changed.append("settings")
-    if "model" in changed:
-        changed = [key for key in changed if key not in ("settings", "modules")]
+    fitting = _as_stored(stored, wanted, plan)
+    changed = [key for key in fitting if stored.fingerprints.get(key) not in fitting[key]]
+    if "model" in changed and "settings" in changed:
+        changed.remove("settings")
     if "protocol" in changed and "data" in changed:
         changed.remove("data")  # Another protocol picks other samples.
     if changed:
-        modules = some(sorted(file.name for file in plan.model.sources.own))
-        why = "; ".join(_WHAT_CHANGED[key] for key in changed).format(modules=modules)
+        why = "; ".join(_WHAT_CHANGED[key] for key in changed)
         raise InputError(
             f"{folder} holds a run of {stored.model.name} on {stored.protocol.benchmark}, and "
             f"can't be resumed: {why}. Choose another --out.{_settled_otherwise(stored, plan)}"

@@ -15,7 +15,7 @@ import polars as pl
 
 from affectbench.core.errors import IncompleteError, InputError, counted, some
 from affectbench.core.fitting import FitContext, Predict
-from affectbench.core.folds import with_validation
+from affectbench.core.folds import Fold, with_validation
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.names import storable
 from affectbench.core.notices import Notice
@@ -23,6 +23,7 @@ from affectbench.core.options import ScoringOptions
 from affectbench.core.parallel import BATCH_BYTES, batches_within, loading_on, map_ahead
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
+from affectbench.core.secrets import hidden, secret_names, without_secrets
 from affectbench.datasets.gold import gold_frame
 from affectbench.metrics.catalog import find_metric
 from affectbench.models.loading import restore
@@ -38,9 +39,12 @@ from affectbench.runner.predicting import (
 )
 from affectbench.runner.quantisation import quantised
 from affectbench.runner.sample_loader import SampleLoader
+from affectbench.runner.seen import seen_file
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import predictions_frame
+
+SEEN_FILE = "model.seen"
 
 
 def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
@@ -62,7 +66,7 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
         if keeps:
             saved.mkdir(exist_ok=True)
             model.save(saved)
-            _describe(plan, model, saved, warned)
+            _describe(plan, job.fold, model, saved, warned)
     summary |= {"fingerprint": _fingerprint(saved), "seconds": round(time.monotonic() - started, 1)}
     write_json(folder / "fit.json", summary)
     for checkpoint in folder.glob("checkpoint.*") if keeps else ():
@@ -119,7 +123,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path, warned: list[Notice]
         "train": len(train),
         "validation": len(validation),
         "score": context.score(quantised(plan, model, fold).predict) if plan.options.tune else None,
-        "notices": [asdict(notice) for notice in notices],
+        "notices": hidden([asdict(notice) for notice in notices]),
     }
 
 
@@ -156,7 +160,7 @@ def _skipped_steps(history: Path) -> list[Notice]:
         f"In fp16, {share:.0%} of the training steps up to the kept epoch overflowed and were "
         "skipped. Train for longer, or use --set training_precision=fp32."
     )
-    return [Notice("steps-skipped", message)]
+    return [Notice("hardly-trained", message)]
 
 
 def _score(
@@ -185,8 +189,9 @@ def _score(
         rows, plan.task.protocol(), plan.model_record(), ScoringOptions()
     ).outcomes
     metric = find_metric(plan.task.benchmark.headline)
-    value = float(np.nan_to_num(metric.value(outcomes)))  # NaN: no face there has any unit.
-    return value if metric.higher_is_better else -value
+    value = metric.value(outcomes) * (1 if metric.higher_is_better else -1)
+    # An undefined score loses to every real one. JSON has no infinity.
+    return float(np.finfo(np.float32).min) if np.isnan(value) else float(value)
 
 
 def _seed_libraries(seed: int) -> None:
@@ -197,24 +202,32 @@ def _seed_libraries(seed: int) -> None:
         sys.modules["torch"].manual_seed(seed)
 
 
-def _describe(plan: Plan, model: Any, saved: Path, warned: Sequence[Notice]) -> None:
+def _describe(plan: Plan, fold: Fold, model: Any, saved: Path, warned: Sequence[Notice]) -> None:
     """The model file with which `run` and `predict` use the trained model elsewhere."""
     if plan.model.spec is None or len(plan.stored_classes) < 2:
         return
-    seen = plan.task.train_splits + (plan.task.test_splits if plan.selection == "oracle" else ())
+    oracle = plan.selection == "oracle"
+    names = plan.task.train_splits + (plan.task.test_splits if oracle else ())
+    shown = [*fold.train, *fold.validation, *(fold.test if oracle else ())]
+    (saved / SEEN_FILE).write_bytes(seen_file(plan.model.seen, shown))
+    given = plan.model.given_settings
     described = ModelFile(
         kind=TRAINED,
         path=Path(),
         name=storable(f"{plan.model.name} trained on {plan.task.benchmark.id}"),
         model=plan.model.spec,
         classes=tuple(plan.model.info_of(model).classes or plan.stored_classes),
-        trained_on=tuple(dict.fromkeys(plan.model.trained_on + seen)),
+        trained_on=tuple(dict.fromkeys(plan.model.trained_on + names)),
+        seen=Path(SEEN_FILE),
+        files=plan.model.watch.files() or None,
         face=plan.trained_crop,
-        warnings={notice.code: storable(notice.message) for notice in warned} or None,
+        warnings={notice.code: without_secrets(storable(notice.message)) for notice in warned}
+        or None,
+        # The file is passed on, and to other machines. TOML has no null.
         settings={
             key: value
-            for key, value in plan.model.given_settings.items()
-            if key != "device" and value is not None  # The file moves; TOML has no null.
+            for key, value in given.items()
+            if key not in ("device", *secret_names(given)) and value is not None
         },
     )
     write_model_file(saved / "model.toml", described)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from affectbench.core.errors import AffectbenchError, IncompleteError, InputError, describe_failure
 from affectbench.core.parallel import limited_to
+from affectbench.models.watching import Parts
 from affectbench.runner.fingerprints import fingerprints, refuse_if_changed
 from affectbench.runner.loader import Loader
+from affectbench.runner.reuse import refuse_changed_parts
 from affectbench.runner.run_call import RunCall
 from affectbench.runner.running import Findings, PreparedRun, findings
 from affectbench.runner.worker import JobNames, Worker
@@ -50,6 +52,7 @@ class OpenRun:
     folder: RunFolder
     threads: int | None
     key: str
+    parts: list[Parts]
 
     @cached_property
     def board(self) -> JobBoard:
@@ -63,10 +66,9 @@ class OpenRun:
                 worker = self.call.worker(loader)
                 now = replace(record, fingerprints=fingerprints(worker.plan))
             refuse_if_changed(record, now, worker.plan, str(self.folder.path))
+            refuse_changed_parts(worker, self.parts)
             if now.fingerprints["code"] != record.fingerprints.get("code"):
-                raise InputError(
-                    "The model's package changed while this job waited. Repeat the command."
-                )
+                raise InputError("affectbench changed while this job waited. Repeat the command.")
             loader.workers[self.key] = worker
         return loader.workers[self.key]
 

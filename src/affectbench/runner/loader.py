@@ -7,7 +7,7 @@ from dataclasses import asdict, fields, is_dataclass, replace
 from typing import Any
 
 from affectbench.benchmarks.locating import DataPaths, read_dataset
-from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.hashing import fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset
@@ -64,8 +64,7 @@ class Loader:
         for model in self._models:
             # The last run has left its calibration in the one, and its failures in the other.
             is_used_up = model.info.needs_calibration or model.info.served
-            own = model.sources.own.items()
-            is_edited = any(not f.is_file() or digest_file(f) != digest for f, digest in own)
+            is_edited = model.watch.changed(model.watch.parts.items())
             if is_used_up or is_edited or model.lent_input not in (None, default_input):
                 return False
         return self._key[1] == self._fingerprints()

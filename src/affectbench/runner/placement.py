@@ -10,7 +10,6 @@ from affectbench.core.errors import InputError, some
 from affectbench.core.notices import Notice
 from affectbench.models.bare import BareFunction
 from affectbench.models.identity import is_built_in
-from affectbench.models.imports import PACKAGE
 from affectbench.models.loading import LoadedModel
 
 
@@ -35,7 +34,7 @@ def announced_placement(
 
 def _knows_only_the_cpu(loaded: LoadedModel) -> bool:
     """A built-in whose code never chooses a device, such as `lbp-linear`."""
-    chooses = PACKAGE / "training" / "devices.py" in loaded.sources.shared
+    chooses = type(loaded.instance).__module__.startswith("affectbench.models.torch.")
     ours = is_built_in(type(loaded.instance)) and not isinstance(loaded.instance, BareFunction)
     return ours and not (chooses or loaded.info.served)
 

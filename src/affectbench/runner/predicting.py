@@ -8,9 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-import polars as pl
-
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
 from affectbench.core.fitting import Predict
 from affectbench.core.model import Model, ModelInfo
@@ -29,16 +26,13 @@ from affectbench.explain.sentences import with_caveats
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.user_code import reporting
 from affectbench.runner.frame_average import FrameAverage
-from affectbench.runner.plan import Plan, PredictJob
+from affectbench.runner.plan import Plan
 from affectbench.store.journal import Prediction
 
 Answered = list[tuple[str, Prediction]]
 
 RESUME_HINT = "Finished work is kept: the same command resumes it"
 _MOST_OUTAGES_IN_A_ROW = 8
-_PROBE_SAMPLES = 32
-# Batch size may change the last digits of a score, and more than that in half precision.
-_PROBE_TOLERANCE = 1e-3
 
 
 class Call(NamedTuple):
@@ -195,33 +189,3 @@ def _cautioned(answer: Any, record: Record) -> Any:
     if not isinstance(answer, Explanation):
         return answer
     return with_caveats(answer, lambda name: getattr(record.inputs.get(name), "fallbacks", tuple)())
-
-
-def verify_stored(
-    plan: Plan, model: Any, job: PredictJob, stored: pl.DataFrame, folder: str
-) -> None:
-    """Predict some stored samples again, for a model whose weights we can't see."""
-    rows = {row["id"]: row for row in stored.head(_PROBE_SAMPLES).iter_rows(named=True)}
-    records = [record for record in job.records if record.id in rows]
-    for answered in predictor_for(plan, model, job.seed).predict(records):
-        for sample_id, fresh in answered:
-            if not _same(fresh, rows[sample_id]):
-                raise InputError(
-                    f"{plan.model.name} now answers differently for {sample_id} than the run in "
-                    f"{folder} has stored, so the model changed. Choose another --out. A model "
-                    "that samples should draw from sample.seed."
-                )
-
-
-def _same(fresh: Prediction, stored: dict[str, Any]) -> bool:
-    if any(
-        getattr(fresh, name) != stored[name] for name in ("label", "units", "answer", "failure")
-    ):
-        return False
-    texts = (fresh.explanation, stored["explanation"])
-    if len({text and Explanation.from_text(text).scene for text in texts}) > 1:
-        return False
-    if fresh.scores is None or stored["scores"] is None:
-        return fresh.scores is stored["scores"]
-    now, before = (np.array(scores, np.float64) for scores in (fresh.scores, stored["scores"]))
-    return bool(np.nanmax(np.abs(now - before)) <= _PROBE_TOLERANCE * np.nanmax(np.abs(before)))

@@ -1,35 +1,118 @@
-"""Stored work whose fingerprints leave a doubt: it is tested where it can be, and always marked."""
+"""Stored work serves only the model that made it. Where that can't be seen, the model is asked."""
 
+from collections.abc import Sequence
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from affectbench.clients.asking_again import ASKED_AGAIN, has_changed
+from affectbench.core.errors import InputError, some
 from affectbench.core.notices import Notice
+from affectbench.core.progress import say
+from affectbench.core.records import Record
+from affectbench.explain.explanations import Explanation
+from affectbench.runner.fitting import fitted_model
+from affectbench.runner.plan import Plan, PredictJob
+from affectbench.runner.predicting import predictor_for
+from affectbench.runner.quantisation import quantised
 from affectbench.runner.sharing import REUSED
+from affectbench.runner.tuning import best_trial
 from affectbench.runner.worker import Worker
+from affectbench.store.journal import Prediction
 from affectbench.store.record import RunRecord
+
+_SAMPLES, _SAMPLES_IF_UNWATCHED = 32, 256
+# Batch size may change the last digits of a score, and more than that in half precision.
+_TOLERANCE = 1e-3
+
+
+def refuse_changed_parts(worker: Worker, loaded: Sequence[Any] = ()) -> None:
+    """`loaded` has each model's parts as the process that began the run found them."""
+    board, changed = worker.folder.board, list[str]()
+    for index, model in enumerate(worker.plan.candidates or [worker.plan.model]):
+        jobs = [name for name, (plan, _) in worker.fits.items() if plan.model is model]
+        jobs += [] if worker.plan.candidates else worker.jobs
+        stored = [part for job in jobs for part in board.parts(job)]
+        changed += model.watch.changed([*stored, *(loaded[index].items() if loaded else ())])
+    if changed:
+        raise InputError(
+            f"{worker.folder.path} can't be resumed: the model changed (its code or a file that it "
+            f"reads: {some(dict.fromkeys(changed))}). Restore that, or choose another --out."
+        )
 
 
 def checked_reuse(worker: Worker, stored: RunRecord, wanted: RunRecord) -> list[Notice]:
     """Refuses if the model now answers differently. The notices stay for the folder's life."""
-    before, now = stored.fingerprints, wanted.fingerprints
-    earlier = [notice for notice in stored.notices if notice.code == REUSED]
-    if "code" not in before:
-        reason = "This run was begun by an earlier version, which recorded less of the model"
-        changed = "modules" in now or "settings" in now
-        if "settings" in now and worker.plan.trains:
-            reason += ", and in a study gave one training to variants of a constructor's argument"
-    elif before["code"] != now["code"]:
-        reason, changed = "The code of the model's package or script has changed", True
-    elif before.get("named_files") != now.get("named_files"):
-        reason, changed = "A file that a setting names has changed", True
-    else:
-        worker.verify_reuse()
-        return earlier
-    tested = worker.verify_reuse(in_doubt=True)
-    found = (
-        "Some stored samples were predicted again, and agree"
-        if tested
-        else "No stored sample was predicted again"
+    plan, notices = worker.plan, [notice for notice in stored.notices if notice.code == REUSED]
+    unwatched = not stored.watched and plan.model.watch.has_code
+    upgraded = stored.fingerprints.get("code") != wanted.fingerprints["code"]
+    in_doubt = unwatched or upgraded or not plan.model.weights_are_known
+    for job in worker.jobs.values():
+        answers = worker.folder.journal(job.name).read()
+        # A model that can't be saved trains again, and must then be the one that began the job.
+        trains_again = plan.trains and not plan.model.can_save and len(answers) < len(job.records)
+        if len(answers) and (in_doubt or trains_again):
+            _ask_again(worker, job, answers, unwatched=unwatched)
+            in_doubt = unwatched = False
+    if upgraded and plan.trains and not notices:
+        message = "Another version of affectbench began this run, and its trainings were kept."
+        notices.append(Notice(REUSED, message, "note"))
+    return notices
+
+
+def _ask_again(worker: Worker, job: PredictJob, answers: pl.DataFrame, *, unwatched: bool) -> None:
+    """Only training again can show what an unwatched training read, and whether that changed."""
+    served, fit = worker.plan.model.info.served, job.fit
+    count = ASKED_AGAIN if served else _SAMPLES_IF_UNWATCHED if unwatched else _SAMPLES
+    # Failures and refusals say least about the weights.
+    rows = answers.sort(
+        pl.col("failure").is_not_null(), pl.col("ending").eq_missing("refused"), maintain_order=True
     )
-    if worker.plan.trains:
-        found += "; stored trainings were kept, and may differ from new ones"
-    unproven = changed and (worker.plan.trains or not tested)
-    message = f"{reason}. {found}. For a fresh run, choose another --out."
-    return [*earlier, Notice(REUSED, message, "warning" if unproven else "note")]
+    rows = rows.head(min(count, max(1, rows.filter(pl.col("ending").ne_missing("refused")).height)))
+    stored = {row.pop("id"): Prediction(**row) for row in rows.drop("seed").iter_rows(named=True)}
+    with chdir(worker.plan.model.folder), TemporaryDirectory() as scratch:
+        if fit and unwatched:
+            say("An earlier version began this run. One training is repeated, to check it.")
+            plan, fit = best_trial(worker.plan, fit, worker.folder)
+            with plan.model.watch.telling(Path(scratch), lambda _: None):
+                model = quantised(plan, fitted_model(plan, fit, Path(scratch)), fit.fold)
+        else:
+            plan, model = worker.model_for(fit)
+        records = [record for record in job.records if record.id in stored]
+        with plan.model.watch.telling(worker.folder.path, lambda _: None):
+            differs = _differs(plan, model, job.seed, records, [stored[r.id] for r in records])
+    if differs:
+        advice = "" if served else " A model that samples should draw from sample.seed."
+        raise InputError(
+            f"{plan.model.name} now answers differently than the run in {worker.folder.path} has "
+            f"stored, so the model changed. Choose another --out, or `score` that folder.{advice}"
+        )
+    worker.folder.board.parts_writer((fit or job).name)(plan.model.watch.parts)
+
+
+def _differs(
+    plan: Plan, model: Any, seed: int, records: Sequence[Record], stored: Sequence[Prediction]
+) -> bool:
+    def ask() -> list[Prediction]:
+        answered = predictor_for(plan, model, seed).predict(records)
+        fresh = dict(pair for batch in answered for pair in batch)
+        return [fresh[record.id] for record in records]
+
+    if plan.model.info.served and plan.prompt:
+        return has_changed(stored, ask, lambda one: one.answer or "")
+    return not all(map(_same, ask(), stored))
+
+
+def _same(fresh: Prediction, stored: Prediction) -> bool:
+    def stated(one: Prediction) -> object:
+        scene = one.explanation and Explanation.from_text(one.explanation).scene
+        return one.label, one.units, one.answer, one.failure, scene, one.scores is None
+
+    if stated(fresh) != stated(stored) or fresh.scores is None:
+        return stated(fresh) == stated(stored)
+    now, before = (np.array(scores, np.float64) for scores in (fresh.scores, stored.scores))
+    return bool(np.nanmax(np.abs(now - before)) <= _TOLERANCE * np.nanmax(np.abs(before)))

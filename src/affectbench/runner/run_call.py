@@ -7,7 +7,6 @@ from typing import Any
 from uuid import uuid4
 
 from affectbench.auditing.findings import check_run
-from affectbench.auditing.framing import uncropped
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths, as_mapping, as_one_of_several
@@ -27,13 +26,16 @@ from affectbench.runner.judging import judge_address, judged
 from affectbench.runner.loader import Loader
 from affectbench.runner.placement import require_card
 from affectbench.runner.plan import Plan, will_train
+from affectbench.runner.reading import task_for_model
 from affectbench.runner.records import data_record
 from affectbench.runner.reuse import checked_reuse
 from affectbench.runner.running import Findings, PreparedRun
+from affectbench.runner.seen import seen_leaks, unseen
 from affectbench.runner.suites import folder_name
 from affectbench.runner.tuning import combinations
 from affectbench.runner.worker import Worker
 from affectbench.scoring.evaluate import evaluate, without_score
+from affectbench.scoring.idle_options import refuse_idle
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.result import Result
 from affectbench.scoring.sample_rows import sample_rows
@@ -66,7 +68,8 @@ class DryRun:
 class RunCall:
     """The arguments of `run`, and the steps that follow from them: load, prepare, conclude.
 
-    `sweep` is the same for the runs of one sweep, and None for any other run.
+    `sweep` is the same for the runs of one sweep, and None for any other run. A run
+    `in_suite` may get options that only another benchmark has a use for.
     """
 
     benchmark: str | Benchmark
@@ -81,6 +84,7 @@ class RunCall:
     judge: JudgeOptions | None
     name: str | None = None
     sweep: str | None = None
+    in_suite: bool = False
 
     def conditions(self) -> list["RunCall"]:
         """This call, or for a sweep the clean run and one per perturbation, in `out`."""
@@ -106,7 +110,7 @@ class RunCall:
         out = self.out and Path(self.out, folder_name(benchmark))
         found = find_benchmark(benchmark)
         data, judge = as_one_of_several(found, self.data), self.judge if found.rouge else None
-        return replace(self, benchmark=benchmark, data=data, out=out, judge=judge)
+        return replace(self, benchmark=benchmark, data=data, out=out, judge=judge, in_suite=True)
 
     @property
     def model_key(self) -> str:
@@ -132,9 +136,14 @@ class RunCall:
         reading = replace(self.reading, image_root=root)
         share = (trains and first.info.validation_share) or VALIDATION_SHARE
         kept = loader.kept_for(self.sweep)
-        load = partial(load_task, trains=trains, read=loader.dataset, validation_share=share)
-        task = kept.value("task", lambda: load(found, data, reading)).read_with(reading)
-        plan = Plan(task.limited(self.limit), first, options, models if options.tune else ())
+        load = partial(
+            load_task, found, data, trains=trains, read=loader.dataset, validation_share=share
+        )
+        perturbs = bool(self.sweep or reading.perturb)
+        read = partial(task_for_model, load, reading, first, perturbs=perturbs)
+        task = kept.value("task", read).read_with(reading)
+        task = unseen(task.limited(self.limit), first)
+        plan = Plan(task, first, options, models if options.tune else ())
         return Worker(plan, RunFolder(self._out(plan).absolute()), kept)
 
     def _out(self, plan: Plan) -> Path:
@@ -151,6 +160,8 @@ class RunCall:
         plan, task, name = worker.plan, worker.plan.task, worker.plan.model.name
         for column in self.scoring.by or ():
             slice_rows(sample_table(task.folds), column)  # Fail before the inference.
+        if not self.in_suite:
+            refuse_idle(task.declared, self.scoring, self.reading)
         self._judge_address(plan)
         notices = [*task.notices, *plan.crop_notices(), *plan.perturbation_notices()]
         notices += plan.history_notices()
@@ -172,7 +183,8 @@ class RunCall:
         )
         described = task.protocol(), data_record(task), plan.model_record()
         scoring = self.scoring.with_slices(self.reading.subset_columns)
-        return RunRecord(*described, scoring, command, fingerprints(plan), tuple(notices))
+        digests = fingerprints(plan)
+        return RunRecord(*described, scoring, command, digests, tuple(notices), watched=True)
 
     def _judge_address(self, plan: Plan) -> str | None:
         found = plan.task.benchmark
@@ -185,10 +197,8 @@ class RunCall:
             stored = running.stored_record(worker, record)
             skipped_by = "--limit" if task.limit else None if self.audit else "--no-audit"
             leaks, found = worker.kept.value("leaks", partial(check_run, task.folds, skipped_by))
-            notices = list(found)
-            wants_crops = task.perturbation or (task.benchmark.takes_own_data and not plan.prompt)
-            if wants_crops and not self.reading.detect:
-                notices += worker.kept.value("framing", partial(uncropped, task.test))
+            known, notices = worker.kept.value("seen", partial(seen_leaks, task, plan.model))
+            leaks, notices = known | (leaks or {}) or leaks, [*found, *notices]
             if stored:
                 notices += checked_reuse(worker, stored, record)
                 record = replace(record, versions=stored.versions)
@@ -203,6 +213,7 @@ class RunCall:
             worker.missing_jobs(),
             dict(plan.model.info.resolved) if plan.trains else {},
             running.findings(worker),
+            [model.watch.at_loading or {} for model in plan.candidates or [plan.model]],
         )
 
     def conclude(self, folder: RunFolder, found: Findings) -> Result:

@@ -13,11 +13,13 @@ from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.records import Target
+from affectbench.models.watching import Parts
 from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices
 from affectbench.runner.placement import placement_notices
 from affectbench.runner.plan import Plan
+from affectbench.runner.reuse import refuse_changed_parts
 from affectbench.runner.tuning import tuning_notices
 from affectbench.runner.worker import JobNames, Worker
 from affectbench.store.record import RunRecord
@@ -38,7 +40,8 @@ class PreparedRun:
     """All that beginning a run takes. It holds nothing of the model, so any process can use it.
 
     `record` is the content of run.json, and `checked_against` the fingerprints of the stored run
-    that may be resumed. `resolved` holds the values that a training chose for "auto".
+    that may be resumed. `resolved` holds the values that a training chose for "auto", and `parts`
+    each model's code and files.
     """
 
     out: Path
@@ -49,6 +52,7 @@ class PreparedRun:
     missing_jobs: list[tuple[JobNames, JobNames]]
     resolved: dict[str, Any]
     findings: Findings | None
+    parts: list[Parts]
 
     @property
     def key(self) -> str:
@@ -60,12 +64,13 @@ class PreparedRun:
 def stored_record(worker: Worker, wanted: RunRecord) -> RunRecord | None:
     """The record of the run to resume. A folder in which nothing was done yet is free."""
     folder = worker.folder
-    if not folder.holds_run() or not folder.has_work():
+    stored = folder.read_record() if folder.holds_run() else None  # It may be another tool's file.
+    if not (stored and folder.has_work()):
         return None
-    stored = folder.read_record()
     if (folder.path / "jobs" / IMPORTED_JOB).exists():
         raise InputError(f"{folder.path} was written by `score`. Choose another --out.")
     refuse_if_changed(stored, wanted, worker.plan, str(folder.path))
+    refuse_changed_parts(worker)
     return stored
 
 

@@ -17,6 +17,7 @@ from affectbench.core.errors import (
 from affectbench.core.executing import IN_PROCESS, LOCAL, SLURM, ExecutorOptions
 from affectbench.core.parallel import limited_to
 from affectbench.core.progress import say
+from affectbench.core.secrets import secret_names
 from affectbench.runner import running
 from affectbench.runner.executors import Executor, LocalExecutor
 from affectbench.runner.job_batch import JobBatch, OpenRun, Preparation
@@ -54,6 +55,12 @@ class Scheduler:
         """Each call's result in turn, or the error that kept it from one."""
         if not (self._in_process or all(isinstance(call.model, str | Path) for call in calls)):
             raise InputError("Other processes load a model by name. Give it as FILE.py:Class.")
+        given = [dict(call.running.settings) for call in calls]
+        if isinstance(self._executor, SlurmExecutor) and secret_names(*given):
+            raise InputError(
+                f"--set {secret_names(*given)[0]} holds a credential, and a Slurm job's settings "
+                "are written to disk. Have the model read it from an environment variable."
+            )
         for group in [[call] for call in calls] if self._in_process else [calls]:
             with ExitStack() as held:
                 with closing(self._executor):  # The processes go before any scoring.
@@ -91,8 +98,8 @@ class Scheduler:
         # Another machine must not settle "auto" its own way, or the record would be untrue.
         options = replace(call.running, settings={**call.running.settings, **prepared.resolved})
         pinned = replace(call, out=prepared.out, running=options)
-        run = OpenRun(pinned, folder, self._executor.threads, prepared.key)
-        self._training[folder] = training_of(folder)
+        run = OpenRun(pinned, folder, self._executor.threads, prepared.key, prepared.parts)
+        self._training[folder] = training_of(folder, str(call.model))
         self._untried += [JobBatch(run, *names, self._raises) for names in prepared.missing_jobs]
         if prepared.findings:
             self._findings[folder] = prepared.findings

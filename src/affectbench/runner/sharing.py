@@ -11,7 +11,7 @@ from affectbench.store.run_folder import RunFolder
 T = TypeVar("T")
 # The notice of a run that kept work from before a change.
 REUSED = "reused-after-change"
-_SAME_FIT = ("training", "settings", "modules", "code", "named_files")
+_SAME_FIT = ("training", "settings", "modules", "code")
 
 
 @dataclass
@@ -29,13 +29,18 @@ class Kept:
         return cast(T, self._values[name])
 
 
-def training_of(folder: RunFolder) -> str | None:
-    """Equal for runs whose fits may serve each other. Fits from before a change serve no other."""
+def training_of(folder: RunFolder, model: str) -> str | None:
+    """Equal for runs whose fits may serve each other. Fits from before a change serve no other.
+
+    Two files with equal code are two models, since each may find other files beside it.
+    """
     record = folder.read_record()
     if "training" not in record.fingerprints:
         return None
     apart = any(notice.code == REUSED for notice in record.notices)
-    return fingerprint([record.fingerprints.get(key) for key in _SAME_FIT], apart and folder.path)
+    return fingerprint(
+        [record.fingerprints.get(key) for key in _SAME_FIT], model, apart and folder.path
+    )
 
 
 def adopt_fits(folder: RunFolder, others: Sequence[RunFolder]) -> None:

@@ -1,9 +1,12 @@
 """The state of a study, a suite or a run, read from its files."""
 
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from affectbench.core.errors import InputError
+from affectbench.core.secrets import hidden
 from affectbench.store.files import read_json
 from affectbench.store.job_states import DONE, FAILED, RUNNING, WAITING, JobState
 from affectbench.store.record import RunRecord
@@ -47,10 +50,17 @@ class Status:
         return asdict(self)
 
 
+def study_rows(folder: Path) -> list[StudyRow]:
+    file = folder / STUDY_FILE
+    try:
+        return [StudyRow(**row) for row in read_json(file)] if file.exists() else []
+    except TypeError:
+        raise InputError(f"{file} is not affectbench's. Choose another --out.") from None
+
+
 def read_status(path: Path) -> Status:
     if (path / STUDY_FILE).is_file():
-        rows = [StudyRow(**row) for row in read_json(path / STUDY_FILE)]
-        runs = [_run_status(RunFolder(path / row.folder), row) for row in rows]
+        runs = [_run_status(RunFolder(path / row.folder), row) for row in study_rows(path)]
     else:
         records = [(part, part.read_record()) for part in RunFolder(path).parts()]
         runs = [_run_status(p, StudyRow("", _benchmark(r), r.model.name)) for p, r in records]
@@ -63,7 +73,9 @@ def _benchmark(record: RunRecord) -> str:
 
 
 def _run_status(folder: RunFolder, row: StudyRow) -> RunStatus:
-    jobs = list(folder.board.states().values())
+    with suppress(InputError):
+        folder.read_record()  # It names the credentials that an earlier release's reasons may hold.
+    jobs = [replace(job, reason=hidden(job.reason)) for job in folder.board.states().values()]
     states = {job.state for job in jobs}
     if row.absent:
         state = ABSENT
@@ -73,5 +85,5 @@ def _run_status(folder: RunFolder, row: StudyRow) -> RunStatus:
         state = FAILED
     else:
         state = DONE if (folder.path / "scores.json").exists() else WAITING
-    reason = None if FAILED in states else row.error
+    reason = None if FAILED in states else hidden(row.error)
     return RunStatus(str(folder.path), row.benchmark, row.model, state, reason, jobs)

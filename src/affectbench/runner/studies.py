@@ -7,7 +7,7 @@ from affectbench.core.errors import AffectbenchError, DataNotFoundError, InputEr
 from affectbench.runner.loader import Loader
 from affectbench.runner.run_call import DryRun
 from affectbench.runner.scheduler import Scheduler
-from affectbench.runner.status import STUDY_FILE, StudyRow
+from affectbench.runner.status import STUDY_FILE, StudyRow, study_rows
 from affectbench.runner.study_file import StudyFile, StudyRun
 from affectbench.scoring.result import Result
 from affectbench.store.files import write_json
@@ -25,6 +25,7 @@ def _model_by_model(study: StudyFile) -> list[int]:
 
 def run_study(study: StudyFile) -> tuple[list[Result], list[str]]:
     """The results, and the names of the runs that failed. The caller holds the folder's lock."""
+    study_rows(study.out)  # Refuses a file of that name which is someone else's.
     order, results = _model_by_model(study), {}
     rows = [
         StudyRow(Path(r.call.out or "").name, str(r.call.benchmark), r.model) for r in study.runs

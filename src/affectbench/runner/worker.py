@@ -1,20 +1,21 @@
 """Doing a plan's jobs by name, in whichever process."""
 
 import shutil
-from collections.abc import Mapping
-from contextlib import chdir
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, chdir
 from functools import partial
 from typing import Any
 
 from affectbench.core.devices import Placement
+from affectbench.core.errors import InputError
 from affectbench.core.progress import progress, say
-from affectbench.models.identity import is_built_in
+from affectbench.core.records import Record
 from affectbench.runner.batch_check import CHECKED_SAMPLES, TURNED_OFF, batch_notices
 from affectbench.runner.costs import counted_cost, with_speed
 from affectbench.runner.fitting import fitted_model
 from affectbench.runner.placement import announced_placement
 from affectbench.runner.plan import FitJob, Plan, PredictJob
-from affectbench.runner.predicting import Predictor, predictor_for, verify_stored
+from affectbench.runner.predicting import Predictor, predictor_for
 from affectbench.runner.quantisation import quantised
 from affectbench.runner.sharing import Kept
 from affectbench.runner.tuning import best_trial
@@ -67,39 +68,21 @@ class Worker:
                 with self.folder.board.working_on(name):
                     self._predict_missing(self.jobs[name])
 
-    def verify_reuse(self, *, in_doubt: bool = False) -> bool:
-        """Predict some stored samples again, and return whether any were.
-
-        This covers any job that a new model would have to finish, and in doubt also the first one.
-        A server is not asked: each request is paid for, and its answers may vary.
-        """
-        loaded, tested = self.plan.model, False
-        served = is_built_in(type(loaded.instance)) and loaded.info.served
-        first = (in_doubt and not served) or not loaded.weights_are_known
-        if not first and (loaded.can_save or not self.plan.trains):
-            return False
-        for job in self.jobs.values():
-            stored = self.folder.journal(job.name).read()
-            if stored.height and (first or stored.height < len(job.records)):
-                with chdir(loaded.folder):
-                    plan, model = self._model_for(job.fit)
-                    verify_stored(plan, model, job, stored, str(self.folder.path))
-                first, tested = False, True
-        return tested
+    def _watching(self, plan: Plan, job: str) -> AbstractContextManager[None]:
+        return plan.model.watch.telling(self.folder.path, self.folder.board.parts_writer(job))
 
     def _fitted(self, name: str) -> Any:
         if name not in self._held:
             self._held.clear()
             plan, fit = self.fits[name]
             say(f"{plan.model.name}: fold {fit.fold.name}, seed {fit.seed}")
-            with self.folder.board.working_on(name):
+            with self.folder.board.working_on(name), self._watching(plan, name):
                 if not (plan.model.can_save and self.folder.board.is_done(name, 0)):
                     placement = announced_placement(
                         name, plan.model, plan.model.instance, fits=True
                     )
                     self.folder.board.place(name, placement)
-                model = self._fit_once(plan, fit)
-            self._held[name] = quantised(plan, model, fit.fold)
+                self._held[name] = quantised(plan, self._fit_once(plan, fit), fit.fold)
         return self._held[name]
 
     def _fit_once(self, plan: Plan, fit: FitJob) -> Any:
@@ -107,14 +90,19 @@ class Worker:
         own = self.folder.job_folder(fit.name)
         if plan.model.can_save:
             return fitted_model(plan, fit, own)
-        model, first = self.kept.value(fit.name, lambda: (fitted_model(plan, fit, own), own))
+        watch = plan.model.watch
+        model, state, first = self.kept.value(
+            fit.name, lambda: (fitted_model(plan, fit, own), watch.state(), own)
+        )
+        watch.afresh(state)
         if first != own:
             shutil.copytree(first, own, dirs_exist_ok=True)
         return model
 
-    def _model_for(self, fit: FitJob | None) -> tuple[Plan, Any]:
+    def model_for(self, fit: FitJob | None) -> tuple[Plan, Any]:
         if fit is None:
-            return self.plan, quantised(self.plan, self.plan.model.instance, None)
+            with self.plan.model.watch:
+                return self.plan, quantised(self.plan, self.plan.model.instance, None)
         for _, trial in self.plan.trials(fit):
             if not (self.folder.job_folder(trial.name) / "fit.json").exists():
                 self._fitted(trial.name)
@@ -130,11 +118,16 @@ class Worker:
             return
         if done:
             say(f"Resuming: {len(done):,} of {len(job.records):,} predictions are stored.")
-        plan, model = self._model_for(job.fit)
+        plan, model = self.model_for(job.fit)
+        with self._watching(plan, job.name):
+            self._predict(plan, model, job, missing)
+
+    def _predict(self, plan: Plan, model: Any, job: PredictJob, missing: Sequence[Record]) -> None:
+        journal = self.folder.journal(job.name)
         placement = announced_placement(job.name, plan.model, model)
         self.folder.board.place(job.name, placement)
         predictor, left = predictor_for(plan, model, job.seed), len(missing)
-        with progress("Predicting", len(job.records), len(done)) as advance:
+        with progress("Predicting", len(job.records), len(job.records) - left) as advance:
             for answered in predictor.predict(missing):
                 left -= len(answered)
                 try:
@@ -142,6 +135,9 @@ class Worker:
                     if not left and job is self._inspected:
                         stored = journal.first_answers(CHECKED_SAMPLES)
                         self._inspect(plan, model, predictor, placement, stored | dict(answered))
+                except InputError:
+                    answered = []  # A refused run must never count as finished.
+                    raise
                 finally:
                     journal.append(job.seed, answered)
                 advance(len(answered))

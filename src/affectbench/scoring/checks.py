@@ -26,7 +26,7 @@ MANY_SAMPLES = 36
 def find_notices(joined: JoinedRun, result: Result) -> list[Notice]:
     of_kinds = (kind.checks for kind in joined.run.record.protocol.answer_kinds)
     checks: tuple[Callable[[JoinedRun, Result], Iterable[Notice]], ...] = (
-        *(_marks, _leaks, _trained_on_test, _perfect, _failures),
+        *(_marks, _leaks, lambda run, _: exposure_notices(run), _perfect, _failures),
         *of_kinds,
         *(_replies, _declared_output, _single_group),
     )
@@ -73,10 +73,6 @@ def _leaks(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         )
 
 
-def _trained_on_test(joined: JoinedRun, result: Result) -> Iterator[Notice]:
-    return exposure_notices(joined)
-
-
 def exposure_notices(joined: JoinedRun) -> Iterator[Notice]:
     """Whether the model, by its own account, has met the scored samples before."""
 
@@ -100,12 +96,6 @@ def exposure_notices(joined: JoinedRun) -> Iterator[Notice]:
         elif dataset in datasets and not split:
             message = f"The model was trained on '{entry}', and does not say on which split."
             yield Notice("trained-on-dataset", message, "note")
-            if (dataset, "train") in tested:
-                message = (
-                    f"The test samples are drawn from all of '{entry}'. Unless this is the split "
-                    "that the model was trained under, it has seen some of them."
-                )
-                yield Notice("may-have-seen-test", message)
 
 
 def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:
@@ -187,11 +177,12 @@ def _declared_output(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         rows = score_matrix(own, len(names))
         if record.model.output == "logits":
             if are_plainly_probabilities(rows, independent=not result.classes):
-                yield Notice("not-logits", NOT_LOGITS)
+                yield Notice("not-logits", NOT_LOGITS, "note")
         elif record.model.output == "probabilities" and not could_be_probabilities(rows):
             yield Notice(
                 "not-probabilities",
                 "The scores are declared as probabilities, and some lie outside 0 to 1. They count "
-                "as plain scores, so there is no calibration error, and mAP may differ. For logits "
-                'or a log-softmax, declare output = "logits" and run again.',
+                "as plain scores, which give no calibration error or mAP. For logits or a "
+                'log-softmax, declare output = "logits" and run again.',
+                "note",
             )

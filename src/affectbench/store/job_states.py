@@ -1,6 +1,7 @@
 """What is done, running and failed in a run folder. Any process can tell, from the files alone."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,12 +15,12 @@ from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import Journal
 
 DONE, RUNNING, FAILED, WAITING = ("done", "running", "failed", "waiting")
-_PLACEMENTS = "devices.json"
+_PLACEMENTS, _PARTS = "devices.json", "parts.txt"
 
 
 def has_work(folder: Path) -> bool:
     """Whether a prediction, a checkpoint or a model lies below the folder."""
-    files = (file for file in folder.glob("**/*") if file.name != _PLACEMENTS)
+    files = (file for file in folder.glob("**/*") if file.name not in (_PLACEMENTS, _PARTS))
     return any(file.is_file() and file.stat().st_size for file in files)
 
 
@@ -66,6 +67,29 @@ class JobBoard:
         folder = self.run / "jobs" / job
         earlier = self.placements(job) if has_work(folder) else []
         write_json(folder / _PLACEMENTS, list(map(asdict, dict.fromkeys([*earlier, placement]))))
+
+    def parts_writer(self, job: str) -> Callable[[Mapping[str, str | None]], None]:
+        """Adds to the digests of the code and files behind a job's work."""
+        file = self.run / "jobs" / job / _PARTS
+        if not has_work(file.parent):
+            file.unlink(missing_ok=True)
+
+        def write(parts: Mapping[str, str | None]) -> None:
+            if parts:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with file.open("a", encoding="utf-8") as stream:
+                    stream.write(f"\n{json.dumps(parts)}")  # The newline ends a torn line.
+
+        return write
+
+    def parts(self, job: str) -> list[tuple[str, str | None]]:
+        file, found = self.run / "jobs" / job / _PARTS, list[tuple[str, str | None]]()
+        for line in (
+            file.read_bytes().splitlines() if file.exists() and has_work(file.parent) else ()
+        ):
+            with suppress(ValueError):
+                found += json.loads(line).items()
+        return found
 
     def fail(self, job: str, reason: str) -> None:
         with suppress(OSError):  # The reason may be a full disk.

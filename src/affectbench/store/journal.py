@@ -10,6 +10,7 @@ import polars as pl
 
 from affectbench.core.errors import InputError
 from affectbench.core.names import storable
+from affectbench.core.secrets import without_secrets
 
 PREDICTION_SCHEMA = pl.Schema(
     {
@@ -52,7 +53,8 @@ class Prediction:
 def _rows(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> Iterator[dict[str, Any]]:
     for sample_id, prediction in predictions:
         given = {name: getattr(prediction, name) for name in Prediction.__slots__}
-        given["detail"] = prediction.detail and storable(prediction.detail)  # It may name a file.
+        for name in ("detail", "answer"):  # These may name a file, or quote a server's error.
+            given[name] = given[name] and without_secrets(storable(given[name]))
         yield {"id": sample_id, "seed": seed} | {k: v for k, v in given.items() if v is not None}
 
 

@@ -51,6 +51,12 @@ def read_model(name: str) -> bytes:
     return content
 
 
+def other_files(folder: Path) -> list[Path]:
+    """Those that bear a model's name, and hold something else."""
+    files = {name: folder / f"{name}.tflite" for name in CHECKSUMS}
+    return [f for name, f in files.items() if f.exists() and not _is_genuine(name, f.read_bytes())]
+
+
 def fetch_models(folder: Path, source: Path | None = None) -> list[str]:
     """The names of the files that were missing or damaged. `source` is a folder that has them."""
     files = {name: folder / f"{name}.tflite" for name in CHECKSUMS}

@@ -1,6 +1,7 @@
 """The content of run.json: all that scoring needs besides the samples and predictions."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from affectbench.core import registry
@@ -100,6 +101,12 @@ class DataRecord:
     options: dict[str, Any] = field(default_factory=dict)
     synthetic: bool = False
 
+    @property
+    def folders(self) -> list[str]:
+        """Those at which the ids of its files may start."""
+        places = [*self.locations.values(), *filter(None, [self.options.get("image_root")])]
+        return [str(folder) for place in map(Path, places) for folder in (place, place.parent)]
+
 
 @dataclass(frozen=True)
 class ModelRecord:
@@ -135,7 +142,7 @@ class JudgeRecord:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """`leaks` maps each test id that copies a training image to that image's id.
+    """`leaks` maps each test id that copies a training image to that image's id, if it has one.
 
     It is None when nobody looked. `status` is `running`, `incomplete` or `complete`.
     `fallbacks` counts the test samples in which something was stood in, by kind. `devices` has
@@ -157,6 +164,7 @@ class RunRecord:
     format: int = FORMAT
     devices: dict[str, list[Placement]] = field(default_factory=dict)
     cost: Cost | None = None
+    watched: bool = False  # Whether its jobs list the code and files that the model used.
 
     @property
     def synthetic(self) -> bool:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from filelock import FileLock, Timeout
 
 from affectbench.core.cost import Cost
 from affectbench.core.errors import InputError
+from affectbench.core.flags import read_settings
 from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
+from affectbench.core.secrets import hidden, secret_names, without_places, without_secrets
 from affectbench.store import migrate
 from affectbench.store.files import read_json, replacing, write_json
 from affectbench.store.job_states import JobBoard, has_work
@@ -60,7 +63,22 @@ def stored_form(record: RunRecord) -> Any:
         if sys.modules.get(module)
     }
     versions = record.versions | {"python": sys.version.split()[0]} | used
-    return json.loads(json.dumps(asdict(replace(record, versions=versions)), default=str))
+    content = json.loads(json.dumps(asdict(replace(record, versions=versions)), default=str))
+    return _without_credentials(content)
+
+
+def _without_credentials(content: dict[str, Any]) -> dict[str, Any]:
+    """Also on reading, since an earlier release stored them."""
+    for flag, word in pairwise(content["command"]):
+        if flag == "--set":
+            hidden(read_settings(flag, [word]))
+    model = content["model"]
+    told = hidden({key: model[key] for key in ("settings", "name", "choices") if key in model})
+    return content | {
+        "model": model | told,
+        "command": [*map(without_secrets, content["command"])],
+        "notices": hidden(content.get("notices", [])),
+    }
 
 
 def _write_table(path: Path, write: Callable[[io.BytesIO], object]) -> None:
@@ -195,7 +213,8 @@ class RunFolder:
                 "Upgrade affectbench."
             )
         try:
-            return TypeAdapter(RunRecord).validate_python(migrate.run_record(content))
+            content = _without_credentials(migrate.run_record(content))
+            return TypeAdapter(RunRecord).validate_python(content)
         except ValidationError as error:
             first = error.errors()[0]
             why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -219,4 +238,13 @@ class RunFolder:
         verdicts = self._read_table("verdicts.parquet") if record.judge else None
         journals = sorted(self.path.glob("jobs/*/predictions.jsonl"))
         frames = [pl.DataFrame(schema=PREDICTION_SCHEMA), *(Journal(j).read() for j in journals)]
-        return StoredRun(record, samples, pl.concat(frames), self.path, verdicts)
+        predictions, folders = pl.concat(frames), record.data.folders
+        cleaners: dict[str, Callable[[str], str]] = {
+            "detail": lambda text: without_places(without_secrets(text), folders)
+        }
+        if secret_names(record.model.settings):
+            cleaners["answer"] = without_secrets
+        for column, clean in cleaners.items():
+            texts = {text: clean(text) for text in predictions[column].drop_nulls().unique()}
+            predictions = predictions.with_columns(pl.col(column).replace(texts))
+        return StoredRun(record, samples, predictions, self.path, verdicts)

@@ -64,16 +64,6 @@ def fastest_training_precision(device: torch.device, *, in_3d: bool = False) -> 
     return "bf16" if has_bf16 and not in_3d else "fp32"
 
 
-def require_right_gradients(network: torch.nn.Module, precision: str, device: torch.device) -> None:
-    """Seen with PyTorch 2.14 and AVX-512 bf16, on maps of two frames: errors of 100%, or NaN."""
-    in_3d = any(isinstance(layer, torch.nn.Conv3d) for layer in network.modules())
-    if in_3d and (device.type, precision) == ("cpu", "bf16"):
-        raise InputError(
-            "On a CPU, PyTorch can get the gradients of 3D convolutions wrong in bf16. Add --set "
-            "training_precision=fp32, in another --out."
-        )
-
-
 class _RightGradients(TorchFunctionMode):
     """Keeps in fp32 the convolutions whose gradients a CPU gets wrong in bf16.
 

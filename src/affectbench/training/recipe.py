@@ -52,7 +52,7 @@ class Recipe(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:
-        """Run folders hold a digest of the settings, and older ones know none of these."""
+        """A record names these only where they are used."""
         return {key: value for key, value in dump(self).items() if value or key not in PLAIN_ONLY}
 
     def changed(self, settings: Mapping[str, Any]) -> Self:

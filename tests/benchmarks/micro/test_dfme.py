@@ -129,7 +129,7 @@ def test_a_sheet_from_the_time_of_the_contest_gives_a_submission(own_copy, tmp_p
     assert "there is no score" in unscored.stdout
     done = cli_json("submit", tmp_path / "run", "--out", tmp_path / "b.zip")
     assert submitted(tmp_path / "b.zip") == "6\n5\n4\n3\n2\n1\n0\n"
-    assert "apex-missing" in {warning["code"] for warning in done["warnings"]}
+    assert "fallback" in {warning["code"] for warning in done["warnings"]}
 
 
 def test_scored_predictions_are_submitted_by_seed(challenge, tmp_path):

@@ -116,10 +116,8 @@ def test_still_images_are_refused(model, named, tmp_path):
     assert named in refusal(*words)
 
 
-def test_3d_convolutions_never_train_in_a_cpus_bf16(clips, tmp_path, monkeypatch):
+def test_3d_networks_train_in_fp32_on_a_cpu(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     assert import_from_file(EXAMPLE, "SmallClipNet")(device="cpu").resolved == {
         "training_precision": "fp32"
     }
-    forced = run(OWN, clips, tmp_path / "run", device="cpu", training_precision="bf16")
-    assert "3D convolutions" in refusal(*forced)

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mock_server import completion, serving
 from report_runs import HOSTILE, page
-from stream_toys import COLOURS, EIGHT, explanations, model_file, people, run, sample
+from stream_toys import COLOURS, EIGHT, TOY, explanations, manifest, model_file, people, run, sample
 
+import affectbench
 from affectbench.core.errors import InputError
 from affectbench.explain.explanations import Explanation, LabelPrior, Scene, StreamEvidence
 from affectbench.explain.label_priors import closest_prior, count_priors, time_slot
@@ -153,6 +154,18 @@ def test_users_text_stays_text_in_the_report(fused, tmp_path, suffix):
     assert set(sentences) <= {row[-1] for row in found.rows}
     assert not found.tags & {"script", "em"}
     assert all(image["src"].startswith("data:") for image in found.images)
+
+
+def test_a_reported_explanation_names_no_masked_class(fused, tmp_path):
+    data = manifest(tmp_path / "data", people("test", 8, EIGHT[:2]))
+    scoring = affectbench.ScoringOptions(extra_classes="mask")
+    affectbench.run(TOY, model_file(fused[0]), data, tmp_path / "run", audit=False, scoring=scoring)
+    rows = page([tmp_path / "run"], tmp_path / "r.html").rows
+    shown = [row for row in rows if row[-1].startswith("The answer is")]
+    assert len(shown) >= 4
+    for _, gold, verdict, sentence in shown:
+        assert sentence.startswith(f"The answer is {gold}") == (verdict == "right")
+        assert not any(name in sentence for name in EIGHT[2:])
 
 
 @pytest.mark.slow

@@ -189,12 +189,12 @@ def test_a_short_cada_measures_its_target_norm_and_reaches_full_reversal():
 
 
 def test_a_method_that_hardly_adapted_says_so(domains, floor, tmp_path):
-    said = notice(cli_json(*adapting("cada", domains, tmp_path)), "hardly-adapted")
+    said = notice(cli_json(*adapting("cada", domains, tmp_path)), "hardly-trained")
     assert "only 1 step " in said
     compared = cli_json("compare", tmp_path, floor)["notes"]
     assert f"cada: {said}" in [note["message"] for note in compared]
-    assert notice(evaluated(tmp_path, domains[1], tmp_path.with_suffix(".2")), "hardly-adapted")
-    assert "hardly-adapted" not in codes(cli_json("score", "custom/cross-domain", floor))
+    assert notice(evaluated(tmp_path, domains[1], tmp_path.with_suffix(".2")), "hardly-trained")
+    assert "hardly-trained" not in codes(cli_json("score", "custom/cross-domain", floor))
     rows = [{"adaptation_steps": 100, "reversal": r, "selected": False} for r in (0.3, 0.6)]
     assert "0.30" in hardly_adapted([rows[0] | {"selected": True}, rows[1]])
     assert hardly_adapted([rows[0], rows[1] | {"selected": True}]) is None
@@ -207,12 +207,13 @@ def test_a_papers_backbone_without_weights_warns(domains, tmp_path):
 
 
 def test_a_start_of_another_size_or_source_is_warned_of(domains, floor, tmp_path):
-    start, both = floor / FIT / "model", {"size-differs", "other-source"}
+    start, both = floor / FIT / "model", {"other-source"}
     assert not both & codes(cli_json(*adapting("safn", domains, tmp_path / "same", start=start)))
     other = shutil.copytree(domains[0].parent, tmp_path / "studio") / domains[0].name, domains[1]
     result = cli_json(*adapting("safn", other, tmp_path / "other", start=start, size=64))
-    assert "--set size=48" in notice(result, "size-differs")
-    assert "lab:train" in notice(result, "other-source")
+    said = " ".join(w["message"] for w in result["warnings"] if w["code"] in both)
+    assert "--set size=48" in said
+    assert "lab:train" in said
     assert "Name its model file" in refusal(
         "run", "custom/emotion", "--model", start, "--data", other[1]
     )

@@ -11,7 +11,6 @@ from affectbench.datasets.dfme import CLASSES, COUNTS
 from affectbench.datasets.micro_sheet import SHEET_ROW
 from affectbench.metrics.base import NO_CLASS
 from affectbench.scoring.joined import JoinedRun
-from affectbench.store.files import replacing
 from affectbench.store.run_folder import METADATA_PREFIX
 
 MEMBER = "prediction.txt"
@@ -22,12 +21,12 @@ _ROW = METADATA_PREFIX + SHEET_ROW
 
 def write_submission(joined: JoinedRun, seed: int, file: Path) -> tuple[list[str], list[Notice]]:
     if file.suffix.lower() != ".zip":
-        raise InputError(f"--out takes a .zip file, and got {file}.")
+        raise InputError(f"--out takes a .zip file, and got {file.name}.")
     protocol, seeds = joined.run.record.protocol, joined.run.record.model.seeds
     predicted = pl.Series(joined.outcomes[seeds.index(seed)].predicted)
     rows = joined.samples.with_columns(predicted=predicted).sort(pl.col(_ROW).cast(int))
     names = [STAND_IN if n == NO_CLASS else protocol.classes[n] for n in rows["predicted"]]
-    with replacing(file) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(MEMBER, "".join(f"{CLASSES.index(name)}\n" for name in names))
     unanswered = rows.filter(predicted=NO_CLASS)["id"].to_list()
     message = (

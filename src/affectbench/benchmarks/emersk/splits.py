@@ -13,6 +13,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets.caer_s import LISTED_IN
+from affectbench.datasets.subjects import names_people
 
 _SEED = 0
 
@@ -51,7 +52,7 @@ class GroupFolds:
         folds = _at_most(self.count, records, dataset.location)
         # Without a column for it, a manifest's rows are grouped by their file.
         by_file = self.unit == "subject"
-        alone = [r.id for r in records if not r.group or (by_file and r.group == r.path)]
+        alone = [r.id for r in records if not r.group or (by_file and not names_people([r]))]
         unit = self.unit if not alone else "file" if len(alone) == len(records) else None
         split = f"ours: {len(folds)} folds by {unit or f'{self.unit} where known, else by file'}"
         if not alone:
@@ -60,10 +61,14 @@ class GroupFolds:
             f"No {self.unit} is known for {len(alone):,} of {counted(len(records), 'sample')} "
             f"({some(alone, 3)}), so one {self.unit} may be on both sides of a fold."
         )
+        notice = Notice("groups-unknown", message, "note")
         if self.partly_known:
-            notice = Notice("groups-unknown", message, "note")
             return Arrangement(folds, split.replace("by file", "by sample"), [notice])
-        notice = Notice("groups-unknown", f"{message} Give a manifest with a '{self.unit}' column.")
+        if trains and not options.subjects:
+            raise InputError(
+                f"{message} Give a manifest with a '{self.unit}' column, --subjects REGEX to find "
+                f"it in each path, or --subjects none if no {self.unit} appears twice."
+            )
         return Arrangement(folds, split, [notice])
 
 

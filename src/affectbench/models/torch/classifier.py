@@ -39,7 +39,6 @@ from affectbench.training.devices import (
     fastest_training_precision,
     find_device,
     memory_format,
-    require_right_gradients,
 )
 from affectbench.training.feeds import Feed, PreparedSamples, pinned_arrays
 from affectbench.training.image_feed import ImageFeed
@@ -209,7 +208,6 @@ class TorchClassifier:
         self._use_for(context.classes)
         if is_new:
             self._give_first_weights(train)
-        require_right_gradients(self._network, self.recipe.training_precision, self.device)
         if self.recipe.freeze or self.recipe.backbone_rate:
             self._mark_head()
         if self.recipe.freeze:

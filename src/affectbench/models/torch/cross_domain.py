@@ -127,7 +127,7 @@ class CrossDomainModel(TorchClassifier):
         super().fit(train, validation, adapt, replace(context, record_history=record))
         if cause := hardly_adapted(history):
             context.warn(
-                "hardly-adapted",
+                "hardly-trained",
                 f"The method has hardly adapted: up to the kept epoch, {cause}. Raise --set "
                 "epochs, and keep the last with --select last.",
             )
@@ -146,7 +146,7 @@ class CrossDomainModel(TorchClassifier):
                 f"The start was trained on faces of {size} pixels, and this method on {own}, so a "
                 f"gap between them may come from the size. Train it with --set size={size}."
             )
-            yield "size-differs", message
+            yield "other-source", message
 
     @property
     def feed(self) -> FaceFeed:
@@ -188,6 +188,11 @@ class CrossDomainModel(TorchClassifier):
     def trained_on(self) -> Sequence[str]:
         start = self._start_file and self.recipe.start
         return source_model(start).trained_on if start else ()
+
+    @property
+    def training_digests(self) -> tuple[Path, ...]:
+        start = self._start_file and self.recipe.start
+        return (seen,) if start and (seen := source_model(start).seen) else ()
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from affectbench.core.errors import InputError, SampleError
 from affectbench.core.samples import Sample
 from affectbench.explain.explanations import Explanation, Scores, top_class
 from affectbench.models.attributes import read_info
-from affectbench.models.loading import LoadedModel, load_model
+from affectbench.models.loading import LoadedModel, load_part
 from affectbench.models.model_file import JoinedFile, read_model_file
 from affectbench.models.torch.emersk import Emersk, chosen_streams, stream_inputs, with_scene
 from affectbench.models.torch.scenes import SCENE_SETTINGS, Scenes
@@ -27,7 +27,7 @@ def _part(file: Path, joined: Path, device: str) -> LoadedModel:
             "runs wrote under jobs/fit-*/model/."
         )
     # The scene is the joined model's to name, so a part's own labeller isn't even loaded.
-    return load_model(file, {"device": device} | dict.fromkeys(SCENE_SETTINGS), None)
+    return load_part(file, {"device": device} | dict.fromkeys(SCENE_SETTINGS))
 
 
 class JoinedStreams:
@@ -69,6 +69,7 @@ class JoinedStreams:
         self._priors = [prior for part in self._parts for prior in part.priors]
         self.inputs = [*stream_inputs(self._used), *self._scenes.inputs]
         self.trained_on = tuple(dict.fromkeys(seen for part in loaded for seen in part.trained_on))
+        self.training_digests = tuple(file for part in loaded for file in part.seen)
         # Choosing the streams has changed the parts' settings since they were loaded.
         narrowed = (replace(part, info=read_info(part.instance, part.name)) for part in loaded)
         self.version = [part.identity() for part in narrowed], self._scenes.identity

@@ -32,7 +32,7 @@ class OwnModule(TorchClassifier):
             raise InputError(f'A torch network takes layout = "nchw", also for {described.path}.')
         weights = described.path.absolute()  # The user's code may change the working folder.
         network = _construct(described)
-        load_weights(network, read_weights(weights), str(described.path))
+        load_weights(network, read_weights(weights, described.key), str(described.path))
         self.input, self.files = described.input, [described.path]
         self.version = [source_digests(type(network)), type(network).__name__, described.settings]
         self.use(network, described.kept_classes)

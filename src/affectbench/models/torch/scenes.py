@@ -13,11 +13,12 @@ from affectbench.core.samples import Pixels, Sample
 from affectbench.explain.explanations import Scene
 from affectbench.explain.label_priors import tidy, time_slot
 from affectbench.models.in_memory import InMemory
-from affectbench.models.loading import load_model
+from affectbench.models.loading import load_part
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.torch.hub import TimmClassifier, TransformersClassifier
 from affectbench.models.torch.scene_namer import MODEL, MOST_PAIRS, RULES, SceneNamer, sure_names
 from affectbench.models.user_code import reporting
+from affectbench.models.watching import active_watch
 from affectbench.store.cache import cached
 
 SCENE_SETTINGS = ("place_model", "place_settings", "pairs_model", "pairs_settings", "scenes")
@@ -55,7 +56,7 @@ class _SceneLabeller:
     """An image classifier whose classes are places or pairs, or a vision-language model."""
 
     def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
-        self.model = model = load_model(name, settings, None)
+        self.model = model = load_part(name, settings)
         inputs = model.info.inputs
         if model.trains_by_default or (inputs is not None and "image" not in inputs):
             raise InputError(f"{name} can't name a scene: that takes a trained model of images.")
@@ -64,7 +65,8 @@ class _SceneLabeller:
         self._reader = (TextReader if self._writes else OutputReader)(name, classes, classes)
         self._names = _named(model.instance, classes, name)
         self.identity = fingerprint(model.identity(), QUESTIONS)
-        self._key = fingerprint(model.whole_fingerprint(), QUESTIONS)
+        opened = sorted(watch.files().values()) if (watch := active_watch()) else []
+        self._key = fingerprint(model.identity(), model.further_identity(), opened, QUESTIONS)
 
     def name(self, asked: str, picture: Pixels) -> list[str]:
         """Each picture is shown once, whatever the number of folds and seeds."""
@@ -92,7 +94,7 @@ class _BuiltIn:
     """The image-text model over our own words. One look at a picture answers both questions."""
 
     def __init__(self, name: str) -> None:
-        loaded = load_model(SceneNamer, {"name": name}, None)
+        loaded = load_part(SceneNamer, {"name": name})
         self.model = replace(loaded, name=f"zero-shot:{name}")
         self._namer = cast(SceneNamer, loaded.instance)
         self.identity = fingerprint(self._namer.version, RULES)

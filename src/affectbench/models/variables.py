@@ -1,0 +1,210 @@
+"""A model's code that is in memory already, as in a notebook, and the variables that it uses."""
+
+import dis
+import json
+import re
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.secrets import hidden
+from affectbench.models.identity import plain_fields
+
+PACKAGE = Path(__file__).resolve().parents[1]
+ABSENT: Any = object()
+_LIBRARIES = (
+    PACKAGE,
+    Path(__file__).parents[1],
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")),
+)
+_MOST_ITEMS = 1000  # A longer list holds data, not functions.
+_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+_ADDING = re.compile(
+    r"(LOAD_\w+: (UNARY_NEGATIVE: )?BINARY_\w+: )*"
+    r"(LOAD_\w+:(append|extend|add|update) |LOAD_\w+: (STORE_SUBSCR|COPY))"
+)
+_WRAPPED = ("func", "args", "keywords", "__func__", "__self__", "fget")
+
+
+@cache
+def is_users(file: str | Path) -> bool:
+    path = Path(file)
+    installed = {"site-packages", "dist-packages"}.intersection(path.parts)
+    return not (str(file).startswith("<") or installed or any(map(path.is_relative_to, _LIBRARIES)))
+
+
+def is_users_module(names: Mapping[str, Any]) -> bool:
+    """By a module's globals. A notebook's have no file."""
+    if isinstance(file := names.get("__file__"), str):
+        return is_users(file) or file == "<stdin>"
+    return names.get("__spec__") is None and "__builtins__" in names
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A name in a dict, or an attribute of a class, a function or a closure's cell."""
+
+    holder: Any
+    name: str
+    module: str = ""
+
+    def get(self) -> Any:
+        if isinstance(self.holder, dict | type):
+            names = self.holder if isinstance(self.holder, dict) else vars(self.holder)
+            return names.get(self.name, ABSENT)
+        with suppress(ValueError):  # An empty cell.
+            return getattr(self.holder, self.name)
+        return ABSENT
+
+    def exchange(self, value: Any) -> Any:
+        """Give it this value, and return the one that it had."""
+        if (before := self.get()) is value:
+            return before
+        if isinstance(self.holder, dict):
+            self.holder.pop(self.name, None)
+            self.holder.update({} if value is ABSENT else {self.name: value})
+        elif value is ABSENT:
+            delattr(self.holder, self.name)
+        else:
+            setattr(self.holder, self.name, value)
+        return before
+
+    def digest(self) -> str | None:
+        """None for a value that can't be compared between processes, such as a network."""
+        with suppress(TypeError, ValueError, RecursionError):
+            return digest_bytes(
+                json.dumps(hidden({self.name: self.get()}, by_name=True), default=_plain).encode()
+            )
+        return None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, CodeType):
+        return value.co_code.hex(), value.co_names, value.co_consts
+    if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+        return digest_bytes(value.tobytes())
+    if isinstance(value, set | frozenset):
+        return sorted(fingerprint(json.dumps(item, default=_plain)) for item in value)
+    if isinstance(value, bytes | complex | range) or value is ...:
+        return repr(value)
+    if callable(value) and hasattr(value, "__qualname__"):
+        return value.__qualname__
+    return plain_fields(value)
+
+
+def _names(code: CodeType, *operations: str) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
+    for inner in code.co_consts:
+        yield from _names(inner, *operations) if isinstance(inner, CodeType) else ()
+
+
+def _uses(code: CodeType) -> Iterator[tuple[str, bool]]:
+    """Each name that the code loads, and whether only to add to it, as in `losses.append(x)`."""
+    steps = [*dis.get_instructions(code)]
+    words = [
+        f"{step.opname}:{step.argval if step.opname in _ATTRIBUTES else ''} " for step in steps
+    ]
+    for index, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF", *_ATTRIBUTES):
+            yield step.argval, bool(_ADDING.match("".join(words[index + 1 : index + 8])))
+    for inner in code.co_consts:
+        yield from _uses(inner) if isinstance(inner, CodeType) else ()
+
+
+class Reach:
+    """All of the user's code that some objects lead to.
+
+    `variables` has its functions' code too, under names such as `<__main__.Mine.fit.__code__>`.
+    `assigned` holds the names that the code sets by itself. A log, which is a list, a set or a dict
+    that the code only adds to, can't move an answer and is left out.
+    """
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.variables: dict[str, Variable] = {}
+        self.assigned: set[str] = set()
+        self._namespaces: list[tuple[str, Any, str]] = []
+        self._uses: set[tuple[str, bool]] = set()
+        self._places: set[tuple[int, str]] = set()
+        self._waiting, met = deque(roots), {}
+        self._waiting += [getattr(root, "__dict__", None) for root in self._waiting]
+        while self._waiting:
+            if id(value := self._waiting.popleft()) not in met:
+                met[id(value)] = value
+                self._visit(value)
+        for title, holder, module in self._namespaces:  # A fit may add an attribute.
+            for name in sorted(self.assigned):
+                self._add(title, holder, name, module)
+        logs = {name for name, adds in self._uses if adds and (name, False) not in self._uses}
+        for key, variable in [*self.variables.items()]:
+            name = key.removesuffix(">").removesuffix(".cell_contents").rpartition(".")[2]
+            if name in logs and isinstance(variable.get(), list | set | dict):
+                del self.variables[key]
+
+    def _add(self, title: str, holder: Any, name: str, module: str) -> None:
+        if (id(holder), name) not in self._places:
+            self._places.add((id(holder), name))
+            while (key := f"<{title}.{name}>") in self.variables:
+                title += "'"
+            self.variables[key] = Variable(holder, name, module)
+            self._waiting.append(self.variables[key].get())
+
+    def _add_all(self, title: str, holder: Any, names: Iterable[str], module: str) -> None:
+        self._namespaces.append((title, holder, module))
+        for name in [*names]:
+            if not name.startswith(("__", "_abc_")):
+                self._add(title, holder, name, module)
+
+    def _visit(self, value: Any) -> None:
+        kind = type(value)  # Not isinstance, which a lazy proxy may answer by loading.
+        if kind is FunctionType:
+            self._visit_function(value)
+        elif issubclass(kind, ModuleType):
+            if is_users_module(vars(value)):
+                self._add_all(value.__name__, vars(value), vars(value), value.__name__)
+        elif issubclass(kind, type):
+            for base in filter(_is_users_class, value.__mro__):
+                title = f"{base.__module__}.{base.__qualname__}"
+                self._add_all(title, base, vars(base), base.__module__)
+                self._waiting += [m for m in vars(base).values() if type(m) is FunctionType]
+        elif issubclass(kind, dict | list | tuple):
+            items = value.values() if isinstance(value, dict) else value
+            self._waiting += items if len(items) <= _MOST_ITEMS else ()
+        elif issubclass(kind, partial | MethodType | staticmethod | classmethod | property):
+            self._waiting += [getattr(value, name, None) for name in _WRAPPED]
+        elif callable(value) or _is_users_class(kind):
+            self._waiting += [kind, getattr(value, "__dict__", None)]
+
+    def _visit_function(self, function: FunctionType) -> None:
+        names, code = function.__globals__, function.__code__
+        self._waiting.append(vars(function))  # What a decorator wraps.
+        if not is_users_module(names):
+            return
+        module = str(names.get("__name__"))
+        title = f"{module}.{function.__qualname__}"
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            self._add(title, function, name, module)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            self._add(f"{title}.{name}", cell, "cell_contents", module)
+        for name in _names(code, "LOAD_GLOBAL", "STORE_GLOBAL"):
+            if not name.startswith("__"):
+                self._add(module, names, name, module)
+        self._uses.update(_uses(code))
+        self.assigned.update(_names(code, "STORE_GLOBAL", "STORE_ATTR"))
+        for name in _names(code, "IMPORT_NAME"):
+            self._waiting.append(sys.modules.get(name))
+
+
+def _is_users_class(kind: type) -> bool:
+    homes = [m.__globals__ for m in vars(kind).values() if type(m) is FunctionType]
+    homes.append(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
+    return any(is_users_module(home) for home in homes if home.get("__name__") == kind.__module__)

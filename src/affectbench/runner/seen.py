@@ -1,0 +1,96 @@
+"""The pictures that a model was trained on, known by their pixels under whatever name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from affectbench.auditing.pixels import pixel_digests
+from affectbench.benchmarks.task import Task
+from affectbench.core.errors import InputError, counted
+from affectbench.core.notices import Notice
+from affectbench.core.options import VALIDATION
+from affectbench.core.records import Record
+from affectbench.models.loading import LoadedModel
+from affectbench.models.model_file import TRAINED
+from affectbench.preprocess.face_sources import DetectedFace
+
+_STORED = np.dtype(">u8")
+
+
+def picture_digests(records: Sequence[Record]) -> dict[str, int]:
+    """Of each picture as the data has it, so that another detector changes nothing."""
+
+    def undetected(record: Record) -> Record:
+        image = record.inputs.get("image")
+        return (
+            replace(record, inputs={"image": image.source})
+            if isinstance(image, DetectedFace)
+            else record
+        )
+
+    found = pixel_digests([*map(undetected, records)])
+    return {sample_id: int(digest[:16], 16) for sample_id, digest in found.items()}
+
+
+def _read(files: Sequence[Path]) -> set[int]:
+    found: set[int] = set()
+    for file in files:
+        if len(content := Path(file).read_bytes()) % _STORED.itemsize:
+            raise InputError(f"{file} is damaged. Restore it, or train the model again.")
+        found.update(np.frombuffer(content, _STORED).tolist())
+    return found
+
+
+def seen_file(earlier: Sequence[Path], records: Sequence[Record] = ()) -> bytes:
+    """The content of a model's `seen` file: eight bytes a picture, sorted."""
+    return np.array(
+        sorted(_read(earlier).union(picture_digests(records).values())), _STORED
+    ).tobytes()
+
+
+def _among(records: Sequence[Record], model: LoadedModel) -> set[str]:
+    seen = _read(model.seen)
+    return {name for name, digest in picture_digests(records).items() if digest in seen}
+
+
+def _drops_seen(task: Task) -> bool:
+    return task.benchmark.own_data and task.options.on != VALIDATION
+
+
+def unseen(task: Task, model: LoadedModel) -> Task:
+    """Own data without the test samples that the model knows. A protocol keeps its test set."""
+    if not _drops_seen(task):
+        return task
+    if not model.seen and model.described and model.described.kind == TRAINED:
+        message = (
+            f"{model.name} was saved without the digests of its training pictures, so nothing "
+            "shows whether it has seen these samples. Train it again to have that checked."
+        )
+        return replace(task, notices=(*task.notices, Notice("may-have-seen-test", message)))
+    if not (model.seen and (known := _among(task.test, model))):
+        return task
+    folds = [replace(f, test=[r for r in f.test if r.id not in known]) for f in task.folds]
+    if not any(fold.test for fold in folds):
+        raise InputError(
+            f"{model.name} was trained on every test picture in {task.datasets[-1].location}, so "
+            "nothing is left to score. Give --data pictures that it has not seen."
+        )
+    message = f"{counted(len(known), 'sample')} that the model was trained on went unscored."
+    notices = (*task.notices, Notice("seen-left-out", message, "note"))
+    return replace(task, folds=[fold for fold in folds if fold.test], notices=notices)
+
+
+def seen_leaks(task: Task, model: LoadedModel) -> tuple[dict[str, str], list[Notice]]:
+    """The test samples that the model knows, as a run's `leaks`: with no id for their copies."""
+    known = _among(task.test, model) if model.seen and not _drops_seen(task) else set()
+    message = f"The model was trained on {len(known):,} of the {len(task.test):,} scored pictures."
+    # Fewer are the stray copies that official splits have.
+    notices = [Notice("trained-on-test", message)] if 4 * len(known) > len(task.test) else []
+    if model.seen and task.declared.domains and model.can_train and not model.described:
+        source = picture_digests([r for f in task.folds for r in (*f.train, *f.validation)])
+        if source and not _read(model.seen) <= set(source.values()):
+            message = "The model was trained before on pictures beyond this run's source."
+            notices.append(Notice("other-source", message))
+    return dict.fromkeys(sorted(known), ""), notices
