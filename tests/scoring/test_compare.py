@@ -1,4 +1,5 @@
 import numpy as np
+import own_data
 import pytest
 from command_line import cli, cli_json, refusal
 from prediction_files import THREE, notice, scored, with_mistakes
@@ -150,3 +151,12 @@ def test_a_gap_in_calibration_has_a_test_and_no_interval(tmp_path):
     figure = cli_json("compare", *runs)["pairs"][0]["metrics"]["ece"]
     assert (figure["difference"], figure["interval"]) == (pytest.approx(-0.02), None)
     assert "Calibration error" in cli("compare", *runs).stdout
+
+
+def test_a_ready_model_compares_with_one_whose_folds_joined_copies(tmp_path):
+    for number in range(24):
+        file = tmp_path / "d" / own_data.CLASSES[number // 8] / f"{number}.png"
+        own_data.save(file, own_data.picture("anger", number // 2))
+    for model in ("Corner", "Nearest"):
+        own_data.run(tmp_path / "d", "--subjects", "none", model=model)
+    assert cli_json("compare", *tmp_path.glob("run*"))["units"] == 12

@@ -139,7 +139,8 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
     changed = pl.any_horizontal(first.samples[n].ne_missing(second.samples[n]) for n in golds)
     if len(other_gold := ids[0].filter(pl.select(changed).to_series())):
         yield f"they differ in the gold of {some(other_gold, 3)}"
-    if not _same_partition(first.design.group, second.design.group):
+    by_copies = _joins_copies(first) != _joins_copies(second)
+    if not (by_copies or _same_partition(first.design.group, second.design.group)):
         yield "they differ in how samples are grouped"
     # Pooled, a model that never trained is scored on the same samples under any folds.
     both_split = first.design.fold.any() and second.design.fold.any()
@@ -149,6 +150,10 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
     pixels = a.fingerprints.get("test_inputs"), b.fingerprints.get("test_inputs")
     if all(pixels) and pixels[0] != pixels[1]:
         yield "they differ in the content of the test images"
+
+
+def _joins_copies(run: JoinedRun) -> bool:
+    return any(notice.code == "copies-joined" for notice in run.run.record.notices)
 
 
 def _same_partition(first: Any, second: Any) -> bool:
@@ -170,6 +175,8 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
                 f"{first.run.folder} and {second.run.folder} can't be compared: "
                 f"{'; '.join(found)}. Run or score both with the same benchmark, data and options."
             )
+    for joined in filter(_joins_copies, runs):  # Only a run that trained has looked for copies.
+        runs = [replace(r, samples=r.samples.with_columns(joined.samples["group"])) for r in runs]
     names, reference = distinct_names(runs), runs[0]
     pairs = list(combinations(range(len(runs)), 2))
     metrics = {metric.key: metric for run in runs for metric in run.metrics}
