@@ -30,8 +30,9 @@ FREE = {
     *("choices", "command", "fingerprints", "published", "method", "test", "destination"),
     "judge_destination",
 }
-# Warnings became notes, merged or went. A version may be retired, and these intervals were wrong.
-ANNOUNCED = re.compile(r"/(warnings|notes)$|/(rmse_\w+|pairs/\d+/metrics/\w+)/interval$")
+# What CHANGELOG.md announces: codes that went, and intervals that were wrong.
+RETIRED_CODES = set()
+CORRECTED = re.compile(r"/(rmse_\w+|pairs/\d+/metrics/ece)/interval$")
 NOTICES = ("warnings", "notes", "findings")
 # Networks compute in float32, whose last digits depend on the processor.
 TOLERANCE = 1e-5
@@ -94,11 +95,11 @@ def lay_out(release, data, folder):
 def differences(old, new, where="", free=False):
     """What is lost or changed. New keys, warnings and notes are no difference."""
     key = where.rpartition("/")[2]
-    if ANNOUNCED.search(where):
+    if CORRECTED.search(where):
         return
-    if key == "benchmark" and isinstance(old, str):
-        old, new = (str(name).partition("@")[0] for name in (old, new))
     if isinstance(old, dict) and isinstance(new, dict):
+        if "warnings" in old and "notes" in new:  # A warning may become a note.
+            new = new | {"warnings": new["warnings"] + new["notes"]}
         for name, value in old.items():
             if name in new:
                 yield from differences(value, new[name], f"{where}/{name}", free or name in FREE)
@@ -109,7 +110,9 @@ def differences(old, new, where="", free=False):
             yield from differences(old[0], new[0], f"{where}/0", free) if old and new else ()
         elif key in NOTICES:
             now = {notice["code"]: notice for notice in new}
-            before = {notice["code"]: notice for notice in old}
+            before = {
+                notice["code"]: notice for notice in old if notice["code"] not in RETIRED_CODES
+            }
             yield from differences(before, now, f"{where}/by code")
         elif len(old) != len(new):
             yield f"{where} had {len(old)} items, and has {len(new)}"
@@ -160,3 +163,8 @@ def judge(request):
     """A mock judge's script: more for an answer with the reference's last word."""
     reference, answer = request.texts
     return "10" if answer == reference else "6" if answer[-16:] == reference[-16:] else "1"
+
+
+def unversioned(output):
+    """A command that names no version gets the newest one."""
+    return json.loads(re.sub(r'("benchmark": "[^"@]*)@\d+', r"\1", json.dumps(output)))

@@ -44,7 +44,7 @@ def test_a_run_ends_with_the_same_figures_and_keeps_its_finished_work(release, r
     answers, models = replay.answers("runs"), contents("runs/**/model/*")
     with serving(replay.judge) as server:
         result = replay.printed(row["command"], server.url)
-    assert list(replay.differences(row["output"], result)) == []
+    assert list(replay.differences(*map(replay.unversioned, (row["output"], result)))) == []
     now = replay.answers("runs")
     assert {key: now.get(key) for key in answers} == answers
     assert models.items() <= contents("runs/**/model/*").items()
