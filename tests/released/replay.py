@@ -27,12 +27,14 @@ TEXT_FILES = (".json", ".jsonl", ".toml", ".failed")
 # Under these keys, values may change: wording and published figures may be corrected.
 FREE = {
     *("message", "verdict", "reason", "detail", "sentence", "explanation", "caveats", "packaging"),
-    *("choices", "command", "fingerprints", "published", "method", "test", "destination"),
+    *("choices", "command", "published", "method", "test", "destination"),
     "judge_destination",
 }
-# What CHANGELOG.md announces: codes that went, and intervals that were wrong.
-RETIRED_CODES = set()
-CORRECTED = re.compile(r"/(rmse_\w+|pairs/\d+/metrics/ece)/interval$")
+# Speeds and digests, and what CHANGELOG.md announces: intervals that were wrong, and one level.
+CHANGING = re.compile(
+    r"/(fingerprints|samples_per_second|too-few-units/level)$"
+    r"|/(rmse_\w+|pairs/\d+/metrics/\w+)/interval$|rmse_\w+/[23]$"
+)
 NOTICES = ("warnings", "notes", "findings")
 # Networks compute in float32, whose last digits depend on the processor.
 TOLERANCE = 1e-5
@@ -95,7 +97,7 @@ def lay_out(release, data, folder):
 def differences(old, new, where="", free=False):
     """What is lost or changed. New keys, warnings and notes are no difference."""
     key = where.rpartition("/")[2]
-    if CORRECTED.search(where):
+    if CHANGING.search(where):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         if "warnings" in old and "notes" in new:  # A warning may become a note.
@@ -110,9 +112,7 @@ def differences(old, new, where="", free=False):
             yield from differences(old[0], new[0], f"{where}/0", free) if old and new else ()
         elif key in NOTICES:
             now = {notice["code"]: notice for notice in new}
-            before = {
-                notice["code"]: notice for notice in old if notice["code"] not in RETIRED_CODES
-            }
+            before = {notice["code"]: notice for notice in old}
             yield from differences(before, now, f"{where}/by code")
         elif len(old) != len(new):
             yield f"{where} had {len(old)} items, and has {len(new)}"

@@ -67,7 +67,10 @@ def test_every_kind_of_run_is_written_up(release, suffix):
     text = Path(f"report{suffix}").read_text(encoding="utf-8")
     assert len(scores) > 5
     for result in (json.loads(file.read_text()) for file in scores):
-        assert f"{100 * result['metrics'][result['headline']]['value']:.1f}" in text
+        value = result["metrics"][result["headline"]]["value"]
+        assert (
+            f"{abs(value):.3f}" if result["headline"] == "ccc" else f"{100 * value:.1f}"
+        ) in text
 
 
 @pytest.mark.usefixtures("copy")

@@ -166,6 +166,9 @@ def recorded(release, data, scratch, url):
 
 
 def main(version):
+    import torch
+
+    torch.cpu._is_avx512_bf16_supported = lambda: False  # As in conftest.py.
     release = HERE / version
     release.mkdir()
     with TemporaryDirectory() as name, serving(replay.judge) as server:

@@ -16,7 +16,7 @@ from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.explain.explanations import Explanation
 from affectbench.runner.fitting import fitted_model
-from affectbench.runner.plan import Plan, PredictJob
+from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import predictor_for
 from affectbench.runner.quantisation import quantised
 from affectbench.runner.sharing import REUSED
@@ -65,33 +65,39 @@ def checked_reuse(worker: Worker, stored: RunRecord, wanted: RunRecord) -> list[
 
 
 def _ask_again(worker: Worker, job: PredictJob, answers: pl.DataFrame, *, unwatched: bool) -> None:
-    """Only training again can show what an unwatched training read, and whether that changed."""
     served, fit = worker.plan.model.info.served, job.fit
     count = ASKED_AGAIN if served else _SAMPLES_IF_UNWATCHED if unwatched else _SAMPLES
-    # Failures and refusals say least about the weights.
-    rows = answers.sort(
-        pl.col("failure").is_not_null(), pl.col("ending").eq_missing("refused"), maintain_order=True
-    )
-    rows = rows.head(min(count, max(1, rows.filter(pl.col("ending").ne_missing("refused")).height)))
-    stored = {row.pop("id"): Prediction(**row) for row in rows.drop("seed").iter_rows(named=True)}
-    with chdir(worker.plan.model.folder), TemporaryDirectory() as scratch:
-        if fit and unwatched:
-            say("An earlier version began this run. One training is repeated, to check it.")
-            plan, fit = best_trial(worker.plan, fit, worker.folder)
-            with plan.model.watch.telling(Path(scratch), lambda _: None):
-                model = quantised(plan, fitted_model(plan, fit, Path(scratch)), fit.fold)
-        else:
-            plan, model = worker.model_for(fit)
-        records = [record for record in job.records if record.id in stored]
+    # Refusals and failures say least about the weights.
+    rows = answers.filter(pl.col("ending").ne_missing("refused"))
+    rows = rows.sort(pl.col("failure").is_not_null(), maintain_order=True).head(count).drop("seed")
+    stored = {row.pop("id"): Prediction(**row) for row in rows.iter_rows(named=True)}
+    records = [record for record in job.records if record.id in stored]
+
+    def differs(plan: Plan, model: Any) -> bool:
         with plan.model.watch.telling(worker.folder.path, lambda _: None):
-            differs = _differs(plan, model, job.seed, records, [stored[r.id] for r in records])
-    if differs:
-        advice = "" if served else " A model that samples should draw from sample.seed."
-        raise InputError(
-            f"{plan.model.name} now answers differently than the run in {worker.folder.path} has "
-            f"stored, so the model changed. Choose another --out, or `score` that folder.{advice}"
-        )
+            return _differs(plan, model, job.seed, records, [stored[r.id] for r in records])
+
+    with chdir(worker.plan.model.folder):
+        plan, fit = best_trial(worker.plan, fit, worker.folder) if fit else (worker.plan, None)
+        again = _trained_again(plan, fit) if fit and unwatched else None
+        if differs(plan, worker.model_for(job.fit)[1] if again is None else again):
+            advice = "" if served else " A model that samples should draw from sample.seed."
+            raise InputError(
+                f"{plan.model.name} now answers differently than the run in {worker.folder.path} "
+                f"has stored, so the model changed. Choose another --out, or `score` that "
+                f"folder.{advice}"
+            )
     worker.folder.board.parts_writer((fit or job).name)(plan.model.watch.parts)
+
+
+def _trained_again(plan: Plan, fit: FitJob) -> Any:
+    """Only this shows what an unwatched training read. None if all of that has a digest already."""
+    say("An earlier version began this run. One training is repeated, to check it.")
+    loaded = plan.model
+    with TemporaryDirectory() as scratch, loaded.watch.telling(Path(scratch), lambda _: None):
+        model = quantised(plan, fitted_model(plan, fit, Path(scratch)), fit.fold)
+    covered = {None, loaded.code, *loaded.class_digests}
+    return None if covered.issuperset(loaded.watch.parts.values()) else model
 
 
 def _differs(

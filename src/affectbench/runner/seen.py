@@ -15,6 +15,7 @@ from affectbench.core.records import Record
 from affectbench.models.loading import LoadedModel
 from affectbench.models.model_file import TRAINED
 from affectbench.preprocess.face_sources import DetectedFace
+from affectbench.store.migrate import names_folder
 
 _STORED = np.dtype(">u8")
 
@@ -63,9 +64,10 @@ def unseen(task: Task, model: LoadedModel) -> Task:
     """Own data without the test samples that the model knows. A protocol keeps its test set."""
     if not _drops_seen(task):
         return task
-    if not model.seen and model.described and model.described.kind == TRAINED:
+    trained = model.described and model.described.kind == TRAINED
+    if not model.seen and (trained or names_folder(model.trained_on, task.datasets[-1].location)):
         message = (
-            f"{model.name} was saved without the digests of its training pictures, so nothing "
+            f"{model.name} comes without the digests of its training pictures, so nothing "
             "shows whether it has seen these samples. Train it again to have that checked."
         )
         return replace(task, notices=(*task.notices, Notice("may-have-seen-test", message)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from affectbench.core.benchmark_name import BenchmarkName
@@ -79,3 +80,11 @@ def same_unrecorded_settings(
         return relevant(given), tuned, entry
 
     return stored.command[1:2] != ("run",) or commanded(stored) == commanded(wanted)
+
+
+def names_folder(trained_on: Sequence[str], location: str) -> bool:
+    """Whether a model file may mean this data. Before there were digests, it named the folder."""
+    place = Path(location).resolve()
+    return (place.parent if place.is_file() else place).name in (
+        n.partition(":")[0] for n in trained_on
+    )
