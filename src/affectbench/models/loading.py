@@ -51,7 +51,7 @@ class LoadedModel:
     `code` is a digest of the Python file that `spec` names, and `entry` picks the model from a
     file or plug-in. `folder` is the working folder as the model left it, where its code runs.
     `fallback` says why it passed over a GPU, and `lent_input` is the benchmark's input if the model
-    was built with it.
+    was built with it. `of_fold` loads a fold's own ready model, where each has one.
     """
 
     name: str
@@ -69,6 +69,7 @@ class LoadedModel:
     info: ModelInfo = field(default_factory=ModelInfo)
     fallback: str | None = None
     lent_input: ImageSpec | None = None
+    of_fold: Callable[[str], Model] | None = None
 
     def info_of(self, instance: Model) -> ModelInfo:
         """`info` for an instance as it is now, after any training or calibration."""
@@ -313,7 +314,7 @@ def _from_file(
     file: Path, settings: Mapping[str, Any], default_input: ImageSpec | None, alias: str = ""
 ) -> LoadedModel:
     """`alias` is a named model's name, which finds it again on any machine."""
-    described = read_model_file(file)
+    described = read_model_file(file, settings.get("weights"))
     name, spec = described.name or file.stem, alias or str(file.resolve())
     if isinstance(described, JoinedFile):
         join = partial(registry.load("model_files", described.kind), file, described.parts)
@@ -330,7 +331,8 @@ def _from_file(
         described = described.with_weights(alias or str(file))
         described = described.model_copy(update={"input": described.input or lent})
         make = partial(registry.load("model_files", described.kind), described)
-        return replace(_from_code(make, name, spec, settings), described=described, lent_input=lent)
+        loaded = _from_code(make, name, spec, {k: v for k, v in settings.items() if k != "weights"})
+        return replace(loaded, given_settings=settings, described=described, lent_input=lent)
     if not described.model:
         raise InputError(f"{file} has no 'model' key. Use the file as the run wrote it.")
     saved = described.path.absolute()

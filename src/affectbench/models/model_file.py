@@ -145,7 +145,8 @@ def _require_shallow(value: Any, depth: int = 0) -> None:
             _require_shallow(inner, depth + 1)
 
 
-def read_model_file(file: Path) -> ModelFile | JoinedFile:
+def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile | JoinedFile:
+    """`weights` takes the place of `path`. A trained model keeps its own."""
     if not file.is_file():
         raise InputError(f"The model file {file} does not exist. Check the path.")
     try:
@@ -165,6 +166,10 @@ def read_model_file(file: Path) -> ModelFile | JoinedFile:
     if isinstance(described, JoinedFile):
         parts = tuple(file.parent / part.expanduser() for part in described.parts)
         return described.model_copy(update={"parts": parts})
+    if weights and described.kind != TRAINED:
+        if not (given := Path(str(weights)).expanduser().absolute()).exists():
+            raise InputError(f"--set weights={weights} does not exist. Check the path.")
+        described = described.model_copy(update={"path": given, "download": None, "seen": None})
     path = file.parent / described.path.expanduser()
     if not (path.exists() or described.download):
         raise InputError(f"{file}: {path} does not exist. 'path' starts at the file's own folder.")

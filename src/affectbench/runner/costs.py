@@ -61,7 +61,9 @@ def _file_bytes(plan: Plan, saved: Path | None) -> int | None:
         saved = described.path
     paths = [saved] if saved else plan.model.info.files or ()
     files = {file for path in paths for file in (path, *path.rglob("*")) if file.is_file()}
-    return sum(file.stat().st_size for file in files if file.suffix != ".toml") or None
+    return (
+        sum(file.stat().st_size for file in files if file.suffix not in (".toml", ".seen")) or None
+    )
 
 
 def with_speed(cost: Cost, calls: Sequence[Call], placement: Placement) -> Cost:

@@ -11,6 +11,7 @@ import polars as pl
 
 from affectbench.clients.asking_again import ASKED_AGAIN, has_changed
 from affectbench.core.errors import InputError, some
+from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.progress import say
 from affectbench.core.records import Record
@@ -79,8 +80,10 @@ def _ask_again(worker: Worker, job: PredictJob, answers: pl.DataFrame, *, unwatc
 
     with chdir(worker.plan.model.folder):
         plan, fit = best_trial(worker.plan, fit, worker.folder) if fit else (worker.plan, None)
-        again = _trained_again(plan, fit) if fit and unwatched else None
-        if differs(plan, worker.model_for(job.fit)[1] if again is None else again):
+        again = (
+            _trained_again(plan, fit, worker.folder.read_record()) if fit and unwatched else None
+        )
+        if differs(plan, worker.model_for(job)[1] if again is None else again):
             advice = "" if served else " A model that samples should draw from sample.seed."
             raise InputError(
                 f"{plan.model.name} now answers differently than the run in {worker.folder.path} "
@@ -90,14 +93,17 @@ def _ask_again(worker: Worker, job: PredictJob, answers: pl.DataFrame, *, unwatc
     worker.folder.board.parts_writer((fit or job).name)(plan.model.watch.parts)
 
 
-def _trained_again(plan: Plan, fit: FitJob) -> Any:
+def _trained_again(plan: Plan, fit: FitJob, stored: RunRecord) -> Any:
     """Only this shows what an unwatched training read. None if all of that has a digest already."""
     say("An earlier version began this run. One training is repeated, to check it.")
     loaded = plan.model
     with TemporaryDirectory() as scratch, loaded.watch.telling(Path(scratch), lambda _: None):
         model = quantised(plan, fitted_model(plan, fit, Path(scratch)), fit.fold)
-    covered = {None, loaded.code, *loaded.class_digests}
-    return None if covered.issuperset(loaded.watch.parts.values()) else model
+    covered, files = {loaded.code, *loaded.class_digests}, loaded.watch.files()
+    modules = {digest for name, digest in files.items() if name.endswith(".py")} - covered
+    if stored.fingerprints.get("modules") == fingerprint(sorted(modules)):
+        covered |= modules
+    return None if {None, *covered}.issuperset(loaded.watch.parts.values()) else model
 
 
 def _differs(

@@ -22,6 +22,7 @@ from affectbench.predictions.matching import sample_table
 from affectbench.runner import running
 from affectbench.runner.commands import command_line
 from affectbench.runner.fingerprints import fingerprints
+from affectbench.runner.fold_weights import FoldFiles, fold_files, patterns_in, with_fold_files
 from affectbench.runner.judging import judge_address, judged
 from affectbench.runner.loader import Loader
 from affectbench.runner.placement import require_card
@@ -121,12 +122,6 @@ class RunCall:
     def worker(self, loader: Loader) -> Worker:
         """Load the model and read the data, unless `loader` has them."""
         found, options = find_benchmark(self.benchmark), self.running
-        settings = [{**options.settings, **tried} for tried in combinations(options.tune)]
-        models = loader.models(self.model_key, self.model, settings, found.input)
-        if loader.card:
-            require_card(models[0], loader.card)
-        first = replace(models[0], name=self.name or models[0].name)
-        trains = will_train(first, options)
         # Absolute paths, as samples are read and answers stored while a model may be elsewhere.
         data = {
             key: place if isinstance(place, Arrays) else Path(place).expanduser().absolute()
@@ -134,6 +129,23 @@ class RunCall:
         }
         root = self.reading.image_root and Path(self.reading.image_root).expanduser().absolute()
         reading = replace(self.reading, image_root=root)
+        files: FoldFiles = {}
+        if patterns := patterns_in(options.settings):
+            whole = load_task(found, data, reading, trains=False, read=loader.dataset)
+            files = fold_files(patterns, whole)
+        first_files = next(iter(files.values()), {})
+        settings = [
+            {**options.settings, **tried, **first_files} for tried in combinations(options.tune)
+        ]
+        models = loader.models(
+            fingerprint(self.model_key, first_files), self.model, settings, found.input
+        )
+        if loader.card:
+            require_card(models[0], loader.card)
+        first = replace(models[0], name=self.name or models[0].name)
+        if files:
+            first = with_fold_files(first, self.model, options, files, whole)
+        trains = will_train(first, options)
         share = (trains and first.info.validation_share) or VALIDATION_SHARE
         kept = loader.kept_for(self.sweep)
         load = partial(

@@ -99,10 +99,13 @@ class Worker:
             shutil.copytree(first, own, dirs_exist_ok=True)
         return model
 
-    def model_for(self, fit: FitJob | None) -> tuple[Plan, Any]:
-        if fit is None:
-            with self.plan.model.watch:
-                return self.plan, quantised(self.plan, self.plan.model.instance, None)
+    def model_for(self, job: PredictJob) -> tuple[Plan, Any]:
+        if (fit := job.fit) is None:
+            loaded, first = self.plan.model, job.records[0]
+            fold = next(f.name for f in self.plan.task.folds if any(r is first for r in f.test))
+            with loaded.watch:
+                ready = loaded.of_fold(fold) if loaded.of_fold else loaded.instance
+                return self.plan, quantised(self.plan, ready, None)
         for _, trial in self.plan.trials(fit):
             if not (self.folder.job_folder(trial.name) / "fit.json").exists():
                 self._fitted(trial.name)
@@ -118,7 +121,7 @@ class Worker:
             return
         if done:
             say(f"Resuming: {len(done):,} of {len(job.records):,} predictions are stored.")
-        plan, model = self.model_for(job.fit)
+        plan, model = self.model_for(job)
         with self._watching(plan, job.name):
             self._predict(plan, model, job, missing)
 

@@ -1,0 +1,65 @@
+"""Published weights, a file per fold: `{fold}` in a setting stands for the fold's name."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from affectbench.benchmarks.task import Task
+from affectbench.core.errors import InputError, some
+from affectbench.core.hashing import digest_file
+from affectbench.core.options import VALIDATION, ModelOptions
+from affectbench.models.loading import LoadedModel, load_part
+from affectbench.runner.plan import will_train
+
+FOLD = "{fold}"
+FoldFiles = dict[str, dict[str, str]]
+
+
+def patterns_in(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {key: str(value) for key, value in settings.items() if FOLD in str(value)}
+
+
+def fold_files(patterns: Mapping[str, str], task: Task) -> FoldFiles:
+    """Each fold's settings. Where sets are joined, a subject's file needn't name its set."""
+    if task.options.on == VALIDATION:
+        raise InputError(f"Weights for each {FOLD} know its training data. Drop --on validation.")
+    names = {fold.name: fold.name.rpartition("/")[2] for fold in task.folds}
+    if len(set(names.values())) < len(names):
+        names = {name: name for name in names}
+    files = {
+        fold: {k: Path(p.replace(FOLD, name)).expanduser() for k, p in patterns.items()}
+        for fold, name in names.items()
+    }
+    if absent := [str(f) for own in files.values() for f in own.values() if not f.exists()]:
+        raise InputError(
+            f"{FOLD} stands for each of {some([*names.values()])}, and these files don't exist: "
+            f"{some(absent, 3)}. Correct --set {min(patterns)}, or rename the files."
+        )
+    return {fold: {k: str(f.absolute()) for k, f in own.items()} for fold, own in files.items()}
+
+
+def with_fold_files(
+    first: LoadedModel, model: Any, options: ModelOptions, files: FoldFiles, task: Task
+) -> LoadedModel:
+    """`first` has the first fold's weights. The others are loaded one at a time, when needed."""
+    if will_train(first, options):
+        raise InputError(f"Weights for each {FOLD} are for testing as they are. Add --no-train.")
+
+    def of_fold(fold: str) -> Any:
+        first.watch.afresh()
+        return load_part(model, {**options.settings, **files[fold]}, task.benchmark.input).instance
+
+    places = (Path(place) for own in files.values() for place in own.values())
+    digests = [digest_file(f) for p in places for f in (p, *sorted(p.rglob("*"))) if f.is_file()]
+    # A file is tested on samples that it was not trained on, though of the same data set.
+    shared = set(task.train_splits) & set(task.test_splits)
+    elsewhere = tuple(name for name in first.trained_on if name not in shared)
+    info = replace(
+        first.info,
+        version=[first.info.version, digests],
+        choices={**first.info.choices, "weights": "a file for each fold"},
+        trained_on=elsewhere,
+    )
+    described = first.described and first.described.model_copy(update={"trained_on": elsewhere})
+    return replace(first, of_fold=of_fold, info=info, described=described)
