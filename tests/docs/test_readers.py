@@ -25,6 +25,9 @@ REAL = {
 CHECKED_ELSEWHERE = {
     *((name, "GiMeFive flat folders") for name in ("fer2013", "fer-gimefive")),
     *product(("raf-db", "raf-db-original"), ("official release, aligned", "GiMeFive flat folders")),
+    *product(("raf-db", "raf-db-original"), ("Kaggle class folders",)),
+    ("dfme", "challenge release"),
+    ("caer-s", "class folders"),
     ("disfa", "official labels alone"),
     *product(("affectnet", "affectnet-va"), ("NPY edition with its labels in a table",)),
     *product(("dfew", "ferv39k"), ("S2D's copy",)),

@@ -108,6 +108,7 @@ READER = Reader(
             "class folders",
             "{train,test}/<Class>/0001.png; optionally train.txt, val.txt and test.txt",
             _read,
+            met_real_data=True,
         ),
     ),
     cropped=False,

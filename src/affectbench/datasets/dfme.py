@@ -112,6 +112,7 @@ READER = clip_reader(
         "challenge release",
         "sheets with 'train', 'testA' and 'testB' in their names, and <Filename>/00109.png below",
         _read_challenge,
+        met_real_data=True,
         takes_image_root=True,
     ),
     Layout(

@@ -161,7 +161,12 @@ READER = Reader(
             lambda place, _: gimefive_layout.read_flat_folders(place, "_RAF"),
             met_real_data=True,
         ),
-        Layout("Kaggle class folders", "{train,test}/<code 1 to 7>/*.jpg", _read_folders),
+        Layout(
+            "Kaggle class folders",
+            "{train,test}/<code 1 to 7>/*.jpg",
+            _read_folders,
+            met_real_data=True,
+        ),
         facial_r1_lines.layout("raf-db"),
     ),
 )
