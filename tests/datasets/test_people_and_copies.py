@@ -48,6 +48,11 @@ def test_training_on_our_split_needs_the_people(folder, columns):
     assert score(data) == (12, 36)  # A ready model needs no split.
 
 
+def test_people_whose_videos_bear_their_names_are_still_people(folder):
+    result = run(manifest(folder, subject=PEOPLE, video=PEOPLE), model="Nearest")
+    assert result["interval"]["units"] == 12
+
+
 def test_folds_for_training_elsewhere_need_the_people_too(folder):
     data = manifest(folder)
     with pytest.raises(affectbench.InputError, match="--subjects"):

@@ -197,6 +197,17 @@ def test_the_only_sheet_of_samples_is_read_and_a_second_needs_the_flag(data):
     assert score(workbook(), "--sheet", "more") == (2, 2)
 
 
+def test_notes_logs_and_predictions_beside_class_folders_do_no_harm(data):
+    names = [f"test/{name}/{row}.png" for row, name in enumerate(GOLD)]
+    write_lines(pictures(data, 3, names) / "README.txt", "Faces of May", "See sheet.png for all.")
+    write_lines(data / "train_log.csv", "epoch,loss")
+    write_lines(data / "test.txt", *(f"{name} {row % 2}" for row, name in enumerate(names)))
+    table(data / "answers.csv", path=names, label=GOLD, mood=GOLD[::-1], prediction=GOLD)
+    assert score(data) == (3, 4)
+    (data / "test.txt").unlink()
+    assert score((data / "README.txt").rename(data / "test/README.txt").parent) == (3, 4)
+
+
 def test_paths_can_start_elsewhere(data):
     file = table(pictures(data, 3) / "lists/m.csv", path=PATHS, gold=GOLD)
     assert "--image-root" in refused(file)

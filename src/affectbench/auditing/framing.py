@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -43,7 +42,3 @@ def are_whole_photos(test: Sequence[Record]) -> bool:
         if "landmarks" not in record.inputs and (not is_plain or "context" in record.inputs):
             return False
     return 4 * sum(map(_has_small_face, looked_at)) >= len(looked_at) > 0
-
-
-def uncropped(test: Sequence[Record]) -> list[Any]:
-    return []

@@ -57,11 +57,6 @@ def _prepare(dataset: Dataset, options: DataOptions) -> Dataset:
     return with_face_regions(as_source(dataset) if dataset.name == "source" else dataset, options)
 
 
-def _name(dataset: Dataset) -> str:
-    place = Path(dataset.location).resolve()
-    return (place.parent if place.is_file() else place).name
-
-
 def _target_fold(target: Dataset) -> tuple[Fold, str, list[Notice]]:
     train, validation, test = (of_split(target, s) for s in ("train", "validation", "test"))
     if not (test or validation):
@@ -83,16 +78,13 @@ def _arrange(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
         )
     target, *sources = datasets
     fold, scored, notices = _target_fold(target)
-    trained, seen = NO_SOURCE, set[str]()
+    trained = NO_SOURCE
     for source in sources:
         fold, trained = with_source(fold, source)
         _refuse_unrelated(fold, source, target)
-        seen = {f"{_name(source)}:{r.split or 'train'}" for r in (*fold.train, *fold.validation)}
-    tested = f"{_name(target)}:{fold.test[0].split or 'train'}", f"{_name(target)}:test"
     domains = Domains(trained, scored)
     notices += [] if sources else [SOURCE_UNCHECKED]
-    splits = tuple(sorted(seen)), tuple(dict.fromkeys(tested))
-    return Arrangement([fold], domains.split, notices, *splits, domains=domains)
+    return Arrangement([fold], domains.split, notices, domains=domains)
 
 
 def _refuse_unrelated(fold: Fold, source: Dataset, target: Dataset) -> None:

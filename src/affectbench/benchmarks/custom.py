@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from affectbench.benchmarks.base import (
     CLASS_METRICS,
@@ -20,7 +19,6 @@ from affectbench.core.folds import (
     k_folds,
     leave_one_group_out,
 )
-from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions
 from affectbench.core.records import Dataset, Record
@@ -37,8 +35,6 @@ def arrange_own_data(
     records = dataset.records
     given = any(record.split or record.fold for record in records)
     scheme = options.scheme or ("given" if given else "kfold" if trains else "all")
-    place = Path(dataset.location).resolve()
-    name = storable((place.parent if place.is_file() else place).name)
     if scheme == "given":
         if not given:
             raise InputError(
@@ -46,15 +42,11 @@ def arrange_own_data(
                 "'fold' column, or choose another --split."
             )
         if any(record.split for record in records):
-            arrangement = _given_split(dataset, options)
-            return replace(
-                arrangement, train_splits=(f"{name}:train",), test_splits=(f"{name}:test",)
-            )
+            return _given_split(dataset, options)
         folds, split = given_folds(records), "the folds given with the data"
     else:
         folds, split = _our_split(records, scheme, options)
-    every_part = (f"{name}:train", f"{name}:test")
-    return Arrangement(folds, split, train_splits=(name,), test_splits=every_part)
+    return Arrangement(folds, split)
 
 
 def _our_split(records: list[Record], scheme: str, options: DataOptions) -> tuple[list[Fold], str]:

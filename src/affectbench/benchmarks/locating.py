@@ -46,7 +46,7 @@ def as_data(benchmark: str | Benchmark, data: Any, classes: Sequence[str] | None
         as_mapping(data)
         return cast(DataPaths, data)
     found = find_benchmark(benchmark)
-    if not found.takes_own_data or len(found.datasets) > 1 or found.clips:
+    if not found.own_data or len(found.datasets) > 1 or found.clips:
         raise InputError(
             f"{found.id} reads its data from files, so give their path. Arrays go with a "
             "benchmark of your own stills, such as custom/emotion."

@@ -133,8 +133,8 @@ def protocol_of(
         test_splits=benchmark.test_splits,
         parser=benchmark.parser,
         domains=benchmark.domains,
-        subjects_overlap=benchmark.declared("subjects_overlap"),
-        pairs_with=benchmark.declared("pairs_with"),
+        subjects_overlap=benchmark.subjects_overlap,
+        pairs_with=benchmark.pairs_with,
         same_as=benchmark.same_as,
         also_answered_only=benchmark.also_answered_only,
         kinds=tuple(kinds),
@@ -162,7 +162,7 @@ def load_task(
         raise InputError(
             f"{benchmark.id} is a mean over benchmarks. Name one: {', '.join(benchmark.parts)}."
         )
-    if not benchmark.takes_own_data and (options.scheme or options.split_seed):
+    if not benchmark.own_data and (options.scheme or options.split_seed):
         raise InputError(
             f"{benchmark.id} has a fixed split. To split the data anew, use a custom/ benchmark."
         )
@@ -226,10 +226,10 @@ def _with_groups(
     """With all that a split of ours must keep together, and whether that leaves people unknown."""
     records, notices = join_metadata(dataset.records, options)
     given = {record.split or record.fold for record in records} - {None}
-    if options.subjects and not benchmark.takes_own_data and (given or names_people(records)):
+    if options.subjects and not benchmark.own_data and (given or names_people(records)):
         raise InputError(f"{benchmark.id} has no use for --subjects with this data. Drop it.")
     records = with_subjects(records, options)
-    if not benchmark.takes_own_data:
+    if not benchmark.own_data:
         return replace(dataset, records=records), notices, False
     people = names_people(records) or options.columns.get("group", NO_COLUMN) != NO_COLUMN
     refuse_alike("group", (record.group for record in records if people), dataset.location)

@@ -147,7 +147,8 @@ def manifest_records(gold: GoldTable, images: Sequence[Source] = ()) -> Contents
     notices = [*table.read_as({**columns, **gold.also_read}), *gold.notices]
     # A column that was found under another header stays what --by and `names_people` look for.
     found = {r for r in ("group", "split", "fold") if columns.get(r) not in ROLES[r]}
-    found |= DESCRIPTIONS.keys()
+    has_footage = "track" in columns or any(map(FOOTAGE.fullmatch, table.headers))
+    found |= {*DESCRIPTIONS, *["group"] * has_footage}
     extra = table.others({key for role, key in columns.items() if role not in found})
     extra |= {r: table.names(columns[r]).to_list() for r in DESCRIPTIONS if r in columns}
     records = []

@@ -10,6 +10,7 @@ from affectbench.core.kinds import Kinds
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.folders import (
+    SPLIT_WORDS,
     files_in,
     read_class_folders,
     split_folders,
@@ -21,7 +22,7 @@ from affectbench.datasets.manifest import PREDICTION_HEADERS, open_manifest, sto
 from affectbench.datasets.reader import Contents
 from affectbench.tables.candidates import TieError, choose
 from affectbench.tables.reading import TABLE_SUFFIXES
-from affectbench.tables.table import AbsentColumnError
+from affectbench.tables.table import NO_COLUMN, AbsentColumnError
 
 _SURE = ("manifest", "index")
 _MOST_LISTS = 20
@@ -36,15 +37,23 @@ def _opened(file: Path, options: DataOptions, kinds: Kinds) -> GoldTable | None:
     except AbsentColumnError as error:
         others = {role: header for role, header in options.columns.items() if role != error.role}
         return _opened(file, replace(options, columns=others), kinds)
-    except InputError as error:
-        # A split that went missing would leave another to be scored.
-        if isinstance(error, TieError) or (split_in(file.stem) and file.suffix in (".csv", ".tsv")):
+    except TieError:
+        # A tie matters only in a table that would be a manifest once it is settled.
+        settled = dict.fromkeys(("gold", "group", "split", "fold"), NO_COLUMN)
+        if _lists_samples(open_manifest(file, replace(options, columns=settled), kinds), options):
             raise
         return None
+    except InputError:
+        if file.stem.lower() in SPLIT_WORDS and file.suffix in (".csv", ".tsv"):
+            raise  # A split that went missing would leave another to be scored.
+        return None
+    return gold if _lists_samples(gold, options) and any(k.has_gold(gold) for k in kinds) else None
+
+
+def _lists_samples(gold: GoldTable, options: DataOptions) -> bool:
     answers = [h for role, h in options.columns.items() if role in ("prediction", "answer")]
     answered = any(map(gold.table.has, (*PREDICTION_HEADERS, "answer", *answers)))
-    has_pictures = "path" in gold.columns or stored_pictures(gold.table)
-    return gold if has_pictures and any(k.has_gold(gold) for k in kinds) and not answered else None
+    return not answered and bool("path" in gold.columns or stored_pictures(gold.table))
 
 
 def _manifests_in(folder: Path, options: DataOptions, kinds: Kinds) -> dict[Path, GoldTable]:
@@ -53,7 +62,8 @@ def _manifests_in(folder: Path, options: DataOptions, kinds: Kinds) -> dict[Path
     if sure := [file for file in tables if file.stem.lower() in _SURE]:
         return {file: open_manifest(file, options, kinds) for file in sure}
     lists = [file for file in files if file.suffix.lower() == ".txt"]
-    tables += lists if len(lists) <= _MOST_LISTS else []
+    says_all = any(_has_classes(inner) for _, inner in split_folders(folder))
+    tables += [] if says_all or len(lists) > _MOST_LISTS else lists
     found = {file: gold for file in tables if (gold := _opened(file, options, kinds))}
     for file in (file for file, gold in found.items() if gold.options.columns != options.columns):
         open_manifest(file, options, kinds)  # It refuses the header that this manifest lacks.

@@ -17,7 +17,7 @@ from affectbench.tables.table import Table
 GOLD_HEADERS = ("gold", "label", "emotion")
 _NUMBERED = r"s?(?:_?(?:id|idx|no|nr|num|number|name|code))?"
 _QUALIFIED = r"(?!(?:n|num|number|total|is|has)_)(?:.*_)?"
-_SURELY_PERSON = re.compile(
+SURELY_PERSON = re.compile(
     rf"group|{_QUALIFIED}(?:participant|subject|subj|person|actor|speaker|identity|patient|"
     rf"individual|volunteer|poser|student|pid|sid){_NUMBERED}"
 )
@@ -127,7 +127,7 @@ def _people(free: Values, usual: str | None) -> Candidates:
     def fits(key: str, cells: list[str]) -> bool:
         if not cells or set(cells) <= _NO_PEOPLE or _LABELLER.search(key):
             return False
-        if _SURELY_PERSON.fullmatch(key):
+        if SURELY_PERSON.fullmatch(key):
             return key == usual or not _mostly(cells, is_emotion)
         coded = "sess" not in key and not FOOTAGE.fullmatch(key) and "seq" not in key
         coded = coded and all(map(PERSON_CODE.fullmatch, cells))
@@ -135,7 +135,7 @@ def _people(free: Values, usual: str | None) -> Candidates:
 
     if found := [key for key, cells in free.items() if fits(key, cells)]:
         found.sort(key=lambda key: key != usual)
-        return found, list(filter(_SURELY_PERSON.fullmatch, found))
+        return found, list(filter(SURELY_PERSON.fullmatch, found))
     # Intervals go by `clip` anyway.
     videos = [k for k, v in free.items() if len(v) > 1 and FOOTAGE.fullmatch(k) and k != CLIP]
     return ([] if usual else videos), [key for key in videos if "video" in key]

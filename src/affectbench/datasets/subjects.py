@@ -8,7 +8,7 @@ from dataclasses import replace
 from affectbench.core.errors import InputError, some
 from affectbench.core.options import NO_SUBJECTS, DataOptions
 from affectbench.core.records import Record
-from affectbench.datasets.roles import FOOTAGE
+from affectbench.datasets.roles import FOOTAGE, SURELY_PERSON
 
 _NUMBERS_AND_WORDS = re.compile(r"0*(\d+)(?:\.0+$)?|([^\W\d_]+)")
 
@@ -17,8 +17,10 @@ def names_people(records: Sequence[Record]) -> bool:
     """Where it does not, a group is at most a photo, a track or a video."""
 
     def is_person(record: Record) -> bool:
-        footage = (v for k, v in record.metadata.items() if k == "track" or FOOTAGE.fullmatch(k))
-        return record.group not in (None, record.path, *footage)
+        keys = [key for key, value in record.metadata.items() if value == record.group]
+        is_footage = any(key == "track" or FOOTAGE.fullmatch(key) for key in keys)
+        is_named = any(map(SURELY_PERSON.fullmatch, keys))
+        return is_named or not (is_footage or record.group == record.path)
 
     return all(record.group for record in records) and any(map(is_person, records))
 

@@ -24,7 +24,7 @@ def task_for_model(
                 "the data's integer codes, and --column the columns of a table."
             )
     takes_any_picture = model.info.blind or model.info.output == "text"
-    needs_crops = perturbs or (task.benchmark.takes_own_data and not takes_any_picture)
+    needs_crops = perturbs or (task.benchmark.own_data and not takes_any_picture)
     is_settled = options.detect or task.datasets[0].cropped
     parts = task.test, task.folds[0].train if task.benchmark.domains else ()
     if is_settled or not needs_crops or not any(map(are_whole_photos, parts)):

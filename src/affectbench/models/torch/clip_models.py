@@ -81,7 +81,9 @@ class ClipClassifier(TorchClassifier):
     def choices(self) -> dict[str, str]:
         choices: dict[str, str] = {"precision": self.recipe.precision}
         if self._start_file and not self.pretrained:
-            choices["start"] = f"the weights with digest {self._start_digest()}, their head replaced"
+            choices["start"] = (
+                f"the weights with digest {self._start_digest()}, their head replaced"
+            )
         return choices
 
     def _give_first_weights(self, train: Sequence[Sample]) -> None:
