@@ -87,4 +87,5 @@ nav:
       - reference/glossary.md
   - The project:
       - results.md
+      - reproductions.md
       - architecture.md

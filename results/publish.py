@@ -1,4 +1,4 @@
-"""Finish the study in this folder, and write its tables and pictures into the manual."""
+"""Finish the study in this folder, and write its tables and picture into the manual."""
 
 import re
 import shutil
@@ -33,7 +33,6 @@ MODELS = {
     "hf:facebook/dinov2-small": ("DINOv2-S probe", "LVD-142M, then the last layer on FER2013"),
     "timm:resnet18.a1_in1k": ("ResNet-18", "ImageNet, then all layers on FER2013"),
     "zero-shot:google/siglip-base-patch16-224": ("SigLIP zero-shot", "WebLI's pictures and texts"),
-    "gimefive": ("GiMeFive", "FER2013, for a part of the paper's epochs"),
 }
 
 
@@ -82,7 +81,8 @@ def context(result: Result) -> str:
     figures = [f for f in result.published if f.metric == result.headline]
     listed = "; ".join(f"{f.method} {shown(f.metric, f.value)}" for f in figures)
     sources = "; ".join(dict.fromkeys(f.source for f in figures))
-    return f"As context, these accuracies are published ({sources}): {listed}."
+    best = " Most are a best test epoch." * result.benchmark.startswith(BOTH_TEST_PARTS)
+    return f"As context, these accuracies are published ({sources}): {listed}.{best}"
 
 
 def on_private_test(results: list[Result]) -> str:
@@ -105,8 +105,8 @@ def tables(results: list[Result]) -> str:
     return "\n\n".join(blocks)
 
 
-def photograph(results: list[Result], report: Path) -> dict[str, bytes]:
-    """The top of the report, and GiMeFive's learning curves."""
+def photograph(results: list[Result], report: Path) -> bytes:
+    """The top of the report."""
     names = {result.model: name(result) for result in results}
     affectbench.report(results, report, table=TableOptions(rows=names))
     with sync_playwright() as playwright:
@@ -115,17 +115,13 @@ def photograph(results: list[Result], report: Path) -> dict[str, bytes]:
         page.goto(report.absolute().as_uri())
         first = page.locator(".ranking").first.bounding_box()
         top = {"x": 0, "y": 0, "width": 940, "height": first["y"] + first["height"] + 4}
-        pictures = {"report.png": page.screenshot(clip=top, full_page=True)}
-        run = page.locator("article", has=page.locator("h2", has_text=re.compile("^GiMeFive ")))
-        for curves in run.locator(".plots", has_text="Training loss").all():
-            pictures["gimefive-curves.png"] = curves.screenshot()
-    return pictures
+        return page.screenshot(clip=top, full_page=True)
 
 
 def check_before(study: Path) -> None:
     """The study takes hours, so find out first whether it can be published."""
     if not shutil.which("chromium"):
-        raise InputError("The pictures need chromium on the PATH. Install it.")
+        raise InputError("The picture needs chromium on the PATH. Install it.")
     for plan in affectbench.dry_study(study):
         if plan.model not in MODELS:
             raise InputError(
@@ -150,8 +146,7 @@ def publish(study: Path, docs: Path) -> None:
     for result in done.results:
         require_official(result)
     page, block = docs / "results.md", f"\n{tables(done.results)}\n\n"
-    for file, picture in photograph(done.results, Path(done.report)).items():
-        (docs / "images" / file).write_bytes(picture)
+    (docs / "images/report.png").write_bytes(photograph(done.results, Path(done.report)))
     text = BLOCK.sub(lambda ends: ends[1] + block + ends[2], page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")
 

@@ -219,6 +219,7 @@ SCENES = {
         shown={'kind = "joined"': "joined.toml"},
         then=("affectbench predict walk.mp4 --model joined.toml --explain --out joined",),
     ),
+    "reproductions.md": Scene(outside=("micro/megc2019", "custom/emotion", "gimefive/raf-db")),
     "reference/api.md": Scene(FER2013),
     "reference/compact-fer2013.md": Scene(FER2013),
     "reference/formats.md": Scene(

@@ -1,5 +1,6 @@
 """`make results`: the study, the script that publishes it, and the two peers' networks."""
 
+import json
 import runpy
 import shutil
 
@@ -17,10 +18,6 @@ RESULTS = ROOT / "results"
 SMALL_STUDY = """
 data = "fer2013"
 benchmarks = ["standard/fer2013", "gimefive/fer2013"]
-[[runs]]
-benchmarks = ["gimefive/fer2013"]
-models = ["gimefive"]
-settings = { epochs = 2 }
 [[runs]]
 models = ["compact-fer2013", "lbp-linear"]
 """
@@ -56,7 +53,7 @@ def test_the_page_has_a_row_for_each_run_of_the_study(script):
         ('"fer2013"', '"absent"', "absent does not exist"),
         ("lbp-linear", "majority", "Add majority"),
         ("standard/", "facial-r1/", "Add facial-r1/fer2013"),
-        ('["gimefive"]\nsettings = { epochs = 2 }', "[]", "the official one 3,589"),
+        ("", "", "the official one 3,589"),
     ],
 )
 def test_what_cannot_be_published_leaves_the_manual_alone(
@@ -71,7 +68,7 @@ def test_what_cannot_be_published_leaves_the_manual_alone(
 
 
 @pytest.mark.slow
-def test_publishing_replaces_only_its_block_and_takes_the_pictures(script, project):
+def test_publishing_replaces_only_its_block_and_takes_the_picture(script, project):
     if not shutil.which("chromium"):
         pytest.skip("chromium is not on PATH")
     script["REFUSED"].clear()  # The look-alike has other counts.
@@ -85,8 +82,24 @@ def test_publishing_replaces_only_its_block_and_takes_the_pictures(script, proje
         assert row.split(" | ")[1].startswith(f"{100 * result.value:.1f} [")
         assert ("†" in row) == (result.model == "compact-fer2013" and section is six)
     assert "On the 7 faces of PrivateTest alone" in six
-    for picture in ("report.png", "gimefive-curves.png"):
-        assert np.asarray(Image.open(project[1] / "images" / picture)).std() > 5
+    assert np.asarray(Image.open(project[1] / "images/report.png")).std() > 5
+
+
+def test_the_curve_is_drawn_over_the_authors_as_far_as_the_run_has_come(tmp_path):
+    draw, picture = runpy.run_path(str(RESULTS / "gimefive_curve.py"))["draw"], tmp_path / "c.png"
+    (job := tmp_path / "jobs/fit-fold01-seed0").mkdir(parents=True)
+    rows = [{"epoch": n, "train_loss": 1 / n, "score": 0.8 - abs(n - 7) / 50} for n in range(1, 11)]
+    (job / "history.json").write_text(json.dumps(rows))
+    record = {"protocol": {"benchmark": "gimefive/raf-db@1"}, "model": {"selection": "validation"}}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    with pytest.raises(SystemExit, match="--select oracle"):
+        draw(tmp_path, picture)
+    (tmp_path / "run.json").write_text(json.dumps(record).replace("validation", "oracle"))
+    ours, so_far, theirs = draw(tmp_path, picture)
+    assert ours == "Ours, best of 10 epochs: 80.00 at epoch 7"
+    assert "best of 10 epochs: 79.7" in so_far
+    assert theirs == "Theirs, best of 80 epochs: 86.51 at epoch 78"
+    assert np.asarray(Image.open(picture)).std() > 5
 
 
 @pytest.mark.parametrize("peer", ["MiniXception", "FaceApi"])
