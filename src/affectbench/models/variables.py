@@ -125,8 +125,8 @@ class Reach:
     """All of the user's code that some objects lead to.
 
     `variables` has its functions' code too, under names such as `<__main__.Mine.fit.__code__>`.
-    `assigned` holds the names that the code sets by itself. A log, which is a list, a set or a dict
-    that the code only adds to, can't move an answer and is left out.
+    `assigned` holds the names that the code sets by itself. A log, which the code only sets or adds
+    to, can't move an answer and is left out.
     """
 
     def __init__(self, roots: Iterable[Any]) -> None:
@@ -144,10 +144,13 @@ class Reach:
         for title, holder, module in self._namespaces:  # A fit may add an attribute.
             for name in sorted(self.assigned):
                 self._add(title, holder, name, module)
-        logs = {name for name, adds in self._uses if adds and (name, False) not in self._uses}
         for key, variable in [*self.variables.items()]:
             name = key.removesuffix(">").removesuffix(".cell_contents").rpartition(".")[2]
-            if name in logs and isinstance(variable.get(), list | set | dict):
+            added_to = (name, True) in self._uses
+            is_log = (
+                isinstance(variable.get(), list | set | dict) if added_to else name in self.assigned
+            )
+            if is_log and (name, False) not in self._uses:
                 del self.variables[key]
 
     def _add(self, title: str, holder: Any, name: str, module: str) -> None:
