@@ -8,6 +8,7 @@ from typer.main import get_command
 
 from affectbench.cli import app
 from affectbench.core import registry
+from affectbench.core.notices import WARNINGS
 
 DOCS = Path(__file__).resolve().parent
 
@@ -52,6 +53,12 @@ def defaults():
             yield f"Input: {model.input.describe()}."
 
 
+def warnings():
+    for title, codes in WARNINGS.items():
+        rows = (f"| `{code}` | {meaning} |" for code, meaning in codes.items())
+        yield "\n".join([f"## {title}\n", "| Code | Meaning |", "|---|---|", *rows])
+
+
 def on_page_markdown(markdown, page, **_):
     def generated(match):
         name, *arguments = match[1].split()
@@ -66,4 +73,4 @@ def on_page_markdown(markdown, page, **_):
         return f"`{path}`" if match[1] == path else f"{match[1]} (`{path}`)"
 
     markdown = re.sub(r"\[([^\[\]]+)\]\((\.\./[^)]+)\)", within_the_site, markdown)
-    return re.sub(r"(?m)^<!-- ((?:commands|defaults|api)\b.*) -->$", generated, markdown)
+    return re.sub(r"(?m)^<!-- ((?:commands|defaults|api|warnings)\b.*) -->$", generated, markdown)

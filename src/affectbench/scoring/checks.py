@@ -21,6 +21,8 @@ from affectbench.scoring.result import Result
 
 # From this many samples on, a perfect score is more likely a mistake than a feat.
 MANY_SAMPLES = 36
+FAILURE_CODES = {kind: kind.replace("_", "-") for kind in FAILURES}
+FAILURE_CODES |= {"no_stream": "no-face", "no_units": "unparsed"}
 
 
 def find_notices(joined: JoinedRun, result: Result) -> list[Notice]:
@@ -135,7 +137,8 @@ def _failures(joined: JoinedRun, result: Result) -> Iterator[Notice]:
         message = f"{counted(count, 'sample')} counted {how}, {FAILURES.get(kind, kind)}"
         packaging = joined.run.record.data.packaging
         hint = kind == "no_face" and any(name in packaging for name in ("Viola-Jones", "MediaPipe"))
-        yield Notice(kind.replace("_", "-"), f"{message}: {examples}.{YUNET_HINT * hint}")
+        code = FAILURE_CODES.get(kind, kind.replace("_", "-"))  # A plug-in's kind has its own.
+        yield Notice(code, f"{message}: {examples}.{YUNET_HINT * hint}")
 
 
 def _single_group(joined: JoinedRun, result: Result) -> Iterator[Notice]:
