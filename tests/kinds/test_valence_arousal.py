@@ -207,7 +207,7 @@ def test_a_network_learns_values_and_its_saved_model_gives_them_again(ratings):
     flags = "--data", ratings, "--split", "holdout", "--out", ratings.parent / "again"
     again = cli_json("run", BENCHMARK, "--model", saved, *flags)
     assert values_of(again) == pytest.approx(values_of(trained), abs=1e-5)
-    assert "may-have-seen-test" in codes(again)
+    assert not {"may-have-seen-test", "trained-on-test"} & codes(again)
     history = json.loads((saved.parents[1] / "history.json").read_text())
     assert max(row["score"] for row in history) > 0.9
 
