@@ -225,3 +225,48 @@ def test_whole_photos_need_a_word_on_detection_and_crops_do_not(data, benchmark)
     assert cli_json(*words("meant", astronaut(), "--detect", "none"))["samples"] == 1
     face = np.repeat(np.repeat(astronaut()[55:175, 165:285], 2, 0), 2, 1)
     assert not are_whole_photos([Record("a", Target(), {"image": ImageArray(face)})])
+
+
+@pytest.mark.parametrize("headers", ["min_x min_y max_x max_y", "startX startY endX endY"])
+def test_further_headers_of_a_box_are_read(data, headers):
+    for row, name in enumerate(PATHS):
+        save(data / name, np.hstack([picture(GOLD[row - 1], row), picture(GOLD[row], row)]))
+    box = {key: [edge] * 4 for key, edge in zip(headers.split(), (16, 0, 32, 16), strict=True)}
+    assert score(table(data / "m.csv", path=PATHS, gold=GOLD, **box)) == (4, 4)
+
+
+@pytest.mark.parametrize("cell", ["(10, 70, 50, 30)", "{'x': 30, 'y': 60, 'w': 40, 'h': 40}"])
+def test_four_numbers_in_a_cell_may_be_a_box_under_any_header(data, cell):
+    file = table(pictures(data, 3) / "m.csv", path=PATHS, gold=GOLD, where=[cell] * 4)
+    assert "--column box=where" in refused(file)
+    assert score(file, "--column", "box=none") == (3, 4)
+
+
+def test_a_group_beside_people_is_a_tie(data):
+    columns = {"group": ["noon", "night"] * 2, "child_id": [1, 1, 2, 2]}
+    assert "--column group=" in refused(
+        table(pictures(data, 3) / "m.csv", path=PATHS, gold=GOLD, **columns)
+    )
+
+
+def test_the_fold_minus_one_is_never_tested(data):
+    file = table(pictures(data, 3) / "m.csv", path=PATHS, gold=GOLD, fold=[-1, -1, 0, 1])
+    assert score(file) == (1, 2)
+
+
+def test_is_valid_marks_the_scored_rows(data):
+    columns = {"gold": GOLD, "is_valid": [False, False, True, True]}
+    assert score(table(pictures(data, 3) / "m.csv", path=PATHS, **columns)) == (1, 2)
+
+
+@pytest.mark.parametrize("ending", ["_set", " images", "Data"])
+def test_a_splits_folder_may_say_what_it_holds(data, ending):
+    splits = ["train", "train", "test", "test"]
+    pictures(data, 3, [f"{s}{ending}/{g}/{p}" for s, g, p in zip(splits, GOLD, PATHS, strict=True)])
+    assert score(data) == (1, 2)
+
+
+def test_a_table_of_people_is_not_joined_by_its_row_numbers(data):
+    file = table(pictures(data, 3) / "m.csv", path=PATHS, gold=GOLD, subject=list("aabb"))
+    people = table(data / "people.csv", id=[0, 1], subject=["a", "b"], hair=["red", "grey"])
+    assert "--column key=subject" in refused(file, "--metadata", people)

@@ -10,6 +10,7 @@ from report_runs import answers, csv_records, page, scored
 
 import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.core.secrets import without_places
 from affectbench.reporting.curves import learning_curves
 from affectbench.reporting.document import Cell, RankedScore, Ranking
 from affectbench.reporting.leaderboards import leaderboards, read_entries
@@ -98,7 +99,10 @@ def test_a_run_is_taken_apart(trained, tmp_path, suffix):
     for part in trained.reliability:
         assert [percent(part.confidence), percent(part.accuracy), str(part.samples)] in found.rows
     assert [row[1:] for row in found.rows].count(["3", "2", "63.0"]) == 4
-    for text in (trained.command, *(n.message for n in (*trained.warnings, *trained.notes))):
+    for text in (
+        without_places(trained.command),
+        *(n.message for n in (*trained.warnings, *trained.notes)),
+    ):
         assert text in found.text
     assert all(choice in found.text for choice in trained.choices.values())
 
@@ -181,7 +185,7 @@ def test_the_methods_paragraph_states_the_figure_and_its_limits(tmp_path):
 
 
 def test_a_published_figure_is_context_if_any_run_is_in_doubt(tmp_path):
-    benchmark = find_benchmark("gimefive/fer2013")
+    benchmark = find_benchmark("standard/raf-db")
     gold = [name for name, count in benchmark.counts["test"].items() for _ in range(count)]
     rows = [{"id": f"i{n}", "gold": name, "prediction": name} for n, name in enumerate(gold)]
     unchecked = scored(tmp_path / "unchecked", "unchecked", rows, benchmark.id)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -263,7 +264,19 @@ def in_a_notebook(source):
 
 @pytest.mark.parametrize(
     ("before", "shift", "named"),
-    [("", "{}", "Mine.fit"), ("K = {}", "K", "K"), ("def k(): return {}", "k()", "k")],
+    [
+        ("", "{}", "Mine.fit"),
+        ("K = {}", "K", "K"),
+        ("def k(): return {}", "k()", "k"),
+        ("class C: pass\nc = C(); c.k = {}", "c.k", "c"),
+        ("from functools import partial\np = partial(int, {})", "p()", "p"),
+        ("import sklearn.svm\nS = sklearn.svm.SVC(degree={})", "S.degree", "S"),
+        (
+            "import functools\nclass C:\n @functools.cached_property\n def k(s): return {}",
+            "C().k",
+            "C.k.*",
+        ),
+    ],
 )
 def test_a_notebooks_code_and_variables_count(data, tmp_path, before, shift, named):
     def correct(value):
@@ -272,7 +285,7 @@ def test_a_notebooks_code_and_variables_count(data, tmp_path, before, shift, nam
         return affectbench.run("custom/emotion", model, data, tmp_path / "out").correct
 
     assert correct(0) == correct(0) == 14
-    with pytest.raises(InputError, match=f"that it reads: {named}\\)"):
+    with pytest.raises(InputError, match=f"that it reads: ({named})\\)"):
         correct(1)
 
 
@@ -330,6 +343,18 @@ def test_a_saved_network_is_refused_once_its_code_is_edited(data, tmp_path, edit
     assert f"{edited} has changed since" in refusal(*command)
 
 
+HIDING_PLACES = """
+import threading
+SEEN = dict()
+def cache():
+    if not hasattr(cache, "kept"):
+        cache.kept = dict()
+    return cache.kept
+class Held:
+    def __init__(self):
+        self.seen, self.lock = dict(), threading.Lock()
+HELD = Held()
+"""
 REMEMBERS = """
 class Mine:
     classes = CLASSES
@@ -354,10 +379,13 @@ def test_a_modules_state_does_not_reach_the_next_fold(tmp_path, imports, more):
     assert [part["correct"] for part in result["parts"] or [result]] in ([4], [4, 4, 4])
 
 
-@pytest.mark.parametrize(("attribute", "memory"), [("", "SEEN"), ("seen = dict()", "self.seen")])
+@pytest.mark.parametrize(
+    ("attribute", "memory"),
+    [("", "SEEN"), ("seen = dict()", "self.seen"), ("", "cache()"), ("", "HELD.seen")],
+)
 def test_a_notebooks_state_reaches_no_other_fold_or_run(tmp_path, attribute, memory):
     source = REMEMBERS.format(attribute=attribute, imports="pass", memory=memory)
-    names = in_a_notebook(f"from toy_models import *\nSEEN = dict()\n{source}")
+    names = in_a_notebook(f"from toy_models import *\n{HIDING_PLACES}\n{source}")
     data = write_subjects(tmp_path / "data")
     for _ in range(2):
         assert affectbench.run("custom/emotion", names["Mine"], data, False).correct == 4
@@ -497,3 +525,26 @@ def test_a_module_that_fit_finds_in_a_subfolder_counts(tmp_path, data):
     assert process(*command).returncode == 0
     helper.write_text("K = 1")
     assert "tucked_away.py" in process(*command).stderr
+
+
+@pytest.mark.parametrize("way", ["link", "folder", "archive"])
+def test_a_file_that_fit_finds_in_a_roundabout_way_counts(data, tmp_path, monkeypatch, way):
+    def arrange(shift):
+        (file := tmp_path / "conf" / f"{shift}.json").write_text(str(shift))
+        (tmp_path / "latest").unlink(missing_ok=True)
+        (tmp_path / "latest").symlink_to(file)
+        with zipfile.ZipFile(tmp_path / "lib.zip", "w") as archive:
+            archive.writestr("zipped.py", f"K = {shift}")
+
+    reads = {
+        "link": "int(Path('latest').resolve().read_text())",
+        "folder": "max(int(file.read_text()) for file in Path('conf').glob('*.json'))",
+        "archive": "sys.path.append(str(Path('lib.zip').absolute())) or __import__('zipped').K",
+    }
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "conf").mkdir()
+    command = run(learner(tmp_path, f"self.shift = {reads[way]}"), data)
+    arrange(0)
+    assert cli_json(*command)["correct"] == cli_json(*command)["correct"] == 14
+    arrange(1)
+    assert "the model changed" in refusal(*command)

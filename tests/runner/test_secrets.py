@@ -5,7 +5,8 @@ import zipfile
 
 import polars as pl
 import pytest
-from command_line import cli
+import tomli_w
+from command_line import cli, cli_json, refusal
 from toy_models import Perfect, write_model, write_subjects
 
 import affectbench
@@ -21,9 +22,11 @@ class Mine(Perfect):
     def fit(self, train, validation, adapt, context):
         if self.fails:
             raise RuntimeError(f"401 for {self.given}")
+        context.record_history([{"with": str(self.given)}])
         context.warn("slow", f"Slow with {self.given}")
     def predict(self, samples):
-        return [SampleError("denied", f"403 for {self.given}"), *super().predict(samples[1:])]
+        denied = SampleError("denied", f"403 for {self.given}")
+        return [scores_for(s.image) if shown_number(s.image) else denied for s in samples]
     def save(self, folder): ...
     def load(self, folder): ...
 """
@@ -66,6 +69,10 @@ def write_reports(runs, folder):
         f'headers={{"Authorization": "Bearer {SECRET}"}}',
         f"url=https://me:{SECRET}@127.0.0.1/v1",
         f"url=https://127.0.0.1/v1?a=1&key={SECRET}",
+        f'headers=[["Authorization", "Basic {SECRET}"]]',
+        f'argv=["--password", "{SECRET}"]',
+        f"line=--api-key {SECRET}",
+        f'text=x {{"api_key": "{SECRET}"}}',
         f"login=sk-proj-{SECRET}",
     ],
 )
@@ -179,3 +186,34 @@ def test_a_report_names_no_folder(tmp_path):
     write_reports(runs, out := tmp_path / "out")
     assert holding("Private", out) == holding(tmp_path.parent.name, out) == []
     assert "fear_0.png: " in (out / "a.html").read_text()
+
+
+def test_a_studys_variants_name_no_secret_and_no_folder(tmp_path):
+    write_model(tmp_path, QUOTES_IT)
+    variants = [{"api_key": SECRET}, {"url": f"http://me:{SECRET}@127.0.0.1/"}]
+    variants += [{"file": f"/Private/{name}/w.npy", "sizes": [1]} for name in "ab"]
+    study = {"benchmarks": ["custom/emotion"], "models": ["mine.py:Mine"], "variants": variants}
+    data = str(write_subjects(tmp_path / "data", 2))
+    (tmp_path / "s.toml").write_text(tomli_w.dumps(study | {"data": data, "report": "r.md"}))
+    assert SECRET not in cli("study", tmp_path / "s.toml").output + str([*tmp_path.rglob("*")])
+    assert holding(SECRET, tmp_path / "runs") == []
+    assert "r.md" not in holding("Private", tmp_path / "runs")
+
+
+def test_a_model_that_saves_its_key_is_refused(tmp_path):
+    saves = "def save(self, folder): (folder / 'all').write_text(str(self.given))"
+    model = write_model(tmp_path, QUOTES_IT.replace("def save(self, folder): ...", saves))
+    command = "run", "custom/emotion", "--data", write_subjects(tmp_path / "data"), "--model", model
+    assert "save() wrote" in refusal(
+        *command, "--set", f"api_key={SECRET}", "--out", tmp_path / "out"
+    )
+    assert holding(SECRET, tmp_path / "out") == []
+
+
+def test_a_saved_model_keeps_a_null_among_its_settings(tmp_path):
+    model, out = write_model(tmp_path, QUOTES_IT), tmp_path / "out"
+    command = "run", "custom/emotion", "--data", write_subjects(tmp_path / "data")
+    cli(*command, "--model", model, "--set", "sizes=[1, null]", "--out", out)
+    saved = out / "jobs/fit-fold01-seed0/model/model.toml"
+    again = cli_json(*command, "--model", saved, "--out", tmp_path / "again")
+    assert again["choices"]["server"] == "with {'sizes': [1, None]}"

@@ -43,7 +43,11 @@ def arrange_own_data(
             )
         if any(record.split for record in records):
             return _given_split(dataset, options)
-        folds, split = given_folds(records), "the folds given with the data"
+        # As in scikit-learn's PredefinedSplit, the fold -1 is never tested.
+        folds = [fold for fold in given_folds(records) if fold.name != "-1"]
+        split = "the folds given with the data"
+        if not folds:
+            raise InputError(f"{dataset.location} has only the fold -1. Choose a --split.")
     else:
         folds, split = _our_split(records, scheme, options)
     return Arrangement(folds, split)

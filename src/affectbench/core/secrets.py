@@ -13,6 +13,7 @@ _WORDS = (
     "|(access|auth|api|hf|hub|bearer|refresh|session)[-_]?token"
 )
 _NAME = re.compile(rf"(?<![a-z])({_WORDS})s?(?![a-z])", re.I)
+_FLAG = re.compile(rf"(--|X-)?({_WORDS}|token)", re.I)
 # These also name harmless things, such as a checkpoint's key, so the value must look the part.
 _DOUBTFUL = re.compile(
     r"\w*(key|token|signature)s?=((?=.*\d)(?=.*[a-z])[\w+=~-]{12,}|[a-z]{24,})|token=[^<\[\s]{8,}",
@@ -23,11 +24,16 @@ _IN_TEXT = re.compile(
     r"|(?<![\w/.-])(?:sk-(?=[\w-]*\d)[\w-]{16,}|(?:hf|ghp|gsk)_[A-Za-z0-9]{20,}|(?:AIza|AKIA)[\w-]{16,})"
     r"|(?<=Bearer )[\w.+/=~-]{8,}|eyJ[\w-]+\.eyJ[\w.-]+"
 )
+# A name and its value in a query, a command line, a header or JSON text.
 _ASSIGNED = re.compile(
-    rf"((?:[?&](?:key|token|sig|[\w-]*signature)|(?<![a-z])(?:{_WORDS}))=)[^\s&;'\"\\]+", re.I
+    rf"((?:[?&](?:key|token|sig|[\w-]*signature)|(?<![a-z])(?:{_WORDS}))="
+    rf"|--(?:{_WORDS}|token) +|(?:Authorization|-Key): (?:\w+ )?"
+    rf"""|(?<![a-z])(?:{_WORDS})\\*["']: *\\*["'](?:Basic |Bearer )?)"""
+    r"""(?P<value>[^\s&;'"\\]+)""",
+    re.I,
 )
 # A shorter one is a placeholder such as "none", which other text may hold by chance.
-_SHORTEST = 6
+_SHORTEST, _LONGEST_WORD = 6, 16
 _IN_ENVIRONMENT = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
 _FOLDERS = re.compile(r"""(?<![^\s'"(=,\[])(?:~|[A-Za-z]:)?[/\\](?:[^\s'"/\\]+[/\\])+""")
 _known: set[str] = set()
@@ -44,13 +50,21 @@ def hidden(value: T, *, by_name: bool = False) -> T:
         if isinstance(item, Mapping):
             return {key: hide(str(key), one, is_secret) for key, one in item.items()}
         if isinstance(item, list | tuple):
-            return [hide(name, one, is_secret) for one in item]
+            # As in ["--password", "..."], or a header's name and value.
+            names = [
+                name,
+                *(one if type(one) is str and _FLAG.fullmatch(one) else name for one in item),
+            ]
+            return [hide(key, one, is_secret) for key, one in zip(names, item, strict=False)]
         if type(item) not in (str, int) or item == "":
             return item
         if is_secret or (not by_name and _DOUBTFUL.fullmatch(f"{name.replace('-', '_')}={item}")):
             _known.add(str(item))
             return HIDDEN
-        return item if by_name or type(item) is int else _scrubbed(item)
+        if by_name or type(item) is int:
+            return item
+        _known.update(found["value"] for found in _ASSIGNED.finditer(item))
+        return _scrubbed(item)
 
     hide("", value, False)  # One credential may stand under two names.
     return cast(T, hide("", value, False))
@@ -61,21 +75,31 @@ def secret_names(*settings: Mapping[str, Any]) -> list[str]:
     return [key for one in settings for key, value in hidden(one).items() if HIDDEN in str(value)]
 
 
-def _scrubbed(text: str) -> str:
+def _scrubbed(text: str, *, keep_words: bool = False) -> str:
     for secret in sorted(_known - {HIDDEN}, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
+        if len(secret) >= (_LONGEST_WORD if keep_words and secret.isalpha() else _SHORTEST):
             text = text.replace(secret, HIDDEN)
     return _ASSIGNED.sub(rf"\1{HIDDEN}", _IN_TEXT.sub(HIDDEN, text))
 
 
-def without_secrets(text: str) -> str:
-    """Without what `hidden` has met, the environment's credentials, and what looks like one."""
+def without_secrets(text: str, *, keep_words: bool = False) -> str:
+    """Without what `hidden` has met, the environment's credentials, and what looks like one.
+
+    `keep_words` is for an answer, whose class may happen to be someone's password.
+    """
     hidden({key: os.environ[key] for key in os.environ if key.endswith(_IN_ENVIRONMENT)})
-    return _scrubbed(text)
+    return _scrubbed(text, keep_words=keep_words)
+
+
+def holds_secret(content: bytes) -> bool:
+    return any(
+        s.encode() in content for s in _known - {HIDDEN} if len(s) > _SHORTEST and not s.isalpha()
+    )
 
 
 def without_places(text: str, folders: Iterable[str] = ()) -> str:
     """For text that is passed on. A path keeps what lies below one of `folders`, else its name."""
+    text = text.replace("file://", "")
     for folder in sorted({*folders, os.path.expanduser("~")}, key=len, reverse=True):  # noqa: PTH111
         if os.path.isabs(folder) and len(folder) > 3:  # noqa: PTH117
             text = re.sub(rf"(?<![\w./-]){re.escape(folder + os.sep)}", "", text)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import polars as pl
+
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.records import Source
 from affectbench.media.crops import Box, crop
@@ -16,15 +18,24 @@ SIZES = ("left", "top", "width", "height")
 BOX_ROLES = ("box", *CORNERS, "width", "height")
 # Corners come first, since a width beside them is the picture's.
 _SPELLINGS = {
-    CORNERS: ("left top right bottom", "x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax"),
+    CORNERS: (
+        "left top right bottom",
+        "x0 y0 x1 y1",
+        "x1 y1 x2 y2",
+        "xmin ymin xmax ymax",
+        "minx miny maxx maxy",
+        "startx starty endx endy",
+        "xstart ystart xend yend",
+    ),
     SIZES: [
         f"{corner} {size}"
-        for corner in ("left top", "x y", "xmin ymin", "x1 y1")
+        for corner in ("left top", "x y", "xmin ymin", "minx miny", "x1 y1")
         for size in ("w h", "width height")
     ],
 }
 _PREFIX = r"(?:face|b?box|bb|bounding|rect|roi|head|crop|body|person)*"
 _NO_BOXES = f"If the pictures are to be read whole, give --column box={NO_COLUMN}."
+_FOUR_NUMBERS = re.compile(r"[\s(\[{]*" + r"[\s,;]+".join([r"(-?\d+\.?\d*)"] * 4) + r"[\s)\]}]*")
 _PICTURES_TRIED = 5
 
 
@@ -52,18 +63,29 @@ def box_columns(
     if given or {"left", "top"} <= plain.keys():
         absent = (role for role in CORNERS if role not in {*given, *plain})
         raise table.lacks(next(absent, "box"), "to complete the box")
-    unread = (
-        key
-        for name, key in plain.items()
-        if re.fullmatch(f"{_PREFIX}(?:b?box|rect|cx|xcenter)", name)
-    )
-    for key in unread:
-        raise InputError(
-            f"{table.path}: '{table.headers[key]}' is a box, and tools differ in its form. If it "
-            f"is left, top, right, bottom in pixels, give --column box={table.headers[key]}. "
-            f"Otherwise write the columns left, top, width and height. {_NO_BOXES}"
-        )
+    for name, key in plain.items():
+        in_one_cell = re.fullmatch(f"{_PREFIX}(?:b?box|rect)", name) or _holds_boxes(table, key)
+        if in_one_cell or re.fullmatch(
+            f"{_PREFIX}(?:cx|xcent(?:er|re)|cent(?:er|re)x|minx|startx)", name
+        ):
+            header = table.headers[key]
+            as_it_is = f"If it is left, top, right, bottom in pixels, give --column box={header}. "
+            raise InputError(
+                f"{table.path}: '{header}' belongs to a box, and tools differ in its form. "
+                f"{as_it_is * bool(in_one_cell)}For any form, write the columns left, top, width "
+                f"and height in pixels. {_NO_BOXES}"
+            )
     return {}
+
+
+def _holds_boxes(table: Table, key: str) -> bool:
+    """Four numbers in each cell, which are too large to be a list of action units or scores."""
+    cells = table.frame[key].head(_PICTURES_TRIED).drop_nulls()
+    if cells.dtype != pl.String and not cells.dtype.is_nested():
+        return False
+    texts = [re.sub(r"['\"]\w+['\"]:", "", str(cell)) for cell in cells.to_list()]
+    found = [_FOUR_NUMBERS.fullmatch(text) for text in texts]
+    return bool(found) and all(one and max(map(float, one.groups())) > 45 for one in found)
 
 
 def read_boxes(

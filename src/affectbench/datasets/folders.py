@@ -25,6 +25,7 @@ SPLIT_WORDS = SPLIT_NAMES | {
     **dict.fromkeys(("eval", "evaluation", "public_test"), "validation"),
     **dict.fromkeys(("tst", "holdout", "heldout", "private_test"), "test"),
 }
+_OF_SPLIT = re.compile(r"[ _-]?(?:set|data|dataset|images?|imgs?|faces|split|dir)")
 PERSON_CODE = re.compile(r"(?i)(?:s|p|sub|subj|subject|participant|person|actor)[ _-]?\d+")
 
 
@@ -59,7 +60,7 @@ def child(folder: Path, *names: str) -> Path | None:
 
 
 def split_folders(root: Path) -> list[tuple[str, Path]]:
-    named = [(SPLIT_NAMES.get(folder.name.lower()), folder) for folder in subfolders(root)]
+    named = [(SPLIT_NAMES.get(_OF_SPLIT.sub("", f.name.lower())), f) for f in subfolders(root)]
     return [(split, folder) for split, folder in named if split]
 
 

@@ -31,6 +31,17 @@ def join_metadata(records: list[Record], options: DataOptions) -> tuple[list[Rec
     found = find_roles(table, {}, replace(options, columns={}), () if named else ("path",))
     key = named.get("key") or found.get("path", table.frame.columns[0])
     rows, by_group = _rows_of(records, table, key)
+    # The row numbers of a table of people may well match some files' names.
+    for people in (
+        [] if by_group or "key" in options.columns else filter(table.has, GROUP_HEADERS[1:])
+    ):
+        names = table.names(people)
+        pairs = ((r.group, names[n]) for r, n in zip(records, rows, strict=True) if n is not None)
+        if any(group and name and loose(group) != loose(name) for group, name in pairs):
+            raise InputError(
+                f"{file}: joined by '{table.headers[key]}', its '{table.headers[people]}' is not "
+                f"the data's. Name the column to join on: --column key={table.headers[people]}."
+            )
     asked, has_people = column_key(options.columns.get("group", "")), names_people(records)
     if asked not in ("", NO_COLUMN) and not any(record.group for record in records):
         table.assign({"group": ()}, options.columns)  # Refuses a header that no table has.

@@ -21,7 +21,7 @@ SURELY_PERSON = re.compile(
     rf"group|{_QUALIFIED}(?:participant|subject|subj|person|actor|speaker|identity|patient|"
     rf"individual|volunteer|poser|student|pid|sid){_NUMBERED}"
 )
-_PERSON = re.compile(rf"{_QUALIFIED}(?:sub|child|driver|user|who){_NUMBERED}")
+_PERSON = re.compile(rf"{_QUALIFIED}(?:sub|child|kid|infant|driver|user|who){_NUMBERED}")
 _LABELLER = re.compile(r"rater|annot|coder|worker|judge|labell?e[rd]|(?:^|_)by(?:_|$)")
 FOOTAGE = re.compile(rf"{_QUALIFIED}(?:video|{CLIP}|sequence|movie|recording){_NUMBERED}")
 _FOLD = re.compile(rf"{_QUALIFIED}(?:k?fold|cv|split){_NUMBERED}")
@@ -125,7 +125,12 @@ def _folds(free: Values, usual: str | None) -> Candidates:
 
 def _people(free: Values, usual: str | None) -> Candidates:
     def fits(key: str, cells: list[str]) -> bool:
-        if not cells or set(cells) <= _NO_PEOPLE or _LABELLER.search(key):
+        if (
+            not cells
+            or set(cells) <= _NO_PEOPLE
+            or _LABELLER.search(key)
+            or _mostly(cells, _LABELLER.search)
+        ):
             return False
         if SURELY_PERSON.fullmatch(key):
             return key == usual or not _mostly(cells, is_emotion)
@@ -135,7 +140,9 @@ def _people(free: Values, usual: str | None) -> Candidates:
 
     if found := [key for key, cells in free.items() if fits(key, cells)]:
         found.sort(key=lambda key: key != usual)
-        return found, list(filter(SURELY_PERSON.fullmatch, found))
+        # `group` also names conditions, so it never wins over a column of people.
+        sure = [key for key in found if SURELY_PERSON.fullmatch(key)]
+        return found, [] if sure == ["group"] else sure
     # Intervals go by `clip` anyway.
     videos = [k for k, v in free.items() if len(v) > 1 and FOOTAGE.fullmatch(k) and k != CLIP]
     return ([] if usual else videos), [key for key in videos if "video" in key]
@@ -145,14 +152,14 @@ def _golds(free: Values, usual: str | None) -> Candidates:
     classes = set(free.get(usual or "", ()))
 
     def fits(key: str, cells: list[str]) -> bool:
-        if key == usual or (cells and key in GOLD_HEADERS) or key.startswith("column_") > named:
+        if key == usual or (cells and key in GOLD_HEADERS) or headerless:
             return True
         if _ANSWER.search(key) or len(cells) > 100:
             return False
         coded = _mostly(cells, lambda cell: cell in classes or as_code(cell) is not None)
         return bool(_CLASS.fullmatch(key) and (coded or not usual)) or _mostly(cells, is_emotion)
 
-    named = not all(key.startswith("column_") for key in free)
+    headerless = all(key.startswith("column_") for key in free)
     found = [key for key, cells in free.items() if fits(key, cells)]
     # Names come before their codes, which would need --classes.
     found.sort(key=lambda key: (_mostly(free[key], str.isdecimal), key != usual))
@@ -181,7 +188,7 @@ def _agree(table: Table, role: str, options: DataOptions, *headers: str) -> bool
 
 def split_names(table: Table, column: str) -> pl.Series:
     # A column such as is_train marks one split, and leaves the other.
-    marked = "train" if "train" in column else "test" if "test" in column else None
+    marked = split_in(column.removeprefix("is"))
     other = "test" if marked == "train" else "train"
     words = SPLIT_WORDS | {m: marked if is_on else other for m, is_on in _MARKS.items() if marked}
 

@@ -10,7 +10,7 @@ from affectbench.core.options import NO_SUBJECTS, DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.roles import FOOTAGE, SURELY_PERSON
 
-_NUMBERS_AND_WORDS = re.compile(r"0*(\d+)(?:\.0+$)?|([^\W\d_]+)")
+_NUMBERS_AND_WORDS = re.compile(r"(^-)?0*(\d+)(?:\.0+$)?|([^\W\d_]+)")
 
 
 def names_people(records: Sequence[Record]) -> bool:

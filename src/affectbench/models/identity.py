@@ -72,7 +72,7 @@ def object_settings(instance: Any) -> dict[str, Any]:
         cached = isinstance(getattr(kind, name, None), cached_property)
         if (trains or key in arguments) and not (cached or value is None or key in _OF_OBJECTS):
             try:
-                found[key] = json.loads(json.dumps(value, default=plain_fields, sort_keys=True))
+                found[key] = json.loads(json.dumps(value, default=_fields, sort_keys=True))
             except (TypeError, ValueError):  # A network or an array is no setting.
                 continue
     if secret_names({name: "given" for name in arguments if name not in found}):
@@ -81,8 +81,7 @@ def object_settings(instance: Any) -> dict[str, Any]:
     return found
 
 
-def plain_fields(value: Any) -> Any:
-    """For `json.dumps`."""
+def _fields(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value)
     if is_dataclass(value) or isinstance(value, Namespace | SimpleNamespace | BaseModel):

@@ -1,11 +1,19 @@
 """The TOML model file: where the weights are, the class order, and the input."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from affectbench.core.errors import InputError
 from affectbench.core.face_crop import FaceCrop
@@ -52,7 +60,7 @@ class ModelFile(BaseModel):
     output: Literal["probabilities", "logits", "scores"] | None = None
     trained_on: tuple[str, ...] = ()
     input: ImageSpec | None = None
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] | Json[dict[str, Any]] = {}
     key: str | None = None
     read: int | str | tuple[int | str, ...] | None = None
     ignore: tuple[str, ...] | None = None
@@ -184,4 +192,8 @@ def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile 
 
 def write_model_file(file: Path, described: ModelFile) -> None:
     content = described.model_dump(mode="json", exclude_none=True)
-    file.write_text(tomli_w.dumps(content), encoding="utf-8")
+    try:
+        text = tomli_w.dumps(content)
+    except TypeError:  # TOML has no null.
+        text = tomli_w.dumps(content | {"settings": json.dumps(content["settings"])})
+    file.write_text(text, encoding="utf-8")

@@ -1,5 +1,7 @@
 """A model's code that is in memory already, as in a notebook, and the variables that it uses."""
 
+import copy
+import copyreg
 import dis
 import json
 import re
@@ -9,16 +11,22 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
 
-from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.hashing import digest_bytes
 from affectbench.core.secrets import hidden
-from affectbench.models.identity import plain_fields
 
 PACKAGE = Path(__file__).resolve().parents[1]
 ABSENT: Any = object()
@@ -27,6 +35,8 @@ _LIBRARIES = (
     Path(__file__).parents[1],
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")),
 )
+_DEEPEST = 12
+_UNREPEATABLE = ("torch", "random", "numpy.random", "logging", "threading", "datetime", "httpx")
 _MOST_ITEMS = 1000  # A longer list holds data, not functions.
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _ADDING = re.compile(
@@ -79,27 +89,51 @@ class Variable:
             setattr(self.holder, self.name, value)
         return before
 
-    def digest(self) -> str | None:
-        """None for a value that can't be compared between processes, such as a network."""
-        with suppress(TypeError, ValueError, RecursionError):
-            return digest_bytes(
-                json.dumps(hidden({self.name: self.get()}, by_name=True), default=_plain).encode()
-            )
-        return None
+    def digest(self) -> str:
+        plain = _plain({self.name: self.get()}, _DEEPEST)
+        return digest_bytes(json.dumps(hidden(plain, by_name=True)).encode())
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, CodeType):
-        return value.co_code.hex(), value.co_names, value.co_consts
-    if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-        return digest_bytes(value.tobytes())
-    if isinstance(value, set | frozenset):
-        return sorted(fingerprint(json.dumps(item, default=_plain)) for item in value)
-    if isinstance(value, bytes | complex | range) or value is ...:
-        return repr(value)
-    if callable(value) and hasattr(value, "__qualname__"):
-        return value.__qualname__
-    return plain_fields(value)
+def _plain(value: Any, depth: int) -> Any:
+    """A value as JSON, by what pickle would keep. What differs in every process gives its type."""
+    kind = type(value)
+    if kind in (str, int, float, bool) or value is None:
+        return value
+    if kind is CodeType:
+        return [value.co_code.hex(), value.co_names, _plain(value.co_consts, _DEEPEST)]
+    if issubclass(kind, type | FunctionType | BuiltinFunctionType | ModuleType):
+        is_users_function = kind is FunctionType and is_users_module(value.__globals__)
+        return _plain(value.__code__, depth) if is_users_function else value.__name__
+    if kind is bytes or (issubclass(kind, np.ndarray | np.generic) and value.dtype != object):
+        return digest_bytes(value if kind is bytes else value.tobytes())
+    if not depth or kind.__module__.startswith(_UNREPEATABLE):
+        return kind.__name__
+    if issubclass(kind, dict):
+        named = ((k if type(k) is str else str(_plain(k, depth - 1)), v) for k, v in value.items())
+        return {key: _plain(item, depth - 1) for key, item in named}
+    if issubclass(kind, list | tuple | set | frozenset):
+        items = [_plain(item, depth - 1) for item in value]
+        return sorted(items, key=str) if issubclass(kind, set | frozenset) else items
+    with suppress(Exception):
+        parts = copyreg.dispatch_table.get(kind, lambda one: one.__reduce_ex__(2))(value)
+        if not isinstance(parts, str):
+            return [_plain([*p] if isinstance(p, Iterator) else p, depth - 1) for p in parts]
+    return kind.__name__
+
+
+def copied(value: Any, memo: dict[int, Any]) -> Any:
+    """A deep copy, in which a module, a lock or an open file stays as it is."""
+    with suppress(Exception):
+        found = copy.deepcopy(value, trial := dict(memo))
+        memo |= trial  # So that two names of one object still share their copy.
+        return found
+    if type(value) is dict:
+        memo[id(value)] = found = {}
+        found.update({key: copied(item, memo) for key, item in value.items()})
+    elif _is_users_class(type(value)) and hasattr(value, "__dict__"):
+        memo[id(value)] = found = copy.copy(value)
+        vars(found).update(copied(vars(value), memo))
+    return memo.get(id(value), value)
 
 
 def _names(code: CodeType, *operations: str) -> Iterator[str]:
@@ -179,10 +213,12 @@ class Reach:
                 title = f"{base.__module__}.{base.__qualname__}"
                 self._add_all(title, base, vars(base), base.__module__)
                 self._waiting += [m for m in vars(base).values() if type(m) is FunctionType]
-        elif issubclass(kind, dict | list | tuple):
-            items = value.values() if isinstance(value, dict) else value
+        elif issubclass(kind, dict | MappingProxyType | list | tuple):
+            items = value if isinstance(value, list | tuple) else value.values()
             self._waiting += items if len(items) <= _MOST_ITEMS else ()
-        elif issubclass(kind, partial | MethodType | staticmethod | classmethod | property):
+        elif issubclass(
+            kind, partial | MethodType | staticmethod | classmethod | property | cached_property
+        ):
             self._waiting += [getattr(value, name, None) for name in _WRAPPED]
         elif callable(value) or _is_users_class(kind):
             self._waiting += [kind, getattr(value, "__dict__", None)]
@@ -194,6 +230,7 @@ class Reach:
             return
         module = str(names.get("__name__"))
         title = f"{module}.{function.__qualname__}"
+        self._add_all(title, vars(function), vars(function), module)
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             self._add(title, function, name, module)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

@@ -4,7 +4,6 @@ Modules, `sys.path` and globals belong to the whole process. So a model has its 
 works, models take turns, and each fit starts from the state that the model was loaded with.
 """
 
-import copy
 import importlib
 import os
 import sys
@@ -19,13 +18,14 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from affectbench.core.errors import InputError
-from affectbench.core.hashing import digest_file
-from affectbench.models.variables import ABSENT, Reach, Variable, is_users, is_users_module
+from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.models.variables import ABSENT, Reach, Variable, copied, is_users, is_users_module
 
 State = dict[Variable, Any]
 # By name, the digest of a file or variable. None marks what the model writes by itself.
 Parts = dict[str, str | None]
 
+_EVENTS = ("open", "exec", "os.rename", "os.listdir", "os.scandir")
 _MISSING = "missing"
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
@@ -48,7 +48,7 @@ _active: list["Watch"] = []
 @cache
 def _listen() -> None:
     def hear(event: str, details: tuple[Any, ...]) -> None:
-        if _active and event in ("open", "exec", "os.rename"):
+        if _active and event in _EVENTS:
             _active[-1].hear(event, details)
 
     sys.addaudithook(hear)
@@ -79,6 +79,8 @@ class Watch:
         self._variables: dict[str, Variable] = {}
         self._packages: set[str] = set()
         self._modules: set[str] = set()
+        self._listed: set[Path] = set()
+        self._links: dict[Path, dict[Path, Path]] = {}
         self._executed: set[str] = set()
         self._own: State = {_SEARCH_PATH: sys.path.copy()}
         self._outside: State = {}
@@ -139,11 +141,9 @@ class Watch:
         if state is None:
             state, memo = {_SEARCH_PATH: sys.path.copy()}, {id(ABSENT): ABSENT}
             for variable in self._variables.values():
-                state[variable] = value = variable.get()
-                with suppress(Exception):  # A module, a lock or an open file stays as it is.
-                    getattr(value, "cache_clear", bool)()
-                    state[variable] = copy.deepcopy(value, trial := dict(memo))
-                    memo = trial  # So that two names of one object still share their copy.
+                with suppress(Exception):
+                    getattr(variable.get(), "cache_clear", bool)()
+                state[variable] = copied(variable.get(), memo)
         self._outside = _exchanged(state)
 
     def begin_file(self, file: Path, module: str) -> None:
@@ -178,8 +178,8 @@ class Watch:
             if variable.module not in self._executed:
                 self._variables[name] = variable
                 self._modules.add(variable.module)
-                if variable.name not in reach.assigned and (digest := variable.digest()):
-                    self.parts[name] = digest
+                if variable.name not in reach.assigned:
+                    self.parts[name] = variable.digest()
         for name, module in sys.modules.copy().items():
             if name in self._modules - {"__main__"} or name.partition(".")[0] in self._packages:
                 named = [*named, *filter(None, [getattr(module, "__dict__", {}).get("__file__")])]
@@ -194,10 +194,27 @@ class Watch:
                 self._hear_module(subject.co_filename)
         elif isinstance(subject, str | bytes | os.PathLike) and self._is_models_doing():
             file = Path(os.fsdecode(subject))
-            if event == "os.rename" or details[2] & _WRITING:
+            if event in ("os.listdir", "os.scandir"):
+                self._listed.add(file.absolute())
+            elif event == "os.rename" or details[2] & _WRITING:
                 self._record(self._name(file), None)
             elif is_users(file.absolute()) and not file.absolute().as_posix().startswith(_SYSTEM):
                 self.note(file)
+                for way in (
+                    self._ways_to(file.absolute()) if self.parts.get(self._name(file)) else ()
+                ):
+                    self.note(way)
+
+    def _ways_to(self, file: Path) -> Iterator[Path]:
+        """How the model may have found it: among those of its kind, or by resolving a link."""
+        if file.parent in self._listed:
+            yield file.with_name(f"*{file.suffix}")
+        for folder in {self._start, self._home, *file.parents[:2]}:
+            if folder not in self._links:
+                self._links[folder] = {e.resolve(): e for e in folder.glob("*") if e.is_symlink()}
+            for target, link in self._links[folder].items():
+                if file.is_relative_to(target):
+                    yield link / file.relative_to(target)
 
     def _hear_module(self, file: str) -> None:
         for name, module in reversed(sys.modules.copy().items()):
@@ -234,7 +251,10 @@ class Watch:
 
     def _digest(self, name: str) -> str:
         with suppress(OSError, ValueError):
-            if (file := self._path(name)).is_file():
+            if (path := self._path(name)).stem == "*":
+                return fingerprint(sorted(file.name for file in path.parent.glob(path.name)))
+            file = next(place for place in (path, *path.parents) if place.exists())
+            if file.is_file():  # A module may lie in an archive.
                 stamp = (stat := file.stat()).st_ctime_ns, stat.st_mtime_ns, stat.st_size
                 if self._digests.get(file, [None])[0] != stamp:
                     self._digests[file] = stamp, digest_file(file)
@@ -245,7 +265,7 @@ class Watch:
         """Count a file as a part of the model, and refuse it if it is not the one from before."""
         name = self._name(Path(file))
         if (before := self.parts.get(name, _MISSING)) is None or self._is_in_run(name):
-            return
+            return None
         digest, (wanted, described) = self._digest(name), self.expected.get(name, ("", None))
         if wanted not in ("", digest):
             raise InputError(
@@ -254,13 +274,16 @@ class Watch:
                 "[files] in the model file."
             )
         if before not in (_MISSING, digest):
+            if self._path(name).stem == "*":  # A folder that fills as it works is its own.
+                return self._record(name, None)
             raise InputError(
                 f"{self._path(name)} has changed while the model was at work. Restore it and "
                 "repeat the command, or choose another --out."
             )
         # Another program may write a file for the model to read.
-        made = digest != _MISSING and self._since < self._path(name).stat().st_mtime <= time.time()
-        self._record(name, None if made else digest)
+        path = self._path(name)
+        made = path.exists() and self._since < path.stat().st_mtime <= time.time()
+        return self._record(name, None if made else digest)
 
     def _is_in_run(self, name: str) -> bool:
         return any(self._path(name).is_relative_to(run) for run, _ in self._listeners)
@@ -297,7 +320,7 @@ class Watch:
             present = now.get(name, digest) if name.startswith("<") else self._digest(name)
             if name not in own and digest not in (present, *new.values()):
                 found.add(name)
-        return sorted(map(self._shown, found)) if pairs else []
+        return sorted({*map(self._shown, found)}) if pairs else []
 
     def _shown(self, name: str) -> str:
         if not name.startswith("<"):

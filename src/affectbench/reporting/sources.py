@@ -43,7 +43,10 @@ def cited(title: str, citation: str | None) -> Source:
 
 def _own_name(location: str) -> str:
     place = Path(location)
-    names = (place.stem if place.suffix[1:].isalpha() else place.name, place.parent.name)
+    names = (
+        place.stem if place.suffix[1:].isalpha() else place.name,
+        place.parent.name * (place.parent != Path.home()),
+    )
     return next((name for name in names if name and name.lower() not in _GENERIC), names[0])
 
 
@@ -68,7 +71,7 @@ def sources_of(record: RunRecord) -> Sources:
         return Sources([Source(record.protocol.name.id)], [], None)
 
     def source(name: str) -> Source:
-        if benchmark.takes_own_data:
+        if benchmark.own_data:
             location = record.data.locations.get(name)
             return Source(_own_name(location) if location else "our own data")
         reader = registry.load("datasets", name)

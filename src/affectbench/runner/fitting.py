@@ -1,6 +1,7 @@
 """A fit job: give the model its four sets and a context, and keep what it learned."""
 
 import random
+import shutil
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -23,7 +24,7 @@ from affectbench.core.options import ScoringOptions
 from affectbench.core.parallel import BATCH_BYTES, batches_within, loading_on, map_ahead
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
-from affectbench.core.secrets import hidden, secret_names, without_secrets
+from affectbench.core.secrets import hidden, holds_secret, secret_names, without_secrets
 from affectbench.datasets.gold import gold_frame
 from affectbench.metrics.catalog import find_metric
 from affectbench.models.loading import restore
@@ -66,12 +67,25 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
         if keeps:
             saved.mkdir(exist_ok=True)
             model.save(saved)
+            _refuse_saved_secrets(plan, saved)
             _describe(plan, job.fold, model, saved, warned)
     summary |= {"fingerprint": _fingerprint(saved), "seconds": round(time.monotonic() - started, 1)}
     write_json(folder / "fit.json", summary)
     for checkpoint in folder.glob("checkpoint.*") if keeps else ():
         checkpoint.unlink()
     return model
+
+
+def _refuse_saved_secrets(plan: Plan, saved: Path) -> None:
+    """A model that pickles itself takes its settings along."""
+    names = secret_names({**plan.model.object_settings, **plan.model.given_settings})
+    for file in filter(Path.is_file, [*saved.rglob("*")] if names else ()):
+        if holds_secret(file.read_bytes()):
+            shutil.rmtree(saved)
+            raise InputError(
+                f"{plan.model.name}'s save() wrote its {names[0]} to {file.name}, so that was not "
+                "kept. Leave the credential out of what it saves."
+            )
 
 
 def fit_notices(folder: Path) -> list[Notice]:
@@ -112,7 +126,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path, warned: list[Notice]
         seed=job.seed,
         folder=folder,
         score=lambda predict: _score(plan, model, predict, judged, samples) if judged else None,
-        record_history=lambda rows: write_json(folder / "history.json", list(rows)),
+        record_history=lambda rows: write_json(folder / "history.json", hidden(list(rows))),
         warn=lambda code, message: warned.append(Notice(code, message)),
     )
     _seed_libraries(job.seed)

@@ -144,7 +144,7 @@ def from_file(
     """`task` spares reading the data again."""
     scoring = scoring.with_slices(reading.subset_columns)
     file = replace(file, scoring=scoring)
-    if benchmark.takes_own_data:
+    if benchmark.own_data:
         file = file.with_roles("split", "fold")
     if data is not None or not file.gold().has_gold():
         try:
@@ -216,9 +216,7 @@ def _against_data(
     records = [record for dataset in read for record in dataset.records]
     if reading.on == VALIDATION and len(task.folds) > 1:
         records += task.test  # Each fold names its validation samples anew.
-    fixed = (
-        not benchmark.takes_own_data or reading.scheme or any(r.split or r.fold for r in records)
-    )
+    fixed = not benchmark.own_data or reading.scheme or any(r.split or r.fold for r in records)
     matched = match_data(file, task.folds, records, free_folds=not fixed)
     if "group" in reading.columns and matched.samples["group"].is_null().all():
         file.table.assign({"group": ()}, reading.columns)  # Refuses a header that no table has.
@@ -269,18 +267,16 @@ def _against_own_gold(
     samples, notices = _join_metadata(matched.samples, reading)
     notices += [*set_aside, *matched.notices]
     message = "The gold is the file's own, and was not checked against the data set."
-    if samples["group"].is_null().all() and not benchmark.takes_own_data:
+    if samples["group"].is_null().all() and not benchmark.own_data:
         message += " It names no subjects or videos, so the interval may be too narrow."
-    notices.append(
-        Notice("gold-unchecked", message, "note" if benchmark.takes_own_data else "warning")
-    )
+    notices.append(Notice("gold-unchecked", message, "note" if benchmark.own_data else "warning"))
     official = benchmark.counts.get(reading.scored_split, {})
     found_counts = dict(samples["gold"].value_counts().iter_rows())
     notices += count_notices(reading.scored_split, found_counts, official)
     total = max(samples.height, sum(official.values()))
     protocol, found = protocol_of(benchmark, samples, reading, str(file.table.path), total)
     notices += found
-    if benchmark.takes_own_data:
+    if benchmark.own_data:
         protocol = replace(protocol, split=_SPLIT_OF_FILE)
     elif reading.on == VALIDATION:
         protocol = replace(protocol, split=f"validation only, {_SPLIT_OF_FILE}")

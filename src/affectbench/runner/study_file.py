@@ -1,5 +1,6 @@
 """A study's TOML file, read into one call of `run` per benchmark, model and setting."""
 
+import os
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,7 @@ from affectbench.benchmarks.locating import as_one_of_several
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.executing import ExecutorOptions
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.core.secrets import hidden, without_places
 from affectbench.runner.records import checked
 from affectbench.runner.run_call import RunCall
 from affectbench.runner.suites import folder_name
@@ -112,8 +114,16 @@ def _runs(own: Mapping[str, Any], common: Mapping[str, Any], out: Path) -> Itera
     _refuse_unknown(table.get("judge", {}), (JudgeOptions,))
     reading, scoring = checked(_pick(DataOptions, table)), _pick(ScoringOptions, table)
     plain = replace(reading, perturb=None)
+    paths = [
+        str(v) for variant in grid.variants for v in variant.values() if str(v).startswith("/")
+    ]
+    common = os.path.commonpath([Path(path).parent for path in paths] or ["/"])
     for given, model, variant in product(grid.benchmarks, grid.models, grid.variants):
-        marks = [*filter(None, [grid.name]), *(f"{key}={value}" for key, value in variant.items())]
+        marks = [
+            *filter(None, [grid.name]),
+            *(f"{key}={value}" for key, value in hidden(variant).items()),
+        ]
+        marks = [without_places(mark, [common]) for mark in marks]  # They name folders and rows.
         short = model.rpartition(".py:")[2].removesuffix(".toml")
         name = f"{short} ({', '.join(marks)})" if marks else None
         options = replace(running, settings={**running.settings, **variant})

@@ -54,7 +54,9 @@ def _rows(seed: int, predictions: Iterable[tuple[str, Prediction]]) -> Iterator[
     for sample_id, prediction in predictions:
         given = {name: getattr(prediction, name) for name in Prediction.__slots__}
         for name in ("detail", "answer"):  # These may name a file, or quote a server's error.
-            given[name] = given[name] and without_secrets(storable(given[name]))
+            given[name] = given[name] and without_secrets(
+                storable(given[name]), keep_words=name == "answer"
+            )
         yield {"id": sample_id, "seed": seed} | {k: v for k, v in given.items() if v is not None}
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -243,7 +244,7 @@ class RunFolder:
             "detail": lambda text: without_places(without_secrets(text), folders)
         }
         if secret_names(record.model.settings):
-            cleaners["answer"] = without_secrets
+            cleaners["answer"] = partial(without_secrets, keep_words=True)
         for column, clean in cleaners.items():
             texts = {text: clean(text) for text in predictions[column].drop_nulls().unique()}
             predictions = predictions.with_columns(pl.col(column).replace(texts))
