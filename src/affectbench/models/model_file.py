@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    Json,
     PositiveInt,
     ValidationError,
     model_validator,
