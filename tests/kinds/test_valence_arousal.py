@@ -128,7 +128,7 @@ def test_bad_files_are_refused(tmp_path, changes, message):
 
 
 def test_doubtful_answers_are_warned_of(tmp_path):
-    assert "other-scale" in codes(score(tmp_path, name="shifted", given=GIVEN * 0.7 + 0.45))
+    assert "other-scale" in codes(score(tmp_path, name="shifted", given=GIVEN * 0.4 + 0.2))
     assert "class-order" in codes(score(tmp_path, name="crossed", given=GIVEN[:, ::-1]))
 
 

@@ -93,7 +93,7 @@ UNREAD = [
     "<answer>sadness</answer><answer>happiness</answer>",
     "The eyes hint at fear.\nAnswer: unclear",
     "It might be fear. But it is not fear.",
-    '{"happiness": 0.6, "sadness": 0.55}',
+    '{"happiness": 0.6, "sadness": 0.6}',
 ]
 
 

@@ -27,21 +27,39 @@ WRITERS = {
 GOLD_HEADERS = ["gold", "true_label", "y_true", "label", "true_emotion", "target", "emotion"]
 # A header says that its column is the prediction, or leaves that open.
 SURE = ["prediction", "Pred", "y_pred", "predicted_label", "p_*", "prob_*", "logit_*", "*_score"]
+SURE += ["P(*)"]
 OPEN = ["answer", "response", "output", "model_answer", "predicted_emotion", "mine", "*", "net2_*"]
 DECOYS = ["baseline", "answer", "response", "second", "*", "votes_*", "label", "emotion"]
+FAILURE_MARKS = [
+    ("failure", True, False),
+    ("success", 0, 1),
+    ("error", "No face detected", None),
+    ("status", "failed", "ok"),
+    ("face_found", False, True),
+]
 
 
 def as_columns(header, logits, chance):
     """A model's answers under a header, or under a pattern of headers."""
     said = SPELLINGS[chance.integers(3)][logits.argmax(axis=1)]
     if "*" not in header:
+        shares = softmax(logits, axis=1)
+        match chance.integers(6) if header not in ("label", "emotion") else None:
+            case 0:
+                return {header: [json.dumps(dict(zip(NAMES, row, strict=True))) for row in shares]}
+            case 1:
+                rated = zip(said, shares.max(axis=1), strict=True)
+                return {header: [f"{name} ({share:.2f})" for name, share in rated]}
         return {header: [f"It is {name}." for name in said] if header == "response" else said}
     scores = logits if "logit" in header else softmax(logits, axis=1)
     return {header.replace("*", name): column for name, column in zip(NAMES, scores.T, strict=True)}
 
 
 def make_file(folder, gold, seed):
-    """The file, whether it needs the data, the model's logits, and whether a reader can know."""
+    """The file, whether it needs the data, the model's logits, and whether a reader can know.
+
+    The logits of a row in which the model failed are NaN.
+    """
     chance = np.random.default_rng(seed)
     logits = np.eye(3)[gold] + chance.normal(0, 1, (ROWS, 3)) + chance.normal(0, 3, (ROWS, 1))
     said = str(chance.choice(SURE + OPEN))
@@ -49,7 +67,22 @@ def make_file(folder, gold, seed):
     columns = {str(chance.choice(["id", "path", "filename", "image_path"])): PATHS}
     if with_data and "id" not in columns and chance.random() < 0.2:
         columns["id"], is_clear = chance.permutation(ROWS), False
+    if not with_data and chance.random() < 0.2:
+        columns = {}
+    failed = (chance.random(ROWS) < 0.2) & (chance.random() < 0.3)
+    logits[failed] = [1, 0, 0]
     columns |= as_columns(said, logits, chance)
+    if failed.any():
+        header, bad, good = FAILURE_MARKS[chance.integers(len(FAILURE_MARKS))]
+        columns[header] = [bad if row else good for row in failed]
+    elif chance.random() < 0.1:  # Only the user knows what the codes or the distances mean.
+        own = {key: cells for key, cells in columns.items() if cells is PATHS}
+        hard = {"y_hat": logits.argmax(axis=1)}, as_columns("dist_*", -logits, chance)
+        stale = {"label": NAMES[np.where(np.arange(ROWS) < 3, 2, gold)]}
+        columns = own | (stale if with_data else {"gold": NAMES[gold]}) | hard[chance.integers(2)]
+        return written(folder, seed, chance, columns), with_data, logits, False
+    elif chance.random() < 0.2:
+        columns["success"] = logits.argmax(axis=1) == gold
     gold_header = str(chance.choice(GOLD_HEADERS))
     if not with_data or chance.integers(2):
         columns[gold_header] = SPELLINGS[chance.integers(3)][gold]
@@ -70,10 +103,15 @@ def make_file(folder, gold, seed):
         "prompt": ["Is this anger, fear or happiness?"] * ROWS,
     }
     columns |= {name: cells for name, cells in harmless.items() if chance.random() < 0.3}
+    logits[failed] = np.nan
+    return written(folder, seed, chance, columns), with_data, logits, is_clear
+
+
+def written(folder, seed, chance, columns):
     frame = pl.DataFrame(columns).select(chance.permutation(list(columns)).tolist())
     suffix = str(chance.choice(list(WRITERS)))
     WRITERS[suffix](frame[chance.permutation(ROWS)], file := folder / f"{seed}.{suffix}")
-    return file, with_data, logits, is_clear
+    return file
 
 
 @pytest.mark.parametrize("files", [60, pytest.param(600, marks=pytest.mark.slow)])
@@ -92,10 +130,12 @@ def test_every_file_gives_the_right_number_or_is_refused(tmp_path, files):
             refusals += [str(error)] * bool(is_clear)
             continue
         outcomes["clear" if is_clear else "open", "read"] += 1
+        said = np.where(np.isnan(logits[:, 0]), -1, logits.argmax(axis=1))
+        shares = np.nan_to_num(softmax(logits, axis=1), nan=-1)
         right = {
-            "accuracy": np.mean(logits.argmax(axis=1) == gold),
-            "uf1": f1_score(gold, logits.argmax(axis=1), average="macro"),
-            "map": average_precision_score(np.eye(3)[gold], softmax(logits, axis=1)),
+            "accuracy": np.mean(said == gold),
+            "uf1": f1_score(gold, said, labels=range(3), average="macro"),
+            "map": average_precision_score(np.eye(3)[gold], shares),
         }
         found = {key: result.metrics[key].value for key in right.keys() & result.metrics.keys()}
         assert found == pytest.approx({key: right[key] for key in found}), (file, result.notes)

@@ -134,7 +134,7 @@ def test_folds_groups_and_other_columns(tmp_path):
         (["id,gold,anger,fear", "a,fear,,"], (), "row 2: .*empty or NaN"),
         (["id,gold,anger,fear,suprise", "a,fear,0,1,0"], (), "'suprise'. Correct the header"),
         (["id,gold,sad,sadness", "a,fear,0,1"], (), "two score columns"),
-        (["name,gold,prediction", "a,fear,fear"], (), "--column id=HEADER"),
+        (["name,seed,gold,prediction", "a,1,fear,fear"], (), "--column id=HEADER"),
         (["id,prediction", "a,fear"], (), "no --data"),
         (["id,gold,pred,seed", "a,fear,fear,0", "a,sad,sad,1"], (), "row 3: .*earlier seed"),
         (["id,gold,pred,seed", "a,fear,fear,0", "b,sad,sad,1"], (), "no row under seed 0"),

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from affectbench.core.emotions import is_emotion
 from affectbench.parsers.emotion_words import class_vocabulary
+from affectbench.parsers.ratings import top_rated
 from affectbench.parsers.sections import finished, joined, split_sections
 from affectbench.parsers.stance import Series, Stance, read_series
 from affectbench.parsers.tokens import SENTENCE_ENDS, Tokens
@@ -15,13 +16,14 @@ class Cue(IntEnum):
     """How plainly a mention is marked as the answer. The plainest mentions must agree."""
 
     ASIDE = 0
-    NONE = 1
-    BOLD = 2
-    CONCLUSION = 3
-    ALONE = 4
-    STATEMENT = 5
-    FIELD = 6
-    FINAL = 7
+    AT_FIRST = 1
+    NONE = 2
+    BOLD = 3
+    CONCLUSION = 4
+    ALONE = 5
+    STATEMENT = 6
+    FIELD = 7
+    FINAL = 8
 
 
 _LOOK_BACK = 16
@@ -31,14 +33,24 @@ _PADDING = (
     r"(?: (?:an?|one of|that of|\w+ly|most|very|quite|best described as|text|[:\n{\[(])){0,4}"
 )
 _FIELD = rf"\b(?:{_SUBJECT}|conclusion) {_COLON}"
+_REVISES = (
+    r"closer (?:inspection|look|examination)|second thought|on reflection|but actually|wait ,"
+)
 _CUES_BEFORE = [
     (cue, re.compile(pattern))
     for cue, pattern in (
         (Cue.ASIDE, rf"\b(?:secondary|alternative|other|possible|second) {_SUBJECT}\b[^.\n,]*$"),
         (Cue.ASIDE, r"\b(?:(?:hints?|touch|traces?|undertones?|tinge) of|mistaken for)$"),
         (Cue.ASIDE, r"\b(?:could|might|may|can) also(?: \w+){0,3}$"),
+        (Cue.ASIDE, r"\b(?:backdrop|background|lighting) (?:is|looks)(?: an?| \w+ly){0,2}$"),
         (Cue.FINAL, rf"\bfinal {_SUBJECT} (?:is|{_COLON}){_PADDING}$"),
         (Cue.FIELD, rf"(?:{_FIELD}|\banswer is){_PADDING}$"),
+        (Cue.STATEMENT, rf"\b(?:{_REVISES})[^.\n]*$"),
+        (
+            Cue.AT_FIRST,
+            r"\b(?:at first|initially|(?:first|initial) (?:glance|impression))\b"
+            r"(?:(?!\b(?:but|however|yet|then)\b)[^.;\n])*$",
+        ),
         (
             Cue.STATEMENT,
             rf"\b(?:emotion|label|category|(?:overall|facial|s|her|his|their|the) expression)"
@@ -93,6 +105,8 @@ def _settled(claims: list[Claim], classes: Sequence[str]) -> str | None:
 
 def _claims(text: str, classes: Sequence[str]) -> list[Claim]:
     """What the text puts forward. None stands for an answer that is no single class."""
+    if rated := top_rated(text, classes):
+        return [(Cue.ALONE, rated[0]), *_claims(rated[1], classes)]
     tokens = Tokens(text)
     mentions = class_vocabulary(tuple(classes)).find(tokens)
     starts = {mention.start for mention in mentions}

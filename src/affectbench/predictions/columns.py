@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError, counted
 from affectbench.core.notices import Notice
+from affectbench.predictions.failures import CAUSES, causes, marks_failures, placeholders
 from affectbench.predictions.file import ROLES, SCORES_ROLE, PredictionsFile
 from affectbench.predictions.score_columns import (
     MAY_BE_GOLD,
+    MEASURE,
     SAYS_GOLD,
     SAYS_PREDICTED,
     Family,
@@ -51,7 +53,7 @@ class Question:
     from_scores: Callable[[Family], Rows] | None = None
     agree: Callable[[Rows, Rows], Any] = lambda first, second: (first == second).all(axis=1)
     header: re.Pattern[str] | None = None
-    doubt: Callable[[Rows], str | None] = lambda answers: None
+    doubt: Callable[[Rows, Family | None], str | None] = lambda answers, family: None
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +141,14 @@ def _columns(file: PredictionsFile, question: Question) -> Iterator[_Candidate]:
         yield _Candidate(file, question, key)
 
 
+def _unread(file: PredictionsFile, question: Question) -> Iterator[_Candidate]:
+    """Columns that call themselves the prediction, and hold codes or words that name no class."""
+    for key in file.free if "prediction" in question.roles and not file.tool else ():
+        cells = file.first_cells(key) if SAYS_PREDICTED.search(key) else []
+        if 1 < len(set(cells)) < len(cells) and not MEASURE.search(key):
+            yield _Candidate(file, question, key)
+
+
 def _choose(file: PredictionsFile, found: list[_Candidate]) -> _Candidate | None:
     """`found` has the likeliest first."""
     if len(found) > 1:
@@ -167,8 +177,7 @@ def _refuse_gold_as_prediction(used: _Candidate, found: list[_Candidate]) -> Non
     file, question, rows = used.file, used.question, len(used.question.gold)
     others = [one for one in found if one is not used and one.tells and rows >= MANY_SAMPLES]
     if question.header and not used.is_sure and rows >= _FEW_SAMPLES:
-        free = (key for key in file.table.headers if key not in file.columns.values())
-        others += [_Candidate(file, question, k) for k in free if _holds(file, k, question)]
+        others += [_Candidate(file, question, k) for k in file.free if _holds(file, k, question)]
     others = [one for one in others if not one.is_gold]
     if (others or not used.tells) and used.is_gold:
         raise InputError(
@@ -222,7 +231,7 @@ def _settled(
     families: list[Family],
     own_gold: bool,
     is_rated: bool,
-) -> PredictionsFile:
+) -> tuple[PredictionsFile, _Candidate | None]:
     families = families if SCORES_ROLE in question.roles else []
     if SCORES_ROLE in file.named and SCORES_ROLE in question.roles:
         families = [named_family(file.table, families, file.named[SCORES_ROLE])]
@@ -239,6 +248,8 @@ def _settled(
         if not (is_rated and one.role == "answer" and len(question.roles) > 1)
     ]
     filled = [one for one in found if one.is_filled]
+    if not any(one.family or SAYS_PREDICTED.search(one.key) for one in filled):
+        filled += _unread(file, question)
     # With --data, a file's `label` is as often the prediction as the gold.
     label = None if own_gold or "gold" in file.named else file.columns.get("gold")
     if label and not SAYS_GOLD.search(label) and "prediction" in question.roles:
@@ -246,10 +257,10 @@ def _settled(
     else:
         label = None
     if not (used := next(iter(named), None) or _choose(file, filled or found[:1])):
-        return file
+        return file, None
     if not named:
         _refuse_gold_as_prediction(used, filled)
-        if problem := question.doubt(used.answers):
+        if problem := question.doubt(used.answers, used.family):
             raise InputError(
                 f"{file.table.path}: '{used.name}' {problem}, or confirm them with {used.flag}."
             )
@@ -265,16 +276,45 @@ def _settled(
     if text and not (file.tool or is_rated or "answer" in file.named) and text.is_gold:
         del roles["answer"]
     roles |= {} if used.family else {used.role: used.key}
-    return replace(_with_scores(used, scores), columns=roles)
+    return replace(_with_scores(used, scores), columns=roles), used
+
+
+def _with_failures(
+    file: PredictionsFile, used: _Candidate | None, families: list[Family]
+) -> PredictionsFile:
+    """One `failure` column, out of all that mark rows as failed, such as `error` or `success`."""
+    table = file.table
+    found = {key: causes(table, key) for role, key in file.columns.items() if role == "failure"}
+    for key in file.free:
+        if not used or file.tool or "failure" in file.named or not marks_failures(table, key):
+            continue
+        failed = (why := causes(table, key)).is_not_null().to_numpy()
+        agree, answers = used.question.agree, used.answers[failed]
+        if not why.is_in(CAUSES).any():
+            if not failed.any() or (failed != agree(used.answers, used.question.gold)).all():
+                continue  # It tells the right answers from the wrong ones.
+            if not agree(answers, answers[:1]).all():  # A failed row has none, or a default.
+                raise table.error(
+                    int(failed.argmax()),
+                    f"'{table.headers[key]}' may mark this answer as failed. To count such rows as "
+                    f"failures, give --column failure={key}, and else --column failure=none.",
+                )
+        found[key] = why
+    sure = (one for one in families if one == file.scores or (one.is_usual and one.pattern != "*"))
+    marked = [why for one in sure if (why := placeholders(table, one)).count()]
+    if not (first := next(iter(found), "(failure)" if marked else None)):
+        return file
+    table = table.with_columns({first: pl.coalesce(*found.values(), *marked)})
+    return replace(file, table=table, columns={**file.columns, "failure": first})
 
 
 def settle_columns(
     file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord, *, own_gold: bool
 ) -> PredictionsFile:
     """The file with its prediction and its scores chosen. `truth` has each row's sample."""
-    families = file.families(protocol)
+    families, used = file.families(protocol), None
     questions = [q for kind in protocol.answer_kinds for q in kind.questions(file, truth, protocol)]
     # A text that is rated comes first, as the other kinds may read their answers out of it.
     for question in sorted(questions, key=lambda question: question.roles != ("answer",)):
-        file = _settled(file, question, families, own_gold, bool(protocol.rouge))
-    return file
+        file, used = _settled(file, question, families, own_gold, bool(protocol.rouge))
+    return _with_failures(file, used, families)

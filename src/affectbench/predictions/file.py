@@ -17,6 +17,7 @@ from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.roles import find_roles
+from affectbench.predictions.failures import CAUSES, OTHER
 from affectbench.predictions.score_columns import (
     MAY_BE_GOLD,
     SAYS_GOLD,
@@ -35,6 +36,7 @@ from affectbench.predictions.tool_files import (
 from affectbench.predictions.tools import PASSING, Tool
 from affectbench.store.journal import ANSWER_COLUMNS, as_predictions
 from affectbench.store.record import ProtocolRecord
+from affectbench.tables.formats import FILE_NAME
 from affectbench.tables.in_memory import ARRAY_SUFFIXES, Columns, names_in, read_arrays, table_of
 from affectbench.tables.table import NO_COLUMN, Table
 
@@ -125,11 +127,17 @@ class PredictionsFile:
         file = replace(file, notices=read.notices, digest=digest)
         if "id" in columns or shares_columns:  # The data can tell which column names its samples.
             return file
-        if isinstance(source, Path) or not file.with_likely_gold().gold().has_gold():
+        if "seed" in columns or not file.with_likely_gold().gold().has_gold():
             raise table.lacks("id", "that names each sample")
-        # Beside their own gold, rows from Python need no name.
-        numbered = table.with_columns({"id": pl.Series(table.rows).cast(pl.String)})
-        return replace(file, table=numbered, columns={"id": "id", **columns})
+        # Beside their own gold, rows need no name. Files' names still show a repeated sample.
+        key = next((k for k in file.free if any(map(FILE_NAME.search, file.first_cells(k)))), "id")
+        numbers = {} if table.has(key) else {key: pl.Series(table.rows).cast(pl.String)}
+        return replace(file, table=table.with_columns(numbers), columns={"id": key, **columns})
+
+    @property
+    def free(self) -> list[str]:
+        """The columns that have no role yet."""
+        return [key for key in self.table.headers if key not in self.columns.values()]
 
     @property
     def model_name(self) -> str:
@@ -192,10 +200,9 @@ class PredictionsFile:
 
     def with_likely_gold(self) -> "PredictionsFile":
         """Without data, the gold may have another header, or one such as a manifest's `valence`."""
-        free = [key for key in self.table.headers if key not in self.columns.values()]
-        found = {f"gold_{key}": key for key in free if f"gold_{key}" in self.roles}
+        found = {f"gold_{key}": key for key in self.free if f"gold_{key}" in self.roles}
         if "gold" in self.roles and not self.gold().has_gold():
-            keys = [*filter(SAYS_GOLD.search, free), *filter(MAY_BE_GOLD.search, free)]
+            keys = [*filter(SAYS_GOLD.search, self.free), *filter(MAY_BE_GOLD.search, self.free)]
             found |= {"gold": keys[0]} if keys else {}  # A rival is refused once it has been read.
         return replace(self, columns={**found, **self.columns})
 
@@ -232,8 +239,7 @@ class PredictionsFile:
         return self.table.convert(self.table.filled(self.columns["seed"]), whole).cast(pl.Int64)
 
     def find_families(self, meaning: Meaning) -> tuple[list[Family], list[str]]:
-        free = [key for key in self.table.headers if key not in self.columns.values()]
-        return find_families(self.table, free, meaning, self.named.get(SCORES_ROLE))
+        return find_families(self.table, self.free, meaning, self.named.get(SCORES_ROLE))
 
     def families(self, protocol: ProtocolRecord) -> list[Family]:
         found = [one for kind in protocol.answer_kinds for one in kind.families(self, protocol)]
@@ -269,18 +275,14 @@ class PredictionsFile:
         if numbers:
             frame = frame.with_columns(scores=self._scores(numbers, frame["label"]))
         # Whatever stands beside a known failure is a placeholder.
-        known, given = self._known_failures(), ("answer", *ANSWER_COLUMNS)
+        why, given = self.text("failure"), ("answer", *ANSWER_COLUMNS)
+        known = why.replace_strict([*CAUSES, OTHER], [*CAUSES, "unparsed"], default=None)
         frame = frame.with_columns(pl.when(known.is_null()).then(pl.col(name)) for name in given)
         unanswered = pl.all_horizontal(pl.col(given).is_null())
         failure = pl.when(unanswered).then(known.fill_null("unparsed"))
         others = sorted(set(frame["label"].drop_nulls().unique()) - set(protocol.classes))
         outputs = tuple(numbers) or (*protocol.classes, *others)
         return as_predictions(frame.with_columns(failure=failure)), outputs
-
-    def _known_failures(self) -> pl.Series:
-        why = self.text("failure").str.to_lowercase().str.replace_all(r"[\s-]", "_")
-        known = why.is_in(["no_face", "no_stream", "unreadable"])
-        return pl.select(pl.when(known).then(why)).to_series()
 
     def _scores(self, columns: Mapping[str, str], labels: pl.Series) -> pl.Series:
         masked = {

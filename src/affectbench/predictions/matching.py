@@ -224,8 +224,7 @@ def _with_id_column(file: PredictionsFile, index: IdIndex) -> PredictionsFile:
         return not any(a and b and a.isdisjoint(b) for a, b in found)
 
     own = [file.columns["id"]] if "id" in file.columns else []
-    free = [key for key in table.headers if key not in file.columns.values()]
-    others = list(filter(names_samples, free))
+    others = list(filter(names_samples, file.free))
     keys = [*filter(names_samples, own), *others] if others else own
     flag = " or ".join(f"--column id={table.headers[key]}" for key in keys)
     if not (key := choose(keys, where=table.path, role="the id", flag=flag, same=same)):

@@ -10,11 +10,11 @@ import polars as pl
 
 from affectbench.core.errors import InputError, some
 from affectbench.core.probabilities import sum_to
-from affectbench.tables.table import Table, column_key
+from affectbench.tables.table import TRUTH_VALUES, Table, column_key
 
 _BARE = "*"
 _SCORES = re.compile(
-    r"(?:y_)?(?:pred_)?(?:scores?|p|proba?s?|probabilit(?:y|ies)|logits?|log_?probs?)[_.]\*"
+    r"(?:y_)?(?:pred_)?(?:scores?|pr?|proba?s?|probabilit(?:y|ies)|logits?|log_?probs?)[\W_]+\*\W?"
     r"|\*_(?:score|prob|probability|logit|log_?prob)"
 )
 _PREDICTED = re.compile(r"(?:y_)?pred(?:icted|iction)?[_.]\*|\*_(?:pred(?:icted|iction)?|hat)")
@@ -24,9 +24,9 @@ SAYS_GOLD = re.compile(r"^(?!.*pred).*(?:^|_)(?:gold|true|truth|gt|actual|target
 MAY_BE_GOLD = re.compile(r"^(?:label|emotion|expression|class|y)(?:_(?:name|id|idx))?$")
 SAYS_PREDICTED = re.compile(r"pred|(?:^|_)y?hat$|response|output|completion|generat|^model_")
 # Numbers about an answer or a picture, which no class is named after.
-_MEASURE = re.compile(
-    r"conf|loss|entropy|margin|max|top|time|sec|latency|^age$|valence|arousal|yaw|pitch|roll|face"
-    r"|quality|weight|^(?:score|prob\w*)$"
+MEASURE = re.compile(
+    r"(?:^|_)(?:conf|confidence|loss|entropy|margin|max|top\d*|time|timestamp|secs?|seconds|ms"
+    r"|latency|tokens|age|valence|arousal|yaw|pitch|roll|face|quality|weight|score|prob\w*)(?:_|$)"
 )
 _LOGITS = re.compile(r"logit|log_?prob")
 _MOST_WORDS = 8
@@ -60,8 +60,8 @@ class Family:
     def numbers(self, table: Table) -> pl.DataFrame:
         """Null wherever a cell is no number."""
         cells = table.frame.select(self.columns.values())
-        text = pl.col(pl.String).str.strip_chars().str.replace(",", ".")
-        return cells.with_columns(text).cast(pl.Float64, strict=False)
+        text = pl.col(pl.String).str.strip_chars().str.to_lowercase().replace(TRUTH_VALUES)
+        return cells.with_columns(text.str.replace(",", ".")).cast(pl.Float64, strict=False)
 
     def output(self, table: Table) -> str | None:
         """`logits` where the headers say so and the values bear it out."""
@@ -77,7 +77,7 @@ def is_number(cell: str) -> bool:
 
 def _readings(key: str) -> Iterator[tuple[str, str]]:
     """Each run of a header's words, longest first, with the pattern of what is around it."""
-    words = list(re.finditer(r"[^_.]+", key))
+    words = list(re.finditer(r"[^\W_]+", key))
     yield key, _BARE
     for length in range(len(words) - 1, 0, -1) if len(words) <= _MOST_WORDS else ():
         for first, last in zip(words, words[length - 1 :], strict=False):
@@ -100,7 +100,11 @@ def find_families(
         if name is None:
             others.append(key)
         elif found[pattern].setdefault(name, key) != key and _is_usual(pattern):
-            raise _two_columns(table, name, found[pattern][name], key)
+            raise InputError(
+                f"{table.path} has two score columns for {name}: "
+                f"'{table.headers[found[pattern][name]]}' and '{table.headers[key]}'. Remove one, "
+                "or name the set to read, as in --column scores=p_*."
+            )
     return [Family(p, columns, bool(_LOGITS.search(p))) for p, columns in found.items()], others
 
 
@@ -115,22 +119,26 @@ def completed(table: Table, family: Family, others: Sequence[str], named: str | 
     is_named = family.pattern == column_key(named or "")
     if len(family.columns) < 2 or family.holds_gold or not (family.is_usual or is_named):
         return family
-    own = family.numbers(table).drop_nulls().to_numpy()
+    own = np.nan_to_num(family.numbers(table).to_numpy()).clip(0)
     like = {w: key for key in others for w, p in _readings(key) if p == family.pattern}
-    like = {word: key for word, key in like.items() if not _MEASURE.search(word)}
-    if not like or sum_to(own, 1) or sum_to(own, 100):
+    if not like or any(sum_to(own[own.any(axis=1)], total) for total in (1, 100)):
         return family
+    words = np.array(list(like))
+    further = np.nan_to_num(Family(_BARE, like).numbers(table).to_numpy())
+    for total in (1, 100):
+        # Whatever its name, a column is a class if it fills up what the others leave.
+        room = 1.05 * total - own.sum(axis=1, keepdims=True)
+        fitting = np.flatnonzero((further <= room).all(axis=0) & (further > 0).any(axis=0))
+        for taken in (fitting, *fitting[:, None]):
+            whole = np.column_stack([own, further[:, taken].clip(0)])
+            if sum_to(whole[whole.any(axis=1)], total):
+                added = {word: like[word] for word in words[taken].tolist()}
+                return replace(family, columns={**family.columns, **added})
+    # Any header is like a bare one, so there only graded values count.
+    kept = words[(further % 1).any(axis=0) | (family.pattern != _BARE)].tolist()
+    like = {word: like[word] for word in kept if not MEASURE.search(word)}
     if family.pattern != _BARE:
         return replace(family, columns={**family.columns, **like})
-    # Any header is like a bare one, so only the values can tell.
-    rows = np.nan_to_num(family.numbers(table).to_numpy())
-    numbers = zip(like, np.nan_to_num(Family(_BARE, like).numbers(table).to_numpy()).T, strict=True)
-    graded = {word: column for word, column in numbers if (column % 1).any()}
-    like = {word: like[word] for word in graded}
-    for words in (list(like), *([word] for word in like)):
-        whole = np.column_stack([rows, *(graded[word] for word in words)])
-        if any(sum_to(whole[whole.any(axis=1)], total) for total in (1, 100)):
-            return replace(family, columns={**family.columns, **{w: like[w] for w in words}})
     if like and not is_named and family.holds_fractions(table):
         raise InputError(
             f"{table.path}: {some(table.headers[key] for key in like.values())} may be the score "
@@ -138,14 +146,6 @@ def completed(table: Table, family: Family, others: Sequence[str], named: str | 
             "give --column scores='*'."
         )
     return family
-
-
-def _two_columns(table: Table, name: str, first: str, second: str) -> InputError:
-    return InputError(
-        f"{table.path} has two score columns for {name}: '{table.headers[first]}' and "
-        f"'{table.headers[second]}'. Remove one, or name the set to read, as in --column "
-        "scores=p_*."
-    )
 
 
 def named_family(table: Table, families: Sequence[Family], named: str) -> Family:

@@ -8,7 +8,7 @@ from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.store.record import ProtocolRecord
 
 # The column of a run's answers that an option reads.
-_NEEDS = {"threshold": "scores", "parser": "answer"}
+_NEEDS = {"threshold": "scores", "ap": "scores", "parser": "answer"}
 
 
 def refuse_idle(
@@ -26,5 +26,5 @@ def refuse_idle(
         )
     for name in sorted(given & _NEEDS.keys()):
         if predictions is not None and not predictions[_NEEDS[name]].count():
-            what = "scores" if name == "threshold" else "raw text"
+            what = "raw text" if name == "parser" else "scores"
             raise InputError(f"--{name} applies to {what}, and these answers have none. Drop it.")

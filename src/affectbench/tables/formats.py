@@ -255,7 +255,9 @@ def declared_names(path: Path, column: str) -> list[str]:
     return list(features.get("info", {}).get("features", {}).get(column, {}).get("names", []))
 
 
-def json_records(path: Path, unpack: Unpack | None = None) -> Grid:
+def json_records(
+    path: Path, rate: Callable[[Sequence[str]], int], unpack: Unpack | None = None
+) -> Grid:
     """A list of objects, or one object per line. A lone object maps ids to predictions."""
     text = read_text(path, b"\r\n,")
     decoder = json.JSONDecoder(
@@ -280,7 +282,7 @@ def json_records(path: Path, unpack: Unpack | None = None) -> Grid:
             numbers.append(line)
         line, position = line + text.count("\n", position, end), end
     if len(values) == 1 and (path.suffix.lower() == ".json" or isinstance(values[0], list)):
-        values = _entries(values[0])
+        values = _entries(values[0], rate)
         numbers = list(range(1, len(values) + 1))
     if unpack:
         each = [unpack(value) if isinstance(value, dict) else [value] for value in values]
@@ -314,16 +316,18 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entry
 
 
-def _entries(document: Any) -> list[Any]:
+def _entries(document: Any, rate: Callable[[Sequence[str]], int]) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) == 1 and not FILE_NAME.search(lists[0]):
         return list(document[lists[0]])
-    if isinstance(document.get("id"), dict) and all(isinstance(v, dict) for v in document.values()):
+    # Keys are columns if one is a header that is looked for, and else ids.
+    first = next((v for k, v in document.items() if k == "id" or rate([k])), None)
+    if isinstance(first, dict) and all(isinstance(v, dict) for v in document.values()):
         # What pandas writes by default: a column maps row names to cells.
-        return [{name: v.get(row) for name, v in document.items()} for row in document["id"]]
-    if isinstance(document.get("id"), list):
+        return [{name: v.get(row) for name, v in document.items()} for row in first]
+    if isinstance(first, list):
         if len({len(v) if isinstance(v, list) else -1 for v in document.values()}) > 1:
             return [None]
         return [

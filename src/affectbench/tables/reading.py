@@ -46,7 +46,7 @@ def read_table(
     if suffix == ".parquet":
         grid = formats.parquet(path)
     elif suffix in _JSON:
-        grid = formats.json_records(path, unpack)
+        grid = formats.json_records(path, rate, unpack)
     elif suffix in _WORKBOOKS:
         grid = formats.workbook(path, rate, names, sheet)
     else:

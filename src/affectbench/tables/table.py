@@ -15,6 +15,7 @@ from affectbench.core.notices import Notice
 Roles = Mapping[str, Sequence[str]]
 # What --column says of a role that no column plays.
 NO_COLUMN = "none"
+TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
 class AbsentColumnError(InputError):
@@ -165,7 +166,7 @@ class Table:
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count():
             plain = text.str.replace_many([",", "−"], [".", "-"]).str.replace(r"\s*%$", "e-2")
-            values = plain.cast(pl.Float64, strict=False)
+            values = plain.str.to_lowercase().replace(TRUTH_VALUES).cast(pl.Float64, strict=False)
         self.refuse(
             text.is_not_null() & ~values.is_finite().fill_null(False),
             lambda index: (

@@ -115,4 +115,5 @@ def test_a_model_without_scores_is_told_why_it_has_no_map(tmp_path):
     assert "map" not in result["metrics"]
     assert "only name a class" in notice(result, "no-map")
     assert "There is no mAP" in cli("score", "emersk/groupwalk", tmp_path / "model").stdout
-    assert "no-map" in codes(scored(tmp_path, "--ap", "step", name="b", gold=gold, prediction=gold))
+    again = "score", "emersk/groupwalk", tmp_path / "model"
+    assert "--ap applies to scores" in refusal(*again, "--ap", "step")

@@ -19,13 +19,16 @@ _UNKNOWN_CODE = 9
 _ENOUGH_ROWS = 8
 _SURELY_UNITS = re.compile(r"(?i)au\s?\d|\d\s*[+, ]\s*\d")
 _NAMES_A_UNIT = re.compile(r"(?<![a-z])(?:au|ua)_?0*(\d+)")
-# How pandas and R write the cells of a column per unit.
-_SPELLED_CODES = {"true": "1", "false": "0", "na": None, "n/a": None, "nan": None}
+# How pandas and R write an empty cell.
+_SPELLED_CODES = dict.fromkeys(("na", "n/a", "nan"))
 
 
 def unit_columns(gold: GoldTable) -> dict[int, str]:
-    """In a predictions file a bare `AU1` is the model's score, and the gold is `gold_AU1`."""
-    keys = {key: key for key in gold.table.headers} if gold.is_manifest else gold_marks(gold.table)
+    """In a predictions file a bare `AU1` is the model's score, unless `pred_AU1` is beside it."""
+    keys = {key: key for key in gold.table.headers}
+    if not gold.is_manifest:
+        bare = {k: k for k in keys if f"pred_{k}" in keys or f"{k}_pred" in keys}
+        keys = gold_marks(gold.table) or bare
     return {number: key for word, key in keys.items() if (number := unit_number(word))}
 
 

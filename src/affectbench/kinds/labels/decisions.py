@@ -63,9 +63,11 @@ def decide(
     """
     scored = rows["scores"].is_not_null().to_numpy()
     raw = score_matrix(rows["scores"], len(model_classes))
-    if checked and len(model_classes) > 1:
-        scored = scored & raw.any(axis=1)  # A row of zeros is a placeholder, and no answer.
     named = rows["label"].is_not_null().to_numpy()
+    if checked and len(model_classes) > 1:
+        # Equal scores choose no class, and stand in for a failure. Two may well be even.
+        may_tie = (named | (len(model_classes) == 2)) & (raw[:, 0] != 0)
+        scored = scored & ((raw != raw[:, :1]).any(axis=1) | may_tie)
     failed = ~(scored | named)
     policy = extra_classes or ("mask" if scored.any() else "wrong")
     predicted = positions(rows["label"], classes)

@@ -1,21 +1,27 @@
 """Classes, and scores per class, in a predictions file."""
 
 import difflib
+import re
 
 import numpy as np
 import polars as pl
 
 from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
 from affectbench.core.errors import InputError, some
+from affectbench.core.probabilities import sum_to
 from affectbench.kinds.labels.decisions import positions
 from affectbench.kinds.labels.words import ClassWords
-from affectbench.parsers import read_label
+from affectbench.parsers.labels import read_label
+from affectbench.parsers.ratings import top_rated
 from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
 from affectbench.predictions.score_columns import Family, completed, is_number
 from affectbench.scoring.answers import each_text, in_order
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.table import column_key
+
+_LOWER_IS_BETTER = re.compile(r"(?:^|_)(?:dist(?:ance)?|rank|nll|loss|cost|err(?:or)?)s?(?:_|$)")
+_OWN_SCORE = re.compile(r"(?<=[^\W\d])\W+(?:\d*\.\d+|\d+ ?%)\W*$")
 
 
 def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
@@ -56,8 +62,11 @@ def _holds_scores(entries: list[str]) -> bool:
 
 def _first_class(cell: str, codes: dict[int, str], classes: tuple[str, ...]) -> str:
     """The class that a cell names, or that its ranking begins with. Raises ValueError."""
-    if (whole := resolve(cell, classes)) in classes:
-        return whole
+    for name in (cell, _OWN_SCORE.sub("", cell)):
+        if (whole := resolve(name, classes)) in classes:
+            return whole
+    if rated := top_rated(cell, classes):
+        return rated[0] or ""
     if as_code(cell) is not None:
         return resolve(class_name(cell, codes), classes)
     entries = [entry.strip(" '\"") for entry in cell.strip("[]()").split(",")]
@@ -106,9 +115,20 @@ def question(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...
         """Each tied class, and beside an extra class the best that masking would leave."""
         scores = np.nan_to_num(family.numbers(file.table).to_numpy(), nan=-np.inf)
         own = in_order(scores, list(family.columns), classes)
-        best, given = own.max(axis=1), np.nan_to_num(scores, neginf=0).any(axis=1)
-        rows = (own == best[:, None]) & given[:, None]
-        return np.column_stack([rows, ~given | (best < scores.max(axis=1))])
+        best, equal = own.max(axis=1), (scores == scores[:, :1]).all(axis=1)
+        rows = (own == best[:, None]) & (~equal | (best > 0))[:, None]
+        return np.column_stack([rows, equal | (best < scores.max(axis=1))])
+
+    def doubt(answers: Rows, family: Family | None) -> str | None:
+        if not family or family.logits:
+            return None
+        scores = np.nan_to_num(family.numbers(file.table).to_numpy())
+        lowest = pl.Series(list(family.columns)).gather(scores.argmin(axis=1))
+        gain = (lowest == truth["gold"]).sum() - (answers & marked(truth["gold"])).sum()
+        is_reversed = gain > 2 * np.sqrt(len(scores)) and not sum_to(scores, 1)
+        if is_reversed or _LOWER_IS_BETTER.search(family.pattern):
+            return "seems to be lowest for the best class, as a distance is. Negate the numbers"
+        return None
 
     return Question(
         ("prediction", SCORES_ROLE, "answer"),
@@ -117,4 +137,5 @@ def question(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...
         lambda cells: marked(each_text(cells, read)),
         top,
         agree=lambda first, second: np.any(first & second, axis=1),
+        doubt=doubt,
     )

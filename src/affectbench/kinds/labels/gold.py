@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from statistics import median
 
 import polars as pl
 
@@ -15,8 +16,14 @@ from affectbench.tables.table import Table
 
 _RARE_SHARE = 0.05
 _LONG_NAME = 6
-# Among so many emotions, a label that occurs once is a stray cell.
-_MANY = 100
+# Beside emotions with so many samples each, a label that occurs once is a stray cell.
+_MANY = 5
+_PLACEHOLDER = re.compile(
+    r"\W+|xx+|tb[ad]|to.?do|unk|missing|pending|skip(?:ped)?|ignored?|invalid"
+    r"|(?:un|no.?|not.?)(?:known|sure|clear|defined|set|label+(?:ed)?|annotated|rated|assigned)"
+    r"|.*[^\W\d]\W+0\.\d.*"  # A name with its probability is a model's answer.
+)
+_BETWEEN_LABELS = re.compile(r"[,;/|+&]| and | or ")
 
 
 def one_hot_columns(gold: GoldTable) -> dict[str, str]:
@@ -45,11 +52,17 @@ def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -
             "--column gold=HEADER."
         )
     for name in (name for name in counts if name not in declared and not is_emotion(name)):
+        parts = [canonical(part.strip(" []()'\"")) for part in _BETWEEN_LABELS.split(name)]
+        if len(parts) > 1 and all(p in counts or is_emotion(p) or p.isdecimal() for p in parts):
+            raise InputError(
+                f"{location} has several labels in one sample's gold: '{name}'. Give one per "
+                "sample, and join batches with torch.cat or numpy.concatenate. If it is a class "
+                "of its own, list the classes with --classes a,b,c."
+            )
         near = [c for c in counts if _is_slip(name, c, counts[name] / counts[c])]
-        is_stray = counts.total() >= _MANY or re.search(r"[^\w /&'-]", name)
-        if near or (
-            counts[name] == 1 and is_stray and 2 * sum(map(is_emotion, counts)) > len(counts)
-        ):
+        is_odd = median(counts.values()) >= _MANY or re.search(r"[^\w /&'-]", name)
+        is_stray = counts[name] == 1 and is_odd and 2 * sum(map(is_emotion, counts)) > len(counts)
+        if near or is_stray or _PLACEHOLDER.fullmatch(name):
             raise InputError(
                 f"{location} has the gold label '{name}' for {counted(counts[name], 'sample')}, "
                 f"beside {some(near or (c for c in counts if c != name), 3)}. Correct it. If it "

@@ -28,6 +28,7 @@ from affectbench.scoring.result import Result
 from affectbench.store.record import ProtocolRecord
 
 _ENOUGH_RATINGS = 8
+_GOLD_WORDS = ("gold", "true", "y_true", "gt", "ground_truth", "actual", "target", "label")
 
 
 def _headers(*patterns: str) -> dict[str, tuple[str, ...]]:
@@ -44,10 +45,8 @@ class Values(AnswerKind):
 
     names = DIMENSIONS
     file_gold_roles: ClassVar[Roles] = {
-        f"gold_{name}": headers
-        for name, headers in _headers(
-            "gold_{}", "true_{}", "{}_gold", "{}_true", "y_true_{}"
-        ).items()
+        f"gold_{name}": tuple(h for w in _GOLD_WORDS for h in (f"{w}_{name}", f"{name}_{w}"))
+        for name in DIMENSIONS
     }
     task = "Valence and arousal"
     gold_roles: ClassVar[Roles] = {**file_gold_roles, **_headers("{}")}

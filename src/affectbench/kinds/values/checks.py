@@ -16,6 +16,7 @@ DEFAULT_SCALE = (-1.0, 1.0)
 # An unbounded network overshoots a little. Beyond this share of the scale, it is on another one.
 _OVERSHOOT = 0.25
 _OUTLIERS = 0.1
+_HARDLY_ANY = 0.02
 _SUSPICIOUS_GAIN = 0.2
 _FEWEST_SAMPLES_TO_JUDGE = 30
 
@@ -46,15 +47,25 @@ def _beyond(distances: Floats, half: float) -> NDArray[np.bool_]:
     return np.abs(distances) > half * (1 + 2 * _OVERSHOOT)
 
 
-def scale_doubt(gold: Floats, scale: tuple[float, float], answers: Floats) -> str | None:
+def scale_doubt(gold: Floats, scale: tuple[float, float], answers: Floats, _: object) -> str | None:
     """Why a file's answers in one dimension seem to be on another scale than its gold."""
     given, centre, half = answers[np.isfinite(answers)], sum(scale) / 2, (scale[1] - scale[0]) / 2
     if not len(given):
         return None
     is_other = _beyond(given - centre, half).mean() > _OUTLIERS
     if len(given) >= _FEWEST_SAMPLES_TO_JUDGE and np.ptp(given) > 0.5:
-        from_zero = scale[0] < 0 <= given.min() and np.mean(gold < 0) > _OVERSHOOT
-        is_other |= from_zero or (half > 1 and not _beyond(given, 1).any())
+        # Ratings from 0 to 1 fill one half of -1 to 1, and those from 1 to 5 one half of 1 to 9.
+        shares = (
+            (np.mean(s * given > s * centre), np.mean(s * gold > s * centre)) for s in (1, -1)
+        )
+        is_other |= any(own < _HARDLY_ANY and theirs > _OVERSHOOT for own, theirs in shares)
+        is_other |= half > 1 and not _beyond(given, 1).any()
+    off = np.abs(given - centre) / half
+    if not is_other and len(marks := given[(off > 3) | ((off > 1) & (given % 1 == 0))]):
+        return (
+            f"holds {marks[0]:g}, outside {scale[0]:g} to {scale[1]:g}. Empty the answers that "
+            "mark a failure"
+        )
     message = (
         f"runs from {given.min():.3g} to {given.max():.3g}, and the gold's scale from "
         f"{scale[0]:g} to {scale[1]:g}. Convert the answers to that scale"
