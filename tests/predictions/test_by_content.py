@@ -91,6 +91,8 @@ def test_a_mark_that_may_mean_something_else_is_set_aside_or_refused(tmp_path):
     right = np.equal(GOLD, HALF)
     result = scored(tmp_path, gold=GOLD, pred=HALF, success=right, error=np.arange(42) / 7)
     assert (result["correct"], sum(result["failures"].values())) == (21, 0)
+    wrong = scored(tmp_path, name="wrong", gold=GOLD, pred=HALF, failure=~right)
+    assert wrong["metrics"] == result["metrics"]
     columns = {"gold": GOLD, "pred": GOLD, "success": ~FAILED}
     assert "--column failure=success" in refused(tmp_path, **columns)
     assert scored(tmp_path, "--column", "failure=success", name="a", **columns)["correct"] == 36

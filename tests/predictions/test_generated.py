@@ -103,7 +103,7 @@ def make_file(folder, gold, seed):
         "prompt": ["Is this anger, fear or happiness?"] * ROWS,
     }
     columns |= {name: cells for name, cells in harmless.items() if chance.random() < 0.3}
-    logits[failed] = np.nan
+    logits = np.where(failed[:, None], np.nan, logits)
     return written(folder, seed, chance, columns), with_data, logits, is_clear
 
 

@@ -279,27 +279,34 @@ def _settled(
     return replace(_with_scores(used, scores), columns=roles), used
 
 
+def _failures(file: PredictionsFile, key: str, used: _Candidate | None) -> pl.Series:
+    """Why each row failed by this column, which may instead tell right answers from wrong ones."""
+    why = causes(file.table, key)
+    if not (used and why.count()) or "failure" in file.named or why.is_in(CAUSES).any():
+        return why
+    failed, agree = why.is_not_null().to_numpy(), used.question.agree
+    if agree(used.answers[failed], used.answers[failed][:1]).all():
+        return why  # A failed row has no answer, or a default one.
+    if (failed != agree(used.answers, used.question.gold)).all():
+        return why.clear(len(why))
+    if key == "failure":
+        return why
+    raise file.table.error(
+        int(failed.argmax()),
+        f"'{file.table.headers[key]}' may mark this answer as failed. To count such rows as "
+        f"failures, give --column failure={key}, and else --column failure=none.",
+    )
+
+
 def _with_failures(
     file: PredictionsFile, used: _Candidate | None, families: list[Family]
 ) -> PredictionsFile:
     """One `failure` column, out of all that mark rows as failed, such as `error` or `success`."""
-    table = file.table
-    found = {key: causes(table, key) for role, key in file.columns.items() if role == "failure"}
-    for key in file.free:
-        if not used or file.tool or "failure" in file.named or not marks_failures(table, key):
-            continue
-        failed = (why := causes(table, key)).is_not_null().to_numpy()
-        agree, answers = used.question.agree, used.answers[failed]
-        if not why.is_in(CAUSES).any():
-            if not failed.any() or (failed != agree(used.answers, used.question.gold)).all():
-                continue  # It tells the right answers from the wrong ones.
-            if not agree(answers, answers[:1]).all():  # A failed row has none, or a default.
-                raise table.error(
-                    int(failed.argmax()),
-                    f"'{table.headers[key]}' may mark this answer as failed. To count such rows as "
-                    f"failures, give --column failure={key}, and else --column failure=none.",
-                )
-        found[key] = why
+    table, own = file.table, file.columns.get("failure")
+    found = {own: _failures(file, own, used)} if own else {}
+    for key in file.free if used and not file.tool and "failure" not in file.named else ():
+        if marks_failures(table, key) and (why := _failures(file, key, used)).count():
+            found[key] = why
     sure = (one for one in families if one == file.scores or (one.is_usual and one.pattern != "*"))
     marked = [why for one in sure if (why := placeholders(table, one)).count()]
     if not (first := next(iter(found), "(failure)" if marked else None)):
