@@ -133,8 +133,8 @@ def test_markers_and_a_smaller_scale_among_ratings_are_refused(tmp_path):
 )
 def test_a_cell_with_scores_or_second_thoughts_gives_its_best_class(tmp_path, header, write):
     cells = [write(dict(zip(THREE, row, strict=True))) for row in SHARES.tolist()]
-    result = scored(tmp_path, gold=GOLD, **{header: cells})
-    assert (result["correct"], sum(result["failures"].values())) == (21, 0)
+    result = scored(tmp_path, gold=with_mistakes(HALF, range(6)), **{header: cells})
+    assert (result["correct"], sum(result["failures"].values())) == (36, 0)
 
 
 def test_numbers_for_other_classes_leave_the_class_in_the_prose(tmp_path):
