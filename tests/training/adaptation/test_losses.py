@@ -1,8 +1,10 @@
 """Each loss against plain loops, and each stage against the sum that it should minimise."""
 
 import math
+import runpy
 from itertools import combinations, permutations, product
 from statistics import mean
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logsumexp, softmax
+from scipy.stats import entropy
 from torch import nn
-from two_domains import first_batch, stage_of
+from two_domains import CORAL, first_batch, stage_of
 
 from affectbench.networks.cross_domain.heads import Outputs
 from affectbench.training.adaptation.cada import domain_loss, reversal
@@ -251,6 +254,22 @@ def test_the_adversarial_stage_averages_the_domains_and_counts_each_step_once(na
     ]
     assert (term, stage.memory["step"], sizes) == (close(mean(parts)), 1, [3 * 384, 512, 512])
     assert [reversal(step, 10_000) for step in (0, 2000)] == close([0, math.tanh(1)])
+
+
+def test_the_example_method_gains_nothing_from_giving_all_faces_one_class():
+    example = runpy.run_path(CORAL.removesuffix(":Coral"))
+    stage, features = SimpleNamespace(recipe=example["CoralRecipe"](entropy=1)), torch.eye(3)
+
+    def term(logits):
+        both = Outputs(features, features, logits, None)
+        return example["CoralStage"].term(stage, both, both, None).item()
+
+    sure = 1000 * torch.eye(3)
+    assert (term(sure[[0, 0, 0]]), term(0 * sure)) == (close(0), close(0))
+    assert term(sure) == close(-math.log(3))
+    logits = torch.tensor([[2.0, 0, -1], [0, 1, 0], [1, 1, 3]])
+    shares = softmax(logits.numpy(), axis=1)
+    assert term(logits) == close(entropy(shares, axis=1).mean() - entropy(shares.mean(0)))
 
 
 def test_the_papers_rates_hold_for_backbone_new_layers_and_discriminator():
