@@ -74,7 +74,7 @@ def sample(metadata=None, **inputs):
 def _generated(dataset, options):
     def inputs(record):
         lacks = [STREAM_INPUTS[name] for name in record.metadata.get("lacks", "").split()]
-        made = streams(record.target.label, record.id)
+        made = streams(record.target.label, record.id + "unseen" * (record.split == "test"))
         return {name: Given(None if name in lacks else value) for name, value in made.items()}
 
     return replace(dataset, records=[replace(r, inputs=inputs(r)) for r in dataset.records])

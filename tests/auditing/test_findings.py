@@ -149,7 +149,7 @@ def test_run_decodes_for_copies_once_and_again_when_a_file_changes(data, monkeyp
     monkeypatch.setenv("AFFECTBENCH_CACHE", str(data.parent / "cache"))
     shutil.copy(data / "train/anger/0.png", data / "test/anger/0.png")
     assert [run(data, out=out)["without_leaks"]["samples"] for out in "ab"] == [7, 7]
-    assert len(passes) == 1
+    assert len(passes) == 2  # For the audit, and for what the saved model has seen.
     shutil.copy(data / "train/anger/1.png", data / "test/anger/1.png")
     assert notice(run(data, out="c"), "test-copies-train").startswith("2 of 8")
 

@@ -5,9 +5,6 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from affectbench.store.older_records import implied
-
-from affectbench.benchmarks.catalog import benchmark_ids, declarations
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src" / "affectbench"
@@ -15,7 +12,7 @@ PAPERS = sorted(file.parent.name for file in SOURCE.glob("benchmarks/*/__init__.
 NOT_SHARED = (
     *(f"benchmarks/{paper}/" for paper in PAPERS),
     "datasets/",
-    "store/older_records.py",
+    "store/migrate.py",
     # The papers' own reference models and networks.
     "networks/gimefive.py",
     *(f"models/torch/{name}.py" for name in ("adapting", "clip_models", "reference")),
@@ -62,9 +59,3 @@ def test_the_import_contract_covers_every_papers_folder():
     contracts = settings["tool"]["importlinter"]["contracts"]
     protected = {name for contract in contracts for name in contract.get("protected_modules", ())}
     assert {f"affectbench.benchmarks.{paper}" for paper in PAPERS} <= protected
-
-
-def test_built_in_benchmarks_declare_what_their_ids_used_to_imply():
-    for benchmark in (one for name in benchmark_ids() for one in declarations(name)):
-        for field, value in implied(benchmark.id, benchmark.split).items():
-            assert not value or getattr(benchmark, field) == value, (benchmark.id, field)

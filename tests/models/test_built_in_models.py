@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from command_line import cli_json, codes, refusal
+from command_line import cli_json, refusal
 from sklearn.linear_model import LogisticRegression
 from toy_models import CLASSES, journal_rows, write_colour, write_colours
 
@@ -77,11 +77,11 @@ def test_a_saved_model_gives_the_same_scores_from_another_place(trained, drawn_f
         assert now["scores"] == pytest.approx(before["scores"])
 
 
-def test_a_saved_model_runs_on_other_data_and_warns_on_its_own(trained, drawn_faces, tmp_path):
+def test_a_saved_model_runs_on_other_data_and_leaves_out_its_own(trained, drawn_faces, tmp_path):
     saved = trained[2]
     other = write_faces(tmp_path / "other", subjects=3, takes=1, size=64)
     result = cli_json(*run(saved, other, tmp_path / "a"))
     assert result["metrics"]["accuracy"]["value"] > 3 / len(CLASSES)
-    seen = {"trained-on-test", "trained-on-dataset"}
-    assert not seen & codes(result)
-    assert seen & codes(cli_json(*run(saved, drawn_faces, tmp_path / "b")))
+    assert not result["partial"]
+    own = cli_json(*run(saved, drawn_faces, tmp_path / "b"))
+    assert (own["samples"], own["total_samples"]) == (28, 140)

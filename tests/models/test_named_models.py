@@ -152,7 +152,7 @@ def test_a_download_that_breaks_off_or_is_absent_leaves_nothing(stand_in, server
 def test_a_damaged_copy_is_replaced(stand_in, predict):
     stand_in("mbf_va_mtl")
     before = cli_json(*predict, "mbf_va_mtl")["rows"]
-    [file] = cached_files()
+    [file] = [file for file in cached_files() if file.suffix == ".onnx"]
     file.write_bytes(file.read_bytes()[:-1])
     assert cli_json(*predict, "mbf_va_mtl")["rows"] == before
 

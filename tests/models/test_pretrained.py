@@ -91,11 +91,13 @@ class MakesFolder:
         return os.makedirs, (self.path,)
 
 
-def test_any_other_object_is_named_and_not_run(drawn_faces, tmp_path):
+def test_any_other_object_is_never_built(drawn_faces, tmp_path):
     file, _ = own(tmp_path, recorder=np.array([MakesFolder(tmp_path / "ran")], object))
-    assert "ObjectDType" in refusal(*evaluation(file, drawn_faces, tmp_path / "run"))
+    assert "not a checkpoint of plain tensors" in refusal(
+        *evaluation(file, drawn_faces, tmp_path / "run")
+    )
     own(tmp_path, recorder=MakesFolder(tmp_path / "ran"))
-    assert "os.makedirs" in refusal(*evaluation(file, drawn_faces, tmp_path / "run"))
+    assert "never loaded" in refusal(*evaluation(file, drawn_faces, tmp_path / "run"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -245,7 +247,7 @@ def test_the_head_that_answers_is_the_one_that_gets_new_classes(form, keys, draw
     )
     if keys:
         file.write_text(file.read_text().replace("read = 0", "read = 1"))
-        assert "another `read`" in refusal(
+        assert "net.toml has changed since" in refusal(
             *evaluation(model_file(out), drawn_faces, tmp_path / "r")
         )
 

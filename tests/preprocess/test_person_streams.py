@@ -3,7 +3,6 @@ from itertools import count
 
 import numpy as np
 import pytest
-from affectbench.preprocess.streams_v1 import first_streams_of
 from clips import flat
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +18,6 @@ from affectbench.preprocess.streams import streams_of
 
 pytestmark = pytest.mark.usefixtures("mediapipe_models")
 PERSON, NOBODY = astronaut(), flat(90, 512, 512)
-GUESSED = {"guessed_legs", "guessed_arms"}
 
 
 def frames(*pictures, rate=10):
@@ -35,12 +33,11 @@ def walking(seconds):
     return even_gait(seconds, np.ones((1, 16, 3)) * np.reshape(seconds, (-1, 1, 1)))
 
 
-def test_a_portrait_has_no_posture_but_in_the_first_version():
-    streams, first = streams_of(frames(PERSON)), first_streams_of(frames(PERSON))
+def test_a_portrait_has_no_posture():
+    streams = streams_of(frames(PERSON))
     assert np.array_equal(streams.image, PERSON)
     assert (streams.face.shape, streams.face.dtype) == ((96, 96, 3), np.uint8)
     assert (streams.pose, streams.gait, kinds(streams)) == (None, None, {"limbs_unseen"})
-    assert (first.pose.shape, first.pose.dtype, kinds(first)) == ((1, 16, 3), np.float32, GUESSED)
     assert not streams.context[15:45, 47:65].any()
     scene = np.array(Image.fromarray(PERSON).resize((128, 128), Image.Resampling.BILINEAR))
     assert np.array_equal(streams.context[:, 100:], scene[:, 100:])
@@ -84,14 +81,9 @@ def test_without_a_person_the_box_is_blacked_out_or_nothing_is():
     assert (whole.context == 90).all()
 
 
-def test_an_empty_middle_frame_gives_no_face_and_the_first_version_bridges_it():
+def test_an_empty_middle_frame_gives_no_face():
     clip = frames(PERSON, PERSON, NOBODY, PERSON, PERSON)
     assert streams_of(clip).faces.shape == (4, 96, 96, 3)
-    streams = first_streams_of(clip)
-    assert (streams.pose.shape, streams.gait.shape) == ((4, 16, 3), (13, 48))
-    assert streams.gait.dtype == np.float32
-    assert streams.face.std() > 20
-    assert kinds(streams) - GUESSED == {"pose_gaps", "face_from_other_frame", "context_unmasked"}
 
 
 @pytest.mark.parametrize("rate", [5, 25, 29.97, 60])

@@ -102,6 +102,11 @@ def differences(old, new, where="", free=False):
     if isinstance(old, dict) and isinstance(new, dict):
         if "warnings" in old and "notes" in new:  # A warning may become a note.
             new = new | {"warnings": new["warnings"] + new["notes"]}
+            if "may-have-seen-test" in str(new["warnings"]):  # Where a folder's name decided.
+                kept = {
+                    k: [n for n in old[k] if "trained-on-" not in n["code"]] for k in NOTICES[:2]
+                }
+                old = old | kept
         for name, value in old.items():
             if name in new:
                 yield from differences(value, new[name], f"{where}/{name}", free or name in FREE)

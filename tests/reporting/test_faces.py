@@ -56,8 +56,8 @@ def test_moved_data_is_named_and_the_report_is_still_written(leaky, tmp_path):
     (tmp_path / "faces").rename(tmp_path / "elsewhere")
     said = cli("report", leaky.run, "--out", tmp_path / "r.html", "--faces").stdout
     found = Page(tmp_path / "r.html")
-    for text in (" ".join(said.split()), found.text):
-        assert f"its data can't be read at {tmp_path / 'faces'}" in text
+    assert f"its data can't be read at {tmp_path / 'faces'}" in " ".join(said.split())
+    assert "its data can't be read at faces" in found.text
     assert not found.faces
 
 

@@ -83,7 +83,7 @@ def test_seeds_give_a_spread_and_only_a_tested_winner_is_bold(tmp_path):
 
 def test_a_users_file_beside_the_table_is_never_replaced(on_fer2013, tmp_path):
     (own := tmp_path / "t-methods.tex").write_text("Mine")
-    assert "is not ours" in refusal("report", on_fer2013[0].run, "--out", tmp_path / "t.tex")
+    assert "--overwrite" in refusal("report", on_fer2013[0].run, "--out", tmp_path / "t.tex")
     assert own.read_text() == "Mine"
     assert not (tmp_path / "t.tex").exists()
 

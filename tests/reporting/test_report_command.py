@@ -23,7 +23,7 @@ def test_a_suite_folder_and_a_repeated_run_give_each_run_once(run, tmp_path):
 def test_two_runs_of_one_name_are_told_apart(run, tmp_path):
     again = scored(tmp_path / "again", "net", answers(80))
     cli("report", run, again, "--out", tmp_path / "r.md")
-    assert f"net ({again}) is better than net ({run})" in Page(tmp_path / "r.md").text
+    assert "net (again) is better than net (suite/one)" in Page(tmp_path / "r.md").text
 
 
 def test_bad_input_is_refused_and_loses_nothing(run, tmp_path):
@@ -34,7 +34,7 @@ def test_bad_input_is_refused_and_loses_nothing(run, tmp_path):
     assert ".html, .md, .tex" in refusal("report", run, "--out", tmp_path / "r.docx")
     predictions = run.with_suffix(".csv")
     before = predictions.read_bytes()
-    assert "is an input of" in refusal("report", run, "--out", predictions)
+    assert "is an input" in refusal("report", run, "--out", predictions)
     assert predictions.read_bytes() == before
 
 

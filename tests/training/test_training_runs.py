@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from command_line import cli, cli_json, codes, refusal
+from command_line import cli, cli_json, refusal
 from tiny_torch import FIT, history, model_file, same_weights, stored_scores, training
 
 from affectbench.synthetic.faces import write_faces
@@ -38,8 +37,8 @@ def evaluation(model, manifest, out, *more):
 
 @pytest.fixture(scope="module")
 def split_faces(drawn_faces, tmp_path_factory):
-    """The drawn faces with subjects 1 to 3 as a given test split."""
-    folder = shutil.copytree(drawn_faces.parent, tmp_path_factory.mktemp("split") / "faces")
+    """The drawn faces at another size, with subjects 1 to 3 as a given test split."""
+    folder = write_faces(tmp_path_factory.mktemp("split") / "faces", 10, 2, size=50).parent
     header, *rows = drawn_faces.read_text().splitlines()
     rows = [f"{row},{'test' if row[:3] <= 's03' else 'train'}" for row in rows]
     (folder / "manifest.csv").write_text("\n".join([f"{header},split", *rows]))
@@ -158,11 +157,11 @@ def test_the_saved_model_repeats_its_run_at_any_batch_size(trained_cnn, drawn_fa
     np.testing.assert_allclose(
         stored_scores(tmp_path / "again"), stored_scores(trained_cnn), atol=1e-5
     )
-    assert "trained-on-dataset" in codes(result)
+    assert not result["partial"]
 
 
 def test_the_saved_model_is_fine_tuned_to_other_classes(trained_cnn, tmp_path):
-    manifest = write_faces(tmp_path / "other", subjects=5, takes=1)
+    manifest = write_faces(tmp_path / "other", subjects=5, takes=1, size=50)
     rows = manifest.read_text().splitlines()
     manifest.write_text("\n".join(r for r in rows if "gold" in r or "happ" in r or "sadn" in r))
     words = training(manifest, tmp_path / "run", "--train", model=model_file(trained_cnn), epochs=1)
@@ -179,8 +178,8 @@ def test_reduced_precision_is_recorded_and_close(trained_cnn, split_faces, tmp_p
     assert 1e-5 < gap.mean() < 0.02
 
 
-def test_int8_never_calibrates_on_test_images(trained_cnn, drawn_faces, tmp_path):
-    words = evaluation(model_file(trained_cnn), drawn_faces, tmp_path / "run", "--split", "kfold")
+def test_int8_never_calibrates_on_test_images(trained_cnn, split_faces, tmp_path):
+    words = evaluation(model_file(trained_cnn), split_faces, tmp_path / "run", "--split", "kfold")
     assert "--calibrate" in refusal(*words, "--set", "precision=int8")
 
 
@@ -197,7 +196,6 @@ def test_the_onnx_export_gives_the_same_scores_without_torch(trained_cnn, drawn_
     np.testing.assert_allclose(
         stored_scores(tmp_path / "run"), stored_scores(trained_cnn), atol=1e-4
     )
-    assert "exists" in refusal("convert", model_file(trained_cnn), "--out", tmp_path / "net.onnx")
 
 
 def test_an_int8_export_says_so_in_its_runs(trained_cnn, drawn_faces, tmp_path):

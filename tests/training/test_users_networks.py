@@ -269,6 +269,6 @@ def test_the_emotiefflib_wrapper_names_classes_and_drops_other_outputs(
     package = types.SimpleNamespace(EmotiEffLibRecognizer=Recognizer)
     monkeypatch.setitem(sys.modules, "emotiefflib.facial_analysis", package)
     model = f"{EXAMPLES / 'emotiefflib_wrapper.py'}:EmotiEff"
-    result = cli_json(*evaluation(model, drawn_faces, tmp_path / "run"))
+    result = cli_json(*evaluation(model, drawn_faces, tmp_path / "run"), "--extra-classes", "mask")
     assert result["per_class"]["fear"]["predicted"] == result["samples"]
-    assert result["choices"]["extra_classes"] == "wrong (contempt)"
+    assert result["choices"]["extra_classes"] == "mask (contempt)"

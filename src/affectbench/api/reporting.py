@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -116,4 +116,9 @@ def report(
         else:
             _WRITERS[suffix](document(shares=shares), scratch)
     warnings = finder.warnings if finder else []
-    return Report(path, [entry.result for entry in entries], warnings, list(texts))
+    return Report(
+        path,
+        [replace(entry.result, run=str(entry.folder.path)) for entry in entries],
+        warnings,
+        list(texts),
+    )

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from affectbench.core.errors import SampleError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import digest_bytes, fingerprint
@@ -44,7 +46,7 @@ def pixel_digests(records: Sequence[Record]) -> dict[str, str]:
 
     def compute() -> list[str | None]:
         images = (image for _, image in decoded(records))
-        return [None if isinstance(image, SampleError) else pixel_digest(image) for image in images]
+        return [pixel_digest(image) if isinstance(image, np.ndarray) else None for image in images]
 
     key = fingerprint(_DECODER_VERSION, [_audited(record).digest() for record in records])
     digests = cached("pixel-digests", key, compute)

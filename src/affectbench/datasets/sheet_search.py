@@ -43,7 +43,9 @@ def _table(file: Path, roles: Roles, options: DataOptions) -> Table:
 
 def _sheet(table: Table, roles: Roles, options: DataOptions) -> Sheet:
     columns = table.assign(roles, manifest.own_columns(table, options))
-    columns = find_roles(table, columns, options, roles.keys() - {"path"})
+    # DFME's reader checks its class ids against the names by itself.
+    settled = {"path", *["gold"] * any(map(table.has, ("emotionid", "emotion_id")))}
+    columns = find_roles(table, columns, options, roles.keys() - settled)
     for role, words in _MARKS.items():
         if role in roles and role not in {*columns, *options.columns}:
             keys = [

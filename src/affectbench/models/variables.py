@@ -105,7 +105,7 @@ def _plain(value: Any, depth: int) -> Any:
         is_users_function = kind is FunctionType and is_users_module(value.__globals__)
         return _plain(value.__code__, depth) if is_users_function else value.__name__
     if kind is bytes or (issubclass(kind, np.ndarray | np.generic) and value.dtype != object):
-        return digest_bytes(value if kind is bytes else value.tobytes())
+        return digest_bytes(value if isinstance(value, bytes) else value.tobytes())
     if not depth or kind.__module__.startswith(_UNREPEATABLE):
         return kind.__name__
     if issubclass(kind, dict):

@@ -197,7 +197,8 @@ class Watch:
             if event in ("os.listdir", "os.scandir"):
                 self._listed.add(file.absolute())
             elif event == "os.rename" or details[2] & _WRITING:
-                self._record(self._name(file), None)
+                for way in (file, *self._links_to(file.absolute())):
+                    self._record(self._name(way), None)
             elif is_users(file.absolute()) and not file.absolute().as_posix().startswith(_SYSTEM):
                 self.note(file)
                 for way in (
@@ -209,6 +210,9 @@ class Watch:
         """How the model may have found it: among those of its kind, or by resolving a link."""
         if file.parent in self._listed:
             yield file.with_name(f"*{file.suffix}")
+        yield from self._links_to(file)
+
+    def _links_to(self, file: Path) -> Iterator[Path]:
         for folder in {self._start, self._home, *file.parents[:2]}:
             if folder not in self._links:
                 self._links[folder] = {e.resolve(): e for e in folder.glob("*") if e.is_symlink()}

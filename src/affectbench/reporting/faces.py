@@ -1,6 +1,7 @@
 """The only images of people in a report. A run folder holds none, so the data is read again."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from affectbench.auditing.pixels import all_records
 from affectbench.benchmarks.catalog import newest_of
@@ -53,10 +54,10 @@ class FaceFinder:
             except (InputError, SampleError) as error:
                 notice = Notice(
                     "faces-unavailable",
-                    without_places(f"No faces for {entry.folder.path}: {error}"),
+                    f"No faces for {entry.folder.path}: {error}",
                 )
                 self.warnings.append(notice)
-                self._found[entry] = notice
+                self._found[entry] = replace(notice, message=without_places(notice.message))
         return self._found[entry]
 
     def _records(self, entry: Entry) -> Records:

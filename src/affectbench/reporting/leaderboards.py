@@ -126,6 +126,7 @@ def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = N
         if folder.path.is_absolute():  # It tells apart the runs of one model.
             shown = folder.path.resolve().relative_to(common)
             joined = replace(joined, run=replace(joined.run, folder=shown))
+            result = replace(result, run=str(shown))
         entries.append(Entry(number + 1, model.name, folder, joined, result))
     return entries
 

@@ -114,16 +114,14 @@ def _runs(own: Mapping[str, Any], common: Mapping[str, Any], out: Path) -> Itera
     _refuse_unknown(table.get("judge", {}), (JudgeOptions,))
     reading, scoring = checked(_pick(DataOptions, table)), _pick(ScoringOptions, table)
     plain = replace(reading, perturb=None)
-    paths = [
-        str(v) for variant in grid.variants for v in variant.values() if str(v).startswith("/")
-    ]
-    common = os.path.commonpath([Path(path).parent for path in paths] or ["/"])
+    values = (Path(str(value)) for variant in grid.variants for value in variant.values())
+    shared = os.path.commonpath([path.parent for path in values if path.is_absolute()] or ["/"])
     for given, model, variant in product(grid.benchmarks, grid.models, grid.variants):
         marks = [
             *filter(None, [grid.name]),
             *(f"{key}={value}" for key, value in hidden(variant).items()),
         ]
-        marks = [without_places(mark, [common]) for mark in marks]  # They name folders and rows.
+        marks = [without_places(mark, [shared]) for mark in marks]  # They name folders and rows.
         short = model.rpartition(".py:")[2].removesuffix(".toml")
         name = f"{short} ({', '.join(marks)})" if marks else None
         options = replace(running, settings={**running.settings, **variant})

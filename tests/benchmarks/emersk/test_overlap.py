@@ -24,7 +24,13 @@ def results(folder):
 
 
 def report(folder, suffix, *runs):
-    cli("report", *(folder / run for run in runs), "--out", folder / f"report{suffix}")
+    cli(
+        "report",
+        *(folder / run for run in runs),
+        "--out",
+        folder / f"report{suffix}",
+        "--overwrite",
+    )
     return (folder / f"report{suffix}").read_text()
 
 

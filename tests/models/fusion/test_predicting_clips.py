@@ -108,7 +108,7 @@ def test_wrong_use_is_refused(joined, tmp_path):
         ((joined, "--detect", "viola-jones"), "from MediaPipe"),
         ((joined, "--set", "streams=context"), "has only face, gait"),
         ((COLOUR, "--place", "park"), "--place and --time are for"),
-        ((joined, "--explain"), "did not write it"),
+        ((joined, "--explain"), "--overwrite"),
     ]:
         assert message in refusal(
             "predict", tmp_path / "a.png", "--out", tmp_path, "--model", *words

@@ -141,7 +141,7 @@ def test_an_own_method_starts_from_the_floor_and_is_compared_with_it(domains, fl
     assert all(after[name].allclose(before[name], atol=1e-6) for name in before if "weight" in name)
     assert [row["stage"] for row in history(tmp_path / "own")] == ["adaptation"]
     described = record(tmp_path / "own")
-    assert described["trained_on"] == ["lab:train"]
+    assert (tmp_path / "own" / FIT / "model/model.seen").stat().st_size == 8 * 28
     assert described["choices"]["backbone"] == record(floor)["choices"]["backbone"]
     assert described["choices"]["start"].startswith("source-only trained on custom/cross-domain")
     [pair] = cli_json("compare", tmp_path / "own", floor)["pairs"]
@@ -209,11 +209,11 @@ def test_a_papers_backbone_without_weights_warns(domains, tmp_path):
 def test_a_start_of_another_size_or_source_is_warned_of(domains, floor, tmp_path):
     start, both = floor / FIT / "model", {"other-source"}
     assert not both & codes(cli_json(*adapting("safn", domains, tmp_path / "same", start=start)))
-    other = shutil.copytree(domains[0].parent, tmp_path / "studio") / domains[0].name, domains[1]
+    other = write_faces(tmp_path / "studio", 4, 1, size=40), domains[1]
     result = cli_json(*adapting("safn", other, tmp_path / "other", start=start, size=64))
     said = " ".join(w["message"] for w in result["warnings"] if w["code"] in both)
     assert "--set size=48" in said
-    assert "lab:train" in said
+    assert "beyond this run's source" in said
     assert "Name its model file" in refusal(
         "run", "custom/emotion", "--model", start, "--data", other[1]
     )
