@@ -57,7 +57,7 @@ def test_moved_data_is_named_and_the_report_is_still_written(leaky, tmp_path):
     said = cli("report", leaky.run, "--out", tmp_path / "r.html", "--faces").stdout
     found = Page(tmp_path / "r.html")
     assert f"its data can't be read at {tmp_path / 'faces'}" in " ".join(said.split())
-    assert "its data can't be read at faces" in found.text
+    assert "its data can't be read at manifest.csv" in found.text
     assert not found.faces
 
 

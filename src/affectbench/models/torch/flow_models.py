@@ -19,7 +19,7 @@ from affectbench.training.feeds import Feed
 from affectbench.training.flow_feed import PICTURES, FlowFeed, source_of
 from affectbench.training.recipe import Recipe
 
-_MEGC2019 = ("casme2:all", "samm:all", "smic:all")
+_COMPOSITE = ("casme2:all", "samm:all", "smic:all")
 _ADAM: dict[str, Any] = {"weight_decay": 0, "schedule": "constant", "flip": False}
 
 
@@ -84,7 +84,7 @@ class StstNet(FlowClassifier):
         if "conv1.weight" in weights:  # Saved by the authors' script.
             weights, self.flow = with_joined_streams(weights), PICTURES
             if not classes and len(weights.get("7.bias", ())) == len(CODES):
-                classes, self.trained_on = list(CODES.values()), _MEGC2019
+                classes, self.trained_on = list(CODES.values()), _COMPOSITE
         super()._take(weights, classes)
 
 
