@@ -270,3 +270,8 @@ def test_a_table_of_people_is_not_joined_by_its_row_numbers(data):
     file = table(pictures(data, 3) / "m.csv", path=PATHS, gold=GOLD, subject=list("aabb"))
     people = table(data / "people.csv", id=[0, 1], subject=["a", "b"], hair=["red", "grey"])
     assert "--column key=subject" in refused(file, "--metadata", people)
+
+
+def test_a_cameras_frame_is_no_face_crop_however_small_its_face():
+    frame = Record("a", Target(), {"image": ImageArray(np.zeros((240, 426, 3), np.uint8))})
+    assert are_whole_photos([frame])

@@ -44,3 +44,24 @@ def test_no_kind_of_picture_vanishes_from_the_count(happy, tmp_path):
     result = run(tmp_path)
     assert (result["correct"], result["samples"], result["failures"]["unreadable"]) == (2, 3, 1)
     assert "Convert it" in result["failed_samples"][0]["detail"]
+
+
+def test_deep_pictures_that_pillow_misreads_are_right_or_unreadable(tmp_path):
+    import cv2
+    import tifffile
+
+    from affectbench.core.errors import SampleError
+
+    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint16)
+    cv2.imwrite(
+        str(tmp_path / "a.jp2"),
+        pixels[..., ::-1] << 4,
+        [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000],
+    )
+    assert np.abs(ImageFile(tmp_path / "a.jp2").load() - pixels.astype(int)).max() <= 1
+    tifffile.imwrite(tmp_path / "b.tif", pixels[..., 0] * 257, photometric="miniswhite")
+    planes = np.moveaxis(pixels, 2, 0) * 257
+    tifffile.imwrite(tmp_path / "c.tif", planes, photometric="rgb", planarconfig="separate")
+    for name in ("b.tif", "c.tif"):
+        with pytest.raises(SampleError, match="Convert it to PNG"):
+            ImageFile(tmp_path / name).load()

@@ -118,10 +118,6 @@ def differences(old, new, where="", free=False):
         elif key in NOTICES:
             now = {notice["code"]: notice for notice in new}
             before = {notice["code"]: notice for notice in old}
-            if (
-                "may-have-seen-test" in now
-            ):  # It stands in for these, where a folder's name decided.
-                before = {c: n for c, n in before.items() if not c.startswith("trained-on-")}
             yield from differences(before, now, f"{where}/by code")
         elif len(old) != len(new):
             yield f"{where} had {len(old)} items, and has {len(new)}"

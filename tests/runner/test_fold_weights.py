@@ -10,6 +10,7 @@ import torch
 from command_line import cli, cli_json, codes, refusal
 from flow_look_alikes import CLIPS, THREE, three_streams, write_checkpoint, write_flow_pictures
 from tiny_torch import stored_scores
+from toy_models import write_onnx
 
 RUN = ("run", "micro/megc2019", "--data", "flow", "--out", "out")
 STSTNET = (*RUN, "--model", "ststnet", "--set", "weights=w/{fold}.pth")
@@ -101,3 +102,13 @@ def test_a_missing_file_is_named_before_any_work():
 )
 def test_they_are_only_for_their_folds_test_samples(more, said):
     assert said in refusal(*STSTNET, *more)
+
+
+def test_a_graphs_further_files_count_for_every_fold():
+    for name in CLIPS:
+        (folder := Path("onnx", name)).mkdir(parents=True)
+        described = write_onnx(folder, outputs=3, weights_file="data", classes=THREE)
+    words = *RUN, "--model", described, "--set", "weights=onnx/{fold}/net.onnx", "--no-train"
+    assert cli_json(*words) == cli_json(*words)
+    Path("onnx/s01/data").write_bytes(Path("onnx/s01/data").read_bytes()[::-1])
+    assert "s01/data" in refusal(*words)

@@ -26,6 +26,7 @@ _NO_CREDIT = re.compile(
     r"credit_balance_exhausted|billing_hard_limit_reached|(?!.*(rate|request|token|concurren))"
     r".*_limit_exceeded"
 )
+_SPENT = re.compile(r"(?i)credits?\b|arrear|budget.*exceeded|quota|(usage|spending|monthly) limit")
 # DashScope's throttle by the minute has the code and the words of OpenAI's empty account.
 _QUOTA, _QUOTA_PATIENCE = "insufficient_quota", 12
 _RESUME = "Finished work is kept: the same command resumes it."
@@ -182,7 +183,9 @@ class ChatClient:
         said = f"{server.url} answered with {reason}."
         if status == 400 and code in _REFUSAL_CODES:
             return Answer("", ending="refused")
-        spent = _NO_CREDIT.fullmatch(code) or "credit balance is too low" in words
+        spent = _NO_CREDIT.fullmatch(code) or (
+            status in (400, 403) and _SPENT.search(f"{code} {words}")
+        )
         if status == 402 or spent or (code == _QUOTA and (server.is_openai or status != 429)):
             raise IncompleteError(
                 f"{said} Add credit to the account, or raise its limit. {_RESUME}"

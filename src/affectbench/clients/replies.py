@@ -13,7 +13,7 @@ from affectbench.core.answers import Answer
 
 _ENDINGS = {"length": "cut_off", "model_length": "cut_off", "content_filter": "refused"}
 # Gateways and vLLM report a generation that broke off with status 200.
-_BROKEN_OFF = ("error", "abort")
+_BROKEN_OFF = re.compile("error|abort|cancel|fail|insufficient|interrupt|overload|timeout", re.I)
 # A shorter key, such as "none" or "1", is a placeholder, and may be a word of the answer.
 _SHORTEST_SECRET = 8
 # As in Google's `"retryDelay": "17s"`, "try again in 1m2.5s" and "retry after 6 seconds".
@@ -87,7 +87,7 @@ def read_answer(body: bytes, key: str = "") -> Answer | None:
 
 def _is_finished(message: _Message, reason: str) -> bool:
     """Null content is a fault of the server, unless the reply says why there is none."""
-    if reason in _BROKEN_OFF:
+    if _BROKEN_OFF.search(reason):
         return False
     if message.content or message.refusal or reason in _ENDINGS:
         return True

@@ -26,6 +26,7 @@ IMAGE_SUFFIXES = frozenset(
 ) | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".jpe", ".mpo", ".tga", *_NO_DECODER}
 TRANSPARENCY_BACKGROUND = "white"
 _DECODING_BYTES_PER_PIXEL = 14
+_BITS, _PHOTOMETRIC, _PLANES = 258, 262, 284  # TIFF tags.
 _DIGITS_AND_SPACES = re.compile(r"[0-9+\s]*")
 # Pillow warns below our limit, which is the one that counts.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -43,7 +44,12 @@ def decode_image(data: bytes, name: str) -> Pixels:
         if image.width * image.height > IMAGE_PIXELS:
             raise Image.DecompressionBombError
         with WORKING_MEMORY.taking(_DECODING_BYTES_PER_PIXEL * image.width * image.height):
-            deep_colour = re.search(r"RGB.?;16[BLN]", str(image.tile))
+            deep_colour = re.search(r"RGB.?;16[BLN]|jpeg2k", str(image.tile))
+            tags = getattr(image, "tag_v2", {})
+            if max(tags.get(_BITS, [8])) > 8 and (
+                tags.get(_PHOTOMETRIC) == 0 or (tags.get(_PLANES) == 2 and image.mode[0] != "I")
+            ):
+                raise ValueError("a 16-bit TIFF that is inverted or in planes. Convert it to PNG")
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
             pixels = to_rgb(image)
@@ -83,7 +89,7 @@ def _deep_colour(data: bytes) -> Pixels:
 
 def _eight_bits(values: NDArray[Any]) -> Pixels:
     """Cameras store 8 to 14 bits in files of 16, and only the brightest pixel shows how many."""
-    was_widened = not (values % 257).any()
+    was_widened = not (values % np.uint16(257)).any()
     bits = 16 if was_widened else max(8, int(values.max()).bit_length())
     return np.ascontiguousarray(values >> (bits + bits % 2 - 8), np.uint8)
 

@@ -48,7 +48,10 @@ def with_fold_files(
 
     def of_fold(fold: str) -> Any:
         first.watch.afresh()
-        return load_part(model, {**options.settings, **files[fold]}, task.benchmark.input).instance
+        own = load_part(model, {**options.settings, **files[fold]}, task.benchmark.input)
+        for file in own.info.files or ():  # Such as the further files of an ONNX graph.
+            first.watch.note(file.absolute())
+        return own.instance
 
     places = (Path(place) for own in files.values() for place in own.values())
     digests = [digest_file(f) for p in places for f in (p, *sorted(p.rglob("*"))) if f.is_file()]

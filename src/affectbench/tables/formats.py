@@ -94,6 +94,8 @@ def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tupl
     number = 1
     try:
         for row in reader:
+            if reader.line_num > number and _holds_rows(row, delimiter):
+                raise csv.Error(f"one cell takes in the rows up to {reader.line_num}")
             yield number, row
             number = reader.line_num + 1
     except csv.Error as error:
@@ -101,6 +103,15 @@ def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tupl
             f"{path}, row {number}: {error}. Check its quotation marks: each quoted cell is "
             'closed, and a " inside one is doubled.'
         ) from None
+
+
+def _holds_rows(row: Sequence[str], delimiter: str) -> bool:
+    """Whether each of its lines is a whole row that starts alike, as between two stray quotes."""
+    lines = [line.split(delimiter) for line in delimiter.join(row).splitlines()]
+    starts = {re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", line[0])) for line in lines}
+    return (
+        len(row) > 1 and len(starts) == 1 and starts != {"a"} and {*map(len, lines)} == {len(row)}
+    )
 
 
 def _quoted(line: str) -> str:
@@ -185,7 +196,14 @@ def workbook(
         own, usual, rating = {*grids[name].headers}, {*grids[best].headers}, ratings[name][0]
         is_twin = own == usual or (rating == ratings[best][0] > 1 and not lists_files(best))
         in_part = lists_files(name) or (rating > 1 and len(own & usual - {""}) > 1)
-        return is_twin or bool((in_part or _SPLIT_SHEET.match(name)) and not named)
+        return is_twin or bool((in_part or goes_on(name) or _SPLIT_SHEET.match(name)) and not named)
+
+    def goes_on(name: str) -> bool:
+        """Without a header, so that its first row holds what the best sheet's rows hold."""
+        first, cells = grids[name].headers, grids[best].cells
+        if len(first) != cells.width or ratings[name][0]:
+            return False
+        return not any(first) or any(a and a in b for a, b in zip(first, cells, strict=True))
 
     flag = "--sheet (one for each table, separated by commas), or put all rows in one sheet"
     return grids[choose(filter(fits, filled), where=path, role="the table", flag=flag) or best]

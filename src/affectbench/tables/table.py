@@ -132,12 +132,19 @@ class Table:
     def text(self, column: str) -> pl.Series:
         """Trimmed text, null where empty. Nothing is inferred: `NA` and `006` stay as they are."""
         values = self.frame[column]
+        inner = values.dtype.inner if isinstance(values.dtype, pl.List | pl.Array) else values.dtype
+        if (
+            inner.is_nested()
+            or inner == pl.Binary
+            or (inner == pl.Duration and inner != values.dtype)
+        ):
+            return pl.Series(column, [None] * len(values), pl.String)
+        if inner == pl.Duration:
+            values = values.dt.total_microseconds() / 1e6
         if isinstance(values.dtype, pl.List | pl.Array):
             values = values.cast(pl.List(pl.String)).list.join(",")
         elif values.dtype.is_float():
             values = values.cast(pl.String).str.strip_suffix(".0")
-        elif values.dtype in (pl.Struct, pl.Binary):
-            return pl.Series(column, [None] * len(values), pl.String)
         values = values.cast(pl.String).str.strip_chars().str.normalize("NFC")
         # A leading apostrophe is how spreadsheets, and our own writer, keep "=1+1" as text.
         return values.str.replace(r"^'([=+@-])", "$1").replace("", None)

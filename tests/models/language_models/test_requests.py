@@ -172,6 +172,8 @@ def test_a_server_that_refuses_both_names_of_the_limit_is_not_asked_for_ever():
         (Reply(429, {"error": {"code": "project_spend_limit_exceeded"}}), 1, "raise its limit"),
         (Reply(429, {"error": {"code": "organization_usage_limit_exceeded"}}), 1, "its limit"),
         (Reply(400, {"error": {"message": "Your credit balance is too low"}}), 1, "Add credit"),
+        (Reply(400, {"error": {"code": "Arrearage"}}), 1, "Add credit"),
+        (Reply(403, {"error": "You have reached your monthly spending limit"}), 1, "Add credit"),
         (Reply(429, "daily limit", {"Retry-After": "3600"}), 1, "pause of 3,600 s"),
     ],
 )
@@ -278,3 +280,9 @@ def test_a_url_with_credentials_or_without_http_is_refused(form):
 def test_bad_settings_are_refused_by_name(settings):
     with pytest.raises(InputError, match=next(iter(settings)).replace("_b", "-b")):
         ChatModel("mock", dead_url(), **settings)
+
+
+@pytest.mark.parametrize("reason", ["insufficient_system_resource", "network_error", "cancelled"])
+def test_a_reply_that_the_server_broke_off_is_asked_again(reason):
+    with serving(in_turn(completion("The", reason), "fear")) as server:
+        assert ask(server.url).text == "fear"
