@@ -117,9 +117,9 @@ def two_test_faces(path):
         look_alikes.write_image(path / f"{name}.jpg")
 
 
-def drawn_faces(path):
+def drawn_faces(path, size=48):
     """Of four subjects. `path` may be the folder or its manifest."""
-    manifest = write_faces(path.parent if path.suffix else path, subjects=4, takes=1)
+    manifest = write_faces(path.parent if path.suffix else path, subjects=4, takes=1, size=size)
     manifest.rename(path if path.suffix else manifest)
 
 

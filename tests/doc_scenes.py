@@ -134,7 +134,11 @@ SCENES = {
     "benchmarks/gimefive.md": Scene(FER2013),
     "benchmarks/index.md": Scene(),
     "guides/adaptation.md": Scene(
-        {"lab": files.drawn_faces, "field": files.drawn_faces, "examples": files.examples}
+        {
+            "lab": files.drawn_faces,
+            "field": partial(files.drawn_faces, size=50),
+            "examples": files.examples,
+        }
     ),
     "guides/audit.md": Scene(FER2013),
     "guides/compare-and-report.md": Scene(TWO_RUNS, names={"context": CONTEXT}),
@@ -186,7 +190,6 @@ SCENES = {
             "photos/a.jpg": files.photo,
         },
         outside=("camera:0",),
-        instead={"--detect yunet": "--detect mediapipe"},
     ),
     "guides/studies.md": Scene(
         {"data/fer2013": look_alikes.kaggle_folders},

@@ -152,12 +152,14 @@ def server(monkeypatch):
         yield mock
 
 
-def run_page(name, server, tmp_path, monkeypatch):
+def run_page(name, server, tmp_path, monkeypatch, models=None):
     scene, names = SCENES[name], dict(SCENES[name].names)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     for variable in ("HOME", "XDG_CACHE_HOME", "AFFECTBENCH_CACHE"):
         monkeypatch.setenv(variable, str(tmp_path / variable.lower()))
+    if models:
+        cli("fetch", "yunet", "--from", models)
     for path, write in scene.files.items():
         write(Path(path).expanduser())
     for step in [*steps(PAGES[name]), *(Step("then", "sh", text) for text in scene.then)]:
@@ -183,5 +185,5 @@ def test_the_tutorial_runs(server, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in SCENES if name != TUTORIAL])
-def test_each_page_runs(name, mediapipe_models, server, tmp_path, monkeypatch):
-    run_page(name, server, tmp_path, monkeypatch)
+def test_each_page_runs(name, mediapipe_models, real_data, server, tmp_path, monkeypatch):
+    run_page(name, server, tmp_path, monkeypatch, real_data / "models")

@@ -64,8 +64,9 @@ def unseen(task: Task, model: LoadedModel) -> Task:
     """Own data without the test samples that the model knows. A protocol keeps its test set."""
     if not _drops_seen(task):
         return task
+    location = next(d.location for d in task.datasets if d.name not in task.benchmark.training_only)
     trained = model.described and model.described.kind == TRAINED
-    if not model.seen and (trained or names_folder(model.trained_on, task.datasets[-1].location)):
+    if not model.seen and (trained or names_folder(model.trained_on, location)):
         message = (
             f"{model.name} comes without the digests of its training pictures, so nothing "
             "shows whether it has seen these samples. Train it again to have that checked."
@@ -76,7 +77,7 @@ def unseen(task: Task, model: LoadedModel) -> Task:
     folds = [replace(f, test=[r for r in f.test if r.id not in known]) for f in task.folds]
     if not any(fold.test for fold in folds):
         raise InputError(
-            f"{model.name} was trained on every test picture in {task.datasets[-1].location}, so "
+            f"{model.name} was trained on every test picture in {location}, so "
             "nothing is left to score. Give --data pictures that it has not seen."
         )
     message = f"{counted(len(known), 'sample')} that the model was trained on went unscored."
