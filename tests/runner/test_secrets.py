@@ -51,6 +51,10 @@ def holding(text, folder):
     return [file.name for file in files if text in text_of(file).replace("\\_", "_")]
 
 
+def run_with(setting, model, data, out):
+    cli("run", "custom/emotion", "--data", data, "--model", model, "--set", setting, "--out", out)
+
+
 def write_reports(runs, folder):
     printed = [
         cli("report", *runs, "--out", folder / f"a.{end}").output
@@ -137,18 +141,7 @@ def test_an_older_folders_secret_is_not_printed(tmp_path):
         write_subjects(tmp_path / "data"),
         tmp_path / "run",
     )
-    cli(
-        "run",
-        "custom/emotion",
-        "--data",
-        data,
-        "--model",
-        model,
-        "--set",
-        "api_key=abcdefg",
-        "--out",
-        run,
-    )
+    run_with("api_key=abcdefg", model, data, run)
     for file in [*run.rglob("*.json"), *run.rglob("*.jsonl")]:
         file.write_text(file.read_text().replace("[hidden]", SECRET))
     assert "predictions.jsonl" in holding(SECRET, run)
@@ -171,18 +164,7 @@ def test_a_report_names_no_folder(tmp_path):
     model = write_model(home, QUOTES_IT)
     runs = [home / name / "run" for name in "ab"]
     for run in runs:
-        cli(
-            "run",
-            "custom/emotion",
-            "--data",
-            data,
-            "--model",
-            model,
-            "--set",
-            f"file={data}",
-            "--out",
-            run,
-        )
+        run_with(f"file={data}", model, data, run)
     write_reports(runs, out := tmp_path / "out")
     assert holding("Private", out) == holding(tmp_path.parent.name, out) == []
     assert "fear_0.png: " in (out / "a.html").read_text()

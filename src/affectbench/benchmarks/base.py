@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from affectbench.core import registry
 from affectbench.core.benchmark_name import BenchmarkName
@@ -151,13 +151,6 @@ class Benchmark:
     def answer_kinds(self) -> tuple[AnswerKind, ...]:
         return find_kinds(self.kind_names)
 
-    def declared(self, name: str) -> Any:
-        return getattr(self, name)
-
-    @property
-    def takes_own_data(self) -> bool:
-        return self.own_data
-
     @property
     def has_plain_clips(self) -> bool:
         """Whether its samples are clips in which no frame matters more than another."""
@@ -165,7 +158,7 @@ class Benchmark:
 
     @property
     def task_name(self) -> str:
-        if self.task or self.takes_own_data:
+        if self.task or self.own_data:
             return self.task or OWN_DATA
         if self.domains:
             return "Emotion across domains"

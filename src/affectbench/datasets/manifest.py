@@ -20,9 +20,7 @@ from affectbench.datasets.folders import split_in
 from affectbench.datasets.gold import GoldTable, targets_of
 from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents
-from affectbench.datasets.roles import FOOTAGE, find_roles
-from affectbench.datasets.roles import GOLD_HEADERS as GOLD_HEADERS
-from affectbench.datasets.roles import split_names as split_names
+from affectbench.datasets.roles import FOOTAGE, find_roles, split_names
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageBytes, ImageFile
 from affectbench.media.video import VideoFile

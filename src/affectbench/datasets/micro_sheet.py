@@ -24,8 +24,9 @@ from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
 from affectbench.datasets.labels import gold_labels
-from affectbench.datasets.manifest import identifiers, split_names
+from affectbench.datasets.manifest import identifiers
 from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.datasets.roles import split_names
 from affectbench.datasets.sheet_search import ROLES, Sheet, find_sheets, only
 
 # The metadata that holds a clip's row number, for files that must keep the sheet's order.

@@ -10,7 +10,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP
 from affectbench.datasets import manifest
 from affectbench.datasets.clip_files import tree
-from affectbench.datasets.roles import find_roles
+from affectbench.datasets.roles import GOLD_HEADERS, find_roles
 from affectbench.tables.candidates import TieError, choose
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Roles, Table
@@ -18,7 +18,7 @@ from affectbench.tables.table import Roles, Table
 ROLES = {
     "path": (*manifest.ROLES["path"], "video", CLIP),
     "group": manifest.GROUP_HEADERS,
-    "gold": ("estimated_emotion", "estimatedemotion", *manifest.GOLD_HEADERS),
+    "gold": ("estimated_emotion", "estimatedemotion", *GOLD_HEADERS),
     "onset": ("onsetframe", "onset_frame", "onset", "onsetf", *manifest.ROLES["first_frame"]),
     "apex": ("apexframe", "apex_frame", "apex", "apexf"),
     "offset": ("offsetframe", "offset_frame", "offset", "offsetf", *manifest.ROLES["last_frame"]),

@@ -19,11 +19,11 @@ from pydantic import (
 from affectbench.core.errors import InputError
 from affectbench.core.face_crop import FaceCrop
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.limits import JSON_DEPTH
 from affectbench.store.downloads import Download
 from affectbench.tables.formats import read_text
 
 TRAINED = "trained"
-_DEEPEST = 32
 
 
 class Address(BaseModel):
@@ -147,7 +147,7 @@ _KEYS = {
 
 
 def _require_shallow(value: Any, depth: int = 0) -> None:
-    if depth > _DEEPEST:
+    if depth > JSON_DEPTH:
         raise RecursionError
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
@@ -162,7 +162,7 @@ def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile 
         content = tomllib.loads(read_text(file))
         _require_shallow(content)
     except RecursionError:
-        raise InputError(f"{file} is nested over {_DEEPEST} levels deep. Flatten it.") from None
+        raise InputError(f"{file} is nested over {JSON_DEPTH} levels deep. Flatten it.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}. Repair that line.") from None
     form = JoinedFile if content.get("kind") == "joined" else ModelFile

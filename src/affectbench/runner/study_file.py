@@ -115,7 +115,9 @@ def _runs(own: Mapping[str, Any], common: Mapping[str, Any], out: Path) -> Itera
     reading, scoring = checked(_pick(DataOptions, table)), _pick(ScoringOptions, table)
     plain = replace(reading, perturb=None)
     values = (Path(str(value)) for variant in grid.variants for value in variant.values())
-    shared = os.path.commonpath([path.parent for path in values if path.is_absolute()] or ["/"])
+    shared = os.path.commonpath(
+        [path.parent for path in values if path.is_absolute()] or [Path("/")]
+    )
     for given, model, variant in product(grid.benchmarks, grid.models, grid.variants):
         marks = [
             *filter(None, [grid.name]),

@@ -82,7 +82,7 @@ class Labels(AnswerKind):
         self, benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str
     ) -> dict[str, Any] | None:
         # A paper leaves classes out on purpose. A user's data merely lacks them.
-        rules = CHECKED | ({"extra_classes": "wrong"} if benchmark.takes_own_data else {})
+        rules = CHECKED | ({"extra_classes": "wrong"} if benchmark.own_data else {})
         if benchmark.classes is None:
             classes = found_classes(gold["gold"], location, options.codes.values())
             return {"classes": classes, **rules} if classes else None

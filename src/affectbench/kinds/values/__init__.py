@@ -81,7 +81,7 @@ class Values(AnswerKind):
         self, benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str
     ) -> dict[str, Any] | None:
         valence = gold["valence"].drop_nulls().to_numpy()
-        undeclared = benchmark.takes_own_data and not options.scale
+        undeclared = benchmark.own_data and not options.scale
         if undeclared and len(valence) >= _ENOUGH_RATINGS and valence.min() >= 0:
             raise InputError(
                 f"{location}: no gold valence is negative, so the ratings may run from 0 to 1. "
