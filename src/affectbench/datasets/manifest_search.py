@@ -108,11 +108,12 @@ def read_manifests(
 def _pooled(place: Path, parts: dict[Path, Contents], splits: dict[Path, str | None]) -> Contents:
     """Names start at `place`, and take their table's name too where they would clash."""
     ids = [(file.parent, record.id) for file, part in parts.items() for record in part.records]
+    clash = len(set(ids)) < len(ids)
     records: list[Record] = []
     spelled: dict[str, str] = {}
     for file, part in parts.items():
         folder = "" if file.parent == place else f"{file.parent.name}/"
-        prefix = folder + (f"{file.stem}/" if len(set(ids)) < len(ids) else "")
+        prefix = folder + (f"{file.stem}/" if clash else "")
         for r in part.records:
             path = f"{prefix}{r.path}"
             group = (
@@ -132,9 +133,9 @@ def _refuse_beside_other_folders(file: Path, records: list[Record]) -> None:
         return
     listed = {record.path: record.target.label for record in records}
     in_folders = read_class_folders(place, {}, videos=True)[0]
-    for record in (
-        r for r in in_folders if is_emotion(r.target.label or "") and any(listed.values())
-    ):
+    if not any(listed.values()):
+        return
+    for record in (r for r in in_folders if is_emotion(r.target.label or "")):
         if canonical(listed.get(record.id) or "") != record.target.label:
             raise TieError(
                 f"{file} and the class folders beside it differ, as on {record.id}. To use the "

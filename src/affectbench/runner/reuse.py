@@ -52,10 +52,13 @@ def checked_reuse(worker: Worker, stored: RunRecord, wanted: RunRecord) -> list[
     unwatched = not stored.watched and plan.model.watch.has_code
     upgraded = stored.fingerprints.get("code") != wanted.fingerprints["code"]
     in_doubt = unwatched or upgraded or not plan.model.weights_are_known
+    # A model that can't be saved trains again, and must then be the one that began the job.
+    unsaved = plan.trains and not plan.model.can_save
     for job in worker.jobs.values():
+        if not (in_doubt or unsaved):
+            break
         answers = worker.folder.journal(job.name).read()
-        # A model that can't be saved trains again, and must then be the one that began the job.
-        trains_again = plan.trains and not plan.model.can_save and len(answers) < len(job.records)
+        trains_again = unsaved and len(answers) < len(job.records)
         if len(answers) and (in_doubt or trains_again):
             _ask_again(worker, job, answers, unwatched=unwatched)
             in_doubt = unwatched = False
