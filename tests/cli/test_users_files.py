@@ -89,7 +89,9 @@ def test_a_users_file_is_refused_and_stays(line, name, gives_way, request):
     )
     file.write_bytes(mine := b'{"mine": 1}' if name.endswith(".json") else MINE)
     before = contents()
-    assert ("--overwrite" in refusal(*line.split())) == (gives_way is not False)
+    message = refusal(*line.split())
+    assert any(why in message for why in ("exists", "not affectbench's", "not an empty folder"))
+    assert ("--overwrite" in message) == (gives_way is not False)
     assert contents() == before
     if gives_way:
         cli(*line.split(), "--overwrite")

@@ -267,6 +267,7 @@ def in_a_notebook(source):
     [
         ("", "{}", "Mine.fit"),
         ("K = {}", "K", "K"),
+        ("shift = {}", "shift", "shift"),
         ("def k(): return {}", "k()", "k"),
         ("class C: pass\nc = C(); c.k = {}", "c.k", "c"),
         ("from functools import partial\np = partial(int, {})", "p()", "p"),

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from types import (
     BuiltinFunctionType,
@@ -43,6 +44,7 @@ _ADDING = re.compile(
     r"(LOAD_\w+: (UNARY_NEGATIVE: )?BINARY_\w+: )*"
     r"(LOAD_\w+:(append|extend|add|update) |LOAD_\w+: (STORE_SUBSCR|COPY))"
 )
+_WRAPPERS = (partial, MethodType, staticmethod, classmethod, property, cached_property)
 _WRAPPED = ("func", "args", "keywords", "__func__", "__self__", "fget")
 
 
@@ -142,6 +144,13 @@ def _names(code: CodeType, *operations: str) -> Iterator[str]:
         yield from _names(inner, *operations) if isinstance(inner, CodeType) else ()
 
 
+def _shared_attributes(code: CodeType) -> Iterator[str]:
+    """Those that it sets on anything but `self`."""
+    for last, step in pairwise(dis.get_instructions(code)):
+        if step.opname == "STORE_ATTR" and not last.argrepr.endswith("self"):
+            yield step.argval
+
+
 def _uses(code: CodeType) -> Iterator[tuple[str, bool]]:
     """Each name that the code loads, and whether only to add to it, as in `losses.append(x)`."""
     steps = [*dis.get_instructions(code)]
@@ -166,6 +175,8 @@ class Reach:
     def __init__(self, roots: Iterable[Any]) -> None:
         self.variables: dict[str, Variable] = {}
         self.assigned: set[str] = set()
+        self._attributes: set[str] = set()
+        self._globals: set[str] = set()
         self._namespaces: list[tuple[str, Any, str]] = []
         self._uses: set[tuple[str, bool]] = set()
         self._places: set[tuple[int, str]] = set()
@@ -175,8 +186,9 @@ class Reach:
             if id(value := self._waiting.popleft()) not in met:
                 met[id(value)] = value
                 self._visit(value)
+        self.assigned |= self._attributes - self._globals
         for title, holder, module in self._namespaces:  # A fit may add an attribute.
-            for name in sorted(self.assigned):
+            for name in sorted(self._attributes):
                 self._add(title, holder, name, module)
         for key, variable in [*self.variables.items()]:
             name = key.removesuffix(">").removesuffix(".cell_contents").rpartition(".")[2]
@@ -216,9 +228,7 @@ class Reach:
         elif issubclass(kind, dict | MappingProxyType | list | tuple):
             items = value if isinstance(value, list | tuple) else value.values()
             self._waiting += items if len(items) <= _MOST_ITEMS else ()
-        elif issubclass(
-            kind, partial | MethodType | staticmethod | classmethod | property | cached_property
-        ):
+        elif issubclass(kind, _WRAPPERS):
             self._waiting += [getattr(value, name, None) for name in _WRAPPED]
         elif callable(value) or _is_users_class(kind):
             self._waiting += [kind, getattr(value, "__dict__", None)]
@@ -239,12 +249,16 @@ class Reach:
             if not name.startswith("__"):
                 self._add(module, names, name, module)
         self._uses.update(_uses(code))
-        self.assigned.update(_names(code, "STORE_GLOBAL", "STORE_ATTR"))
+        self.assigned.update(_names(code, "STORE_GLOBAL"))
+        self._attributes.update(_shared_attributes(code))
+        self._globals.update(_names(code, "LOAD_GLOBAL"))
         for name in _names(code, "IMPORT_NAME"):
             self._waiting.append(sys.modules.get(name))
 
 
 def _is_users_class(kind: type) -> bool:
-    homes = [m.__globals__ for m in vars(kind).values() if type(m) is FunctionType]
+    wrappers = [m for m in vars(kind).values() if issubclass(type(m), _WRAPPERS)]
+    members = [*vars(kind).values(), *(getattr(m, n, None) for m in wrappers for n in _WRAPPED)]
+    homes = [m.__globals__ for m in members if type(m) is FunctionType]
     homes.append(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
     return any(is_users_module(home) for home in homes if home.get("__name__") == kind.__module__)
