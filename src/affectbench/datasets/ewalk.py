@@ -95,7 +95,12 @@ def _real(part: _Part, options: DataOptions) -> Contents:
         labels, codes, notices = read_labels(part.labels, options)
         labelled_by = f"{part.labels.name} with {codes}"
         if check := checked_against_raters(part.labels, labels, rated, options):
-            notices = [check, *(n for n in notices if n.code != "labels-unconfirmed")]
+            notices = [check]
+        elif notices and part.labels.stem.lower() != "labels":
+            raise InputError(
+                f"Nothing shows what the codes of {part.labels} mean. Name them with --classes "
+                f"{part.labels.name}:a,b,c,d. Those of E-Gait's labels.h5 are {','.join(CLASSES)}."
+            )
     elif rated:
         labels, notices = {str(number): name for number, name in rated.items()}, []
         labelled_by = f"{part.file.name} with the raters' majority"

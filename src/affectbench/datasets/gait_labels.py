@@ -59,8 +59,7 @@ def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, 
         f"The codes of {file.name} are undocumented. They are read as {named}, which fits the "
         f"acted emotions in E-Gait's labels.h5; other files may differ. {remedy}"
     )
-    known = file.stem.lower() == "labels"
-    return labels, named, [Notice("labels-unconfirmed", message, "note" if known else "warning")]
+    return labels, named, [Notice("labels-unconfirmed", message, "note")]
 
 
 def _cells(file: Path, options: DataOptions) -> dict[str, tuple[str, str]]:
@@ -135,12 +134,11 @@ def checked_against_raters(
         f"{file.name} agrees with the raters' majority on {agreement(CLASSES):.0%} of "
         f"{counted(pairs.total(), 'gait')}"
     )
-    if agreement(best) - agreement(CLASSES) < _FAR_BETTER:
-        if agreement(CLASSES) < 0.5:
-            return Notice("labels-unconfirmed", f"{message}.")
+    if agreement(best) - agreement(CLASSES) >= _FAR_BETTER:
+        moves = ", ".join(f"{a} as {b}" for a, b in zip(CLASSES, best, strict=True) if a != b)
+        message += f", and on {agreement(best):.0%} when reading {moves}"
+    elif agreement(CLASSES) >= 0.5:
         return Notice("raters-agreement", f"{message}.", "note")
-    moves = ", ".join(f"{a} as {b}" for a, b in zip(CLASSES, best, strict=True) if a != b)
-    message += f", and on {agreement(best):.0%} when reading {moves}."
     if file.name.lower() in options.codes_by_file:
-        return Notice("labels-unconfirmed", message)
-    raise InputError(f"{message} Name its codes with --classes {file.name}:a,b,c,d.")
+        return Notice("labels-unconfirmed", f"{message}.")
+    raise InputError(f"{message}. Name its codes with --classes {file.name}:a,b,c,d.")

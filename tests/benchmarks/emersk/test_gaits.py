@@ -60,8 +60,10 @@ def test_the_label_is_the_code_and_not_the_acted_emotion(tmp_path):
 
 def test_codes_can_be_named_for_one_file_alone(tmp_path):
     write_gaits(write_gaits(tmp_path), ELMD, "_ELMD", RATERS_ORDER)
-    assumed = [n for n in read(tmp_path).notices if n.code == "labels-unconfirmed"]
-    assert [found.level for found in assumed] == ["note", "warning"]
+    with pytest.raises(InputError, match=r"--classes labels_ELMD\.h5:a,b,c,d"):
+        read(tmp_path)
+    notices = read(tmp_path, "labels_ELMD.h5:happy,sad,angry,neutral").notices
+    assert [n.level for n in notices if n.code == "labels-unconfirmed"] == ["note"]
     result = run(tmp_path, "--classes", "labels_ELMD.h5:happy,sad,angry,neutral")
     assert (result["correct"], result["samples"]) == (30, 30)
     assert "labels_ELMD.h5 with 0=happiness,1=sadness" in result["choices"]["packaging"]
@@ -96,16 +98,24 @@ def test_raters_expose_wrong_codes_and_stand_in_for_absent_labels(tmp_path):
         read(tmp_path)
 
 
+def test_labels_that_no_order_makes_agree_with_the_raters_are_refused(tmp_path):
+    write_raters(write_gaits(tmp_path, ELMD, "_ELMD"))
+    write_hdf5(tmp_path / "labels_ELMD.h5", dict.fromkeys(ELMD, 0))
+    with pytest.raises(InputError, match=r"on 25% of 12 gaits\. Name its codes"):
+        read(tmp_path)
+
+
 def test_labels_follow_keys_and_numbers_before_positions(tmp_path):
     write_gaits(tmp_path, ELMD, "_ELMD")
+    codes = f"labels_ELMD.h5:{','.join(FOUR)}"
     expected = {f"ELMD/{key}": label for key, label in ELMD.items()}
     by_number = {f"{n:04}": FOUR.index(label) for n, label in enumerate(ELMD.values())}
     write_hdf5(tmp_path / "labels_ELMD.h5", by_number)
-    assert labels_of(read(tmp_path)) == expected
+    assert labels_of(read(tmp_path, codes)) == expected
     by_position = {chr(97 + n): FOUR.index(ELMD[key]) for n, key in enumerate(sorted(ELMD))}
     write_hdf5(tmp_path / "labels_ELMD.h5", by_position)
-    assert labels_of(read(tmp_path)) == expected
-    assert notices_of(read(tmp_path))["labels-unconfirmed"].level == "warning"
+    assert labels_of(read(tmp_path, codes)) == expected
+    assert notices_of(read(tmp_path, codes))["labels-unconfirmed"].level == "warning"
 
 
 @pytest.mark.parametrize(
@@ -168,7 +178,7 @@ def test_ewalks_own_files_win_and_any_file_can_be_named(tmp_path):
     write_gaits(write_gaits(tmp_path), ELMD, "_ewalk")
     write_hdf5(tmp_path / "features_CVAEGCN_1_2000.h5", {"00003_Happy": gait("happiness")})
     write_hdf5(tmp_path / "affectiveFeatures.h5", {"a": np.zeros(29)})
-    dataset = read(tmp_path)
+    dataset = read(tmp_path, f"labels_ewalk.h5:{','.join(FOUR)}")
     assert len(dataset.records) == 12
     assert "features.h5, features_CVAEGCN" in notices_of(dataset)["files-skipped"].message
     assert labels_of(read(tmp_path / "features.h5")) == gait_labels()
