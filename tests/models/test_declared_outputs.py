@@ -59,6 +59,10 @@ def test_a_stored_run_with_such_values_counts_them_as_plain_scores(tmp_path, sca
 def test_a_confidently_wrong_predictions_file_is_scored(tmp_path, scores):
     rows = [f"{number},sad,{scores}" for number in range(9)]
     (tmp_path / "p.csv").write_text("\n".join(["id,gold,happy,sad", *rows, "9,happy,0,1"]))
-    result = cli_json("score", "custom/emotion", tmp_path / "p.csv")
+    words = "score", "custom/emotion", tmp_path / "p.csv"
+    if scores != "1.004,0":  # These could as well be distances.
+        assert "--column scores=" in refusal(*words)
+        words += "--column", "scores=*"
+    result = cli_json(*words)
     assert result["correct"] == 0
     assert result["metrics"].get("ece", {"value": 1})["value"] == 1

@@ -209,11 +209,13 @@ def test_a_published_figure_is_context_if_any_run_is_in_doubt(tmp_path):
 
 def test_the_csv_holds_unrounded_fractions(trained, leaky, tmp_path):
     rows = csv_records([trained.run, leaky.run], tmp_path / "r.csv")
+    # A report leaves out the folders that its runs share.
+    first, second = ("/".join(Path(result.run).parts[-2:]) for result in (trained, leaky))
     expected = {
-        (trained.run, "score", ""): trained.metrics,
-        (leaky.run, "score", ""): leaky.metrics,
-        (leaky.run, "without-copies", ""): leaky.without_leaks.metrics,
-        **{(trained.run, "slice", p.name): p.metrics for p in trained.slices["glasses"]},
+        (first, "score", ""): trained.metrics,
+        (second, "score", ""): leaky.metrics,
+        (second, "without-copies", ""): leaky.without_leaks.metrics,
+        **{(first, "slice", p.name): p.metrics for p in trained.slices["glasses"]},
     }
     rows = [row for row in rows if row["kind"] != "cost"]
     assert len(rows) == sum(map(len, expected.values()))

@@ -1,7 +1,6 @@
 """Training through the command line, on drawn faces."""
 
 import json
-import random
 import signal
 import subprocess
 import sys
@@ -86,9 +85,10 @@ def test_training_killed_inside_an_epoch_resumes_to_the_same_weights(
 def test_scrambled_test_labels_change_no_weight_unless_the_oracle_chooses(split_faces, tmp_path):
     header, *rows = (line.split(",") for line in split_faces.read_text().splitlines())
     tested = [row for row in rows if row[-1] == "test"]
-    labels = random.Random(0).sample([row[1] for row in tested], len(tested))
-    for row, label in zip(tested, labels, strict=True):
-        row[1] = label
+    # Every label is made wrong. After a mere shuffle, the best epoch can be the same by chance.
+    classes = sorted({row[1] for row in tested})
+    for row in tested:
+        row[1] = classes[classes.index(row[1]) - 1]
     scrambled = split_faces.with_name("scrambled.csv")
     scrambled.write_text("\n".join(map(",".join, [header, *rows])))
     for rule in ("validation", "oracle"):
