@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from machine import measure, processor_name
 
-from affectbench.datasets.bp4d import CONVENTIONAL_UNITS, FRAMES, PARTS, UNITS
+from affectbench.suites.standard.bp4d import CONVENTIONAL_UNITS, FRAMES, PARTS, UNITS
 
 TASKS, COLUMNS, FIRST_FRAME = 8, 100, 2_440
 TARGET_SECONDS, TARGET_GB = 30, 1

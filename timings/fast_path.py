@@ -21,13 +21,13 @@ from torch import nn
 from torchvision import transforms
 
 from affectbench import DataOptions, FitContext, ModelOptions, convert
-from affectbench.benchmarks.gimefive import FER2013
 from affectbench.benchmarks.task import load_task
 from affectbench.core.parallel import usable_cores
 from affectbench.models.loading import load_model
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import predictor_for
 from affectbench.runner.quantisation import quantised
+from affectbench.suites.gimefive import FER2013
 from affectbench.training.devices import fastest_training_precision
 
 CLASSES, SPEC = FER2013.classes, FER2013.input

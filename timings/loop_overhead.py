@@ -19,8 +19,8 @@ from torch.nn.functional import cross_entropy
 from affectbench.core.fitting import FitContext
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
-from affectbench.models.torch.adapting import SourceOnly
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS
+from affectbench.suites.cd_fer.models import SourceOnly
 from affectbench.synthetic.faces import EXPRESSIONS, draw_face
 from affectbench.training import loop
 from affectbench.training.optimizers import make_optimizers

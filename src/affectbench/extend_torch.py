@@ -6,12 +6,12 @@ adaptation.md show its use.
 
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.models.torch.clip_models import ClipClassifier
-from affectbench.models.torch.cross_domain import CrossDomainModel
-from affectbench.models.torch.flow_models import FlowClassifier
-from affectbench.models.torch.stream_classifier import StreamClassifier, StreamRecipe
-from affectbench.networks.cross_domain.heads import Heads, Outputs
-from affectbench.training.adaptation.recipe import AdaptationRecipe
-from affectbench.training.adaptation.stages import SourceStage, TwoDomainStage
+from affectbench.suites.cd_fer.classifier import CrossDomainModel
+from affectbench.suites.cd_fer.methods.recipe import AdaptationRecipe
+from affectbench.suites.cd_fer.methods.stages import SourceStage, TwoDomainStage
+from affectbench.suites.cd_fer.networks.heads import Heads, Outputs
+from affectbench.suites.emersk.stream_classifier import StreamClassifier, StreamRecipe
+from affectbench.suites.micro.models import FlowClassifier
 from affectbench.training.feeds import Arrays, Feed, SampleCache
 from affectbench.training.image_feed import ImageFeed
 from affectbench.training.objectives import Objective

@@ -1,23 +1,13 @@
 """Shared code names no paper, and reads nothing from the spelling of a benchmark's id."""
 
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src" / "affectbench"
-PAPERS = sorted(file.parent.name for file in SOURCE.glob("benchmarks/*/__init__.py"))
-NOT_SHARED = (
-    *(f"benchmarks/{paper}/" for paper in PAPERS),
-    "datasets/",
-    "store/migrate.py",
-    # The papers' own reference models and networks.
-    "networks/gimefive.py",
-    *(f"models/torch/{name}.py" for name in ("adapting", "clip_models", "reference")),
-    *(f"models/torch/{name}.py" for name in ("emersk", "joined_streams", "stream_baselines")),
-)
+NOT_SHARED = ("suites/", "datasets/", "extend", "store/migrate.py")
 PAPER_NAME = re.compile(r"(?i)emersk|cd.?fer|\be.?gait|facial.?r1|gimefive|dfme|megc")
 ID_SPELLING = re.compile(
     r"""(\.id|\.benchmark|full_name)\.(startswith|endswith|removeprefix|removesuffix)\("""
@@ -52,10 +42,3 @@ def test_no_id_is_tested_for_its_spelling():
 )
 def test_the_search_finds_such_tests(line):
     assert ID_SPELLING.search(line)
-
-
-def test_the_import_contract_covers_every_papers_folder():
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    contracts = settings["tool"]["importlinter"]["contracts"]
-    protected = {name for contract in contracts for name in contract.get("protected_modules", ())}
-    assert {f"affectbench.benchmarks.{paper}" for paper in PAPERS} <= protected

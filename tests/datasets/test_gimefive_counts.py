@@ -8,7 +8,7 @@ from command_line import cli_json, codes
 from look_alikes import GIMEFIVE, kaggle_folders, write_image, write_lines
 
 import affectbench
-from affectbench.benchmarks.gimefive import FER2013
+from affectbench.suites.gimefive import FER2013
 
 TEST = {
     "fer2013": (1774, 831, 1247, 958, 111, 1024),

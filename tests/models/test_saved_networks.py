@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 from torchvision.models import resnet18
 
 from affectbench.core import registry
-from affectbench.networks.flow_networks import ststnet
-from affectbench.networks.stream_baselines import StepNetwork
+from affectbench.suites.emersk.baseline_networks import StepNetwork
+from affectbench.suites.micro.networks import ststnet
 
 CLASSES = ("anger", "fear", "sadness")
 FIRST_RELEASE = {

@@ -10,7 +10,8 @@ from PIL import Image
 from prediction_files import notice, scored
 
 import affectbench
-from affectbench.datasets import aff_wild2, bp4d
+from affectbench.suites.abaw import aff_wild2
+from affectbench.suites.standard import bp4d
 
 EMOTIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 DEEPFACE = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")

@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from affectbench.core import registry
-from affectbench.networks.flow_networks import with_joined_streams
 from affectbench.networks.weights import load_weights
+from affectbench.suites.micro.networks import with_joined_streams
 
 pytestmark = pytest.mark.may_skip
 LIBRARIES = {"torch": torch, "nn": nn, "F": nn.functional, "np": np, "math": math}

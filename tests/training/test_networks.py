@@ -14,10 +14,10 @@ from affectbench.explain.grad_cam import deepest_map, grad_cam, last_convolution
 from affectbench.models.onnx import open_session
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.compact import compact
-from affectbench.networks.gimefive import gimefive
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import replace_head
 from affectbench.preprocess.images import normalised, resized_batch
+from affectbench.suites.gimefive.networks import gimefive
 from affectbench.synthetic.faces import draw_face
 from affectbench.training.image_feed import standardised, to_unit_range
 

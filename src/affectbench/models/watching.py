@@ -32,6 +32,7 @@ _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 # Our folders that call a model's code, and those that its code calls to read a file.
 _CALLERS = (
     "models",
+    "suites",
     "runner",
     "training",
     "annotate",

@@ -13,7 +13,6 @@ from look_alikes import write_lines
 from PIL import Image
 
 import affectbench
-from affectbench.benchmarks.cross_domain import CUSTOM
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import SampleError
 from affectbench.core.options import DataOptions
@@ -24,6 +23,7 @@ from affectbench.media.images import ImageBytes, encode_png
 from affectbench.preprocess import landmarks
 from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS, with_face_regions
+from affectbench.suites.cd_fer.own_data import CUSTOM
 
 METHOD = ("--model", f"{sets.__file__}:Method")
 THREE = ("anger", "fear", "sadness")

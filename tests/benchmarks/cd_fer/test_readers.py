@@ -85,7 +85,7 @@ def test_sfew_takes_the_authors_landmarks(tmp_path):
 
 
 def test_ckplus_takes_five_of_its_68_points_only_if_they_make_a_face(tmp_path):
-    from affectbench.datasets.ckplus import READER
+    from affectbench.suites.cd_fer.ckplus import READER
 
     points = np.zeros((68, 2))
     points[36:42], points[42:48], points[[30, 48, 54]] = (

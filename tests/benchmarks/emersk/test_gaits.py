@@ -10,11 +10,11 @@ from emersk_look_alikes import FOUR, STRIDE, gait, gait_labels, write_gaits, wri
 from look_alikes import write_lines
 from prediction_files import notice
 
-from affectbench.benchmarks.emersk import EWALK
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.options import DataOptions
-from affectbench.datasets.ewalk import READER
+from affectbench.suites.emersk import EWALK
+from affectbench.suites.emersk.ewalk import READER
 
 ELMD = {f"edin_{number}": FOUR[number % 4] for number in range(12)}
 RATERS_ORDER = ("happiness", "sadness", "anger", "neutral")

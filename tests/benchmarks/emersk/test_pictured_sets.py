@@ -16,7 +16,8 @@ from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
-from affectbench.datasets import caer_s, custom
+from affectbench.datasets import custom
+from affectbench.suites.emersk import caer_s
 
 
 def task_of(name, data, **options):

@@ -7,12 +7,12 @@ from facial_r1_look_alikes import EMOTIONS_MODEL, TEXT_MODEL, UNITS_MODEL, autho
 
 import affectbench
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
-from affectbench.benchmarks.facial_r1 import splits as facial_r1_splits
 from affectbench.benchmarks.task import load_task
 from affectbench.core import registry
 from affectbench.core.action_units import Units
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.options import DataOptions
+from affectbench.suites.facial_r1 import splits as facial_r1_splits
 
 
 def run(tmp_path, name, model, data):

@@ -10,8 +10,8 @@ from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.task import load_task
 from affectbench.core.action_units import Units
 from affectbench.core.options import DataOptions
-from affectbench.datasets import bp4d as bp4d_reader
-from affectbench.datasets import disfa
+from affectbench.suites.standard import bp4d as bp4d_reader
+from affectbench.suites.standard import disfa
 
 
 def run(tmp_path, benchmark, data):

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.models import lbp_top
 from affectbench.preprocess import flow
 from affectbench.preprocess.images import normalised, resized
 from affectbench.preprocess.lbp import BINS, lbp_top_histograms
+from affectbench.suites.micro import lbp_top
+from affectbench.suites.micro.feed import FlowFeed
 from affectbench.training.clip_feed import ClipFeed
-from affectbench.training.flow_feed import FlowFeed
 from affectbench.training.recipe import Recipe
 
 CPU = torch.device("cpu")

@@ -9,12 +9,12 @@ from torch.nn import functional
 from torchvision import models
 
 from affectbench.core.errors import InputError
-from affectbench.networks.d3d import d3d
-from affectbench.networks.flow_networks import OffApexNetwork, ststnet
-from affectbench.networks.i3d import i3d
-from affectbench.networks.p3d import Bottleneck, p3d
-from affectbench.networks.r3d import r3d
 from affectbench.networks.weights import load_all_but_head
+from affectbench.suites.dfme.d3d import d3d
+from affectbench.suites.dfme.i3d import i3d
+from affectbench.suites.dfme.p3d import Bottleneck, p3d
+from affectbench.suites.dfme.r3d import r3d
+from affectbench.suites.micro.networks import OffApexNetwork, ststnet
 
 INCEPTION_PARTS = {
     r"^conv1\.": "Conv3d_1a_7x7.",

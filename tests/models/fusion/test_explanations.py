@@ -11,10 +11,10 @@ from stream_toys import COLOURS, EIGHT, TOY, explanations, manifest, model_file,
 import affectbench
 from affectbench.core.errors import InputError
 from affectbench.explain.explanations import Explanation, LabelPrior, Scene, StreamEvidence
-from affectbench.explain.label_priors import closest_prior, count_priors, time_slot
 from affectbench.explain.sentences import with_sentence
-from affectbench.models.torch.scene_namer import PROMPTS, sure_names
-from affectbench.models.torch.scenes import QUESTIONS, Scenes, read_reply
+from affectbench.suites.emersk.label_priors import closest_prior, count_priors, time_slot
+from affectbench.suites.emersk.scene_namer import PROMPTS, sure_names
+from affectbench.suites.emersk.scenes import QUESTIONS, Scenes, read_reply
 
 FEAR, JOY = {"fear": 0.8, "joy": 0.2}, {"fear": 0.4, "joy": 0.6}
 

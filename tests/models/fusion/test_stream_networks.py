@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stream_toys import sample, streams, walk
 
-from affectbench.models.torch.emersk import Emersk
-from affectbench.models.torch.stream_baselines import CaerNetS
-from affectbench.networks.fusion import FusionNetwork
-from affectbench.networks.stream_baselines import CaerNetwork, StepNetwork, _neighbourhoods
-from affectbench.networks.streams import MinMaxScaling
-from affectbench.training.fusion import drop_streams
-from affectbench.training.stream_feed import StreamFeed
+from affectbench.suites.emersk.baseline_networks import CaerNetwork, StepNetwork, _neighbourhoods
+from affectbench.suites.emersk.baselines import CaerNetS
+from affectbench.suites.emersk.feed import StreamFeed
+from affectbench.suites.emersk.fusion import FusionNetwork
+from affectbench.suites.emersk.fusion_training import drop_streams
+from affectbench.suites.emersk.model import Emersk
+from affectbench.suites.emersk.networks import MinMaxScaling
 
 CPU, ALL = torch.device("cpu"), ("face", "posture", "gait", "context")
 GAIT = StreamFeed(["gait"], ["gait"], {}, 64)

@@ -9,11 +9,11 @@ from two_domains import first_batch, model_of, sample, stage_of
 
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
-from affectbench.networks.cross_domain.backbones import make_backbone
-from affectbench.networks.cross_domain.features import windows
-from affectbench.training.adaptation.feed import FaceFeed, moved
-from affectbench.training.adaptation.ftdnn import EyeAlignedFeed, stretches
-from affectbench.training.adaptation.recipe import AdaptationRecipe
+from affectbench.suites.cd_fer.methods.feed import FaceFeed, moved
+from affectbench.suites.cd_fer.methods.ftdnn import EyeAlignedFeed, stretches
+from affectbench.suites.cd_fer.methods.recipe import AdaptationRecipe
+from affectbench.suites.cd_fer.networks.backbones import make_backbone
+from affectbench.suites.cd_fer.networks.features import windows
 
 CPU = torch.device("cpu")
 TILTED = np.array([[20, 22], [42, 28], [31, 34], [22, 42], [38, 45]])
@@ -84,7 +84,7 @@ def test_a_landmark_moves_only_its_own_feature():
 
 
 def test_ftdnn_takes_grey_faces_and_the_papers_recipes_follow_the_backbone():
-    from affectbench.models.torch.adapting import Agra, Detn, Dfa, Ftdnn
+    from affectbench.suites.cd_fer.models import Agra, Detn, Dfa, Ftdnn
 
     assert Ftdnn(backbone="ir-50").input == ImageSpec((112, 112), "gray3", mean=[0.5], std=[0.5])
     for method, backbone, wanted in (

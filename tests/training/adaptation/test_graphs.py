@@ -6,8 +6,8 @@ import torch
 from sklearn.cluster import KMeans
 from two_domains import first_batch, stage_of
 
-from affectbench.networks.cross_domain.centres import Centres, k_means
-from affectbench.networks.cross_domain.graphs import (
+from affectbench.suites.cd_fer.networks.centres import Centres, k_means
+from affectbench.suites.cd_fer.networks.graphs import (
     Adjacency,
     GraphAdapter,
     inter_links,

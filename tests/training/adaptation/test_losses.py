@@ -16,13 +16,13 @@ from scipy.stats import entropy
 from torch import nn
 from two_domains import CORAL, first_batch, stage_of
 
-from affectbench.networks.cross_domain.heads import Outputs
-from affectbench.training.adaptation.cada import domain_loss, reversal
-from affectbench.training.adaptation.detn import class_weights, discrepancy
-from affectbench.training.adaptation.dfa import alignment_loss
-from affectbench.training.adaptation.ecan import conditional_discrepancy
-from affectbench.training.adaptation.stages import balanced_batches, shuffled_batches
-from affectbench.training.adaptation.swd import sliced_distance
+from affectbench.suites.cd_fer.methods.cada import domain_loss, reversal
+from affectbench.suites.cd_fer.methods.detn import class_weights, discrepancy
+from affectbench.suites.cd_fer.methods.dfa import alignment_loss
+from affectbench.suites.cd_fer.methods.ecan import conditional_discrepancy
+from affectbench.suites.cd_fer.methods.stages import balanced_batches, shuffled_batches
+from affectbench.suites.cd_fer.methods.swd import sliced_distance
+from affectbench.suites.cd_fer.networks.heads import Outputs
 
 
 def k(x, y):

@@ -1,28 +1,19 @@
-"""Networks that take a whole clip. The recipes are ours: the DFME paper's are not confirmed."""
+"""Networks that take a whole clip."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
-from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
+from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.networks.d3d import d3d
-from affectbench.networks.i3d import i3d
-from affectbench.networks.p3d import p3d
-from affectbench.networks.r3d import r3d
 from affectbench.networks.weights import load_all_but_head, load_weights, read_weights
 from affectbench.training.clip_feed import ClipFeed
 from affectbench.training.feeds import Feed
-from affectbench.training.recipe import Recipe
-
-_KINETICS = ImageSpec((224, 224), mean=(0.4345, 0.4051, 0.3775), std=(0.2768, 0.2713, 0.2737))
-_SGD: dict[str, Any] = {"epochs": 30, "optimizer": "sgd", "weight_decay": 1e-4, "schedule": "step"}
 
 
 class ClipClassifier(TorchClassifier):
@@ -95,46 +86,3 @@ class ClipClassifier(TorchClassifier):
             self.files = type(self).files
         super().load(folder)
         self._resize()
-
-
-class R3DRecipe(Recipe):
-    depth: Literal[18, 34] = 18
-
-
-class R3D(ClipClassifier):
-    input = _KINETICS
-    recipe: R3DRecipe = R3DRecipe(**_SGD, learning_rate=0.1)
-    least_size = 32
-
-    def build(self, classes: int) -> nn.Module:
-        return r3d(classes, self.recipe.depth)
-
-
-class P3DRecipe(Recipe):
-    depth: Literal[63, 131, 199] = 63
-
-
-class P3D(ClipClassifier):
-    input = ImageSpec((160, 160), mean=IMAGENET_MEAN, std=IMAGENET_STD)
-    recipe: P3DRecipe = P3DRecipe(**_SGD, learning_rate=0.01)
-    least_size = 32
-
-    def build(self, classes: int) -> nn.Module:
-        return p3d(classes, self.recipe.depth)
-
-
-class I3D(ClipClassifier):
-    recipe = Recipe(**_SGD, learning_rate=0.1)
-    least_size = 32
-
-    def build(self, classes: int) -> nn.Module:
-        return i3d(classes)
-
-
-class D3D(ClipClassifier):
-    input = _KINETICS
-    recipe = Recipe(**_SGD, learning_rate=0.05)
-    least_size = 32
-
-    def build(self, classes: int) -> nn.Module:
-        return d3d(classes)

@@ -1,0 +1,1 @@
+"""A folder per paper or family: its declarations, readers, networks and methods."""

@@ -1,0 +1,194 @@
+"""EWalk and E-Gait: files of gaits, each with a file of labels under the same keys."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from affectbench.core.emotions import canonical
+from affectbench.core.errors import InputError, counted, some
+from affectbench.core.notices import Notice
+from affectbench.core.options import DataOptions
+from affectbench.core.records import Record, Target
+from affectbench.datasets.folders import child, files_in, subfolders
+from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.suites.emersk.gait_files import AbsentGait, read_gaits
+from affectbench.suites.emersk.gait_labels import (
+    CLASSES,
+    checked_against_raters,
+    majorities,
+    number_in,
+    read_labels,
+    read_votes,
+)
+
+_FILE = re.compile(r"(?i)(features|labels)[_-]?([\w-]*)(\.h5|\.hdf5|\.csv)?")
+_SUBJECT = re.compile(r"(?i)(\d{3})_(?:angry|happy|neutral|sad)_|([a-z]+)_walk_(?:an|ha|nu|sa)_")
+_RATERS = "labels_edin_locomotion"
+
+
+@dataclass(frozen=True)
+class _Part:
+    """`name` is what follows `features` and `labels` in the file names, such as ELMD."""
+
+    name: str
+    gaits: Path | None = None
+    labels: Path | None = None
+
+    @property
+    def generated(self) -> bool:
+        return "CVAE" in self.name
+
+    @property
+    def file(self) -> Path:
+        return self.gaits or self.labels or Path()
+
+    def id(self, key: str) -> str:
+        return f"{self.name}/{key}" if self.name else key
+
+
+def _find_parts(place: Path) -> list[_Part]:
+    """Given a file, only its own part. HDF5 wins over an export of the same name."""
+    folder = place.parent if place.is_file() else place
+    entries = [*subfolders(folder), *sorted(files_in(folder), key=lambda f: f.suffix != ".csv")]
+    parts: dict[str, _Part] = {}
+    for entry in (*entries, *([place] if place.is_file() else [])):
+        if not (match := _FILE.fullmatch(entry.name)):
+            continue
+        kind, name, suffix = match[1].lower(), match[2].upper(), (match[3] or "").lower()
+        part = parts.get(name, _Part(name))
+        if kind == "labels" and suffix:
+            parts[name] = replace(part, labels=entry)
+        elif kind == "features" and (entry.is_dir() or suffix not in ("", ".csv")):
+            parts[name] = replace(part, gaits=entry)
+    return [p for _, p in sorted(parts.items()) if place in (folder, p.gaits, p.labels)]
+
+
+def _read(exported: bool, place: Path, options: DataOptions) -> Contents | None:
+    parts = _find_parts(place)
+    # EWalk's own files may repeat E-Gait's gaits; generated gaits derive from the real ones.
+    used = [p for p in parts if p.name == "EWALK"] or [p for p in parts if not p.generated] or parts
+    if not used or any(part.file.is_dir() for part in used) != exported:
+        return None
+    names = [part.labels.name.lower() for part in used if part.labels and not part.generated]
+    for name in options.codes_by_file.keys() - names:
+        raise InputError(
+            f"--classes names {name}, and the codes at {place} are in: {some(names) or 'no file'}."
+        )
+    read = [_generated(part) if part.generated else _real(part, options) for part in used]
+    notices = [notice for contents in read for notice in contents.notices]
+    if others := [part.file.name for part in parts if part not in used]:
+        message = f"Left out {some(others)}. To use one of these instead, point --data at it."
+        notices.append(Notice("files-skipped", message, "note"))
+    records = [record for contents in read for record in contents.records]
+    if not records:
+        raise InputError(f"{used[0].file} holds no labelled gait. Check that it is the right file.")
+    return Contents(records, notices, "; ".join(contents.detail for contents in read))
+
+
+def _real(part: _Part, options: DataOptions) -> Contents:
+    gaits = read_gaits(part.gaits) if part.gaits else {}
+    raters = child(part.file.parent, _RATERS) if part.name == "ELMD" else None
+    rated = majorities(read_votes(raters)) if raters else {}
+    if part.labels:
+        labels, codes, notices = read_labels(part.labels, options)
+        labelled_by = f"{part.labels.name} with {codes}"
+        if check := checked_against_raters(part.labels, labels, rated, options):
+            notices = [check]
+        elif notices and part.labels.stem.lower() != "labels":
+            raise InputError(
+                f"Nothing shows what the codes of {part.labels} mean. Name them with --classes "
+                f"{part.labels.name}:a,b,c,d. Those of E-Gait's labels.h5 are {','.join(CLASSES)}."
+            )
+    elif rated:
+        labels, notices = {str(number): name for number, name in rated.items()}, []
+        labelled_by = f"{part.file.name} with the raters' majority"
+    else:
+        wanted = re.sub("(?i)^features", "labels", part.file.stem)
+        raise InputError(f"{part.file} has no labels. Put {wanted}.h5 or {wanted}.csv beside it.")
+    if gaits:
+        labels, doubts = _paired(part, gaits, labels)
+        notices += doubts
+    else:
+        message = (
+            f"{part.labels} has no gaits beside it: enough to score predictions, not to run a "
+            "model."
+        )
+        notices.append(Notice("gaits-missing", message, "note"))
+    absent = AbsentGait(f"no gaits beside {part.labels}")
+    records = [
+        Record(part.id(key), Target(name), {"gait": gaits.get(key, absent)}, group=_subject(key))
+        for key, name in sorted(labels.items())
+    ]
+    return Contents(records, notices, labelled_by)
+
+
+def _plain(key: str) -> str:
+    """Keys end in `.csv`, and an export may add it once more."""
+    return re.sub(r"(\.csv)+$", "", key.casefold())
+
+
+def _paired(
+    part: _Part, gaits: Collection[str], labels: dict[str, str]
+) -> tuple[dict[str, str], list[Notice]]:
+    """The labels under the gaits' keys."""
+    by_name = {_plain(key): name for key, name in labels.items()}
+    plain = {key: _plain(key) for key in gaits}
+    if sorted(plain.values()) == sorted(map(_plain, labels)) and len(by_name) == len(labels):
+        return {key: by_name[name] for key, name in plain.items()}, []
+    if by_name.keys().isdisjoint(plain.values()) and len(gaits) == len(labels):
+        message = f"{part.file.name} and its labels have no key in common, and were paired by"
+        by_number = {number_in(key): name for key, name in labels.items()}
+        if len(by_number) == len(labels) and by_number.keys() == set(map(number_in, gaits)):
+            notice = Notice("paired-by-number", f"{message} the keys' last numbers.", "note")
+            return {key: by_number[number_in(key)] for key in gaits}, [notice]
+        if part.name == "ELMD" and part.labels:
+            # Only here: the published loaders all pair this release's files by position.
+            notice = Notice("labels-unconfirmed", f"{message} position, which nothing confirms.")
+            in_order = [name for _, name in sorted(labels.items())]
+            return dict(zip(sorted(gaits), in_order, strict=True)), [notice]
+    unlabelled = [key for key, name in plain.items() if name not in by_name]
+    spare = sorted(by_name.keys() - plain.values())
+    raise InputError(
+        f"{part.file} and its labels have different keys. Without a label: "
+        f"{some(unlabelled, 3) or 'none'}. Without a gait: {some(spare, 3) or 'none'}. Use both "
+        "files from one release, with each key once."
+    )
+
+
+def _subject(key: str) -> str | None:
+    found = _SUBJECT.match(key)
+    return (found[1] or found[2]).lower() if found else None
+
+
+def _generated(part: _Part) -> Contents:
+    """Labelled by their keys, as in 00003_Happy. Their label files use other codes."""
+    gaits = read_gaits(part.gaits) if part.gaits else {}
+    named = {key: canonical(_plain(key).rpartition("_")[2]) for key in gaits}
+    records = [
+        Record(part.id(key), Target(name), {"gait": gaits[key]})
+        for key, name in named.items()
+        if name in CLASSES
+    ]
+    notices = [Notice("synthetic-data", f"A network made the gaits of {part.file.name}.", "note")]
+    if others := [key for key, name in named.items() if name not in CLASSES]:
+        message = f"Left out {counted(len(others), 'gait')} of no named emotion: {some(others, 3)}."
+        notices.append(Notice("not-annotated", message, "note"))
+    return Contents(records, notices, f"{part.file.name} with the labels in its keys")
+
+
+READER = Reader(
+    name="ewalk",
+    title="EWalk or E-Gait",
+    obtain="E-Gait is linked from github.com/UttaranB127/STEP. No download of EWalk is known.",
+    layouts=(
+        Layout("HDF5", "features*.h5 with labels*.h5", partial(_read, False), True),
+        Layout(
+            "CSV export",
+            "features*/<key>.csv with labels*.h5 or labels*.csv",
+            partial(_read, True),
+        ),
+    ),
+    cropped=False,
+)
