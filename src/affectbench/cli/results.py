@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from affectbench.cli.text import columns, labelled, notice_lines
 from affectbench.core.errors import counted
-from affectbench.core.kinds import all_kinds
 from affectbench.core.names import printable_line
 from affectbench.core.notices import Notice
 from affectbench.reporting import sweeps, tables
 from affectbench.reporting.costs import cost_line
 from affectbench.reporting.document import Table, marked
+from affectbench.reporting.kinds import class_tables
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.result import Result, Robustness
 from affectbench.scoring.wording import in_percent, interval_basis, metric_label, shown
@@ -43,7 +43,7 @@ def describe_result(result: Result) -> str:
     sections = [
         [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
         _lines(tables.scores_table(result), result.metrics) if result.metrics else [],
-        *(_lines(table) for kind in all_kinds() for table in kind.tables(result)),
+        *map(_lines, class_tables(result)),
         *_slices(result),
         labelled(_facts(result)),
         notice_lines([*result.warnings, *result.notes]),

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from affectbench.predictions.columns import Question
     from affectbench.predictions.file import PredictionsFile
     from affectbench.predictions.score_columns import Family
-    from affectbench.reporting.document import Block, Table
     from affectbench.scoring.answers import Answers, Decisions
     from affectbench.scoring.joined import JoinedRun
     from affectbench.scoring.result import Result
@@ -156,14 +155,6 @@ class AnswerKind:
         self, decisions: Decisions, protocol: ProtocolRecord
     ) -> dict[str, pl.Series]:
         """What was decided for each sample, as columns of the table of samples."""
-        return {}
-
-    def tables(self, result: Result) -> list[Table]:
-        """Its tables for the terminal. It is asked of every result, also one without this kind."""
-        return []
-
-    def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
-        """Its part of a run's report, by title."""
         return {}
 
 

@@ -13,6 +13,7 @@ from affectbench.reporting.document import (
     Section,
     Table,
 )
+from affectbench.reporting.kinds import kind_sections
 from affectbench.reporting.leaderboards import Entry
 from affectbench.reporting.methods import methods_paragraph
 from affectbench.reporting.tables import fold_tables, gap_table, scores_table, slice_tables
@@ -26,9 +27,9 @@ def run_section(
     entry: Entry, where: str, streams: Mapping[str, list[Block]], faces: Sequence[Section]
 ) -> Section:
     result = entry.result
-    curves, kinds = learning_curves(entry), entry.record.protocol.answer_kinds
+    curves = learning_curves(entry)
     parts: dict[str, list[Block]] = {
-        **{k: v for kind in kinds for k, v in kind.sections(entry.joined, result).items()},
+        **kind_sections(entry.joined, result),
         **streams,
         "Failures": list(_failures(result, failures_count(entry.record.protocol))),
         "Slices": list(_slices(result)),

@@ -26,11 +26,9 @@ from affectbench.datasets.gold import GoldTable
 from affectbench.kinds.action_units import breakdowns, decisions, files
 from affectbench.kinds.action_units import gold as unit_gold
 from affectbench.kinds.labels import Labels, class_rules
-from affectbench.kinds.labels.sections import per_class
 from affectbench.predictions.columns import Question
 from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.score_columns import Family
-from affectbench.reporting.document import Block, Table
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
@@ -150,12 +148,6 @@ class ActionUnits(AnswerKind):
         distinct, which = np.unique(decisions.outcomes.au_predicted, axis=0, return_inverse=True)
         lists = pl.Series([format_units(compress(protocol.action_units, row)) for row in distinct])
         return {"predicted_aus" if protocol.classes else "prediction": lists.gather(which.ravel())}
-
-    def tables(self, result: Result) -> list[Table]:
-        return [per_class(result, result.per_au, "Unit")] if result.per_au else []
-
-    def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
-        return {"Action units": [*self.tables(result)]}
 
 
 ACTION_UNITS = ActionUnits()

@@ -18,7 +18,7 @@ from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.manifest import PREDICTION_HEADERS
 from affectbench.datasets.roles import GOLD_HEADERS
-from affectbench.kinds.labels import breakdowns, checks, files, sections
+from affectbench.kinds.labels import breakdowns, checks, files
 from affectbench.kinds.labels.decisions import decide, decisions_of, extra_classes
 from affectbench.kinds.labels.gold import found_classes, one_hot, one_hot_columns
 from affectbench.kinds.labels.words import ClassWords
@@ -26,7 +26,6 @@ from affectbench.metrics.base import NO_CLASS
 from affectbench.predictions.columns import Question
 from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.score_columns import Family
-from affectbench.reporting.document import Block, Table
 from affectbench.scoring.answers import Answers, Decisions, each_text
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
@@ -188,12 +187,6 @@ class Labels(AnswerKind):
             "correct": pl.Series(outcomes.correct).set(pl.Series(outcomes.gold == NO_CLASS), None),
             "confidence": pl.Series(sure, dtype=pl.Float64).fill_nan(None),
         }
-
-    def tables(self, result: Result) -> list[Table]:
-        return [sections.per_class(result, result.per_class, "Class")] if result.per_class else []
-
-    def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
-        return sections.sections(result)
 
 
 LABELS = Labels()

@@ -17,11 +17,9 @@ from affectbench.core.records import Target
 from affectbench.datasets.gold import GoldTable
 from affectbench.kinds.values.checks import DEFAULT_SCALE, find_notices, scale_doubt
 from affectbench.kinds.values.metrics import DIMENSIONS
-from affectbench.kinds.values.sections import sections
 from affectbench.predictions.columns import Question, Rows
 from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.score_columns import is_number
-from affectbench.reporting.document import Block
 from affectbench.scoring.answers import Answers, Decisions
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
@@ -132,9 +130,6 @@ class Values(AnswerKind):
             f"predicted_{name}": pl.select(pl.when(answered).then(pl.Series(row))).to_series()
             for name, row in zip(DIMENSIONS, given.T, strict=True)
         }
-
-    def sections(self, joined: JoinedRun, result: Result) -> dict[str, list[Block]]:
-        return sections(joined, _scale(joined.run.record.protocol))
 
 
 def _numbers(cells: pl.Series) -> Rows:

@@ -1,0 +1,150 @@
+"""What each answer kind adds to a run's report, looked up by the kind's name."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from affectbench.core import registry
+from affectbench.metrics.base import Floats, rows_by
+from affectbench.reporting.document import Block, Cell, Facts, Line, Matrix, Plot, Plots, Table
+from affectbench.scoring.joined import JoinedRun
+from affectbench.scoring.result import ClassFigures, Result
+from affectbench.scoring.wording import percent
+
+Sections = dict[str, list[Block]]
+
+_MOST_POINTS = 1500
+_CELLS_PER_SIDE = 6
+_QUADRANTS = ("negative, calm", "negative, aroused", "positive, calm", "positive, aroused")
+
+
+def kind_sections(joined: JoinedRun, result: Result) -> Sections:
+    """A plug-in may register a function for its kind. Without one, its breakdown is listed."""
+    protocol, found = joined.run.record.protocol, Sections()
+    for kind in protocol.kinds:
+        if kind in registry.names("sections"):
+            found |= registry.load("sections", kind)(joined, result)
+        else:
+            found |= _SECTIONS.get(kind, _breakdown)(joined, result)
+    return found
+
+
+def class_tables(result: Result) -> list[Table]:
+    """The figures per class or unit, which the terminal shows too."""
+    each = {"Class": result.per_class, "Unit": result.per_au}
+    return [_per_class(result, figures, heading) for heading, figures in each.items() if figures]
+
+
+def _breakdown(joined: JoinedRun, result: Result) -> Sections:
+    facts = [(key, str(value)) for key, value in result.details.items()]
+    return {"Breakdown": [Facts(facts)]} if facts else {}
+
+
+def _labels(joined: JoinedRun, result: Result) -> Sections:
+    return {
+        "Classes": [_confusion(result), _per_class(result, result.per_class, "Class")],
+        "Calibration": list(_reliability(result)),
+    }
+
+
+def _units(joined: JoinedRun, result: Result) -> Sections:
+    return {"Action units": [_per_class(result, result.per_au, "Unit")]}
+
+
+def _confusion(result: Result) -> Matrix:
+    unanswered = any(row[-1] for row in result.confusion)
+    columns = [*result.classes, "no valid answer"] if unanswered else result.classes
+    caption = f"Confusion matrix, gold in rows{result.summed}"
+    return Matrix(caption, result.classes, columns, [r[: len(columns)] for r in result.confusion])
+
+
+def _per_class(result: Result, figures: Mapping[str, ClassFigures], heading: str) -> Table:
+    ranked = any(f.average_precision is not None for f in figures.values())
+    header = [heading, "Samples", "Precision", "Recall", "F1", *(["AP"] if ranked else [])]
+    rows = []
+    for name, f in figures.items():
+        shares = map(percent, (f.precision, f.recall, f.f1, f.average_precision))
+        rows.append(
+            [*map(Cell, (name, f"{f.gold // len(result.seeds):,}", *shares))][: len(header)]
+        )
+    return Table(f"Per {heading.lower()}, in %", header, rows, "<".ljust(len(header), ">"))
+
+
+def _reliability(result: Result) -> Iterator[Plots]:
+    if not (bins := result.reliability):
+        return
+    line = Line(
+        result.model,
+        [100 * found.confidence for found in bins],
+        [100 * found.accuracy for found in bins],
+        weights=[found.samples for found in bins],
+    )
+    caption = (
+        "Under the diagonal, the model is too sure of itself. A larger point has more samples."
+    )
+    plot = Plot("Reliability", caption, "Confidence, %", "Accuracy, %", [line], True, (0, 100))
+    rows = [
+        [*map(Cell, (percent(b.confidence), percent(b.accuracy), f"{b.samples:,}"))] for b in bins
+    ]
+    header = ["Confidence", "Accuracy", "Samples"]
+    yield Plots([plot], Table(f"Reliability, in %{result.summed}", header, rows, ">>>"))
+
+
+def _values(joined: JoinedRun, result: Result) -> Sections:
+    """Over all seeds' answers, with failed samples at the scale's centre."""
+    scale = joined.run.record.protocol.settings["scale"]
+    centre = sum(scale) / 2
+    gold = np.vstack([outcomes.values_gold for outcomes in joined.outcomes]) + centre
+    given = np.vstack([outcomes.values_predicted for outcomes in joined.outcomes]) + centre
+    drawn = np.random.default_rng(0).permutation(len(gold))[:_MOST_POINTS]
+    limits = min(scale[0], given.min()), max(scale[1], given.max())
+    caption = "On the diagonal, the answer is right."
+    caption += f" A sample of {len(drawn):,} is drawn." if len(drawn) < len(gold) else ""
+    plots = [
+        Plot(
+            f"{name.capitalize()}, predicted against true",
+            caption,
+            f"True {name}",
+            f"Predicted {name}",
+            [Line(name, gold[drawn, index].tolist(), given[drawn, index].tolist(), joined=False)],
+            diagonal=True,
+            limits=limits,
+        )
+        for index, name in enumerate(("valence", "arousal"))
+    ]
+    table = _by_quadrant(gold, given, centre, len(joined.outcomes))
+    return {"Valence and arousal": [Plots([*plots, _plane(gold, given, scale, limits)], table)]}
+
+
+def _plane(
+    gold: Floats, given: Floats, scale: tuple[float, float], limits: tuple[float, float]
+) -> Plot:
+    place = (gold - scale[0]) / (scale[1] - scale[0]) * _CELLS_PER_SIDE
+    cells = rows_by(place.astype(np.int64).clip(0, _CELLS_PER_SIDE - 1) @ (_CELLS_PER_SIDE, 1))
+    starts, ends = (np.array([v[rows].mean(axis=0) for rows in cells]) for v in (gold, given))
+    x, y = starts.T.tolist()
+    line = Line("errors", x, y, weights=list(map(len, cells)), joined=False, ends=ends.tolist())
+    caption = (
+        "Each arrow leads from the mean gold of a region's samples to their mean prediction. A "
+        "larger point has more samples."
+    )
+    return Plot("Errors on the plane", caption, "Valence", "Arousal", [line], limits=limits)
+
+
+def _by_quadrant(gold: Floats, given: Floats, centre: float, seeds: int) -> Table:
+    quadrant, cells = (gold >= centre) @ np.array([2, 1]), []
+    for rows in rows_by(quadrant):
+        errors = given[rows] - gold[rows]
+        figures = [f"{mean:+.3f}" for mean in errors.mean(axis=0)]
+        figures.append(f"{np.hypot(*errors.T).mean():.3f}")
+        texts = (_QUADRANTS[quadrant[rows[0]]], f"{len(rows) // seeds:,}", *figures)
+        cells.append([Cell(text) for text in texts])
+    header = ["Gold", "Samples", "Valence error", "Arousal error", "Distance"]
+    return Table("Mean errors by quadrant, prediction minus gold", header, cells, "<>>>>")
+
+
+_SECTIONS: dict[str, Callable[[JoinedRun, Result], Sections]] = {
+    "labels": _labels,
+    "action-units": _units,
+    "values": _values,
+}
