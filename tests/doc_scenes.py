@@ -13,7 +13,7 @@ import look_alikes
 from doc_files import beside, lines, model_of, predictions, run_of
 
 import affectbench
-from affectbench.core.fitting import FitContext
+from affectbench.core.model import FitContext
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from stream_toys import Given, streams
 from two_domains import POINTS
 
 from affectbench.core import registry
-from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import GRAY_48
+from affectbench.core.model import FitContext
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
 from affectbench.synthetic.faces import draw_face

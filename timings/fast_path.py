@@ -24,9 +24,9 @@ from affectbench import DataOptions, FitContext, ModelOptions, convert
 from affectbench.benchmarks.task import load_task
 from affectbench.core.parallel import usable_cores
 from affectbench.models.loading import load_model
+from affectbench.runner.fitting import quantised
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import predictor_for
-from affectbench.runner.quantisation import quantised
 from affectbench.suites.gimefive import FER2013
 from affectbench.training.devices import fastest_training_precision
 

@@ -93,7 +93,7 @@ def ours(data, loaders, floats):
     )
     with (
         mock.patch.object(ImageFeed, "bytes_kept", 0),
-        mock.patch("affectbench.runner.sample_loader._DECODED_BYTES_KEPT", 0),
+        mock.patch("affectbench.runner.fitting._DECODED_BYTES_KEPT", 0),
         mock.patch.object(ImageFeed, "network_input", fed),
         mock.patch.object(Predictor, "predict", timed(predict)),
         mock.patch.object(loop._StageRun, "_finish_epoch", timed(epoch)),

@@ -16,7 +16,7 @@ import torch
 from machine import best_of, processor_name
 from torch.nn.functional import cross_entropy
 
-from affectbench.core.fitting import FitContext
+from affectbench.core.model import FitContext
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS

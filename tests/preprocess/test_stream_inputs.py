@@ -17,7 +17,7 @@ from affectbench.media.images import ImageFile
 from affectbench.media.video import VideoFile
 from affectbench.preprocess import stream_sources
 from affectbench.preprocess.streams import STREAMS, streams_of, with_streams
-from affectbench.runner.fallbacks import find_fallbacks
+from affectbench.runner.records import find_fallbacks
 from affectbench.store import mediapipe
 from affectbench.store.cache import cached_arrays
 

@@ -14,7 +14,7 @@ from skimage.data import astronaut
 
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.task import load_task
-from affectbench.core.face_crop import FaceCrop
+from affectbench.core.image_spec import FaceCrop
 from affectbench.core.options import DataOptions
 from affectbench.preprocess.detectors import YUNET
 from affectbench.preprocess.faces import with_face_crop

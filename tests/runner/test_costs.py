@@ -11,9 +11,8 @@ from torch import nn
 from toy_models import CLASSES, write_colours, write_model, write_onnx
 
 import affectbench
-from affectbench.core.cost import Cost
-from affectbench.core.devices import Placement
-from affectbench.models.onnx_counts import onnx_counts
+from affectbench.core.devices import Cost, Placement
+from affectbench.models.onnx import onnx_counts
 from affectbench.models.torch.counts import multiply_adds
 from affectbench.runner.costs import with_speed
 from affectbench.runner.predicting import Call

@@ -16,7 +16,7 @@ from affectbench import InputError
 from affectbench.core.image_spec import GRAY_48
 from affectbench.core.parallel import loading_on
 from affectbench.extend_torch import Feed, ImageFeed, Recipe, SampleCache, Supervised
-from affectbench.models.torch.reference import Compact
+from affectbench.models.torch.classifier import Compact
 from affectbench.synthetic.faces import write_faces
 
 

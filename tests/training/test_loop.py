@@ -8,8 +8,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import GRAY_48
+from affectbench.core.model import FitContext
 from affectbench.kinds.labels.objective import balanced_weights
 from affectbench.training import loop
 from affectbench.training.augmentation import augmented

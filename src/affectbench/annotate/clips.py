@@ -9,10 +9,10 @@ import numpy as np
 
 from affectbench.annotate.decisions import Decider, Decision
 from affectbench.core.errors import InputError
+from affectbench.core.model import InMemory
 from affectbench.core.records import Fallback, Record, Target
 from affectbench.media.crops import Box
 from affectbench.media.video import Frame
-from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import LoadedModel
 from affectbench.preprocess.detectors import WITH_POINTS, point_detector
 from affectbench.preprocess.person_streams import Streams, streams_of

@@ -15,6 +15,7 @@ from affectbench.annotate.occlusion import occlusion_map
 from affectbench.annotate.smoothing import Smoother
 from affectbench.annotate.tracking import Tracker
 from affectbench.core.errors import IncompleteError, InputError, NoHeatMapError
+from affectbench.core.model import InMemory
 from affectbench.core.parallel import (
     BYTES_UNDER_WAY,
     batches_within,
@@ -25,7 +26,6 @@ from affectbench.core.parallel import (
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
 from affectbench.media.video import Frame
-from affectbench.models.in_memory import InMemory
 from affectbench.models.user_code import reporting
 
 

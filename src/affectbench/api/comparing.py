@@ -7,7 +7,7 @@ from pathlib import Path
 
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.core.errors import InputError, some
-from affectbench.runner.part_runs import folders_by_benchmark
+from affectbench.runner.stored_runs import folders_by_benchmark
 from affectbench.scoring.compare import Comparison, compare_runs, distinct_names
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run

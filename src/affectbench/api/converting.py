@@ -14,7 +14,7 @@ from affectbench.datasets.folders import walk
 from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
 from affectbench.models.loading import load_model
 from affectbench.models.model_file import ModelFile, write_model_file
-from affectbench.runner.quantisation import QUANTISATION_SAMPLES
+from affectbench.runner.fitting import QUANTISATION_SAMPLES
 from affectbench.runner.seen import seen_file
 from affectbench.store.outputs import Outputs
 

@@ -25,9 +25,8 @@ from affectbench.core.records import Record
 from affectbench.datasets.gold import gold_frame
 from affectbench.media.images import encode_png
 from affectbench.preprocess.perturbed import perturbed
-from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
 from affectbench.runner.plan import shuffled
-from affectbench.runner.records import checked
+from affectbench.runner.records import checked, fallback_notices, find_fallbacks
 from affectbench.store.files import write_json
 from affectbench.tables.writing import write_csv
 

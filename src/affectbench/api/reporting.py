@@ -10,7 +10,7 @@ from typing import Any
 from affectbench.api.comparing import Run, folders_of
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
-from affectbench.core.table_options import TableOptions
+from affectbench.core.options import TableOptions
 from affectbench.reporting.content import compose
 from affectbench.reporting.document import Document
 from affectbench.reporting.faces import FaceFinder

@@ -11,8 +11,14 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import suite_members
 from affectbench.benchmarks.locating import DataPaths, as_data
 from affectbench.core.errors import InputError
-from affectbench.core.executing import IN_PROCESS, ExecutorOptions
-from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.core.options import (
+    IN_PROCESS,
+    DataOptions,
+    ExecutorOptions,
+    JudgeOptions,
+    ModelOptions,
+    ScoringOptions,
+)
 from affectbench.datasets.arrays import Arrays
 from affectbench.models.bare import BareFunction
 from affectbench.preprocess.transforms import Transform
@@ -84,7 +90,7 @@ def _as_model(
         and isinstance(model, torch.nn.Module)
         and (described or not hasattr(model, "predict"))
     ):
-        from affectbench.models.torch.bare_module import BareModule
+        from affectbench.models.torch.own_module import BareModule
 
         return BareModule(model, classes, input, output)
     if callable(model) and not isinstance(model, type) and not hasattr(model, "predict"):

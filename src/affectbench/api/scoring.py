@@ -11,16 +11,14 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark, newest_of
 from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.locating import DataPaths, as_data
-from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError
+from affectbench.core.names import BenchmarkName
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.tool_files import holds_outputs
-from affectbench.runner.commands import command_line
 from affectbench.runner.judging import judged
-from affectbench.runner.part_runs import part_runs
-from affectbench.runner.records import checked
-from affectbench.runner.stored_runs import from_file, from_folder
+from affectbench.runner.records import checked, command_line
+from affectbench.runner.stored_runs import from_file, from_folder, part_runs
 from affectbench.runner.suites import folder_name, suite_result
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run

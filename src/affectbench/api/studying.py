@@ -8,7 +8,7 @@ from typing import Any
 
 from affectbench.api.reporting import check_report_name, report
 from affectbench.core.errors import InputError
-from affectbench.core.executing import ExecutorOptions
+from affectbench.core.options import ExecutorOptions
 from affectbench.runner.run_call import DryRun
 from affectbench.runner.status import STUDY_FILE, Status, read_status
 from affectbench.runner.studies import dry_runs, run_study

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from affectbench.core import registry
-from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.clips import ClipFormat
 from affectbench.core.folds import Fold
 from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.kinds import AnswerKind, find_kinds
+from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.published import Published, PublishedTable

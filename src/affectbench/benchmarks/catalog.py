@@ -2,8 +2,8 @@
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.core import registry
-from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.names import BenchmarkName
 
 # The suite that a name without one means.
 USUAL_SUITE = "standard"

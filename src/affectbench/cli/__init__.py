@@ -1,4 +1,4 @@
-"""The command line: one file per verb, which parses, calls the API and prints."""
+"""The command line: each verb parses, calls the API and prints."""
 
 import atexit
 import gc
@@ -7,22 +7,7 @@ from typing import Annotated
 
 import typer
 
-from affectbench.cli import (
-    audit,
-    catalog,
-    compare,
-    convert,
-    crops,
-    demo,
-    export,
-    fetch,
-    predict,
-    report,
-    run,
-    score,
-    study,
-    submit,
-)
+from affectbench.cli import catalog, compare, data, predict, report, run
 from affectbench.cli.exits import checked_output, with_clean_exit
 from affectbench.cli.flags import with_option_flags
 
@@ -34,22 +19,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _VERBS: dict[str, Callable[..., str]] = {
-    "demo": demo.demo,
+    "demo": run.demo,
     "list": catalog.list_benchmarks,
     "show": catalog.show,
     "run": run.run,
-    "score": score.score,
-    "export": export.export,
-    "audit": audit.audit,
+    "score": run.score,
+    "export": data.export,
+    "audit": data.audit,
     "compare": compare.compare,
     "report": report.report,
-    "study": study.study,
-    "status": study.status,
+    "study": run.study,
+    "status": run.status,
     "predict": predict.predict,
-    "convert": convert.convert,
-    "crops": crops.crops,
-    "submit": submit.submit,
-    "fetch": fetch.fetch,
+    "convert": predict.convert,
+    "crops": data.crops,
+    "submit": data.submit,
+    "fetch": data.fetch,
 }
 for _name, _verb in _VERBS.items():
     app.command(_name)(with_clean_exit(with_option_flags(_verb)))

@@ -26,7 +26,7 @@ def list_benchmarks(
     from affectbench.benchmarks.base import OWN_DATA
     from affectbench.benchmarks.catalog import USUAL_SUITE
     from affectbench.core import registry
-    from affectbench.core.benchmark_name import BenchmarkName
+    from affectbench.core.names import BenchmarkName
 
     if models:
         named = [

@@ -7,7 +7,7 @@ from affectbench.cli import flags
 from affectbench.cli.exits import as_json
 from affectbench.cli.text import notice_lines
 from affectbench.core.errors import counted
-from affectbench.core.table_options import TableOptions
+from affectbench.core.options import TableOptions
 
 
 def report(

@@ -1,19 +1,28 @@
+"""The verbs that make runs, and `status`."""
+
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from affectbench.cli import flags
-from affectbench.cli.exits import as_json
-from affectbench.cli.text import labelled
-from affectbench.core.errors import InputError, counted
-from affectbench.core.executing import ExecutorOptions
+from affectbench.cli.exits import Unfinished, as_json
+from affectbench.cli.text import columns, labelled
+from affectbench.core.errors import InputError, counted, some
 from affectbench.core.flags import read_settings
-from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.core.options import (
+    DataOptions,
+    ExecutorOptions,
+    JudgeOptions,
+    ModelOptions,
+    ScoringOptions,
+)
 
 if TYPE_CHECKING:
     from affectbench.runner.run_call import DryRun
+    from affectbench.runner.status import Status
 
 
 def run(
@@ -90,3 +99,134 @@ def _describe_plan(plan: "DryRun") -> str:
         ("Prompt", plan.prompt or ""),
     ]
     return "\n".join([f"{plan.model} on {plan.benchmark}: nothing was sent.", *labelled(facts)])
+
+
+def score(
+    benchmark: flags.Benchmark,
+    predictions: Annotated[
+        Path, Argument(help="A predictions file, another tool's output, or a run folder.")
+    ],
+    data: flags.Data = None,
+    out: Annotated[Path | None, Option(help="Keep the result as a run folder.")] = None,
+    name: Annotated[str | None, Option(help="The model's name. Default: the file's.")] = None,
+    *,
+    rules: ScoringOptions,
+    judge: JudgeOptions | None,
+    reading: DataOptions,
+    json: flags.Json = False,
+) -> str:
+    """Score a predictions file, or a run again, without the model.
+
+    \b
+    Example:
+      affectbench score facial-r1/fer2013 predictions.csv --data fer2013
+    """
+    from affectbench.api import scoring
+    from affectbench.cli.results import describe_result
+
+    where = benchmark, predictions, flags.data_paths(data), out
+    result = scoring.score(*where, name=name, data_options=reading, scoring=rules, judge=judge)
+    return as_json(result.to_json()) if json else describe_result(result)
+
+
+def study(
+    file: Annotated[Path, Argument(help="A TOML file of benchmarks, models, settings and seeds.")],
+    out: Annotated[Path | None, Option(help="The study's folder. Default: the file's.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only check every path and model, and list the jobs.")
+    ] = False,
+    *,
+    options: ExecutorOptions,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+) -> str:
+    """Do many runs and write one report. Run it again to do what is missing.
+
+    \b
+    Example:
+      affectbench study study.toml --processes 2
+    """
+    from affectbench.api import studying
+
+    if dry_run:
+        plans = studying.dry_study(file, out, executor=options)
+        return as_json([plan.to_json() for plan in plans]) if json else _describe_jobs(plans)
+    done = studying.study(file, out, executor=options, overwrite=overwrite)
+    where = f"\n\nThe report is {done.report}." if done.report else ""
+    output = as_json(done.to_json()) if json else _describe_status(done.status) + where
+    return output if done.status.complete else Unfinished(output)
+
+
+def status(
+    folder: Annotated[Path, Argument(help="The folder of a study, a suite or a run.")],
+    json: flags.Json = False,
+) -> str:
+    """Show what is done, running and failed, and why.
+
+    \b
+    Example:
+      affectbench status runs/study
+    """
+    from affectbench.api.status import status as status_of
+
+    found = status_of(folder)
+    return as_json(found.to_json()) if json else _describe_status(found)
+
+
+def _describe_jobs(plans: list["DryRun"]) -> str:
+    lines = []
+    for plan in plans:
+        lines.append(f"{plan.model} on {plan.benchmark}, in {plan.out}")
+        sent = f"{counted(plan.requests, 'prediction')} by {plan.destination}"
+        lines += labelled([(f"  {counted(len(plan.jobs), 'job')}", ", ".join([*plan.jobs, sent]))])
+    total = sum(len(plan.jobs) for plan in plans)
+    return "\n".join([*lines, "", f"{counted(total, 'job')} to do. Nothing was started."])
+
+
+def _describe_status(found: "Status") -> str:
+    rows, reasons = [("State", "Benchmark", "Model", "Jobs")], []
+    for run in found.runs:
+        tally = Counter(job.state for job in run.jobs)
+        jobs = ", ".join(f"{count} {state}" for state, count in tally.items())
+        rows.append((run.state, run.benchmark, run.model, jobs))
+        failed = defaultdict(list)
+        for job in run.jobs:
+            failed[job.reason].append(job.name)
+        why = [f"{some(names, 3)}: {reason}" for reason, names in failed.items() if reason]
+        if run.state == "failed":
+            reasons += ["", f"{run.model} on {run.benchmark}:", *(why or [run.reason or ""])]
+    return "\n".join([*columns(rows, "<<<<"), *reasons])
+
+
+def demo(
+    out: Annotated[Path, Option(help="Where the faces, runs and report go.")] = Path(
+        "affectbench-demo"
+    ),
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+) -> str:
+    """Try everything on synthetic faces, without data or network.
+
+    \b
+    Example:
+      affectbench demo --out my-demo
+    """
+    from affectbench.api import demo as api
+    from affectbench.cli.results import describe_result
+
+    done = api.demo(out, overwrite=overwrite)
+    if json:
+        return as_json(done.to_json())
+    lines = [
+        describe_result(done.results[0]),
+        "",
+        done.comparison.pairs[0].verdict,
+        "",
+        "These faces are synthetic: the scores show the tool, and say nothing about the models.",
+        f"Open the report in a browser: {done.report}",
+        "Next, see where to get real data and how it is scored:",
+        "  affectbench show standard/fer2013",
+        "Or run the included model on a photo of your own:",
+        "  affectbench predict photo.jpg --model compact-fer2013",
+    ]
+    return "\n".join(lines)

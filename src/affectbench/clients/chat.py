@@ -9,10 +9,10 @@ from typing import Any
 from affectbench.clients.deadlines import finish_within
 from affectbench.clients.replies import read_answer, read_error, seconds_to_wait
 from affectbench.clients.servers import Server
-from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError, TransientError, counted
-from affectbench.core.extras import require
+from affectbench.core.model import Answer
 from affectbench.core.parallel import pause
+from affectbench.core.registry import require
 
 DEFAULT_WORKERS = 8
 

@@ -9,7 +9,7 @@ from textwrap import shorten
 
 from pydantic import BaseModel, Field
 
-from affectbench.core.answers import Answer
+from affectbench.core.model import Answer
 
 _ENDINGS = {"length": "cut_off", "model_length": "cut_off", "content_filter": "refused"}
 # Gateways and vLLM report a generation that broke off with status 200.

@@ -1,4 +1,4 @@
-"""Which cards there are, where a job ran, and saying so. No framework is imported here."""
+"""Which cards there are, where a job ran, and what it cost. No framework is imported here."""
 
 import os
 import platform
@@ -117,3 +117,18 @@ def visible_names(devices: Sequence[str]) -> list[str]:
                 f"{counted(len(cards or ()), 'card')}. Number those from 0, or leave --devices out."
             )
     return found
+
+
+@dataclass(frozen=True)
+class Cost:
+    """None stands for what could not be counted.
+
+    `multiply_adds` are those of one sample's convolutions and matrix products. The speed covers
+    the model's own `predict` on `device`, without its first batch and without reading the data.
+    """
+
+    parameters: int | None = None
+    multiply_adds: int | None = None
+    file_bytes: int | None = None
+    samples_per_second: float | None = None
+    device: str | None = None

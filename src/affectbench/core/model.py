@@ -1,4 +1,4 @@
-"""What the harness needs of a model, and what a model may declare about itself."""
+"""What the harness needs of a model, what it may declare, and what it gets and gives."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from affectbench.core.folds import VALIDATION_SHARE
+from affectbench.core.hashing import digest_bytes
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 
@@ -72,3 +73,66 @@ class ModelInfo:
 
     # Where it computes, such as "cuda:0". It is recorded, and never fingerprinted.
     device: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A source for the input `question`."""
+
+    text: str
+
+    def load(self) -> str:
+        return self.text
+
+    def digest(self) -> str:
+        return digest_bytes(self.text.encode())
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A reply as it came. `ending` is `cut_off` or `refused` if it did not end by itself.
+
+    `served_by` is the model's name as the server gave it.
+    """
+
+    text: str
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    ending: str | None = None
+    served_by: str | None = None
+
+
+Predict = Callable[[Sequence[Sample]], Any]
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """The last argument of `fit`.
+
+    `score(predict)` rates a candidate (an epoch, a penalty) by the benchmark's headline metric
+    under the run's selection rule; higher is better. None means: keep the last candidate.
+    The runner holds the labels, so the model sees no test label even under oracle selection.
+
+    `folder` belongs to this fit and survives a kill: checkpoints go there.
+    `record_history` stores a row per epoch, for the report's learning curves.
+    `warn(code, message)` adds a warning to the result.
+    """
+
+    classes: tuple[str, ...]
+    input: ImageSpec
+    seed: int
+    folder: Path
+    score: Callable[[Predict], float | None]
+    record_history: Callable[[Sequence[dict[str, Any]]], None]
+    warn: Callable[[str, str], None] = lambda code, message: None
+
+
+@dataclass(frozen=True, slots=True)
+class InMemory:
+    value: Any
+
+    def load(self) -> Any:
+        return self.value
+
+    def digest(self) -> str:
+        raise NotImplementedError("nothing is stored under a live frame's digest")

@@ -1,6 +1,7 @@
-"""Names that come from disks and users' files, made safe to store and to show."""
+"""Names of benchmarks, and names from disks and users' files, made safe to store and to show."""
 
 import re
+from typing import NamedTuple
 
 # Python keeps each byte of a file name that is not UTF-8 as one of these.
 _SURROGATES = "\ud800-\udfff"
@@ -49,3 +50,28 @@ def printable_line(text: str) -> str:
 def is_litter(name: str) -> bool:
     """Whether an operating system, a network drive or an editor left this file or folder."""
     return name.startswith((".", "~$")) or name.lower() in _LITTER
+
+
+class BenchmarkName(NamedTuple):
+    """The parts of a name. One that is not given is empty."""
+
+    id: str
+    variant: str = ""
+    version: str = ""
+
+    @staticmethod
+    def parse(text: str) -> "BenchmarkName":
+        unversioned, _, version = text.partition("@")
+        benchmark_id, _, variant = unversioned.partition(":")
+        return BenchmarkName(benchmark_id, variant, version)
+
+    @property
+    def suite(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def unversioned(self) -> str:
+        return f"{self.id}:{self.variant}" if self.variant else self.id
+
+    def __str__(self) -> str:
+        return f"{self.unversioned}@{self.version}" if self.version else self.unversioned

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from affectbench.core import flags, registry
 from affectbench.core.emotions import ClassCodes, codes_and_files
 from affectbench.core.errors import InputError, require_choice
-from affectbench.core.flags import Options, option
+from affectbench.core.flags import SETTINGS, Options, comma_list, option
 from affectbench.core.perturbing import Perturbation, perturbations_in
 
 TEST, VALIDATION = "test", "validation"
@@ -348,3 +348,104 @@ class JudgeOptions(Options):
         given = self.temperature
         if given != "none" and not (isinstance(given, int | float) and 0 <= given < math.inf):
             raise InputError(f"--judge-temperature takes a number from 0 or 'none', not '{given}'.")
+
+
+IN_PROCESS, LOCAL, SLURM = EXECUTORS = ("in-process", "local", "slurm")
+
+
+@dataclass(frozen=True)
+class ExecutorOptions(Options):
+    """Where jobs run. `slurm` holds submitit's parameters, and `array_size`.
+
+    Each local process sees one of `devices`: CUDA cards, numbered within CUDA_VISIBLE_DEVICES.
+    """
+
+    executor: str | None = option("Where jobs run. Default: here.", choices=EXECUTORS)
+    processes: int | None = option("Jobs at a time, each in its own process.", least=1)
+    devices: Sequence[str] = option(
+        "A GPU for each local process.", "0,1", default=(), syntax=comma_list(str.strip, "names")
+    )
+    threads: int | None = option("Threads per job. Default: its share of the cores.", least=1)
+    slurm: Mapping[str, Any] = option(
+        "As in partition=gpu, gpus_per_node=1, time=240. Repeatable.",
+        "KEY=VALUE",
+        default={},
+        syntax=SETTINGS,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.devices and self.kind != LOCAL:
+            raise InputError("--devices goes with --executor local only.")
+        if self.slurm and self.kind != SLURM:
+            raise InputError("--slurm goes with --executor slurm only.")
+        if self.processes and self.kind == IN_PROCESS:
+            raise InputError("--processes goes with --executor local or slurm.")
+
+    @property
+    def kind(self) -> str:
+        """The executor asked for, by name or through one of its own options."""
+        local = self.processes or self.devices
+        return self.executor or (SLURM if self.slurm else LOCAL if local else IN_PROCESS)
+
+    def over(self, stored: "ExecutorOptions") -> "ExecutorOptions":
+        """These options, with the stored ones where these are silent and they still apply."""
+        chosen = {name: value for name, value in vars(self).items() if value}
+        same_kind = self.executor in (None, stored.kind)
+        return ExecutorOptions(
+            **(vars(stored) if same_kind else {"threads": stored.threads}) | chosen
+        )
+
+
+_COSTS = ("parameters", "multiply-adds", "size", "speed", "tokens")
+
+
+@dataclass(frozen=True)
+class TableOptions(Options):
+    """What the table of models by data sets shows, and what its rows and columns are called."""
+
+    metrics: Sequence[str] = option(
+        "A metric to show. Repeatable. Default: each benchmark's headline.",
+        "KEY",
+        default=(),
+        name="--metric",
+        syntax=flags.REPEATED,
+    )
+    spread: str | None = option(
+        "What follows a score. Default: the interval, or in LaTeX the SD if all runs have seeds.",
+        choices=("sd", "interval"),
+    )
+    rows: Mapping[str, str] = option(
+        "Name a row, given by its model or run folder. Repeatable.",
+        "OLD=NEW",
+        default={},
+        name="--row",
+        syntax=flags.RENAMES,
+    )
+    columns: Mapping[str, str] = option(
+        "Name a column, given by its heading, benchmark or run folder. Repeatable.",
+        "OLD=NEW",
+        default={},
+        name="--column",
+        syntax=flags.RENAMES,
+    )
+    caption: str | None = option("The table's caption.", "TEXT")
+    label: str = option("The table's LaTeX label.", "NAME", default="tab:results")
+    costs: Sequence[str] = option(
+        f"A column of cost: {', '.join(_COSTS)}. Repeatable.",
+        "NAME",
+        default=(),
+        name="--cost",
+        syntax=flags.REPEATED,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.metrics, str):
+            object.__setattr__(self, "metrics", self.metrics.split(","))
+        costs = self.costs.split(",") if isinstance(self.costs, str) else self.costs
+        object.__setattr__(self, "costs", tuple(costs))
+        for cost in costs:
+            require_choice("--cost", cost, _COSTS)
+        if not re.fullmatch(r"[A-Za-z0-9:._-]+", self.label):
+            raise InputError("--label takes letters, digits and :._- only, as in tab:results.")

@@ -1,7 +1,11 @@
-"""Lazy look-up through entry points, for built-ins and plug-ins alike."""
+"""What is installed: our version, optional dependencies, and entry points, which load lazily."""
 
+import shlex
+import sys
 from functools import cache
-from importlib import metadata
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from threading import RLock
 from typing import Any
 
 from affectbench.core.errors import InputError, did_you_mean
@@ -34,3 +38,28 @@ def load(kind: str, name: str) -> Any:
         f"'{name}' is not among the {kind.replace('_', ' ')}.{did_you_mean(name, known)} "
         f"Known: {', '.join(known)}."
     )
+
+
+__version__ = metadata.version("affectbench")
+
+
+# Python's own import lock is not enough: while OpenCV loads, it swaps its entry in sys.modules,
+# and a second thread would take that half-made module for the finished one.
+_importing = RLock()
+CORE = ""  # For a module of the core install that threads import.
+
+
+def install_command(extra: str) -> str:
+    """This Python's pip completes the installed affectbench, whether or not its source is kept."""
+    wanted = f"affectbench[{extra}]" if extra else "affectbench"
+    return shlex.join([sys.executable, "-m", "pip", "install", wanted])
+
+
+def require(extra: str, *modules: str) -> None:
+    """Import the modules, or name the extra that has them. Then any thread may `import` them."""
+    with _importing:
+        for module in modules:
+            if find_spec(module) is None:
+                raise InputError(f"This needs {module}. Run: {install_command(extra)}")
+        for module in modules:
+            import_module(module)

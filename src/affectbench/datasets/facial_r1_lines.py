@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.action_units import Units, parse_units
-from affectbench.core.answers import Text
 from affectbench.core.emotions import BASIC_SEVEN
 from affectbench.core.errors import DataNotFoundError, InputError, counted, some
+from affectbench.core.model import Text
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target

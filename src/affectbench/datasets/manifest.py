@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.answers import Text
 from affectbench.core.emotions import as_code
 from affectbench.core.errors import counted
 from affectbench.core.kinds import Kinds
+from affectbench.core.model import Text
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Source

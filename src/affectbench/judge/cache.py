@@ -3,8 +3,8 @@
 import json
 from contextlib import suppress
 
-from affectbench.core.answers import Answer
 from affectbench.core.hashing import fingerprint
+from affectbench.core.model import Answer
 from affectbench.store.cache import cache_folder
 
 

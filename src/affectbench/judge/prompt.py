@@ -4,8 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
-from affectbench.core.answers import Answer
 from affectbench.core.hashing import fingerprint
+from affectbench.core.model import Answer
 
 _NAME, _VERSION = "similarity", 1
 _SYSTEM = """\

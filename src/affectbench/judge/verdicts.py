@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from affectbench.clients.asking_again import ASKED_AGAIN, has_changed
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient, RejectedError
 from affectbench.clients.servers import find_server
-from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError, TransientError, counted, some
 from affectbench.core.hashing import fingerprint
+from affectbench.core.model import Answer
 from affectbench.core.notices import Notice
 from affectbench.core.options import JudgeOptions
 from affectbench.core.parallel import map_ahead, map_unordered

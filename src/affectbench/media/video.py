@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.extras import CORE, require
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.media.images import ImageFile
 from affectbench.media.presence import Presence

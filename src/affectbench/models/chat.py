@@ -7,8 +7,8 @@ from typing import Any
 
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient
 from affectbench.clients.servers import find_server
-from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.model import Answer
 from affectbench.core.samples import Sample, pictures_of
 from affectbench.media.images import encode_png
 

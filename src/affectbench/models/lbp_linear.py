@@ -12,8 +12,8 @@ from scipy.special import log_softmax, softmax
 from threadpoolctl import threadpool_limits
 
 from affectbench.core.errors import InputError
-from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.model import FitContext
 from affectbench.core.parallel import batches
 from affectbench.core.progress import track
 from affectbench.core.samples import Sample

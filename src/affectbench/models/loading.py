@@ -15,18 +15,18 @@ from typing import Any
 from affectbench.core import registry
 from affectbench.core.devices import noting_fallbacks
 from affectbench.core.errors import InputError, did_you_mean
-from affectbench.core.face_crop import FaceCrop
 from affectbench.core.hashing import digest_file, fingerprint
-from affectbench.core.image_spec import ImageSpec
+from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.model import Model, ModelInfo
 from affectbench.core.secrets import hidden
-from affectbench.models.attributes import read_info, updated_info
-from affectbench.models.identity import (
+from affectbench.models.attributes import (
     as_path,
     exists,
     is_built_in,
     object_settings,
+    read_info,
     unaccounted,
+    updated_info,
 )
 from affectbench.models.model_file import TRAINED, JoinedFile, ModelFile, read_model_file
 from affectbench.models.named import named_model_files

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import InputError
-from affectbench.core.fitting import FitContext
 from affectbench.core.kinds import outputs_by_kind
+from affectbench.core.model import FitContext
 from affectbench.core.samples import Sample
 
 

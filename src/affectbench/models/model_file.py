@@ -17,8 +17,7 @@ from pydantic import (
 )
 
 from affectbench.core.errors import InputError
-from affectbench.core.face_crop import FaceCrop
-from affectbench.core.image_spec import ImageSpec
+from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.limits import JSON_DEPTH
 from affectbench.store.downloads import Download
 from affectbench.tables.formats import read_text

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.answers import Answer
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.kinds import Kinds, all_kinds, outputs_by_kind
-from affectbench.core.model import ModelInfo
+from affectbench.core.model import Answer, ModelInfo
 from affectbench.core.probabilities import could_be_probabilities
 from affectbench.explain.explanations import Explanation
 from affectbench.store.journal import Prediction

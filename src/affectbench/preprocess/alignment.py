@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affectbench.core.extras import CORE, require
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.litert import Floats, Square
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.core.errors import SampleError, require_choice
-from affectbench.core.face_crop import FaceCrop
 from affectbench.core.hashing import fingerprint
-from affectbench.core.image_spec import ImageSpec
+from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Fallback, Record, Source
 from affectbench.core.samples import Pixels

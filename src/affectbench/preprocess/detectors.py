@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affectbench.core.errors import SampleError
-from affectbench.core.face_crop import FaceCrop
+from affectbench.core.image_spec import FaceCrop
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
 from affectbench.preprocess import landmarks, viola_jones, yunet

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.core.errors import DataChangedError, SampleError
-from affectbench.core.face_crop import FaceCrop
 from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.image_spec import FaceCrop
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.records import Source
 from affectbench.core.samples import Pixels

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from affectbench.core.errors import InputError, SampleError, require_choice
-from affectbench.core.face_crop import FaceCrop
+from affectbench.core.image_spec import FaceCrop
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track

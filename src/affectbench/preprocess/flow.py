@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import CORE, require
 from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.store.cache import cached_arrays
 

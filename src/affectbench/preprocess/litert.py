@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.extras import CORE, require
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
 from affectbench.store.mediapipe import model_folder, read_model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.extras import CORE, require
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
 from affectbench.preprocess.litert import Detection, Detector, Floats, Square, infer, sigmoid

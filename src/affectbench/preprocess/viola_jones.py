@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import CORE, install_command, require
 from affectbench.core.parallel import WORKING_MEMORY
+from affectbench.core.registry import CORE, install_command, require
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
 from affectbench.preprocess.found import NO_POINTS, Face

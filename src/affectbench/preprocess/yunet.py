@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.extras import CORE, require
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.found import Face
 from affectbench.preprocess.onnx_sessions import open_session

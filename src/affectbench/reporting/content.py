@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from affectbench.core.errors import counted
-from affectbench.core.table_options import TableOptions
+from affectbench.core.options import TableOptions
 from affectbench.reporting import summary
 from affectbench.reporting.details import run_section
 from affectbench.reporting.document import Block, Document, Matrix, Paragraph, Section, Table

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from affectbench.core.cost import Cost
+from affectbench.core.devices import Cost
 from affectbench.metrics.catalog import find_metric
 from affectbench.reporting.cells import ABSENT, estimate_cells
 from affectbench.reporting.document import Block, Cell, Line, Plot, Plots, Table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import InputError, did_you_mean
-from affectbench.core.table_options import TableOptions
+from affectbench.core.options import TableOptions
 from affectbench.reporting.cells import ABSENT, estimate_cells, exposure_remarks, headline_cell
 from affectbench.reporting.costs import COSTS, device_notes
 from affectbench.reporting.document import Cell, Table

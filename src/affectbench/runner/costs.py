@@ -1,18 +1,22 @@
-"""Counting and timing a model while it predicts. A cost that can't be found stays empty."""
+"""Where a job computes, and what the model costs there. What can't be found stays empty."""
 
 import math
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.cost import Cost
-from affectbench.core.devices import Placement, processor_name
+from affectbench.core.devices import VISIBLE_CARDS, Cost, Placement, announce, processor_name
+from affectbench.core.errors import InputError, some
+from affectbench.core.notices import Notice
 from affectbench.core.records import Record
-from affectbench.models.identity import is_built_in
+from affectbench.models.attributes import is_built_in
+from affectbench.models.bare import BareFunction
+from affectbench.models.loading import LoadedModel
 from affectbench.models.model_file import TRAINED
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import Call, Predictor, prepared
@@ -80,3 +84,58 @@ def with_speed(cost: Cost, calls: Sequence[Call], placement: Placement) -> Cost:
         device = processor if placement.device else f"{device}, beside {processor}"
     speed = sum(call.samples for call in timed) / seconds
     return replace(cost, samples_per_second=speed, device=device)
+
+
+def announced_placement(
+    job: str, loaded: LoadedModel, instance: Any, *, fits: bool = False
+) -> Placement:
+    info = loaded.info_of(instance)
+    device = info.device or ("cpu" if _knows_only_the_cpu(loaded) else None)
+    if fits:
+        precision = {**loaded.settings, **info.resolved}.get("training_precision")
+    else:
+        precision = info.choices.get("precision")
+        if loaded.info.needs_calibration:
+            device = "cpu"  # Its int8 graph runs there, wherever the network trained.
+    visible = None if device == "cpu" or info.served else os.environ.get(VISIBLE_CARDS) or None
+    named = str(precision) if precision else None
+    placement = Placement(device, named, _card(device), visible, loaded.fallback)
+    if device or visible:
+        announce(f"{loaded.name}: {job} runs on {placement.describe()}")
+    return placement
+
+
+def _knows_only_the_cpu(loaded: LoadedModel) -> bool:
+    """A built-in whose code never chooses a device, such as `lbp-linear`."""
+    chooses = type(loaded.instance).__module__.startswith("affectbench.models.torch.")
+    ours = is_built_in(type(loaded.instance)) and not isinstance(loaded.instance, BareFunction)
+    return ours and not (chooses or loaded.info.served)
+
+
+def _card(device: str | None) -> str | None:
+    torch = sys.modules.get("torch")
+    if torch and device and device.startswith("cuda") and torch.cuda.is_initialized():
+        return str(torch.cuda.get_device_name(device))
+    return None
+
+
+def require_card(loaded: LoadedModel, card: str) -> None:
+    """Refuse a model that was left to find this process's card, and did not."""
+    device, is_set = loaded.info.device, loaded.given_settings.get("device", "auto") != "auto"
+    if not is_set and (device in ("cpu", "mps") or loaded.fallback):
+        cause = loaded.fallback or "The card is absent, or the model's library lacks CUDA."
+        raise InputError(
+            f"--devices gave {loaded.name} the card {card}, and it would run on {device or 'cpu'}. "
+            f"{cause} Name other cards, use --processes instead, or add --set device=cpu."
+        )
+
+
+def placement_notices(devices: Mapping[str, Sequence[Placement]]) -> list[Notice]:
+    jobs: dict[str, list[str]] = {}
+    for job, placements in devices.items():
+        for cause in {placement.fallback for placement in placements if placement.fallback}:
+            jobs.setdefault(cause, []).append(job)
+    return [
+        Notice("gpu-unused", f"The GPU was not used for {some(names, 3)}: {cause}", "note")
+        for cause, names in sorted(jobs.items())
+    ]

@@ -16,7 +16,7 @@ from typing import Any, Protocol, TypeVar
 
 from affectbench.core import errors
 from affectbench.core.devices import VISIBLE_CARDS, announce_through, visible_names
-from affectbench.core.executing import ExecutorOptions
+from affectbench.core.options import ExecutorOptions
 from affectbench.core.parallel import usable_cores
 from affectbench.core.progress import progress, say
 from affectbench.runner.loader import Loader

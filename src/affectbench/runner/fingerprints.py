@@ -11,11 +11,11 @@ from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.core.secrets import hidden
 from affectbench.datasets.gold import gold_frame
-from affectbench.models.identity import is_built_in
+from affectbench.models.attributes import is_built_in
 from affectbench.models.variables import PACKAGE
 from affectbench.preprocess.perturbed import effect_digest
+from affectbench.runner.fitting import quantisation_records
 from affectbench.runner.plan import Plan
-from affectbench.runner.quantisation import quantisation_records
 from affectbench.store import migrate
 from affectbench.store.record import RunRecord
 

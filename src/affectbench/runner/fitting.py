@@ -9,19 +9,28 @@ from contextlib import closing
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import IncompleteError, InputError, counted, some
-from affectbench.core.fitting import FitContext, Predict
+from affectbench.core.errors import IncompleteError, InputError, SampleError, counted, some
 from affectbench.core.folds import Fold, with_validation
 from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.model import FitContext, Predict
 from affectbench.core.names import storable
 from affectbench.core.notices import Notice
 from affectbench.core.options import ScoringOptions
-from affectbench.core.parallel import BATCH_BYTES, batches_within, loading_on, map_ahead
+from affectbench.core.parallel import (
+    BATCH_BYTES,
+    SMALL_INPUT_BYTES,
+    batches,
+    batches_within,
+    loading_on,
+    map_ahead,
+)
+from affectbench.core.progress import progress
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.core.secrets import hidden, holds_secret, secret_names, without_secrets
@@ -30,7 +39,7 @@ from affectbench.metrics.catalog import find_metric
 from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
-from affectbench.runner.plan import FitJob, Plan
+from affectbench.runner.plan import FitJob, Plan, shuffled
 from affectbench.runner.predicting import (
     RESUME_HINT,
     Answered,
@@ -38,8 +47,6 @@ from affectbench.runner.predicting import (
     over_frames,
     prepared,
 )
-from affectbench.runner.quantisation import quantised
-from affectbench.runner.sample_loader import SampleLoader
 from affectbench.runner.seen import seen_file
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
@@ -245,3 +252,65 @@ def _describe(plan: Plan, fold: Fold, model: Any, saved: Path, warned: Sequence[
         },
     )
     write_model_file(saved / "model.toml", described)
+
+
+_DECODED_BYTES_KEPT = 2**30
+_CHUNK = 8
+
+
+class SampleLoader:
+    """Sets broken samples aside, and keeps decoded ones in memory while they fit."""
+
+    def __init__(self, plan: Plan, seed: int) -> None:
+        self._plan, self._seed, self._room = plan, seed, _DECODED_BYTES_KEPT
+        self._lock = Lock()
+        self.failed: list[str] = []
+        self.cause = ""  # Why the last of them failed.
+
+    def samples(self, records: Sequence[Record], *, labelled: bool) -> dict[str, Sample]:
+        def load(chunk: Sequence[Record]) -> list[tuple[str, Sample | None]]:
+            return [(record.id, self._loaded(record, labelled)) for record in chunk]
+
+        ordered = shuffled(records)
+        found = dict(load(ordered[:1]))
+        small = any(sample and sample.nbytes < SMALL_INPUT_BYTES for sample in found.values())
+        chunks = map_ahead(load, batches(ordered[1:], _CHUNK), 1 if small else self._plan.workers)
+        with progress("Reading", len(ordered), len(found)) as advance, closing(chunks):
+            for chunk in chunks:
+                found.update(chunk)
+                advance(len(chunk))
+        self.failed += [name for name, sample in found.items() if sample is None]
+        return {name: sample for name, sample in found.items() if sample}
+
+    def _loaded(self, record: Record, labelled: bool) -> Sample | None:
+        sample = self._plan.sample(record, self._seed, labelled=labelled)
+        try:
+            size = sample.load(keep=self._room > 0)
+        except SampleError as error:
+            self.cause = str(error)
+            return None
+        with self._lock:
+            self._room -= size
+        return sample
+
+
+QUANTISATION_SAMPLES = 256
+
+
+def quantisation_records(plan: Plan) -> list[Record]:
+    """A ready model serves all folds, so it gets only samples that none of them tests."""
+    if not plan.model.info.needs_calibration or plan.trains:
+        return []
+    tested = {record.id for record in plan.task.test}
+    spare = [record for record in plan.task.folds[0].train if record.id not in tested]
+    return shuffled(spare)[:QUANTISATION_SAMPLES]
+
+
+def quantised(plan: Plan, model: Any, fold: Fold | None) -> Any:
+    """The model, with its value ranges set. `fold` is the one that it was trained on, if any."""
+    if not plan.model.info_of(model).needs_calibration:
+        return model
+    records = shuffled(fold.train)[:QUANTISATION_SAMPLES] if fold else quantisation_records(plan)
+    if samples := SampleLoader(plan, 0).samples(records, labelled=False):
+        model.calibrate(list(samples.values()))
+    return model

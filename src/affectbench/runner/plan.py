@@ -8,13 +8,12 @@ from typing import Any
 from affectbench.benchmarks.prompts import Prompt, find_prompt
 from affectbench.benchmarks.task import Task
 from affectbench.core import registry
-from affectbench.core.answers import Text
 from affectbench.core.errors import InputError, SampleError, some
-from affectbench.core.face_crop import FaceCrop
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
+from affectbench.core.image_spec import FaceCrop
 from affectbench.core.kinds import kinds_of_outputs
-from affectbench.core.model import ModelInfo
+from affectbench.core.model import ModelInfo, Text
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores

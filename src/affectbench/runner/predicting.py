@@ -9,8 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
-from affectbench.core.fitting import Predict
-from affectbench.core.model import Model, ModelInfo
+from affectbench.core.model import Model, ModelInfo, Predict
 from affectbench.core.parallel import (
     BATCH_BYTES,
     BYTES_UNDER_WAY,

@@ -1,12 +1,19 @@
-"""Steps that `run`, `score`, `export` and `audit` share."""
+"""What `run`, `score`, `export` and `audit` check and record alike."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from affectbench.benchmarks.locating import ANY_DATASET, DataPaths, as_mapping
 from affectbench.benchmarks.task import Task
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import InputError, counted, did_you_mean, some
+from affectbench.core.flags import Flag, Options, flag_name, flags_of
 from affectbench.core.kinds import all_kinds
+from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
+from affectbench.core.progress import track
+from affectbench.core.records import Fallback, Record
 from affectbench.datasets.arrays import NAME as ARRAYS
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.metadata import METADATA_ROLES
@@ -42,3 +49,49 @@ def data_record(task: Task) -> DataRecord:
     places = map(Path, locations.values())
     synthetic = any((path / MARKER).exists() or (path.parent / MARKER).exists() for path in places)
     return DataRecord(locations, task.packaging, asdict(task.options), synthetic)
+
+
+def command_line(
+    verb: str, *arguments: object, data: DataPaths, options: tuple[Options, ...], **flags: object
+) -> tuple[str, ...]:
+    """Of `options`, only what differs from the default shows. A group among `flags` shows whole."""
+    words = ["affectbench", verb, *map(str, arguments)]
+    for name, path in as_mapping(data).items():
+        words += ["--data", str(path) if name == ANY_DATASET else f"{name}={path}"]
+    for group in options:
+        words += _group_words(group, vars(type(group)()))
+    for name, value in flags.items():
+        if isinstance(value, Options):
+            words += _group_words(value, {})
+        else:
+            words += Flag("", name=flag_name(name)).words(value)
+    return tuple(words)
+
+
+def _group_words(group: Options, unwritten: dict[str, object]) -> list[str]:
+    return [
+        word
+        for name, flag in flags_of(type(group)).items()
+        if getattr(group, name) != unwritten.get(name)
+        for word in flag.words(getattr(group, name))
+    ]
+
+
+def find_fallbacks(records: Sequence[Record]) -> dict[Fallback, list[str]]:
+    """The ids that each fallback applies to."""
+    found = defaultdict(list)
+    for record in track(records, "Counting fallbacks"):
+        asked = [s.fallbacks() for s in record.inputs.values() if hasattr(s, "fallbacks")]
+        for fallback in dict.fromkeys(one for several in asked for one in several):
+            found[fallback].append(record.id)
+    return found
+
+
+def fallback_notices(found: dict[Fallback, list[str]], part: str) -> list[Notice]:
+    return [
+        Notice(
+            "fallback",
+            f"In {counted(len(ids), f'{part} sample')} {fallback.meaning}: {some(ids, 3)}.",
+        )
+        for fallback, ids in found.items()
+    ]

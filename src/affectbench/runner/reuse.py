@@ -16,10 +16,9 @@ from affectbench.core.notices import Notice
 from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.explain.explanations import Explanation
-from affectbench.runner.fitting import fitted_model
+from affectbench.runner.fitting import fitted_model, quantised
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import predictor_for
-from affectbench.runner.quantisation import quantised
 from affectbench.runner.sharing import REUSED
 from affectbench.runner.tuning import best_trial
 from affectbench.runner.worker import Worker

@@ -20,15 +20,14 @@ from affectbench.core.perturbing import CLEAN
 from affectbench.datasets.arrays import Arrays
 from affectbench.predictions.matching import sample_table
 from affectbench.runner import running
-from affectbench.runner.commands import command_line
+from affectbench.runner.costs import require_card
 from affectbench.runner.fingerprints import fingerprints
 from affectbench.runner.fold_weights import FoldFiles, fold_files, patterns_in, with_fold_files
 from affectbench.runner.judging import judge_address, judged
 from affectbench.runner.loader import Loader
-from affectbench.runner.placement import require_card
 from affectbench.runner.plan import Plan, will_train
 from affectbench.runner.reading import task_for_model
-from affectbench.runner.records import data_record
+from affectbench.runner.records import command_line, data_record
 from affectbench.runner.reuse import checked_reuse
 from affectbench.runner.running import Findings, PreparedRun
 from affectbench.runner.seen import seen_leaks, unseen

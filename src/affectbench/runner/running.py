@@ -14,11 +14,11 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.records import Target
 from affectbench.models.watching import Parts
-from affectbench.runner.fallbacks import fallback_notices, find_fallbacks
+from affectbench.runner.costs import placement_notices
 from affectbench.runner.fingerprints import refuse_if_changed
 from affectbench.runner.fitting import fit_notices
-from affectbench.runner.placement import placement_notices
 from affectbench.runner.plan import Plan
+from affectbench.runner.records import fallback_notices, find_fallbacks
 from affectbench.runner.reuse import refuse_changed_parts
 from affectbench.runner.tuning import tuning_notices
 from affectbench.runner.worker import JobNames, Worker

@@ -14,7 +14,7 @@ from affectbench.core.errors import (
     InputError,
     counted,
 )
-from affectbench.core.executing import IN_PROCESS, LOCAL, SLURM, ExecutorOptions
+from affectbench.core.options import IN_PROCESS, LOCAL, SLURM, ExecutorOptions
 from affectbench.core.parallel import limited_to
 from affectbench.core.progress import say
 from affectbench.core.secrets import secret_names

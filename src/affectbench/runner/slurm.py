@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, Generic
 
 from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.executing import ExecutorOptions
-from affectbench.core.extras import require
+from affectbench.core.options import ExecutorOptions
 from affectbench.core.progress import Advance, progress, say, show_progress
+from affectbench.core.registry import require
 from affectbench.runner.executors import Executor, S, pickled_reply
 from affectbench.runner.loader import Loader
 from affectbench.store.files import replacing

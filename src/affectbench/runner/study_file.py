@@ -14,8 +14,13 @@ from pydantic import TypeAdapter, ValidationError
 from affectbench.benchmarks.catalog import find_benchmark, suite_members
 from affectbench.benchmarks.locating import as_one_of_several
 from affectbench.core.errors import InputError, did_you_mean
-from affectbench.core.executing import ExecutorOptions
-from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
+from affectbench.core.options import (
+    DataOptions,
+    ExecutorOptions,
+    JudgeOptions,
+    ModelOptions,
+    ScoringOptions,
+)
 from affectbench.core.secrets import hidden, without_places
 from affectbench.runner.records import checked
 from affectbench.runner.run_call import RunCall

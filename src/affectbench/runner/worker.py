@@ -11,12 +11,10 @@ from affectbench.core.errors import InputError
 from affectbench.core.progress import progress, say
 from affectbench.core.records import Record
 from affectbench.runner.batch_check import CHECKED_SAMPLES, TURNED_OFF, batch_notices
-from affectbench.runner.costs import counted_cost, with_speed
-from affectbench.runner.fitting import fitted_model
-from affectbench.runner.placement import announced_placement
+from affectbench.runner.costs import announced_placement, counted_cost, with_speed
+from affectbench.runner.fitting import fitted_model, quantised
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import Predictor, predictor_for
-from affectbench.runner.quantisation import quantised
 from affectbench.runner.sharing import Kept
 from affectbench.runner.tuning import best_trial
 from affectbench.store.journal import Prediction

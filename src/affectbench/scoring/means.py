@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.errors import InputError
+from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.core.published import Published
 from affectbench.metrics.intervals import LEVEL, Estimate, jackknife

@@ -6,8 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.core.cost import Cost
-from affectbench.core.devices import Placement
+from affectbench.core.devices import Cost, Placement
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION

@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.benchmark_name import BenchmarkName
 from affectbench.core.flags import read_settings
+from affectbench.core.names import BenchmarkName
 from affectbench.store.record import RunRecord
 
 TRAINING_PRECISIONS = ("fp32", "bf16", "fp16")

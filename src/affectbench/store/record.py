@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core import registry
-from affectbench.core.benchmark_name import BenchmarkName
-from affectbench.core.cost import Cost
-from affectbench.core.devices import Placement
+from affectbench.core.devices import Cost, Placement
 from affectbench.core.kinds import AnswerKind, find_kinds
+from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION, ScoringOptions
 from affectbench.core.published import MetricScale, Published

@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 from filelock import FileLock, Timeout
 
-from affectbench.core.cost import Cost
+from affectbench.core.devices import Cost
 from affectbench.core.errors import InputError
 from affectbench.core.flags import read_settings
 from affectbench.core.names import is_litter

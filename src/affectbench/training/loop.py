@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.fitting import FitContext, Predict
 from affectbench.core.hashing import derived_seed
+from affectbench.core.model import FitContext, Predict
 from affectbench.core.parallel import map_ahead
 from affectbench.core.progress import progress, say
 from affectbench.networks.weights import cpu_copies

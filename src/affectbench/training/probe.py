@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.fitting import FitContext
+from affectbench.core.model import FitContext
 from affectbench.core.parallel import batches, loader_count, map_ahead
 from affectbench.core.progress import track
 from affectbench.core.samples import Sample

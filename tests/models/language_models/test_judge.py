@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from mock_server import SERVED_BY, Reply, dead_url, in_turn, judging, serving
 
-from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.model import Answer
 from affectbench.core.options import JudgeOptions
 from affectbench.judge.probe import PROBE_PAIRS
 from affectbench.judge.prompt import JudgePrompt

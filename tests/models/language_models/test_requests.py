@@ -18,8 +18,8 @@ from mock_server import (
 )
 
 from affectbench.clients.servers import OPENAI_URL, find_server
-from affectbench.core.answers import Answer
 from affectbench.core.errors import IncompleteError, InputError, TransientError
+from affectbench.core.model import Answer
 from affectbench.models.chat import ChatModel
 
 FACE = np.random.default_rng(0).integers(0, 256, (9, 7, 3), np.uint8)

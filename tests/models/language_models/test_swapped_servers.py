@@ -8,7 +8,7 @@ from mock_server import Reply, judging, serving
 from toy_models import CLASSES, shown_class, write_colours
 
 from affectbench.clients.asking_again import has_changed
-from affectbench.core.answers import Answer
+from affectbench.core.model import Answer
 
 
 def test_other_weights_behind_one_name_are_refused(tmp_path):

@@ -1,5 +1,5 @@
 """Models that need the `torch` extra."""
 
-from affectbench.core.extras import require
+from affectbench.core.registry import require
 
 require("torch", "torch", "safetensors")

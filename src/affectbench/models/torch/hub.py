@@ -1,8 +1,9 @@
-"""`timm:NAME` and `hf:NAME`: image classifiers from a hub or a folder, with their own input."""
+"""`timm:NAME` and `hf:NAME`: models from a hub or a folder, with their own input."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from inspect import signature
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from PIL import Image
 from torch import nn
 
 from affectbench.core.errors import InputError, some
-from affectbench.core.extras import require
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.registry import require
 from affectbench.models.torch.classifier import TorchClassifier
-from affectbench.models.torch.repository import Repository
-from affectbench.networks.weights import head_name, timm_name, weights_digest
+from affectbench.networks.weights import head_name, timm_name, unloaded_weights, weights_digest
 from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.synthetic.faces import draw_face
 
@@ -184,3 +184,50 @@ def processor_spec(processor: Any, name: str) -> ImageSpec:
         f"{name} prepares images in a way that an [input] section can't express. Wrap the model "
         "and its processor in a class with `predict`; docs/guides/own-model.md shows how."
     )
+
+
+@dataclass(frozen=True)
+class Repository:
+    """A folder or a hub repository. `commit` is known only if the user named a revision."""
+
+    name: str
+    commit: str | None = None
+
+    @classmethod
+    def at(cls, name: str, revision: object) -> "Repository":
+        """A branch or tag is looked up once, so that all parts come from one commit."""
+        require("hf", "transformers")
+        if revision is None:
+            return cls(name)
+        if not (isinstance(revision, str) and revision):
+            raise InputError(
+                "--set revision takes a commit, tag or branch. Put one that looks like a number "
+                "in double quotes, as in --set 'revision=\"1.0\"'."
+            )
+        if Path(name).is_dir():
+            raise InputError(f"{name} is a folder and has no revisions. Leave out --set revision.")
+        from transformers.utils.hub import cached_file
+
+        # The hub's cache has a folder per commit.
+        return cls(name, Path(str(cached_file(name, "config.json", revision=revision))).parent.name)
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return {"revision": self.commit} if self.commit else {}
+
+    def load(self, part: Any, **options: Any) -> Any:
+        """`part` is one of transformers' Auto classes. The repository's own code never runs."""
+        pinned = {"revision": self.commit} if self.commit else {}
+        return part.from_pretrained(self.name, trust_remote_code=False, **pinned, **options)
+
+    def network(self, part: Any, **options: Any) -> tuple[Any, list[str]]:
+        """The network, and the names of the weights that the repository did not supply."""
+        network, report = self.load(
+            part,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            # Otherwise transformers may download compiled layers, and compute with those.
+            use_kernels=False,
+            **options,
+        )
+        return network, unloaded_weights(report)

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.extras import require
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.registry import require
 
 
 @contextmanager

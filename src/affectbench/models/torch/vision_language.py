@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 from torch import nn
 
-from affectbench.core.answers import Answer
 from affectbench.core.errors import InputError, require_choice, some
 from affectbench.core.hashing import fingerprint
+from affectbench.core.model import Answer
 from affectbench.core.parallel import batches
 from affectbench.core.samples import Sample, pictures_of
 from affectbench.models.chat import DEFAULT_MAX_TOKENS, require_whole_number
-from affectbench.models.torch.repository import Repository
+from affectbench.models.torch.hub import Repository
 from affectbench.models.user_code import construct
 from affectbench.training.devices import find_device
 

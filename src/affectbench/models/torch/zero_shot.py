@@ -11,8 +11,7 @@ from torch.nn import functional
 
 from affectbench.core.emotions import BASIC_SEVEN, resolve
 from affectbench.core.errors import InputError, some
-from affectbench.models.torch.hub import HubClassifier, processor_spec
-from affectbench.models.torch.repository import Repository
+from affectbench.models.torch.hub import HubClassifier, Repository, processor_spec
 from affectbench.tables.formats import read_text
 
 TEMPLATE = "a photo of a person who looks {}."

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, cast
 from torch import nn
 
 from affectbench.core.errors import InputError, counted
-from affectbench.core.fitting import FitContext
+from affectbench.core.model import FitContext
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import SHOWN_DIGITS, TorchClassifier

@@ -12,9 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.extras import require
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.records import Source
+from affectbench.core.registry import require
 from affectbench.datasets.folders import files_in
 from affectbench.media.presence import Presence
 from affectbench.tables.reading import read_table

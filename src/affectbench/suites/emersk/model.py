@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from affectbench.core.errors import InputError, SampleError, did_you_mean
-from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import GRAY_48, ImageSpec
+from affectbench.core.model import FitContext
 from affectbench.core.progress import track
 from affectbench.core.samples import Sample
 from affectbench.explain.explanations import (

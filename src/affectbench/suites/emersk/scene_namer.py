@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import CORE, require
 from affectbench.core.hashing import fingerprint
+from affectbench.core.model import InMemory
 from affectbench.core.records import Record, Target
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels, Sample
-from affectbench.models.in_memory import InMemory
 from affectbench.models.torch.zero_shot import ZeroShot
 from affectbench.networks.weights import weights_digest
 from affectbench.store.cache import cached_arrays

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
 
-from affectbench.core.answers import Text
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.hashing import digest_bytes, fingerprint
+from affectbench.core.model import InMemory, Text
 from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels, Sample
 from affectbench.explain.explanations import Scene
-from affectbench.models.in_memory import InMemory
 from affectbench.models.loading import load_part
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.torch.hub import TimmClassifier, TransformersClassifier

@@ -9,8 +9,8 @@ from pydantic import PositiveInt
 from torch import nn
 
 from affectbench.core.errors import InputError, SampleError, counted
-from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.model import FitContext
 from affectbench.core.parallel import batches
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from affectbench.core.errors import InputError
-from affectbench.core.extras import CORE, require
-from affectbench.core.fitting import FitContext
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.model import FitContext
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Sample
 from affectbench.datasets.flow_pictures import CODES
 from affectbench.models.torch.clip_models import ClipClassifier
