@@ -325,3 +325,22 @@ def test_each_table_can_have_its_own_sheet(tmp_path):
     file = write_workbook(tmp_path / "c.xlsx", said=sheets["said"], older=sheets["said"])
     result = cli_json("score", "custom/emotion", file, "--data", data, "--sheet", "said,labels")
     assert accuracy(result) == 0.5
+
+
+@pytest.mark.parametrize(("stale_rows", "wrong_rows"), [(2, 7), (2, 42), (14, 7)])
+def test_codes_beside_an_older_gold_are_not_passed_over(tmp_path, stale_rows, wrong_rows):
+    data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "answers.csv"
+    codes = [THREE.index(name) for name in with_mistakes(GOLD, range(wrong_rows))]
+    stale = with_mistakes(GOLD, range(42 - stale_rows, 42))
+    pl.DataFrame({"id": PATHS, "label": stale, "result": codes}).write_csv(file)
+    command = "score", "custom/emotion", file, "--data", data
+    assert "--column prediction=result" in refusal(*command)
+    named = "--column", "prediction=result", "--column", "gold=none", "--classes", ",".join(THREE)
+    assert accuracy(cli_json(*command, *named)) == pytest.approx(1 - wrong_rows / 42)
+
+
+def test_a_label_beside_its_own_codes_and_metadata_is_the_prediction(tmp_path):
+    data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "answers.csv"
+    others = {"index": [*map(THREE.index, HALF)], "camera": [row // 14 for row in range(42)]}
+    pl.DataFrame({"id": PATHS, "label": HALF, **others}).write_csv(file)
+    assert accuracy(cli_json("score", "custom/emotion", file, "--data", data)) == 0.5

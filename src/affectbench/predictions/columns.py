@@ -32,6 +32,7 @@ _OUTPUT_HEADER = re.compile(r"(?:model_)?(?:answer|response|output|completion|re
 # A file's name or a nested object may hold a class's name, and is no answer.
 _NO_ANSWER = re.compile(r"\.[a-zA-Z]\w{2,3}$|^\[?\{'")
 _FEW_SAMPLES = 10
+_NEAR_GOLD = 0.9
 
 # A row of values per row of the file.
 Rows = NDArray[Any]
@@ -149,6 +150,28 @@ def _unread(file: PredictionsFile, question: Question) -> Iterator[_Candidate]:
             yield _Candidate(file, question, key)
 
 
+def _coded(file: PredictionsFile, label: _Candidate) -> Iterator[_Candidate]:
+    """Columns of a few codes or words that may be the answers, where `label` is an older gold."""
+    gold, own = (
+        np.unique(r, axis=0, return_inverse=True)[1] for r in (label.question.gold, label.answers)
+    )
+    if (rows := len(gold)) < _FEW_SAMPLES:
+        return
+    is_near_gold = np.mean(label.question.agree(label.answers, label.question.gold)) >= _NEAR_GOLD
+    for key in file.free:
+        if not 1 < len(set(file.first_cells(key))) <= label.answers.shape[1]:
+            continue
+        table = pl.DataFrame(
+            {"cell": file.table.text(key), "gold": gold.ravel(), "own": own.ravel()}
+        )
+        if table.n_unique(["cell", "own"]) == table["cell"].n_unique():
+            continue  # It only repeats `label`, or groups its classes.
+        hits = table.group_by("cell", "gold").len().group_by("cell").max()["len"].sum()
+        follows_gold = hits - np.bincount(gold.ravel()).max() > 2 * np.sqrt(rows)
+        if follows_gold or (is_near_gold and table["cell"].n_unique() >= len(np.unique(gold))):
+            yield _Candidate(file, label.question, key)
+
+
 def _choose(file: PredictionsFile, found: list[_Candidate]) -> _Candidate | None:
     """`found` has the likeliest first."""
     if len(found) > 1:
@@ -253,7 +276,8 @@ def _settled(
     # With --data, a file's `label` is as often the prediction as the gold.
     label = None if own_gold or "gold" in file.named else file.columns.get("gold")
     if label and not SAYS_GOLD.search(label) and "prediction" in question.roles:
-        filled = filled or [_Candidate(file, question, label)]
+        last = _Candidate(file, question, label)
+        filled = filled or [last, *([] if named else _coded(file, last))]
     else:
         label = None
     if not (used := next(iter(named), None) or _choose(file, filled or found[:1])):
