@@ -53,3 +53,4 @@ from .runner.run_call import DryRun as DryRun
 from .runner.status import Status as Status
 from .scoring.compare import Comparison as Comparison
 from .scoring.result import Result as Result
+from .scoring.result import ResultSet as ResultSet

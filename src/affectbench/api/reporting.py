@@ -41,6 +41,7 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {
             "file": str(self.file),
+            "results": [result.to_json() for result in self.results],
             "further_files": [*map(str, self.further_files)],
         }
 

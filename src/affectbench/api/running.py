@@ -77,7 +77,7 @@ def run(
     if out is not False and (out or not passing):
         return run_in(out)
     with TemporaryDirectory() as scratch:
-        return _without_folder(run_in(scratch))
+        return run_in(scratch).changed(_without_folder)
 
 
 def _as_model(
@@ -103,12 +103,11 @@ def _as_model(
     return model
 
 
-def _without_folder(result: Result) -> Result:
-    command = result.command.rpartition(" --out ")[0]
-    parts = [*map(_without_folder, result.parts)]
+def _without_folder(result: Result) -> dict[str, Any]:
+    own = {"run": None, "command": result.command.rpartition(" --out ")[0]}
     if result.robustness:  # Their samples were in the folder.
-        parts = [replace(part, rows=None) for part in parts]
-    return replace(result, run=None, command=command, parts=parts)
+        return own | {"parts": [replace(p, **_without_folder(p), rows=None) for p in result.parts]}
+    return own
 
 
 def dry_run(

@@ -27,7 +27,7 @@ class Study:
     results: list[Result]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"results": [result.to_json() for result in self.results]}
 
 
 @contextmanager
@@ -67,8 +67,7 @@ def study(
 
 def _located(result: Result) -> Result:
     """With absolute folders, since the caller's working folder may not be the study file's."""
-    run = result.run and str(Path(result.run).absolute())
-    return replace(result, run=run, parts=[*map(_located, result.parts)])
+    return result.changed(lambda one: {"run": one.run and str(Path(one.run).absolute())})
 
 
 def dry_study(

@@ -12,7 +12,7 @@ from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.means import mean_result
-from affectbench.scoring.result import MARKS, Result
+from affectbench.scoring.result import Result, ResultSet
 from affectbench.scoring.robustness import Sweep, sweep_runs
 from affectbench.store.run_folder import RunFolder
 
@@ -41,34 +41,21 @@ def for_each_member(
     return results, notes
 
 
-def suite_result(suite: str | Benchmark, parts: list[Result], notes: list[Notice]) -> Result:
+def suite_result(suite: str | Benchmark, parts: list[Result], notes: list[Notice]) -> ResultSet:
     if (mean := find_mean(suite)) and not parts[0].parts:  # A report has the means of sweeps.
         return replace(mean_result(mean, parts), notes=notes)
-    return Result(
-        benchmark=str(suite),
-        model=parts[0].model,
-        samples=sum(part.samples for part in parts),
-        total_samples=sum(part.total_samples for part in parts),
-        partial=any(part.partial for part in parts),
-        validation=any(part.validation for part in parts),
-        oracle=any(part.oracle for part in parts),
-        perturbation=parts[0].perturbation,
-        notes=notes,
-        parts=parts,
-    )
+    return ResultSet.of(str(suite), parts, notes=notes)
 
 
-def sweep_result(parts: list[Result]) -> Result:
+def sweep_result(parts: list[Result]) -> ResultSet:
     """From the clean run and the perturbed ones, which are read again one at a time."""
     clean, folders = parts[0], [RunFolder(Path(part.run or "")) for part in parts]
     runs = (join_run(folder.read()) for folder in folders)
-    return Result(
-        benchmark=clean.benchmark,
-        model=clean.model,
+    return ResultSet.of(
+        clean.benchmark,
+        parts,
         samples=clean.samples,
         total_samples=clean.total_samples,
-        **{mark: getattr(clean, mark) for mark in MARKS},
         run=str(folders[0].path.parent),
-        parts=parts,
         robustness=Sweep.of(sweep_runs(next(runs), runs)).summary() if clean.metrics else None,
     )

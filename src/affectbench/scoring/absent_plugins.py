@@ -5,20 +5,18 @@ from dataclasses import replace
 
 from affectbench.core.errors import InputError, some
 from affectbench.core.notices import Notice
-from affectbench.scoring.result import Result
+from affectbench.scoring.result import Result, read_result
 from affectbench.store.files import read_json
 from affectbench.store.run_folder import StoredRun
 
 
 def stored_result(run: StoredRun) -> Result:
     """The figures that the folder holds. Nothing can be scored anew."""
-    from pydantic import TypeAdapter, ValidationError
-
     absent = some(run.record.protocol.absent_plugins)
     file = run.folder and run.folder / "scores.json"
     try:
-        result = TypeAdapter(Result).validate_python(file and file.is_file() and read_json(file))
-    except ValidationError:
+        result = read_result(file and file.is_file() and read_json(file))
+    except ValueError:
         result = None
     if result is None or result.command != shlex.join(run.record.command):
         what = run.folder or "this run"

@@ -58,7 +58,6 @@ def evaluate(joined: JoinedRun) -> Result:
     own = {
         k: v for kind in record.protocol.answer_kinds for k, v in kind.breakdowns(joined).items()
     }
-    details = {key: own.pop(key) for key in list(own) if key not in Result.__dataclass_fields__}
     folds = breakdowns.per_fold(joined)
     tally = Counter(kind for d in joined.decisions for kind in d.failure.drop_nulls())
     rows_of = partial(slice_rows, joined.samples, checked=is_checked(record.protocol))
@@ -91,7 +90,6 @@ def evaluate(joined: JoinedRun) -> Result:
         fallbacks=record.fallbacks,
         failed_samples=_failed_samples(joined),
         choices=choices(joined),
-        classes=record.protocol.classes,
         folds=folds,
         aggregations=breakdowns.aggregations(joined, folds),
         slices={column: breakdowns.slices(joined, rows) for column, rows in sliced.items()},
@@ -101,10 +99,10 @@ def evaluate(joined: JoinedRun) -> Result:
         fingerprints=record.fingerprints | {"scoring": scoring},
         command=shlex.join(record.command),
         run=str(joined.run.folder) if joined.run.folder else None,
-        details=details,
+        breakdown={"classes": record.protocol.classes, **own},
         devices=record.devices,
         rows=partial(sample_rows, joined),
-        **(record.marks | own),
+        **record.marks,
     )
     notices = [*find_notices(joined, result), *record.notices]
     result = replace(

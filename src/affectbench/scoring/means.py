@@ -16,7 +16,7 @@ from affectbench.core.published import Published
 from affectbench.metrics.intervals import LEVEL, Estimate, jackknife
 from affectbench.scoring.compare import Comparison, compare_runs
 from affectbench.scoring.joined import UNIT_COLUMNS, JoinedRun
-from affectbench.scoring.result import IntervalMethod, PublishedFigure, Result
+from affectbench.scoring.result import IntervalMethod, PublishedFigure, Result, ResultSet
 
 METHOD = "the targets' own intervals, their margins added in squares (MOVER)"
 _METHOD_ON_SHARED_DATA = "the parts' own intervals, their margins added as they share their data"
@@ -70,7 +70,7 @@ def method_of(result: Result) -> tuple[object, ...]:
     return result.model, *model, result.validation, result.seeds, trained, *shared
 
 
-def mean_result(mean: Mean, parts: Sequence[Result]) -> Result:
+def mean_result(mean: Mean, parts: Sequence[Result]) -> ResultSet:
     """The mean of the parts' values of its headline. It is partial without some of its parts."""
     first, key, apart = parts[0], mean.headline, not mean.parts_share_data
     absent = _absent(mean, [part.benchmark for part in parts])
@@ -87,17 +87,10 @@ def mean_result(mean: Mean, parts: Sequence[Result]) -> Result:
                 "settings, seeds, source, scored split, perturbation or selection rule, so they "
                 "have no mean. Run all targets alike, into a folder of their own."
             )
-    return Result(
-        benchmark=mean.full_name,
-        model=first.model,
-        samples=sum(part.samples for part in parts),
-        total_samples=sum(part.total_samples for part in parts),
+    return ResultSet.of(
+        mean.full_name,
+        parts,
         partial=bool(absent) or any(part.partial for part in parts),
-        validation=first.validation,
-        perturbation=first.perturbation,
-        oracle=first.oracle,
-        overlap=any(part.overlap for part in parts),
-        synthetic=any(part.synthetic for part in parts),
         headline=key,
         metrics={key: mean_estimate([part.metrics[key] for part in parts], independent=apart)},
         interval=IntervalMethod(
@@ -113,7 +106,6 @@ def mean_result(mean: Mean, parts: Sequence[Result]) -> Result:
             PublishedFigure(f.method, f.metric, f.value, f.source, False, f.caveat)
             for f in mean.published
         ],
-        parts=list(parts),
     )
 
 

@@ -1,8 +1,8 @@
 """What `run` and `score` return. `to_json` is the content of scores.json and of --json."""
 
-from collections.abc import Callable
-from dataclasses import InitVar, asdict, dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import InitVar, asdict, dataclass, field, fields, is_dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
@@ -142,14 +142,36 @@ class JudgeSummary(JudgeRecord):
     repeat_sd: float | None
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Result:
-    """A score, with all that could make it doubtful. A suite's result has only `parts`.
+class Documented:
+    """What every result has as an attribute and a JSON key, with its value where it is not given.
 
-    `samples` were scored, out of `total_samples`. `confusion` has a row per gold class and a
-    column per class, then one for no valid answer. Tallies are summed over seeds. `details`
-    holds what an answer kind adds beyond these fields. `devices` says where each job ran.
-    A sweep's `parts` are its clean and perturbed runs, and `robustness` sums them up.
+    `confusion` has a row per gold class and a column per class, then one for no valid answer.
+    """
+
+    classes: tuple[str, ...] = ()
+    correct: int | None = None
+    ties: int = 0
+    per_class: Mapping[str, ClassFigures] = {}
+    confusion: Sequence[list[int]] = []
+    reliability: Sequence[ReliabilityBin] = []
+    per_au: Mapping[str, ClassFigures] = {}
+    unknown_aus: Mapping[str, int] = {}
+    floor: Subset | None = None
+    judge: JudgeSummary | None = None
+    parts: Sequence["Result"] = []
+    robustness: Robustness | None = None
+
+
+_DOCUMENTED = Documented.__annotations__
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Documented):
+    """One score, with all that could make it doubtful.
+
+    `samples` were scored, out of `total_samples`. Tallies are summed over seeds. `breakdown` holds
+    what the answer kinds add, and its documented keys, such as `per_class`, are attributes too.
+    `devices` says where each job ran.
     """
 
     benchmark: str
@@ -162,52 +184,40 @@ class Result:
     synthetic: bool = False
     headline: str | None = None
     metrics: dict[str, Estimate] = field(default_factory=dict)
-    correct: int | None = None
     interval: IntervalMethod | None = None
     seeds: tuple[int, ...] = ()
     without_leaks: Subset | None = None
     by_clip: Subset | None = None
     other_parser: Subset | None = None
-    floor: Subset | None = None
     option_orders: OrderSensitivity | None = None
-    judge: JudgeSummary | None = None
     usage: dict[str, int] = field(default_factory=dict)
     endings: dict[str, int] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
     fallbacks: dict[str, int] = field(default_factory=dict)
     failed_samples: list[FailedSample] = field(default_factory=list)
-    ties: int = 0
     warnings: list[Notice] = field(default_factory=list)
     notes: list[Notice] = field(default_factory=list)
     choices: dict[str, str] = field(default_factory=dict)
-    classes: tuple[str, ...] = ()
-    per_class: dict[str, ClassFigures] = field(default_factory=dict)
-    per_au: dict[str, ClassFigures] = field(default_factory=dict)
-    unknown_aus: dict[str, int] = field(default_factory=dict)
-    confusion: list[list[int]] = field(default_factory=list)
     folds: list[FoldFigures] = field(default_factory=list)
     aggregations: dict[str, dict[str, float]] = field(default_factory=dict)
     slices: dict[str, list[Subset]] = field(default_factory=dict)
-    reliability: list[ReliabilityBin] = field(default_factory=list)
     published: list[PublishedFigure] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)
     command: str = ""
     run: str | None = None
-    parts: list["Result"] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
+    breakdown: dict[str, Any] = field(default_factory=dict)
     domains: Domains | None = None
     devices: dict[str, list[Placement]] = field(default_factory=dict)
     validation: bool = False
     answered_only: Subset | None = None
     perturbation: str | None = None
-    robustness: Robustness | None = None
     gaps: dict[str, SliceGaps] = field(default_factory=dict)
     cost: Cost | None = None
     # Makes the table of samples when it is asked for. It is no field, and so stays out of JSON.
     rows: InitVar[Callable[[], Any] | None] = None
 
     def __post_init__(self, rows: Callable[[], Any] | None) -> None:
-        object.__setattr__(self, "rows", rows)
+        vars(self).update({k: v for k, v in self.breakdown.items() if k in _DOCUMENTED}, rows=rows)
 
     def __repr__(self) -> str:
         from affectbench.scoring.display import as_text
@@ -227,6 +237,11 @@ class Result:
         return self.metrics[self.headline].value
 
     @property
+    def details(self) -> dict[str, Any]:
+        """The rest of the breakdown, such as a plug-in's."""
+        return {key: value for key, value in self.breakdown.items() if key not in _DOCUMENTED}
+
+    @property
     def on(self) -> str:
         """The split that was scored: `test` or `validation`."""
         return VALIDATION if self.validation else TEST
@@ -234,29 +249,22 @@ class Result:
     def flat_metrics(self) -> dict[str, float]:
         """Plain numbers for a logger, under keys such as `validation/accuracy`.
 
-        The keys of a suite's or a mean's parts also name their benchmark, and those of a perturbed
-        run its perturbation.
+        The keys of a perturbed run also name its perturbation.
         """
         split = "/".join(filter(None, [self.on, self.perturbation]))
-        flat = {f"{split}/{key}": float(found.value) for key, found in self.metrics.items()}
-        for part in self.parts:
-            named = "" if self.robustness else f"/{part.benchmark}"
-            flat |= {k.replace("/", f"{named}/", 1): v for k, v in part.flat_metrics().items()}
-        return flat
+        return {f"{split}/{key}": float(found.value) for key, found in self.metrics.items()}
 
     def to_frame(self) -> pl.DataFrame:
         """A polars frame with a row per sample, as `report --per-sample` writes it."""
-        if self.parts:
-            column = "perturbation" if self.robustness else "benchmark"
-            each = (
-                p.to_frame().select(pl.lit(getattr(p, column), pl.String).alias(column), pl.all())
-                for p in self.parts
-            )
-            return pl.concat(each, how="diagonal_relaxed")
         if (rows := vars(self).get("rows")) is None:
             raise InputError(f"This result of {self.benchmark} holds no scored samples.")
         frame: pl.DataFrame = rows()
         return frame
+
+    def changed(self, change: Callable[["Result"], Mapping[str, Any]]) -> Self:
+        """A copy with the fields that `change` gives for this result and for each part."""
+        parts = {"parts": [part.changed(change) for part in self.parts]} if self.parts else {}
+        return replace(self, **{**parts, **change(self)})
 
     @property
     def marks(self) -> list[str]:
@@ -285,4 +293,65 @@ class Result:
         return [(kind, title.format(part), part) for kind, title, part in kinds if part]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        keys = [field.name for field in fields(self) if field.name != "breakdown"]
+        return {key: _plain(getattr(self, key)) for key in (*keys, *_DOCUMENTED, "details")}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ResultSet(Result):
+    """The results of a suite, a mean or a sweep, as `parts`. Only a mean has `metrics` of its own.
+
+    A sweep's parts are its clean and perturbed runs, and `robustness` sums them up.
+    """
+
+    parts: Sequence[Result] = field(default_factory=list)
+    robustness: Robustness | None = None
+
+    @classmethod
+    def of(cls, benchmark: str, parts: Sequence[Result], **own: Any) -> Self:
+        """It has the samples and the marks of all parts, unless `own` says otherwise."""
+        shared: dict[str, Any] = {
+            "model": parts[0].model,
+            "perturbation": parts[0].perturbation,
+            "samples": sum(part.samples for part in parts),
+            "total_samples": sum(part.total_samples for part in parts),
+            **{mark: any(getattr(part, mark) for part in parts) for mark in MARKS},
+        }
+        return cls(benchmark=benchmark, parts=list(parts), **(shared | own))
+
+    def flat_metrics(self) -> dict[str, float]:
+        """Also the parts' numbers, whose keys name their benchmark unless this is a sweep."""
+        flat = super().flat_metrics()
+        for part in self.parts:
+            named = "" if self.robustness else f"/{part.benchmark}"
+            flat |= {k.replace("/", f"{named}/", 1): v for k, v in part.flat_metrics().items()}
+        return flat
+
+    def to_frame(self) -> pl.DataFrame:
+        """The parts' rows, each with its benchmark or its perturbation."""
+        column = "perturbation" if self.robustness else "benchmark"
+        each = (
+            p.to_frame().select(pl.lit(getattr(p, column), pl.String).alias(column), pl.all())
+            for p in self.parts
+        )
+        return pl.concat(each, how="diagonal_relaxed")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Result):
+        return value.to_json()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+def read_result(stored: Any) -> Result:
+    """A run's scores.json as its result. ValueError says that it is none."""
+    from pydantic import TypeAdapter
+
+    result = TypeAdapter(Result).validate_python(stored)
+    hints = {key: hint for key, hint in _DOCUMENTED.items() if stored.get(key)}
+    own = {key: TypeAdapter(hint).validate_python(stored[key]) for key, hint in hints.items()}
+    return replace(result, breakdown=stored.get("details", {}) | own)
