@@ -217,7 +217,7 @@ SCENES = {
             "walk.mp4": files.video,
             "gaits": files.few_gaits,
             "face": run_of(f"emersk/fer2013 --data fer2013 {ONE_STREAM}face"),
-            "gait": run_of(f"emersk/ewalk --data gaits {ONE_STREAM}gait"),
+            "gait": run_of(f"emersk/ewalk --data gaits --classes {emersk.CODES} {ONE_STREAM}gait"),
         },
         shown={'kind = "joined"': "joined.toml"},
         then=("affectbench predict walk.mp4 --model joined.toml --explain --out joined",),

@@ -61,6 +61,9 @@ def gait_labels(subjects=3):
     return {key: FOUR[number % 4] for number, key in enumerate(keys)}
 
 
+CODES = "labels.h5:happy,angry,sad,neutral"
+
+
 def write_gaits(folder, labels=None, name="", order=FOUR):
     labels = labels or gait_labels()
     gaits = {key: gait(label, 10 + n % 5, n) for n, (key, label) in enumerate(labels.items())}

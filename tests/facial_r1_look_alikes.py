@@ -147,7 +147,7 @@ def affectnet_folders(root, parts=("Train", "Test"), takes=1):
     for part in parts:
         for k in range(8 * takes):
             save(root / part / names[k % 8] / f"image{k:07}.jpg", picture(k, 96))
-    write(root / "labels.csv", [",pth,label,relFCs", "0,anger/image0000006.jpg,sad,0.8"])
+    write(root / "labels.csv", [",pth,label,relFCs", "0,anger/image0000006.jpg,anger,0.8"])
     return root
 
 

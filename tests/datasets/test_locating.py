@@ -2,7 +2,7 @@
 
 import pytest
 from command_line import cli_json, refusal
-from emersk_look_alikes import write_caer_s, write_gaits
+from emersk_look_alikes import CODES, write_caer_s, write_gaits
 from look_alikes import kaggle_folders
 from toy_models import write_colours
 
@@ -12,7 +12,7 @@ def dry(benchmark, data):
 
 
 def members(data):
-    return [plan["benchmark"] for plan in cli_json(*dry("emersk", data))]
+    return [plan["benchmark"] for plan in cli_json(*dry("emersk", data), "--classes", CODES)]
 
 
 def test_a_suite_takes_only_the_sets_that_are_there(tmp_path):

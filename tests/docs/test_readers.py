@@ -68,7 +68,8 @@ def test_each_claim_of_real_data_has_its_evidence():
 @pytest.mark.usefixtures("real_data")
 @pytest.mark.parametrize(("reader", "layout"), REAL)
 def test_the_real_data_is_read_by_that_layout(reader, layout, request):
+    options = DataOptions(classes="labels.h5:happy,angry,sad,neutral")
     fixture, place, samples = REAL[reader, layout]
     path = request.getfixturevalue(fixture) / place
-    dataset = registry.load("datasets", reader).read(path, DataOptions())
+    dataset = registry.load("datasets", reader).read(path, options)
     assert (dataset.packaging[: len(layout)], len(dataset.records)) == (layout, samples)

@@ -16,6 +16,7 @@ FORMS = {
     "a.wmv": ("wmv2", {}),
     "a.mpg": ("mpeg1video", {}),
     "a.MTS": ("libx264", {}),
+    "a.m2ts": ("libx264", {}),
     "a.3gp": ("libx264", {}),
 }
 
@@ -85,6 +86,21 @@ def test_a_cut_between_two_frames(tmp_path):
 def test_a_cut_near_the_end_or_between_two_blocks(tmp_path, name, share):
     video = write_video(tmp_path / name)
     video.write_bytes(video.read_bytes()[: int(video.stat().st_size * share) // 2048 * 2048])
+    assert "cut off" in predicted(video, tmp_path)["sources"][0]["error"]
+
+
+def test_a_camcorders_file_cut_between_two_frames(tmp_path):
+    video = write_video(tmp_path / "a.m2ts")
+    with av.open(str(video)) as opened:
+        starts = [packet.pos // 192 for packet in opened.demux() if packet.pos]
+    video.write_bytes(video.read_bytes()[: 192 * next(n for n in starts[40:] if n % 32)])
+    assert "cut off" in predicted(video, tmp_path)["sources"][0]["error"]
+
+
+def test_an_mpg_file_cut_between_two_frames(tmp_path):
+    video = write_video(tmp_path / "a.mpg")
+    before, _, _ = video.read_bytes().rpartition(bytes.fromhex("00000100"))
+    video.write_bytes(before)
     assert "cut off" in predicted(video, tmp_path)["sources"][0]["error"]
 
 

@@ -121,7 +121,7 @@ def test_gaits(tmp_path, monkeypatch):
         np.savetxt(
             tmp_path / f"data/features/{number}.csv", np.full((3, 48), number), delimiter=","
         )
-        rows.append(f"{number}.csv,{number % 2}")
+        rows.append(f"{number}.csv,{('happy', 'angry')[number % 2]}")
     (data := tmp_path / "data").joinpath("labels.csv").write_text("\n".join(rows))
     model = write_model(tmp_path, LOSING, "Reading")
     command = ["run", "emersk/ewalk", "--model", model, "--set", "stream=gait", "--data", data]

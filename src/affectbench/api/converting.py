@@ -7,11 +7,12 @@ from typing import Any
 
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.hashing import seeded_order
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
 from affectbench.core.secrets import hidden
 from affectbench.datasets.folders import walk
-from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.images import ImageFile
 from affectbench.models.loading import load_model
 from affectbench.models.model_file import ModelFile, write_model_file
 from affectbench.runner.fitting import QUANTISATION_SAMPLES

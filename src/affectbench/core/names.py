@@ -21,6 +21,11 @@ _LITTER = frozenset(
     }
 )
 
+# They are pictures, and so are counted, as unreadable.
+NO_DECODER = (".heic", ".heif", ".jxl")
+IMAGE_SUFFIXES = frozenset(
+    (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
+) | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".jpe", ".mpo", ".tga", *NO_DECODER}
 VIDEO_SUFFIXES = frozenset(
     (".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 ) | {".3g2", ".3gp", ".asf", ".dv", ".m2ts", ".m2v", ".mts", ".mxf", ".ogv", ".ts", ".vob"}

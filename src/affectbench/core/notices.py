@@ -22,7 +22,7 @@ WARNINGS = {
         "files-skipped": "Files of no known type, or without a label, were left out.",
         "fold-lacks-class": "A fold's training or test set has no sample of a class.",
         "gold-unchecked": "The gold is the predictions file's own, and not the data set's.",
-        "labels-unconfirmed": "Gait labels go by position, or raters dispute the codes you named.",
+        "labels-unconfirmed": "The raters' own answers dispute the gait codes that you named.",
         "no-subjects": "This copy of the data set names no subjects.",
         "single-group": "All test samples show one subject, so no interval is over people.",
         "subset-unmatched": "Lines of a `--subset` list name no test sample.",

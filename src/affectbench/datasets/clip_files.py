@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectbench.core.clips import Footage
-from affectbench.core.names import VIDEO_SUFFIXES, is_litter
+from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_litter
 from affectbench.datasets.footage import FrameFolder, Refused, Video
-from affectbench.media.images import IMAGE_SUFFIXES
 
 _SEARCH_DEPTH = 7
 _IMAGES, _VIDEOS = tuple(IMAGE_SUFFIXES), tuple(VIDEO_SUFFIXES)

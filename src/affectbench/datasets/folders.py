@@ -8,10 +8,10 @@ from pathlib import Path
 
 from affectbench.core.emotions import class_name
 from affectbench.core.errors import InputError, counted, some
-from affectbench.core.names import VIDEO_SUFFIXES, is_litter
+from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_litter
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record, Source, Target
-from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.images import ImageFile
 from affectbench.media.video import VideoFile
 
 SPLIT_NAMES = {

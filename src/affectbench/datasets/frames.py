@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from affectbench.core.errors import InputError, counted, some
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.datasets.folders import files_in, subfolders
-from affectbench.media.images import IMAGE_SUFFIXES
 from affectbench.tables.table import Table
 
 _LAST_NUMBER = re.compile(r"\d+$")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectbench.core.errors import InputError
-from affectbench.core.names import VIDEO_SUFFIXES, storable
+from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, storable
 from affectbench.datasets.folders import walk
-from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.images import ImageFile
 from affectbench.media.video import Frame, camera_frames, read_frames
 
 _CAMERA = re.compile(r"camera|(?:camera:)?(\d+)")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN, as_code
 from affectbench.core.errors import InputError
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -22,7 +23,7 @@ from affectbench.datasets.folders import (
 )
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
-from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.images import ImageFile
 from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
 

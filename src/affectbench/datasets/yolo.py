@@ -7,13 +7,14 @@ from pathlib import Path
 from affectbench.core.emotions import class_name, parse_codes
 from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels
 from affectbench.datasets.folders import child, files_in, left_out, split_folders, split_in, walk
 from affectbench.datasets.reader import Contents
 from affectbench.media.crops import inside
-from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.images import ImageFile
 from affectbench.tables.candidates import choose
 from affectbench.tables.formats import read_text
 

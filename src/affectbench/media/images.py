@@ -15,15 +15,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from affectbench.core.errors import SampleError
 from affectbench.core.hashing import digest_bytes
 from affectbench.core.limits import IMAGE_PIXELS
+from affectbench.core.names import NO_DECODER
 from affectbench.core.parallel import WORKING_MEMORY
 from affectbench.core.samples import Pixels
 from affectbench.media.presence import Presence
 
-# They are pictures, and so are counted, as unreadable.
-_NO_DECODER = (".heic", ".heif", ".jxl")
-IMAGE_SUFFIXES = frozenset(
-    (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
-) | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".jpe", ".mpo", ".tga", *_NO_DECODER}
 TRANSPARENCY_BACKGROUND = "white"
 _DECODING_BYTES_PER_PIXEL = 14
 _BITS, _PHOTOMETRIC, _PLANES = 258, 262, 284  # TIFF tags.
@@ -53,9 +49,10 @@ def decode_image(data: bytes, name: str) -> Pixels:
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
             pixels = to_rgb(image)
-            return _deep_colour(data) if deep_colour and pixels.max() < 64 else pixels
+            is_dark = deep_colour and image.mode.startswith("RGB") and pixels.max() < 64
+            return _deep_colour(data) if is_dark else pixels
     except UnidentifiedImageError:
-        remedy = ". Convert it to JPEG or PNG" * name.lower().endswith(_NO_DECODER)
+        remedy = ". Convert it to JPEG or PNG" * name.lower().endswith(NO_DECODER)
         raise SampleError("unreadable", f"{name}: not an image in a known format{remedy}") from None
     except Image.DecompressionBombError:
         raise SampleError(

@@ -13,6 +13,7 @@ _SLACK_SECONDS, _SLACK_SHARE = 0.25, 0.1
 _WMV_FILE_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _TRANSPORT_PACKETS, _LAST_PACKETS = (188, 192, 204), 3
+_HDMV_UNIT, _PACK = 32 * 192, bytes.fromhex("000001ba")
 
 
 def whole_frames(video: Any, path: Path) -> Iterator[Any]:
@@ -32,8 +33,8 @@ def whole_frames(video: Any, path: Path) -> Iterator[Any]:
                 damaged_at = packets
             yield from frames
     if video.format.name in ("mpeg", "mpegts"):  # They state no length, so only their end tells.
-        ragged = video.format.name == "mpegts" and all(size % one for one in _TRANSPORT_PACKETS)
-        torn |= ragged or packets - damaged_at <= _LAST_PACKETS
+        is_ragged = _is_ragged_program if video.format.name == "mpeg" else _is_ragged_transport
+        torn |= is_ragged(path, size) or packets - damaged_at <= _LAST_PACKETS
     if torn or _promises_more(video, path, packets, reached):
         raise SampleError("unreadable", f"{path}: cut off after {reached:.1f} s")
 
@@ -41,6 +42,27 @@ def whole_frames(video: Any, path: Path) -> Iterator[Any]:
 def _ends_the_file(packet: Any, size: int) -> bool:
     """A packet's position may be that of its header, of some dozen bytes."""
     return packet.pos is not None and bool(packet.pos + packet.size + 64 >= size)
+
+
+def _is_ragged_transport(path: Path, size: int) -> bool:
+    """Whether it ends within a packet. Camcorders and discs (HDMV) write 32 of them at a time."""
+    with path.open("rb") as file:
+        start = file.read(_HDMV_UNIT)
+    in_units = b"HDMV" in start and set(start[4::192]) == {0x47}
+    return all(size % one for one in ((_HDMV_UNIT,) if in_units else _TRANSPORT_PACKETS))
+
+
+def _is_ragged_program(path: Path, size: int) -> bool:
+    """Whether a packet of its last pack states more bytes than are left."""
+    with path.open("rb") as file:
+        file.seek(max(0, size - 2**17))
+        _, mark, pack = file.read().rpartition(_PACK)
+    if not mark or len(pack) < 10:
+        return False
+    position = 10 + pack[9] % 8 if pack[0] >> 6 else 8  # MPEG-2's header, or MPEG-1's.
+    while pack[position : position + 3] == _PACK[:3] and len(pack) >= position + 6:
+        position += 6 + int.from_bytes(pack[position + 4 : position + 6])
+    return position > len(pack)
 
 
 def _promises_more(video: Any, path: Path, packets: int, reached: float) -> bool:

@@ -22,7 +22,7 @@ from affectbench.media.presence import Presence
 from affectbench.media.truncation import is_unfinished_mp4, whole_frames
 
 # Part of cache keys. Raise it when the same file can give other frames, or another error.
-DECODER_VERSION = 3
+DECODER_VERSION = 4
 _MILLISECONDS = Fraction(1, 1000)
 _RATE_IF_UNKNOWN = 25
 

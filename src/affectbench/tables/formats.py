@@ -18,15 +18,16 @@ import polars as pl
 
 from affectbench.core import limits
 from affectbench.core.errors import InputError
-from affectbench.core.names import VIDEO_SUFFIXES
+from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from affectbench.tables.candidates import choose
 
 # Left free, the detector reads short Western text in exotic code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
-_PICTURES = "jpe?g|jfif|jp2|jxl|png|bmp|gif|tiff?|tga|webp|avif|hei[cf]|p[bgpn]m"
-_SUFFIX = rf"\.(?:{_PICTURES}|{'|'.join(sorted(suffix[1:] for suffix in VIDEO_SUFFIXES))})"
+_SUFFIX = f"(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES | VIDEO_SUFFIXES)))})"
 FILE_NAME = re.compile(rf"(?i){_SUFFIX}$")
 _LEADING_FILE = re.compile(rf'(?i)^([^"]*?{_SUFFIX})(?= +\S)')
+# Tab-separated files seldom quote their cells. No well-quoted cell goes on like `"Hi" he said`.
+_OPENS_WITH_SPEECH = re.compile(r'(?<![^\t])"[^"\t]+(?<!\\)"(?: +\S|[^"\s])[^\t\r\n]*')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _SPLIT_SHEET = re.compile(r"(?i)train|val|test|fold")
 _HEADER_SEARCH_ROWS = 50
@@ -119,6 +120,12 @@ def _quoted(line: str) -> str:
     return _LEADING_FILE.sub(r'"\1"', line.lstrip(" "))
 
 
+def _speech_quoted(line: str) -> str:
+    if '"' not in line:
+        return line
+    return _OPENS_WITH_SPEECH.sub(lambda cell: '"' + cell[0].replace('"', '""') + '"', line)
+
+
 def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Grid:
     # Bytes, since StringIO would hold four of them per character.
     lines = io.TextIOWrapper(io.BytesIO(read_text(path).encode()), "utf-8", newline="")
@@ -143,7 +150,8 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
             names = [""] * max(map(len, split(delimiter)[skipped:]))
     # Title lines become empty ones: they keep their numbers, and their quotes can't leak down.
     body: Iterable[str] = ("\n" if n < skipped else line for n, line in enumerate(lines))
-    body = map(_quoted, body) if delimiter == " " else body
+    if quote := {" ": _quoted, "\t": _speech_quoted}.get(delimiter):
+        body = map(quote, body)
     rows = (entry for entry in _csv_rows(path, body, delimiter) if entry[1])
     headers = list(names) if names else next(rows, (0, [""]))[1]
     width = len(headers)

@@ -35,7 +35,8 @@ def data(tmp_path_factory):
 )
 def test_skeletons_and_cropped_faces_give_their_own_streams(name, samples, streams, data, tmp_path):
     got = []
-    result = affectbench.run(f"emersk/{name}", alike.EveryStream(got), data, tmp_path)
+    model, options = alike.EveryStream(got), affectbench.DataOptions(classes=alike.CODES)
+    result = affectbench.run(f"emersk/{name}", model, data, tmp_path, data_options=options)
     assert (result.correct, result.samples, result.metrics["map"].value) == (samples, samples, 1)
     assert set(got) == {streams}
 
@@ -52,6 +53,7 @@ def test_a_seated_person_has_a_face_and_a_context_but_no_gait(name, data, tmp_pa
 
 def test_the_fusion_model_trains_on_the_whole_suite(data, tmp_path):
     flags = ("--model", "emersk", "--set", "epochs=1", "--set", "optimizer=adamw")
+    flags += ("--classes", alike.CODES)
     result = cli_json("run", "emersk", *flags, "--data", data, "--out", tmp_path)
     parts = {
         part["benchmark"][7:].partition("@")[0].partition(":")[0]: part for part in result["parts"]

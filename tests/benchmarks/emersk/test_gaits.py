@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from command_line import cli_json, codes, refusal
-from emersk_look_alikes import FOUR, STRIDE, gait, gait_labels, write_gaits, write_hdf5
+from emersk_look_alikes import CODES, FOUR, STRIDE, gait, gait_labels, write_gaits, write_hdf5
 from look_alikes import write_lines
 from prediction_files import notice
 
@@ -20,7 +20,7 @@ ELMD = {f"edin_{number}": FOUR[number % 4] for number in range(12)}
 RATERS_ORDER = ("happiness", "sadness", "anger", "neutral")
 
 
-def read(path, classes=None):
+def read(path, classes="happy,angry,sad,neutral"):
     return READER.read(path, DataOptions(classes=classes))
 
 
@@ -32,10 +32,16 @@ def notices_of(dataset):
     return {found.code: found for found in dataset.notices}
 
 
-def run(data, *flags):
-    return cli_json(
-        "run", "emersk/ewalk", "--model", STRIDE, "--data", data, "--out", data / "run", *flags
-    )
+def run(data, classes=CODES):
+    words = ("--data", data, "--out", data / "run", "--classes", classes)
+    return cli_json("run", "emersk/ewalk", "--model", STRIDE, *words)
+
+
+def test_codes_that_nothing_names_are_refused(tmp_path):
+    write_gaits(tmp_path, order=RATERS_ORDER)
+    message = refusal("run", "emersk/ewalk", "--model", STRIDE, "--data", tmp_path)
+    assert "--classes labels.h5:a,b,c,d" in " ".join(message.split())
+    assert run(tmp_path, "labels.h5:happy,sad,angry,neutral")["correct"] == 18
 
 
 def write_raters(folder):
@@ -61,10 +67,8 @@ def test_the_label_is_the_code_and_not_the_acted_emotion(tmp_path):
 def test_codes_can_be_named_for_one_file_alone(tmp_path):
     write_gaits(write_gaits(tmp_path), ELMD, "_ELMD", RATERS_ORDER)
     with pytest.raises(InputError, match=r"--classes labels_ELMD\.h5:a,b,c,d"):
-        read(tmp_path)
-    notices = read(tmp_path, "labels_ELMD.h5:happy,sad,angry,neutral").notices
-    assert [n.level for n in notices if n.code == "labels-unconfirmed"] == ["note"]
-    result = run(tmp_path, "--classes", "labels_ELMD.h5:happy,sad,angry,neutral")
+        read(tmp_path, CODES)
+    result = run(tmp_path, f"{CODES};labels_ELMD.h5:happy,sad,angry,neutral")
     assert (result["correct"], result["samples"]) == (30, 30)
     assert "labels_ELMD.h5 with 0=happiness,1=sadness" in result["choices"]["packaging"]
     with pytest.raises(InputError, match=r"names other\.h5.*labels\.h5, labels_elmd\.h5"):
@@ -115,7 +119,10 @@ def test_labels_follow_keys_and_numbers_before_positions(tmp_path):
     by_position = {chr(97 + n): FOUR.index(ELMD[key]) for n, key in enumerate(sorted(ELMD))}
     write_hdf5(tmp_path / "labels_ELMD.h5", by_position)
     assert labels_of(read(tmp_path, codes)) == expected
-    assert notices_of(read(tmp_path, codes))["labels-unconfirmed"].level == "warning"
+    result = run(tmp_path, codes)
+    assert result["correct"] == 12
+    assert "position" in notice(result, "paired-by-position")
+    assert "labels-unconfirmed" not in str(result["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -141,7 +148,8 @@ def test_files_that_do_not_fit_are_refused(tmp_path, file, entries, message):
         write_hdf5(tmp_path / file, entries)
     else:
         (tmp_path / file).write_text("cut off")
-    assert message in " ".join(refusal("audit", "emersk/ewalk", "--data", tmp_path).split())
+    said = refusal("audit", "emersk/ewalk", "--data", tmp_path, "--classes", CODES)
+    assert message in " ".join(said.split())
 
 
 def test_a_broken_gait_counts_as_wrong(tmp_path):
@@ -187,7 +195,7 @@ def test_ewalks_own_files_win_and_any_file_can_be_named(tmp_path):
 def test_the_real_bandai_namco_clips(real_data):
     folder = real_data / "gait" / "bandai-namco"
     index = pl.read_csv(folder / "index.csv").sort("key")
-    task = load_task(EWALK, folder, DataOptions(), trains=True)
+    task = load_task(EWALK, folder, DataOptions(classes=CODES), trains=True)
     records = sorted(task.test, key=lambda record: record.id)
     nouns = {"happy": "happiness", "angry": "anger", "sad": "sadness"}
     assert [r.target.label for r in records] == index["emotion"].replace(nouns).to_list()
@@ -197,7 +205,7 @@ def test_the_real_bandai_namco_clips(real_data):
 
 def test_the_real_e_gait_labels_score_predictions_without_gaits(real_data, tmp_path):
     folder = real_data / "gait" / "e-gait"
-    task = load_task(EWALK, folder, DataOptions(), trains=True)
+    task = load_task(EWALK, folder, DataOptions(classes=CODES), trains=True)
     sizes = Counter(record.target.label for record in task.test)
     assert [sizes[name] for name in FOUR] == [112, 33, 78, 119]
     subjects = [record.group for record in task.test if record.group]
@@ -208,7 +216,7 @@ def test_the_real_e_gait_labels_score_predictions_without_gaits(real_data, tmp_p
     assert labels_of(read(tmp_path)) == labels_of(task.datasets[0])
     rows = [f"{record.id},neutral" for record in task.test]
     file = write_lines(tmp_path / "mine.csv", "id,prediction", *rows)
-    result = cli_json("score", "emersk/ewalk", file, "--data", folder)
+    result = cli_json("score", "emersk/ewalk", file, "--data", folder, "--classes", CODES)
     assert (result["correct"], result["samples"], result["synthetic"]) == (119, 342, False)
     assert {"gaits-missing", "files-skipped"} <= codes(result)
 

@@ -51,7 +51,8 @@ def test_affectnets_training_list_is_refused_when_most_of_it_is_broken(tmp_path)
 def test_a_gap_in_kaggles_second_labels_stops_nothing(tmp_path):
     rows = ("anger/image0000006.jpg,sad", "happy/image0000001.jpg,", ",sad")
     write_lines(alike.affectnet_folders(tmp_path, ("Test",)) / "labels.csv", "pth,label", *rows)
-    assert "disagree on 1 image." in read("affectnet", tmp_path).notices[-1].message
+    with pytest.raises(InputError, match="disagree on 1 image:"):
+        read("affectnet", tmp_path)
 
 
 @pytest.mark.parametrize("column", ["gold", "prediction"])

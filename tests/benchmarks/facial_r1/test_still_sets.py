@@ -95,7 +95,16 @@ def test_kaggle_folders_without_a_split_get_ours(tmp_path):
     result = run(tmp_path, "affectnet:8", EMOTIONS_MODEL, data)
     assert 0 < result["correct"] == result["samples"] < 16
     assert result["choices"]["split"].startswith("ours")
-    assert "disagree on 1 image" in str(result["warnings"])
+
+
+def test_kaggles_two_sets_of_labels_need_a_choice(tmp_path):
+    data = look_alikes.affectnet_folders(tmp_path / "d", parts=("Test",))
+    write(data / "labels.csv", ["pth,label", "anger/image0000006.jpg,sad"])
+    command = ("run", "facial-r1/affectnet:8", "--model", EMOTIONS_MODEL, "--data", data)
+    assert "--column gold=label" in " ".join(refusal(*command).split())
+    for header, correct in (("none", 8), ("label", 7)):
+        result = cli_json(*command, "--column", f"gold={header}", "--out", tmp_path / header)
+        assert (result["correct"], result["samples"]) == (correct, 8)
 
 
 @pytest.mark.parametrize(("task", "recognition"), [("au", "au_f1"), ("emotion", "accuracy")])

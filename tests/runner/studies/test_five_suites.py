@@ -28,7 +28,7 @@ def test_every_executor_gives_the_same_predictions(
         run("facial-r1/fer2013", str(mini_xception), 100, settings={}),
         run("dfme/10fold", "ststnet", 1),
         run("cd-fer/raf-db-to-fer2013", "source-only", 100, detect="none"),
-        run("emersk/ewalk", "step", 1),
+        run("emersk/ewalk", "step", 1, classes="happy,angry,sad,neutral"),
     ]
     study = tmp_path / "study.toml"
     study.write_text(tomli_w.dumps({"data": data, "seeds": [0, 1, 2], "threads": 1, "runs": runs}))

@@ -8,6 +8,7 @@ import numpy as np
 
 from affectbench.core.emotions import BASIC_SEVEN, as_code, is_emotion
 from affectbench.core.errors import InputError
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -16,7 +17,7 @@ from affectbench.datasets.folders import child, files_in, read_class_folders, su
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.annotations import FivePoints
-from affectbench.media.images import IMAGE_SUFFIXES, PixelText
+from affectbench.media.images import PixelText
 from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
 

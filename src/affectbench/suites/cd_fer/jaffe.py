@@ -5,13 +5,13 @@ from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN, canonical, is_emotion
 from affectbench.core.errors import InputError, counted, some
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.face_annotations import face_in
 from affectbench.datasets.folders import SPLIT_NAMES, files_in, subfolders, walk
 from affectbench.datasets.reader import Contents, Layout, Reader
-from affectbench.media.images import IMAGE_SUFFIXES
 
 COUNTS = dict(zip(BASIC_SEVEN, (30, 29, 32, 31, 31, 30, 30), strict=True))
 _CODES = dict(zip(("AN", "DI", "FE", "HA", "SA", "SU", "NE"), BASIC_SEVEN, strict=True))

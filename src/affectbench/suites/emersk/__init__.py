@@ -111,7 +111,7 @@ EWALK = _cross_validated("ewalk")(
     departures=(
         "The paper counts 1,384 gaits of EWalk, of which no download is known. E-Gait has the "
         "same layout and 2,177 real gaits. The result names the files that were read.",
-        "The label codes are undocumented. We infer 0 happiness, 1 anger, 2 sadness, 3 neutral.",
+        "The label codes are undocumented, so --classes or the raters' files must name them.",
         _OUR_SPLIT,
     ),
 )

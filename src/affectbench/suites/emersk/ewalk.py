@@ -92,14 +92,14 @@ def _real(part: _Part, options: DataOptions) -> Contents:
     raters = child(part.file.parent, _RATERS) if part.name == "ELMD" else None
     rated = majorities(read_votes(raters)) if raters else {}
     if part.labels:
-        labels, codes, notices = read_labels(part.labels, options)
+        labels, codes, named = read_labels(part.labels, options)
         labelled_by = f"{part.labels.name} with {codes}"
-        if check := checked_against_raters(part.labels, labels, rated, options):
-            notices = [check]
-        elif notices and part.labels.stem.lower() != "labels":
+        notices = checked_against_raters(part.labels, labels, rated, options)
+        if not (named or notices):
             raise InputError(
-                f"Nothing shows what the codes of {part.labels} mean. Name them with --classes "
-                f"{part.labels.name}:a,b,c,d. Those of E-Gait's labels.h5 are {','.join(CLASSES)}."
+                f"Nothing shows what the codes of {part.labels} mean, and published loaders "
+                f"disagree. Name them with --classes {part.labels.name}:a,b,c,d. The acted "
+                f"emotions in E-Gait's labels.h5 suggest {','.join(CLASSES)}."
             )
     elif rated:
         labels, notices = {str(number): name for number, name in rated.items()}, []
@@ -108,8 +108,8 @@ def _real(part: _Part, options: DataOptions) -> Contents:
         wanted = re.sub("(?i)^features", "labels", part.file.stem)
         raise InputError(f"{part.file} has no labels. Put {wanted}.h5 or {wanted}.csv beside it.")
     if gaits:
-        labels, doubts = _paired(part, gaits, labels)
-        notices += doubts
+        labels, pairing = _paired(part, gaits, labels)
+        notices += pairing
     else:
         message = (
             f"{part.labels} has no gaits beside it: enough to score predictions, not to run a "
@@ -144,8 +144,8 @@ def _paired(
             notice = Notice("paired-by-number", f"{message} the keys' last numbers.", "note")
             return {key: by_number[number_in(key)] for key in gaits}, [notice]
         if part.name == "ELMD" and part.labels:
-            # Only here: the published loaders all pair this release's files by position.
-            notice = Notice("labels-unconfirmed", f"{message} position, which nothing confirms.")
+            # Only here: its authors' loader pairs them in HDF5's order, which is by name.
+            notice = Notice("paired-by-position", f"{message} position, as STEP does.", "note")
             in_order = [name for _, name in sorted(labels.items())]
             return dict(zip(sorted(gaits), in_order, strict=True)), [notice]
     unlabelled = [key for key, name in plain.items() if name not in by_name]

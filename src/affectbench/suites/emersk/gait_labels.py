@@ -29,8 +29,8 @@ def number_in(key: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, list[Notice]]:
-    """The class of each key, the codes as the result names them, and any doubt about those."""
+def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, bool]:
+    """The class of each key, the codes as the result names them, and whether those were given."""
     own = options.codes_by_file.get(file.name.lower())
     codes = own or options.codes or dict(enumerate(CLASSES))
     labels, coded = {}, False
@@ -46,20 +46,14 @@ def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, 
             )
         coded |= class_name(cell, codes) != canonical(cell)
     if not coded:
-        return labels, "class names", []
+        return labels, "class names", True
     named = ",".join(f"{code}={name}" for code, name in codes.items())
-    remedy = f"--classes {file.name}:a,b,c,d names the codes of this file alone."
-    if own:
-        return labels, named, []
-    if options.codes:
-        if options.codes == dict(enumerate(CLASSES)):
-            return labels, named, []
-        raise InputError(f"--classes would also rename the codes of {file.name}. {remedy}")
-    message = (
-        f"The codes of {file.name} are undocumented. They are read as {named}, which fits the "
-        f"acted emotions in E-Gait's labels.h5; other files may differ. {remedy}"
-    )
-    return labels, named, [Notice("labels-unconfirmed", message, "note")]
+    if not own and codes != dict(enumerate(CLASSES)):
+        raise InputError(
+            f"--classes would also rename the codes of {file.name}. "
+            f"--classes {file.name}:a,b,c,d names the codes of this file alone."
+        )
+    return labels, named, bool(own or options.codes)
 
 
 def _cells(file: Path, options: DataOptions) -> dict[str, tuple[str, str]]:
@@ -117,14 +111,14 @@ def majorities(votes: Mapping[int, Counter[str]]) -> dict[int, str]:
 
 def checked_against_raters(
     file: Path, labels: Mapping[str, str], rated: Mapping[int, str], options: DataOptions
-) -> Notice | None:
+) -> list[Notice]:
     """Would other names for the codes agree far better with the raters?"""
     numbers = {key: number_in(key) for key in labels}
     pairs = Counter(
         (labels[k], rated[n]) for k, n in numbers.items() if n is not None and n in rated
     )
     if not pairs:
-        return None
+        return []
 
     def agreement(order: tuple[str, ...]) -> float:
         return sum(pairs[pair] for pair in zip(CLASSES, order, strict=True)) / pairs.total()
@@ -138,7 +132,7 @@ def checked_against_raters(
         moves = ", ".join(f"{a} as {b}" for a, b in zip(CLASSES, best, strict=True) if a != b)
         message += f", and on {agreement(best):.0%} when reading {moves}"
     elif agreement(CLASSES) >= 0.5:
-        return Notice("raters-agreement", f"{message}.", "note")
+        return [Notice("raters-agreement", f"{message}.", "note")]
     if file.name.lower() in options.codes_by_file:
-        return Notice("labels-unconfirmed", f"{message}.")
+        return [Notice("labels-unconfirmed", f"{message}.")]
     raise InputError(f"{message}. Name its codes with --classes {file.name}:a,b,c,d.")

@@ -1,10 +1,12 @@
 """Kaggle's copies of AffectNet: 96×96 images, with splits that are not the official one."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from affectbench.core.emotions import as_code, canonical, is_emotion
-from affectbench.core.errors import InputError, SampleError, counted
+from affectbench.core.emotions import as_code, class_name, is_emotion
+from affectbench.core.errors import InputError, SampleError, counted, some
+from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -17,7 +19,7 @@ from affectbench.datasets.folders import (
     subfolders,
 )
 from affectbench.datasets.reader import Contents, Layout
-from affectbench.media.images import IMAGE_SUFFIXES, ImageFile
+from affectbench.media.images import ImageFile
 from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
 
@@ -47,18 +49,28 @@ def _has_kaggle_size(folders: Iterable[Path]) -> bool:
     return False
 
 
-def _disagreements(file: Path | None, records: list[Record]) -> list[Notice]:
+def _relabelled(file: Path | None, records: list[Record], options: DataOptions) -> list[Record]:
+    """The copy has two sets of labels: its folders', and those in labels.csv."""
     table = read_table(file, ("pth", "label")) if file else None
-    if table is None or not (table.has("pth") and table.has("label")):
-        return []
-    listed = dict(zip(table.text("pth").str.to_lowercase(), table.text("label"), strict=True))
-    labels = [listed.get("/".join(record.id.lower().split("/")[-2:])) for record in records]
-    others = sum(
-        label is not None and canonical(label) != record.target.label
-        for label, record in zip(labels, records, strict=True)
-    )
-    message = f"{file} and the folders disagree on {counted(others, 'image')}. The folders count."
-    return [Notice(_UNOFFICIAL.code, message)] if others else []
+    if table is None or not table.has("pth"):
+        return records
+    if not (column := table.assign({"gold": ("label",)}, options.columns).get("gold")):
+        return records
+    labels = table.convert(table.text(column), lambda cell: class_name(cell, options.codes))
+    listed = dict(zip(table.text("pth").str.to_lowercase(), labels, strict=True))
+    others = {
+        record.id: Target(label)
+        for record in records
+        if (label := listed.get("/".join(record.id.lower().split("/")[-2:])))
+        and label != record.target.label
+    }
+    if others and "gold" not in options.columns:
+        raise InputError(
+            f"{file} and the folders disagree on {counted(len(others), 'image')}: "
+            f"{some(others, 3)}. Take the file's labels with --column gold=label, or the "
+            "folders' with --column gold=none."
+        )
+    return [replace(record, target=others.get(record.id, record.target)) for record in records]
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
@@ -67,8 +79,9 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     if place.resolve().name.lower() in SPLIT_NAMES or not _has_kaggle_size(classes):
         return None
     records, notices = read_class_folders(place, options.codes)
-    disagreements = _disagreements(child(place, "labels.csv"), records)
-    return Contents(records, [_UNOFFICIAL, *notices, *disagreements])
+    labelled = _relabelled(child(place, "labels.csv"), records, options)
+    detail = "" if labelled == records else "with the labels of labels.csv"
+    return Contents(labelled, [_UNOFFICIAL, *notices], detail)
 
 
 def _yolo_class(file: Path) -> str:
