@@ -7,11 +7,11 @@ adaptation.md show its use.
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.models.torch.clip_models import ClipClassifier
 from affectbench.suites.cd_fer.classifier import CrossDomainModel
-from affectbench.suites.cd_fer.methods.recipe import AdaptationRecipe
-from affectbench.suites.cd_fer.methods.stages import SourceStage, TwoDomainStage
-from affectbench.suites.cd_fer.networks.heads import Heads, Outputs
+from affectbench.suites.cd_fer.heads import Heads, Outputs
+from affectbench.suites.cd_fer.stages import AdaptationRecipe, SourceStage, TwoDomainStage
 from affectbench.suites.emersk.stream_classifier import StreamClassifier, StreamRecipe
 from affectbench.suites.micro.models import FlowClassifier
+from affectbench.training.devices import send
 from affectbench.training.feeds import Arrays, Feed, SampleCache
 from affectbench.training.image_feed import ImageFeed
 from affectbench.training.objectives import Objective
@@ -19,7 +19,6 @@ from affectbench.training.optimizers import make_optimizers
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
 from affectbench.training.supervised import Supervised
-from affectbench.training.transfers import send
 
 __all__ = [
     "AdaptationRecipe",

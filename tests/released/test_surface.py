@@ -85,7 +85,7 @@ def test_built_in_networks_keep_their_recipes():
     for name in pinned:  # Only the announced changes are let through.
         if name.startswith(FLIPPING):
             del pinned[name]["flip"]
-    del pinned["ststnet"]["epochs"]
+    del pinned["ststnet"]["epochs"], pinned["ststnet"]["training_precision"]
     assert list(replay.differences(pinned, found)) == []
 
 

@@ -12,7 +12,7 @@ from affectbench.core.image_spec import GRAY_48
 from affectbench.core.model import FitContext
 from affectbench.kinds.labels.objective import balanced_weights
 from affectbench.training import loop
-from affectbench.training.augmentation import augmented
+from affectbench.training.image_feed import augmented
 from affectbench.training.optimizers import orthogonalised, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
@@ -112,6 +112,17 @@ def test_a_kill_at_any_step_of_any_stage_changes_nothing(tmp_path, monkeypatch, 
     resumed, rows = trained(tmp_path / "killed", TWO_STAGES, TWO_STAGE_SCORES)
     assert (resumed.weight.item(), resumed.bias.item()) == (22, clean.bias.item())
     assert [row | {"seconds": 0} for row in rows] == [row | {"seconds": 0} for row in clean_rows]
+
+
+def test_many_short_epochs_are_saved_a_hundred_times_and_resume_exactly(tmp_path, monkeypatch):
+    saves, write = [], loop.write_checkpoint
+    monkeypatch.setattr(loop, "write_checkpoint", lambda *given: saves.append(write(*given)))
+    stage = {"name": "main", "epochs": 202, "step": 1}
+    clean, rows = trained(tmp_path / "clean", [stage])
+    assert (len(saves) <= 100, len(rows)) == (True, 202)
+    with pytest.raises(Killed):
+        trained(tmp_path / "killed", [stage | {"dies_at": 200}])
+    assert trained(tmp_path / "killed", [stage])[0].bias.item() == clean.bias.item()
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -14,6 +14,7 @@ from affectbench.explain.grad_cam import deepest_map, grad_cam, last_convolution
 from affectbench.models.onnx import open_session
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.compact import compact
+from affectbench.networks.dropout import Dropout
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import replace_head
 from affectbench.preprocess.images import normalised, resized_batch
@@ -174,3 +175,16 @@ def test_int8_keeps_pooling_between_quantised_convolutions_and_stays_close():
     assert (kinds.count("MaxPool"), kinds.count("Relu")) == (2, 0)
     [ours], expected = open_session(graph).run(None, {"images": images.numpy()}), network(images)
     assert np.abs(ours - expected.detach().numpy()).mean() < 0.05 * expected.abs().mean()
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5])
+def test_dropout_drops_its_share_independently_and_keeps_the_layout(share):
+    torch.manual_seed(0)
+    ones = torch.ones(31, 7, 33, 33).contiguous(memory_format=torch.channels_last)
+    found = Dropout(share)(ones)
+    assert found.unique().tolist() == pytest.approx([0, 1 / (1 - share)])
+    dropped = (found == 0).float()
+    assert dropped.mean((0, 2, 3)).tolist() == pytest.approx([share] * 7, abs=0.01)
+    assert float((dropped[:, 0] * dropped[:, 1]).mean()) == pytest.approx(share**2, abs=0.01)
+    assert found.stride() == ones.stride()
+    assert Dropout(share).eval()(ones).equal(ones)

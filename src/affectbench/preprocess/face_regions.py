@@ -81,8 +81,11 @@ def _detected(detector: FaceDetector, picture: Source) -> Floats:
     try:
         pixels = picture.load()
         row[:2] = pixels.shape[1::-1]
-        face = detector.largest(pixels)
-        row[2:] = *detector.square_box(face), *face.points.ravel()
+        # A face that fills the picture is often found only with some room around it.
+        for edge in (0, len(pixels) // 4):
+            for face in detector.find(np.pad(pixels, ((edge, edge), (edge, edge), (0, 0)))):
+                row[2:] = np.append(detector.square_box(face), face.points) - edge
+                return row
     except SampleError:
         pass
     return row
@@ -186,6 +189,7 @@ def with_face_regions(dataset: Dataset, options: DataOptions) -> Dataset:
     """`image` is the padded box, not resized. `landmarks` is 5 × 2 fractions of it."""
     require_choice("--detect on this benchmark", options.detect, (*WITH_POINTS, "none"))
     detects, detector = options.detect != "none", point_detector(options.detect)
+    detector = replace(detector, description=f"{detector.description}, retried with a border")
     all_scenes = options.detect in WITH_POINTS and not dataset.cropped
     batches: dict[tuple[str | None, str], _Detections] = defaultdict(partial(_Detections, detector))
     records, boxes, points = [], set(), set()

@@ -1,4 +1,4 @@
-"""Where a network runs, and in which precision."""
+"""Where a network runs, in which precision, and how tensors get there without waiting."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,6 +15,8 @@ from affectbench.core.errors import InputError
 
 _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _CONVOLUTIONS = {getattr(torch, f"conv{kind}{n}d") for kind in ("", "_transpose") for n in "123"}
+# MPS shares the host's memory, and may read the source of an unfinished copy after it is freed.
+_WITHOUT_PINNING = ("cpu", "mps")
 
 
 def find_device(name: str = "auto") -> torch.device:
@@ -106,3 +108,16 @@ def computing_in(precision: str, device: torch.device) -> Iterator[None]:
 def memory_format(device: torch.device) -> torch.memory_format:
     """Channels-last is faster, but on MPS some of its backward passes fail."""
     return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+def pinned(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """In page-locked memory, from which the device can copy by itself."""
+    if device.type in _WITHOUT_PINNING or not tensor.is_cpu:
+        return tensor
+    with torch.accelerator.device_index(device.index):  # Or a loader's thread would wake card 0.
+        return tensor.contiguous().pin_memory()
+
+
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """`tensor.to(device)`, without blocking."""
+    return pinned(tensor, device).to(device, non_blocking=device.type not in _WITHOUT_PINNING)

@@ -11,8 +11,8 @@ from affectbench.core.errors import InputError
 from affectbench.core.parallel import is_ours, loader_count, map_ahead
 from affectbench.core.progress import progress
 from affectbench.core.samples import Sample
+from affectbench.training.devices import pinned
 from affectbench.training.recipe import Recipe
-from affectbench.training.transfers import pinned
 
 Arrays = dict[str, torch.Tensor]
 _CHUNK_BYTES = 2**24

@@ -1,13 +1,17 @@
 """The one training loop: stages, selection, early stopping and exact resume."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import nn
 
 from affectbench.core.errors import InputError
@@ -16,11 +20,13 @@ from affectbench.core.model import FitContext, Predict
 from affectbench.core.parallel import map_ahead
 from affectbench.core.progress import progress, say
 from affectbench.networks.weights import cpu_copies
-from affectbench.training.checkpoints import read_checkpoint, write_checkpoint
+from affectbench.store.files import replacing
 from affectbench.training.stage import Stage
 
 CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
+# Of a stage, at the ends of epochs. Saving after each of 800 short ones took a third of the time.
+_MOST_SAVES = 100
 
 
 @dataclass
@@ -81,8 +87,8 @@ class _StageRun:
             self._score_epoch(steps)
             self.at.epoch, self.at.step, self.at.loss_sum = self.at.epoch + 1, 0, 0.0
             self.at.seconds, self.clock = 0.0, time.monotonic()
-            self._save()
-            self.context.record_history(self.at.history)
+            if self.at.epoch % math.ceil(self.stage.epochs / _MOST_SAVES) == 0:
+                self._save()
 
     @property
     def _rows(self) -> list[dict[str, Any]]:
@@ -168,3 +174,37 @@ class _StageRun:
             "position": vars(self.at),
         }
         write_checkpoint(self.context.folder / CHECKPOINT, state)
+        self.context.record_history(self.at.history)
+
+
+def write_checkpoint(file: Path, state: dict[str, Any]) -> None:
+    """Nested state in one safetensors file: tensors as tensors, the rest as JSON."""
+    tensors: dict[str, torch.Tensor] = {}
+
+    def packed(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            tensors[name := str(len(tensors))] = value
+            return {"tensor": name}
+        if isinstance(value, dict):
+            # As pairs, since optimisers use integer keys and JSON would make text of them.
+            return {"pairs": [[key, packed(entry)] for key, entry in value.items()]}
+        return [packed(entry) for entry in value] if isinstance(value, list | tuple) else value
+
+    outline = json.dumps(packed(state))
+    with replacing(file) as scratch:
+        scratch.write_bytes(save(cpu_copies(tensors), {"state": outline}))
+
+
+def read_checkpoint(file: Path) -> dict[str, Any]:
+    def unpacked(value: Any) -> Any:
+        if isinstance(value, dict) and "tensor" in value:
+            return stored.get_tensor(value["tensor"]).clone()
+        if isinstance(value, dict):
+            return {key: unpacked(entry) for key, entry in value["pairs"]}
+        return [unpacked(entry) for entry in value] if isinstance(value, list) else value
+
+    try:
+        with safe_open(file, "pt") as stored:
+            return dict(unpacked(json.loads(stored.metadata()["state"])))
+    except SafetensorError:
+        raise InputError(f"{file} is damaged. Remove it to train this fold anew.") from None

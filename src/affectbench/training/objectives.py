@@ -9,8 +9,8 @@ import torch
 from affectbench.core.errors import InputError
 from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.samples import Sample
+from affectbench.training.devices import send
 from affectbench.training.recipe import Recipe
-from affectbench.training.transfers import send
 
 
 class Objective(ABC):

@@ -84,7 +84,7 @@ def optimizers_of(
         sgd.register_step_pre_hook(_start_momentum_at_zero)
         return [sgd]
     if recipe.optimizer == "adamw":
-        return [torch.optim.AdamW(weights, rate, (momentum, 0.999), weight_decay=decay)]
+        return [torch.optim.AdamW(weights, rate, (momentum, 0.999), weight_decay=decay, fused=True)]
     # The first and the last layer, and all that is no matrix, learn better under Adam.
     hidden = [weight for weight in weights if weight.ndim > 1][1:-1]
     rest = [weight for weight in weights if all(weight is not other for other in hidden)]

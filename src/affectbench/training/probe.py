@@ -15,12 +15,11 @@ from affectbench.core.progress import track
 from affectbench.core.samples import Sample
 from affectbench.networks.weights import head_name
 from affectbench.training import loop
-from affectbench.training.devices import computing_in
+from affectbench.training.devices import computing_in, send
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.objectives import activation
 from affectbench.training.recipe import Recipe
 from affectbench.training.supervised import Supervised
-from affectbench.training.transfers import send
 
 # One layer on fixed features takes larger steps and more epochs than a whole network.
 PROBE_DEFAULTS = {
@@ -36,14 +35,12 @@ _IMAGES_AT_ONCE = 32
 class _Features(Feed):
     """What enters the last layer, for images that are not augmented. Each is computed once."""
 
+    thread_safe = False
+
     def __init__(self, network: nn.Module, head: nn.Module, feed: Feed, precision: str) -> None:
         self._network, self._head, self._feed, self._precision = network, head, feed, precision
         self._device = next(network.parameters()).device
         self._known: dict[str, torch.Tensor] = {}
-
-    @property
-    def thread_safe(self) -> bool:
-        return False
 
     def learn(self, samples: Sequence[Sample]) -> None:
         new = [sample for sample in samples if sample.key not in self._known]

@@ -8,13 +8,12 @@ from torch import nn
 
 from affectbench.core.parallel import is_ours
 from affectbench.core.samples import Sample
-from affectbench.training.devices import computing_in
+from affectbench.training.devices import computing_in, send
 from affectbench.training.feeds import Feed, SampleCache, pinned_arrays
 from affectbench.training.objectives import make_objective
 from affectbench.training.optimizers import make_optimizers, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage
-from affectbench.training.transfers import send
 
 _STEP_FACTOR = 0.1
 

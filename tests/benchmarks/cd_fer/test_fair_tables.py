@@ -82,7 +82,7 @@ def test_the_report_has_a_table_per_source_backbone_and_selection_rule(runs, tmp
         f"{MEAN}@1, backbone small, selection rule last": 1,
         f"{MEAN}@1, backbone small, selection rule oracle": 1,
         f"{MEAN}@1, ready models": 1,
-        "cd-fer/afe@1, backbone small, selection rule validation": 1,
+        "cd-fer/afe@2, backbone small, selection rule validation": 1,
     }
     good, weak, few = next(iter(ours.values()))
     for row, name in ((good, "good"), (weak, "weak")):

@@ -90,7 +90,7 @@ def test_fewer_targets_make_a_partial_mean(seven_sets, tmp_path):
     assert result.partial
     assert "2 of 5 targets" in result.warnings[0].message
     assert "typo does not exist" in result.notes[1].message
-    assert "on cd-fer/afe@1 [PARTIAL]" in cli("score", "cd-fer/afe", tmp_path).stdout
+    assert "on cd-fer/afe@2 [PARTIAL]" in cli("score", "cd-fer/afe", tmp_path).stdout
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,12 @@ from PIL import Image
 
 import affectbench
 from affectbench.benchmarks.task import load_task
-from affectbench.core.errors import SampleError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Target
 from affectbench.media.annotations import FivePoints
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageBytes, encode_png
-from affectbench.preprocess import landmarks
+from affectbench.preprocess import face_regions, landmarks
 from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS, with_face_regions
 from affectbench.suites.cd_fer.own_data import CUSTOM
@@ -156,16 +155,21 @@ def test_a_landmark_points_at_the_same_pixel_in_the_crop(left, top, width, heigh
 
 @pytest.fixture
 def detected(monkeypatch, tmp_path):
-    """The calls of a detector that finds the look-alikes' box, unless the face is sad."""
+    """The calls of a detector that finds the look-alikes' box, unless the face is sad.
+
+    It finds a happy face only within a border.
+    """
     calls = []
 
-    def largest(detector, pixels):
+    def find(pixels):
         calls.append(pixels.shape)
-        if pixels[45, 80, 0] == sets.grey("sadness"):
-            raise SampleError("no_face", "no face found")
-        return landmarks.Face(sets.BOX, np.array(sets.POINTS, float), 1.0)
+        edge = (len(pixels) - 80) // 2
+        missed = ("sadness",) if edge else ("sadness", "happiness")
+        if pixels[45 + edge, 80 + edge, 0] in map(sets.grey, missed):
+            return []
+        return [landmarks.Face(tuple(np.add(sets.BOX, edge)), np.add(sets.POINTS, edge), 1.0)]
 
-    monkeypatch.setattr(FaceDetector, "largest", largest)
+    monkeypatch.setattr(face_regions, "point_detector", lambda _: FaceDetector("a", "a", find))
     monkeypatch.setenv("AFFECTBENCH_CACHE", str(tmp_path / "cache"))
     return calls
 
@@ -178,15 +182,23 @@ def test_the_detector_runs_once_per_content_and_a_miss_is_tallied(tmp_path, dete
     run = ("run", CUSTOM.id, *METHOD, *data_flags(tmp_path), "--detect", "mediapipe", "--out")
     result = cli_json(*run, tmp_path / "first")
     assert result["fallbacks"] == {"whole_picture": 1, "mean_landmarks": 1}
-    assert (result["samples"], result["failures"]["unreadable"], len(detected)) == (4, 1, 6)
+    assert (result["samples"], result["failures"]["unreadable"], len(detected)) == (4, 1, 8)
     assert cli_json(*run, tmp_path / "second")["fallbacks"] == result["fallbacks"]
-    assert len(detected) == 6
+    assert len(detected) == 8
     (anger, _, _, sad), _ = inputs_of(tmp_path / "target", detect="mediapipe")
     np.testing.assert_allclose(anger["landmarks"].load(), sets.FRACTIONS)
     np.testing.assert_array_equal(sad["landmarks"].load(), MEAN_LANDMARKS)
     assert (anger["image"].load().shape, sad["image"].load().shape) == ((36, 48, 3), (80, 120, 3))
     sets.photo(tmp_path / "target" / "sadness" / "target.png", ("fear", sets.BOX))
     assert not cli_json(*run, tmp_path / "third")["fallbacks"]
+
+
+def test_a_missed_face_is_sought_again_within_a_border(tmp_path, detected):
+    for label in ("anger", "happiness"):
+        sets.photo(tmp_path / "target" / label / "a.png", (label, sets.BOX))
+    (_, happy), _ = inputs_of(tmp_path / "target", detect="mediapipe")
+    np.testing.assert_allclose(happy["landmarks"].load(), sets.FRACTIONS)
+    assert (happy["image"].load()[3:-3, 4:-4] == sets.grey("happiness")).all()
 
 
 def test_on_real_faces_the_points_agree_however_the_crop_was_made(

@@ -10,8 +10,8 @@ from affectbench.preprocess import flow
 from affectbench.preprocess.images import normalised, resized
 from affectbench.preprocess.lbp import BINS, lbp_top_histograms
 from affectbench.suites.micro import lbp_top
-from affectbench.suites.micro.feed import FlowFeed
-from affectbench.training.clip_feed import ClipFeed
+from affectbench.suites.micro.networks import FlowFeed
+from affectbench.training.image_feed import ClipFeed
 from affectbench.training.recipe import Recipe
 
 CPU = torch.device("cpu")

@@ -10,10 +10,7 @@ from torchvision import models
 
 from affectbench.core.errors import InputError
 from affectbench.networks.weights import load_all_but_head
-from affectbench.suites.dfme.d3d import d3d
-from affectbench.suites.dfme.i3d import i3d
-from affectbench.suites.dfme.p3d import Bottleneck, p3d
-from affectbench.suites.dfme.r3d import r3d
+from affectbench.suites.dfme.networks import Bottleneck, d3d, i3d, p3d, r3d
 from affectbench.suites.micro.networks import OffApexNetwork, ststnet
 
 INCEPTION_PARTS = {

@@ -9,11 +9,10 @@ from two_domains import first_batch, model_of, sample, stage_of
 
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
-from affectbench.suites.cd_fer.methods.feed import FaceFeed, moved
-from affectbench.suites.cd_fer.methods.ftdnn import EyeAlignedFeed, stretches
-from affectbench.suites.cd_fer.methods.recipe import AdaptationRecipe
-from affectbench.suites.cd_fer.networks.backbones import make_backbone
-from affectbench.suites.cd_fer.networks.features import windows
+from affectbench.suites.cd_fer.backbones import make_backbone
+from affectbench.suites.cd_fer.feed import EyeAlignedFeed, FaceFeed, moved, stretches
+from affectbench.suites.cd_fer.heads import windows
+from affectbench.suites.cd_fer.stages import AdaptationRecipe
 
 CPU = torch.device("cpu")
 TILTED = np.array([[20, 22], [42, 28], [31, 34], [22, 42], [38, 45]])
@@ -84,7 +83,9 @@ def test_a_landmark_moves_only_its_own_feature():
 
 
 def test_ftdnn_takes_grey_faces_and_the_papers_recipes_follow_the_backbone():
-    from affectbench.suites.cd_fer.models import Agra, Detn, Dfa, Ftdnn
+    from affectbench.suites.cd_fer.adversarial import Agra
+    from affectbench.suites.cd_fer.kernel_methods import Detn, Dfa
+    from affectbench.suites.cd_fer.methods import Ftdnn
 
     assert Ftdnn(backbone="ir-50").input == ImageSpec((112, 112), "gray3", mean=[0.5], std=[0.5])
     for method, backbone, wanted in (

@@ -6,12 +6,13 @@ import torch
 from sklearn.cluster import KMeans
 from two_domains import first_batch, stage_of
 
-from affectbench.suites.cd_fer.networks.centres import Centres, k_means
-from affectbench.suites.cd_fer.networks.graphs import (
+from affectbench.suites.cd_fer.graphs import (
     Adjacency,
+    Centres,
     GraphAdapter,
     inter_links,
     intra_links,
+    k_means,
 )
 
 

@@ -16,13 +16,16 @@ from scipy.stats import entropy
 from torch import nn
 from two_domains import CORAL, first_batch, stage_of
 
-from affectbench.suites.cd_fer.methods.cada import domain_loss, reversal
-from affectbench.suites.cd_fer.methods.detn import class_weights, discrepancy
-from affectbench.suites.cd_fer.methods.dfa import alignment_loss
-from affectbench.suites.cd_fer.methods.ecan import conditional_discrepancy
-from affectbench.suites.cd_fer.methods.stages import balanced_batches, shuffled_batches
-from affectbench.suites.cd_fer.methods.swd import sliced_distance
-from affectbench.suites.cd_fer.networks.heads import Outputs
+from affectbench.suites.cd_fer.adversarial import domain_loss, reversal
+from affectbench.suites.cd_fer.heads import Outputs
+from affectbench.suites.cd_fer.kernel_methods import (
+    alignment_loss,
+    class_weights,
+    conditional_discrepancy,
+    discrepancy,
+)
+from affectbench.suites.cd_fer.methods import sliced_distance
+from affectbench.suites.cd_fer.stages import balanced_batches, shuffled_batches
 
 
 def k(x, y):

@@ -8,9 +8,9 @@ from torch.nn import functional
 from affectbench.core.action_units import unit_number
 from affectbench.core.errors import InputError
 from affectbench.core.samples import Sample
+from affectbench.training.devices import send
 from affectbench.training.objectives import Objective
 from affectbench.training.recipe import Recipe
-from affectbench.training.transfers import send
 
 _UNKNOWN = -1
 

@@ -6,9 +6,9 @@ import torch
 from torch.nn import functional
 
 from affectbench.core.samples import Sample
+from affectbench.training.devices import send
 from affectbench.training.objectives import Objective
 from affectbench.training.recipe import Recipe
-from affectbench.training.transfers import send
 
 
 def balanced_weights(labels: torch.Tensor, classes: int) -> torch.Tensor:

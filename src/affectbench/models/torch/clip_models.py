@@ -12,8 +12,8 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.weights import load_all_but_head, load_weights, read_weights
-from affectbench.training.clip_feed import ClipFeed
 from affectbench.training.feeds import Feed
+from affectbench.training.image_feed import ClipFeed
 
 
 class ClipClassifier(TorchClassifier):

@@ -175,6 +175,7 @@ def _pair(source: str, target: str) -> Benchmark:
     domains = Domains(_SOURCE_WORDS[source], rules.words)
     return Benchmark(
         id=f"cd-fer/{source}-to-{target}",
+        version=2,
         title=f"From {SOURCES[source]} to {TARGETS[target]}, without the target's labels",
         datasets=(target, _READERS[source]),
         training_only=(_READERS[source],),

@@ -1,7 +1,7 @@
 """What all cross-domain methods share as models: features, first weights and stages."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -12,17 +12,22 @@ from affectbench.core.errors import InputError, counted
 from affectbench.core.model import FitContext
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample
-from affectbench.models.torch.classifier import SHOWN_DIGITS, TorchClassifier
+from affectbench.models.model_file import ModelFile, read_model_file
+from affectbench.models.torch.classifier import (
+    DESCRIPTION_FILE,
+    SHOWN_DIGITS,
+    WEIGHTS_FILE,
+    TorchClassifier,
+)
 from affectbench.networks.weights import load_weights, read_weights, weights_digest
-from affectbench.suites.cd_fer.methods.feed import FaceFeed
-from affectbench.suites.cd_fer.methods.recipe import AdaptationRecipe
-from affectbench.suites.cd_fer.methods.stages import SourceStage
-from affectbench.suites.cd_fer.networks.backbones import PAPERS, TIMM, backbone_input, make_backbone
-from affectbench.suites.cd_fer.networks.features import FaceFeatures
-from affectbench.suites.cd_fer.networks.heads import CrossDomainNetwork, Heads
-from affectbench.suites.cd_fer.origin import Origin, source_model, source_size, source_weights
+from affectbench.store.files import read_json, write_json
+from affectbench.suites.cd_fer.backbones import PAPERS, TIMM, backbone_input, make_backbone
+from affectbench.suites.cd_fer.feed import FaceFeed
+from affectbench.suites.cd_fer.heads import CrossDomainNetwork, FaceFeatures, Heads
+from affectbench.suites.cd_fer.stages import AdaptationRecipe, SourceStage
 from affectbench.training.stage import Stage
 
+_ORIGIN, _MODEL_FILE = "origin.json", "model.toml"
 # The paper's recipe is for pretrained backbones. The small one trains from scratch.
 _SMALL = {"optimizer": "adamw", "schedule": "cosine", "batch_size": 56, "new_layer_factor": 1.0}
 _SMALL_FIRST = {"epochs": 20, "learning_rate": 3e-3, "weight_decay": 0.05}
@@ -35,6 +40,59 @@ _PRETRAINED = (
     "--set schedule=cosine"
 )
 _LEAST_STEPS, _LEAST_REVERSAL = 100, 0.5
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A model's backbone and first weights. Saved with it, it replaces the files that it names."""
+
+    backbone: str
+    weights: str
+    local: bool
+    adapted: bool
+    start: str | None = None
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / _ORIGIN, asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Origin":
+        return cls(**read_json(folder / _ORIGIN))
+
+    def require_fit_as_start(self, recipe: AdaptationRecipe) -> None:
+        assert recipe.start
+        start = f"--set start={recipe.start}"
+        if recipe.weights:
+            raise InputError("--set start brings its own weights. Drop --set weights.")
+        if self.adapted:
+            raise InputError(f"{start} has already adapted to a target. Name a source-only model.")
+        if (self.backbone, self.local) != (recipe.backbone, recipe.local):
+            raise InputError(
+                f"{start} has other features. Give this run --set backbone={self.backbone} "
+                f"--set local={str(self.local).lower()} --set size={source_size(recipe.start)}."
+            )
+
+
+def source_weights(start: Path) -> Path:
+    """The weights file of the model that `--set start` names by its folder or its model file."""
+    return (start.parent if start.name == _MODEL_FILE else start) / WEIGHTS_FILE
+
+
+def source_size(start: Path) -> int:
+    """The side of the pictures that it was trained on."""
+    return int(read_json(source_weights(start).with_name(DESCRIPTION_FILE))["input"]["size"][0])
+
+
+def source_model(start: Path) -> ModelFile:
+    folder = source_weights(start).parent
+    files = _ORIGIN, WEIGHTS_FILE, DESCRIPTION_FILE, _MODEL_FILE
+    whole = all((folder / name).is_file() for name in files)
+    if not (whole and isinstance(described := read_model_file(folder / _MODEL_FILE), ModelFile)):
+        raise InputError(
+            f"--set start={start} holds no finished cross-domain model. Train --model source-only, "
+            "and name its RUN/jobs/fit-*/model."
+        )
+    return described
 
 
 def hardly_adapted(history: Sequence[Mapping[str, Any]]) -> str | None:

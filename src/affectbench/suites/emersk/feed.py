@@ -19,11 +19,10 @@ from affectbench.preprocess.gait_features import (
 from affectbench.preprocess.images import resized
 from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.suites.emersk.networks import Stream
-from affectbench.training.augmentation import augmented
+from affectbench.training.devices import send
 from affectbench.training.feeds import Arrays, Feed
-from affectbench.training.image_feed import standardised, to_unit_range
+from affectbench.training.image_feed import augmented, standardised, to_unit_range
 from affectbench.training.recipe import Recipe
-from affectbench.training.transfers import send
 
 POSTURE_FRAMES = 16
 

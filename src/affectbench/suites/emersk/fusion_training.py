@@ -8,12 +8,11 @@ from torch import nn
 
 from affectbench.core.samples import Sample
 from affectbench.suites.emersk.fusion import FusionNetwork
-from affectbench.training.devices import computing_in
+from affectbench.training.devices import computing_in, send
 from affectbench.training.feeds import Feed
 from affectbench.training.optimizers import make_optimizers
 from affectbench.training.recipe import Recipe
 from affectbench.training.supervised import Supervised
-from affectbench.training.transfers import send
 
 
 def drop_streams(present: torch.Tensor, chance: float) -> torch.Tensor:

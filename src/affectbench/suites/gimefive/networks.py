@@ -8,6 +8,7 @@ from torch import nn
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
 from affectbench.explain.grad_cam import last_convolution
 from affectbench.models.torch.classifier import TorchClassifier
+from affectbench.networks.dropout import Dropout
 from affectbench.training.recipe import Recipe
 
 
@@ -39,7 +40,7 @@ def gimefive(
         if excitation and block == 1:
             layers.append(SqueezeExcitation(width))
         if block_dropout and block < blocks:
-            layers.append(nn.Dropout(block_dropout))
+            layers.append(Dropout(block_dropout))
     width = widths[-1]
     return nn.Sequential(
         *layers,

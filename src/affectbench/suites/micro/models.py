@@ -14,8 +14,14 @@ from affectbench.core.samples import Sample
 from affectbench.datasets.flow_pictures import CODES
 from affectbench.models.torch.clip_models import ClipClassifier
 from affectbench.preprocess.flow import DESCRIPTION, Field
-from affectbench.suites.micro.feed import PICTURES, FlowFeed, source_of
-from affectbench.suites.micro.networks import OffApexNetwork, ststnet, with_joined_streams
+from affectbench.suites.micro.networks import (
+    PICTURES,
+    FlowFeed,
+    OffApexNetwork,
+    source_of,
+    ststnet,
+    with_joined_streams,
+)
 from affectbench.training.feeds import Feed
 from affectbench.training.recipe import Recipe
 
@@ -68,7 +74,9 @@ class FlowClassifier(ClipClassifier):
 class StstNet(FlowClassifier):
     """The optimiser, rate, epochs and batch size are those of its authors' PyTorch version."""
 
-    recipe = Recipe(**_ADAM, epochs=800, batch_size=256, learning_rate=5e-5)
+    recipe = Recipe(
+        **_ADAM, epochs=800, batch_size=256, learning_rate=5e-5, training_precision="fp32"
+    )
     padding = 2
     _built_with = ("flow", "padding")
     trained_on: tuple[str, ...] = ()

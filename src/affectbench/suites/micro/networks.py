@@ -1,9 +1,26 @@
-"""Shallow networks on the flow from onset to apex: batch × (u, v, strain) × 28 × 28."""
+"""Shallow networks on the flow from onset to apex, and their feed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import nn
+
+from affectbench.core.errors import InputError
+from affectbench.core.parallel import map_ahead, usable_cores
+from affectbench.core.samples import Sample
+from affectbench.networks.dropout import Dropout
+from affectbench.preprocess.flow import Field, motion, reduced
+from affectbench.preprocess.needed import needed
+from affectbench.training.devices import memory_format, send
+from affectbench.training.feeds import Arrays, Feed
+from affectbench.training.recipe import Recipe
+
+# Less flow (in pixels) or strain than this is not magnified to full size, and none stays none.
+_LEAST_FLOW, _LEAST_STRAIN = 0.01, 0.001
+COMPUTED, PICTURES = "computed", "pictures"
+_SOURCES = {COMPUTED: "flow that is computed from clips", PICTURES: "ready-made flow pictures"}
 
 
 def ststnet(classes: int, padding: int = 2) -> nn.Sequential:
@@ -13,8 +30,8 @@ def ststnet(classes: int, padding: int = 2) -> nn.Sequential:
     joined. So they are one convolution of 16 filters.
     """
     return nn.Sequential(
-        *(nn.Conv2d(3, 16, 3, padding=padding), nn.ReLU(), nn.BatchNorm2d(16)),
-        *(nn.MaxPool2d(3, 3, 1), nn.Dropout(0.5)),
+        *(nn.Conv2d(3, 16, 3, padding=padding), nn.ReLU(inplace=True), nn.BatchNorm2d(16)),
+        *(nn.MaxPool2d(3, 3, 1), Dropout(0.5)),
         nn.AdaptiveAvgPool2d(5),
         nn.Flatten(),
         nn.Linear(16 * 5 * 5, classes),
@@ -59,3 +76,55 @@ class OffApexNetwork(nn.Module):
         streams = [self.across(motion[:, :1]), self.down(motion[:, 1:2])]
         logits: torch.Tensor = self.dense(torch.cat(streams, dim=1))
         return logits
+
+
+def _scaled(planes: Field, least: float) -> Field:
+    """To a root mean square of one per clip, since people differ in how far they move."""
+    return planes / np.float32(max(np.sqrt(np.square(planes).mean()), least))
+
+
+def source_of(sample: Sample) -> str:
+    return COMPUTED if sample.input("flow") is None else PICTURES
+
+
+@dataclass(frozen=True)
+class FlowFeed(Feed):
+    """The feed of a network on optical flow. `known` caches one data set's by sample key.
+
+    Ready-made pictures stay as they are, from 0 to 255. `source` is the only kind that it takes.
+    """
+
+    side: int
+    known: dict[str, Field] | None = None
+    source: str | None = None
+    thread_safe = False  # It spreads each batch over the cores by itself.
+
+    def stacked(self, samples: Sequence[Sample]) -> Arrays:
+        known = {} if self.known is None else self.known
+        new = [sample for sample in samples if sample.key not in known]
+        found = map_ahead(self._motion, new, usable_cores())
+        known.update(zip((sample.key for sample in new), found, strict=True))
+        return {"motion": torch.from_numpy(np.stack([known[sample.key] for sample in samples]))}
+
+    def _motion(self, sample: Sample) -> Field:
+        source = source_of(sample)
+        if self.source and source != self.source:
+            raise InputError(
+                f"These weights are for {_SOURCES[self.source]}, and the data gives "
+                f"{_SOURCES[source]}, on another scale. Change --data, or add --train."
+            )
+        if source == PICTURES:
+            return reduced(sample.image.astype(np.float32).transpose(2, 0, 1), self.side)
+        field = motion(needed(sample, "onset"), needed(sample, "image"), self.side)
+        return np.concatenate([_scaled(field[:2], _LEAST_FLOW), _scaled(field[2:], _LEAST_STRAIN)])
+
+    def network_input(
+        self, batch: Arrays, device: torch.device, recipe: Recipe | None
+    ) -> torch.Tensor:
+        fields = batch["motion"]
+        if recipe and recipe.flip:
+            # In a mirror, what moved to the right moves to the left.
+            mirrored = fields.flip(3)
+            mirrored[:, 0] = (255 if self.source == PICTURES else 0) - mirrored[:, 0]
+            fields = torch.where(torch.rand(len(fields), 1, 1, 1) < 0.5, mirrored, fields)
+        return send(fields, device).contiguous(memory_format=memory_format(device))

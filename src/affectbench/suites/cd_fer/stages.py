@@ -1,22 +1,49 @@
-"""The two stages that methods subclass: on source batches, and on batches of both domains."""
+"""The settings and the two stages that methods subclass: on the source, and on both domains."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from affectbench.core.errors import InputError
 from affectbench.core.samples import Sample
-from affectbench.suites.cd_fer.methods.recipe import AdaptationRecipe
-from affectbench.suites.cd_fer.networks.features import Faces
-from affectbench.suites.cd_fer.networks.heads import CrossDomainNetwork, Outputs
-from affectbench.training.devices import computing_in
+from affectbench.suites.cd_fer.heads import CrossDomainNetwork, Faces, Outputs
+from affectbench.training.devices import computing_in, send
 from affectbench.training.feeds import Arrays, Feed, SampleCache, pinned_arrays
 from affectbench.training.optimizers import optimizers_of
+from affectbench.training.recipe import Recipe
 from affectbench.training.supervised import Supervised
-from affectbench.training.transfers import send
 
 _SURVEY_BATCH = 128
+
+
+class AdaptationRecipe(Recipe):
+    """A method's settings: plain keys for its own stage, `source_` keys for the one before."""
+
+    backbone: str = "small"
+    weights: Path | None = None
+    start: Path | None = None
+    size: Annotated[int, Field(ge=32)] | None = None
+    local: bool = True
+    strength: NonNegativeFloat = 1.0
+    epochs: PositiveInt = 60
+    optimizer: Literal["sgd", "adamw"] = "sgd"
+    learning_rate: PositiveFloat = 1e-4
+    new_layer_factor: PositiveFloat = 10.0
+    weight_decay: NonNegativeFloat = 2e-4
+    schedule: Literal["constant", "cosine", "trapezoid", "step"] = "step"
+    step_epochs: PositiveInt = 20
+    warp: Annotated[float, Field(ge=0, le=3)] = 1.0
+    source_epochs: NonNegativeInt = 0
+    source_learning_rate: PositiveFloat = 1e-4
+    source_weight_decay: NonNegativeFloat = 2e-4
+    source_step_epochs: PositiveInt = 20
+
+    def for_source_stage(self) -> Self:
+        keys = ("epochs", "learning_rate", "weight_decay", "step_epochs")
+        return self.changed({key: getattr(self, f"source_{key}") for key in keys})
 
 
 def shuffled_batches(rows: torch.Tensor, steps: int, size: int) -> torch.Tensor:

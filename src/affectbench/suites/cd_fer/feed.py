@@ -1,5 +1,6 @@
 """Faces with their landmarks, which follow every move of the image."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,22 +11,23 @@ from torch.nn import functional
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
-from affectbench.suites.cd_fer.networks.features import LANDMARKS, Faces
-from affectbench.training.augmentation import augmented
+from affectbench.suites.cd_fer.heads import LANDMARKS, Faces
+from affectbench.training.devices import send
 from affectbench.training.feeds import Arrays, Feed
-from affectbench.training.image_feed import byte_batch, standardised, to_unit_range
+from affectbench.training.image_feed import augmented, byte_batch, standardised, to_unit_range
 from affectbench.training.recipe import Recipe
-from affectbench.training.transfers import send
 
 # Each edge moves by up to its padding, which is a tenth of the face and a twelfth of the crop.
 _ZOOM = 1 / 6
 _MIRRORED = [1, 0, 2, 4, 3]
+_JITTERED_SHARE, _JITTER = 0.3, 0.1
+_LEAST_STRETCH, _MOST_STRETCH = 0.02, 0.15
 
 
 def moved(points: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
     """A move is a 3×3 matrix per face, on coordinates that run from −1 to 1."""
-    projected = functional.pad(points, (0, 1), value=1.0) @ moves.mT
-    return projected[..., :2] / projected[..., 2:]
+    projected = moves @ functional.pad(points, (0, 1), value=1.0).mT
+    return (projected[..., :2, :] / projected[..., 2:, :]).mT
 
 
 def warped(images: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
@@ -80,3 +82,38 @@ class FaceFeed(Feed):
         return Faces(
             standardised(images, self.spec), send(landmarks, device), send(batch["source"], device)
         )
+
+
+def turns(angles: torch.Tensor, centres: torch.Tensor) -> torch.Tensor:
+    moves, cos, sin = torch.eye(3).repeat(len(angles), 1, 1), angles.cos(), angles.sin()
+    moves[:, :2, :2] = torch.stack([cos, -sin, sin, cos], dim=1).view(-1, 2, 2)
+    moves[:, :2, 2] = centres - moved(centres[:, None], moves)[:, 0]
+    return moves
+
+
+def stretches(shares: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
+    """In perspective: one side grows by a share, and its opposite stays. Side 0 is the right."""
+    moves, tilt = torch.eye(3).repeat(len(shares), 1, 1), -shares / (2 + shares)
+    moves[:, 0, 2], moves[:, 2, 0], moves[:, 1, 1] = tilt, tilt, 1 - tilt
+    to_side = turns(sides * math.pi / 2, torch.zeros(len(sides), 2))
+    return to_side @ moves @ to_side.mT
+
+
+class EyeAlignedFeed(FaceFeed):
+    """FTDNN's: the eyes are level, and in training the face is jittered or stretched."""
+
+    def moves(self, points: torch.Tensor, recipe: Recipe | None) -> torch.Tensor:
+        count, moves = len(points), super().moves(points, recipe)
+        jitter = torch.zeros(count, 2)
+        if moves is None:
+            moves = torch.eye(3).expand(count, 3, 3)
+        else:
+            jittered = torch.rand(count) < _JITTERED_SHARE
+            jitter = torch.randn(count, 2) * _JITTER * jittered[:, None]
+            shares = torch.empty(count).uniform_(_LEAST_STRETCH, _MOST_STRETCH) * ~jittered
+            moves = stretches(shares, torch.randint(4, (count,))) @ moves
+        first, second = moved(points[:, :2], moves).unbind(1)
+        across, down = (second - first).unbind(1)
+        centres = (first + second) / 2 + jitter * across.hypot(down)[:, None]
+        # After a flip the first eye is on the right, and the face must not turn upside down.
+        return turns(-torch.atan2(down * across.sign(), across.abs()), centres) @ moves

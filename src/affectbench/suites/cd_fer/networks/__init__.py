@@ -1,1 +1,0 @@
-"""The networks of the cross-domain methods: one feature extractor under several heads."""
