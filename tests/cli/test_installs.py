@@ -1,6 +1,7 @@
 """What differs between users' installations: the installer, its index and OpenCV's release."""
 
 import hashlib
+import importlib.util
 import os
 import threading
 import tomllib
@@ -14,14 +15,41 @@ from command_line import cli_json, refusal
 from mock_server import dead_url
 from packaging.requirements import Requirement
 
+from affectbench.core import registry
 from affectbench.preprocess import viola_jones
 from affectbench.store import mediapipe
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 
 
-def test_pip_is_installed_with_the_core_as_fetch_runs_it():
-    assert "pip" in [Requirement(line).name for line in PROJECT["dependencies"]]
+def without(monkeypatch, module):
+    found = importlib.util.find_spec
+    monkeypatch.setattr(registry, "find_spec", lambda name: None if name == module else found(name))
+
+
+def test_without_pip_the_remedy_is_uvs(tmp_path, monkeypatch):
+    without(monkeypatch, "pip")
+    message = " ".join(refusal("fetch", "--out", tmp_path / "models").split())
+    assert "uv pip install --python" in message
+    assert "affectbench[video]" in message
+
+
+@pytest.mark.parametrize(("module", "extra"), [("nltk", "text"), ("xlsxwriter", "excel")])
+def test_a_missing_extra_is_named(module, extra, tmp_path, monkeypatch):
+    without(monkeypatch, module)
+    assert [Requirement(one).name for one in PROJECT["optional-dependencies"][extra]] == [module]
+    (file := tmp_path / "p.csv").write_text("id,reference,answer\na,she smiles,smiling\n")
+    command = ("score", "custom/reasoning", file, "--out", tmp_path / "run")
+    if extra == "excel":
+        cli_json(*command)
+        command = ("report", tmp_path / "run", "--per-sample", "--out", tmp_path / "samples.xlsx")
+    assert f"affectbench[{extra}]" in refusal(*command)
+
+
+def test_a_graph_with_its_weights_inside_needs_no_onnx(drawn_faces, tmp_path, monkeypatch):
+    without(monkeypatch, "onnx")
+    words = ("--data", drawn_faces, "--limit", 7, "--out", tmp_path / "run")
+    assert cli_json("run", "custom/emotion", "--model", "compact-fer2013", *words)["samples"] == 7
 
 
 @pytest.mark.parametrize(

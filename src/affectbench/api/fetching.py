@@ -38,7 +38,7 @@ def fetch(
         raise InputError(f"--from {origin} is no folder. Name the folder that holds the files.")
     if name in (None, "mediapipe"):
         folder = Path(out) if out else mediapipe.model_folder()
-        for other in mediapipe.other_files(folder) if out else ():
+        for other in filter(Path.exists, mediapipe.lacking(folder)) if out else ():
             raise InputError(f"{other} exists, with another checksum. Remove it, or change --out.")
         with writing_to_cache() if folder.is_relative_to(cache_folder()) else nullcontext():
             return Fetched(str(folder), mediapipe.fetch_models(folder, origin))

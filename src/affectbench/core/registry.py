@@ -50,8 +50,10 @@ CORE = ""  # For a module of the core install that threads import.
 
 
 def install_command(extra: str) -> str:
-    """This Python's pip completes the installed affectbench, whether or not its source is kept."""
+    """It completes the installed affectbench, whether or not its source is kept."""
     wanted = f"affectbench[{extra}]" if extra else "affectbench"
+    if find_spec("pip") is None:
+        return shlex.join(["uv", "pip", "install", "--python", sys.executable, wanted])
     return shlex.join([sys.executable, "-m", "pip", "install", wanted])
 
 

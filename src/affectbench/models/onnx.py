@@ -2,9 +2,7 @@
 
 import math
 import mmap
-import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from affectbench.core.errors import InputError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.names import storable
-from affectbench.core.registry import __version__
+from affectbench.core.registry import __version__, require
 from affectbench.core.samples import Sample
 from affectbench.models.model_file import ModelFile
 from affectbench.preprocess.images import normalised, resized_batch
@@ -24,8 +22,6 @@ from affectbench.preprocess.onnx_sessions import placed_session
 from affectbench.store.cache import cached
 
 _PRECISIONS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
-# A tensor's external_data entry in protobuf: the key "location", then the value's length.
-_LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
 class OnnxModel:
@@ -116,12 +112,27 @@ def _outputs_read(outputs: Sequence[Any], described: ModelFile) -> list[Any]:
 def _external_weights(graph: Path) -> list[Path]:
     """The files beside the graph in which a large model keeps its weights, under any name."""
     with graph.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        names = {data[m.end() : m.end() + _varint(m[1])] for m in _LOCATION.finditer(data)}
-    return [file for name in sorted(names) if (file := graph.parent / os.fsdecode(name)).is_file()]
+        if data.find(b"\x08location") < 0:  # Most graphs have none, and so need no extra.
+            return []
+    names = sorted(set(_locations(_graph(graph))))
+    return [file for name in names if (file := graph.parent / name).is_file()]
 
 
-def _varint(encoded: bytes) -> int:
-    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(encoded))
+def _graph(path: Path) -> Any:
+    require("onnx", "onnx")
+    import onnx
+
+    return onnx.load(path, "protobuf", load_external_data=False)
+
+
+def _locations(part: Any) -> Iterator[str]:
+    """Tensors also lie in nodes, subgraphs and functions."""
+    for field, value in part.ListFields():
+        if field.name == "external_data":
+            yield from (entry.value for entry in value if entry.key == "location")
+        elif field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from _locations(inner)
 
 
 def _image_shape(spec: ImageSpec) -> tuple[int, ...]:
@@ -160,9 +171,9 @@ _LEARNT = {
 
 def onnx_counts(path: Path, image_shape: Sequence[int]) -> tuple[int | None, int | None]:
     """For a graph whose one input is a batch of such images."""
+    model = _graph(path)
     import onnx
 
-    model = onnx.load(path, load_external_data=False)
     graph = model.graph
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     tensors |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from affectbench.core.errors import IncompleteError, InputError, is_full_disk
@@ -18,18 +19,18 @@ _SILENT_SECONDS = 30
 
 
 def has_checksum(file: Path, sha256: str) -> bool:
+    if not file.is_file():
+        return False
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest() == sha256.lower()
 
 
-def copy_from(folder: Path, name: str, sha256: str, target: Path) -> None:
-    """Take the file with this checksum from below `folder`, even if it was renamed."""
+def find_below(folder: Path, name: str, sha256: str) -> Path:
+    """The file with this checksum, even if it was renamed."""
     alike = sorted(file for file in folder.rglob(f"*{Path(name).suffix}") if file.is_file())
     for file in sorted(alike, key=lambda file: file.name != name):
         if has_checksum(file, sha256):
-            with replacing(target) as scratch:
-                shutil.copyfile(file, scratch)
-            return
+            return file
     for file in (file for file in alike if file.name == name):
         raise InputError(f"{file} does not have the SHA-256 {sha256}. Download it again.")
     raise InputError(f"{folder} holds no {name}. Download it elsewhere, and put it there.")
@@ -65,7 +66,7 @@ class Download:
         return cache_folder() / "models" / f"{self.sha256[:12].lower()}-{self.file_name}"
 
     def lies_at(self, file: Path) -> bool:
-        return file.is_file() and has_checksum(file, self.sha256)
+        return has_checksum(file, self.sha256)
 
     def file(self) -> Path:
         """The copy in the cache, which is downloaded if it is absent or damaged."""
@@ -76,16 +77,14 @@ class Download:
 
     def write(self, target: Path, source: Path | None = None) -> None:
         """From the folder `source`, else from the cache, else from the address."""
-        if source:
-            copy_from(source, self.file_name, self.sha256, target)
-            return
-        with replacing(target) as scratch:
-            if self.lies_at(self.cached):
-                shutil.copyfile(self.cached, scratch)
+        with replacing(target) as scratch, TemporaryDirectory(dir=scratch.parent) as folder:
+            if source:
+                found = find_below(source, self.file_name, self.sha256)
             else:
-                self._download(scratch)
+                found = self.cached if self.lies_at(self.cached) else self._download(folder)
+            shutil.copyfile(found, scratch)  # A download itself is readable only by its owner.
 
-    def _download(self, scratch: Path) -> None:
+    def _download(self, folder: str) -> Path:
         import pooch
 
         mirror = os.environ.get(MIRROR)
@@ -95,18 +94,20 @@ class Download:
             "--from FOLDER"
         )
         say(f"Downloading {url} ({self.size / 1e6:.1f} MB). Licence: {self.licence}.")
-        with scratch.open("wb") as stream, progress(self.file_name, self.size) as advance:
-            bar: Any = _Bar(advance)
-            try:
-                pooch.HTTPDownloader(bar, 2**16, timeout=_SILENT_SECONDS)(url, stream, None)
-            except (OSError, ValueError) as error:
-                if is_full_disk(error):
-                    raise
-                reply = getattr(error, "response", None)
-                why = type(error).__name__ if reply is None else f"status {reply.status_code}"
-                raise IncompleteError(f"Downloading {url} failed ({why}). {remedy}") from None
-        if not self.lies_at(scratch):
+        pooch.get_logger().setLevel("WARNING")
+        try:
+            with progress(self.file_name, self.size) as advance:
+                bar: Any = _Bar(advance)
+                get = pooch.HTTPDownloader(bar, 2**16, timeout=_SILENT_SECONDS)
+                return Path(pooch.retrieve(url, self.sha256, "weights", folder, downloader=get))
+        except OSError as error:
+            if is_full_disk(error):
+                raise
+            reply = getattr(error, "response", None)
+            why = type(error).__name__ if reply is None else f"status {reply.status_code}"
+            raise IncompleteError(f"Downloading {url} failed ({why}). {remedy}") from None
+        except ValueError:
             raise InputError(
-                f"{url} gave {scratch.stat().st_size:,} bytes with a wrong checksum, which were "
-                f"not kept. Expected are {self.size:,} bytes with SHA-256 {self.sha256}. {remedy}"
-            )
+                f"{url} gave a file with a wrong checksum, which was not kept. Expected are "
+                f"{self.size:,} bytes with SHA-256 {self.sha256}. {remedy}"
+            ) from None

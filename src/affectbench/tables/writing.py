@@ -10,6 +10,7 @@ import polars as pl
 
 from affectbench.core.errors import InputError
 from affectbench.core.names import printable
+from affectbench.core.registry import require
 
 FRAME_SUFFIXES = (".csv", ".parquet", ".xlsx")
 _SHEET_ROWS, _SHEET_CELL_CHARACTERS = 1_048_575, 32_767
@@ -55,6 +56,7 @@ def write_frame(frame: pl.DataFrame, suffix: str, path: Path) -> None:
 
 
 def _write_sheet(frame: pl.DataFrame, content: io.BytesIO) -> None:
+    require("excel", "xlsxwriter")
     from xlsxwriter import Workbook
 
     longest = frame.select(pl.max_horizontal(0, pl.col(pl.String).str.len_chars().max())).item()

@@ -7,6 +7,7 @@ import numpy as np
 from rapidfuzz.distance import LCSseq
 
 from affectbench.core.errors import InputError
+from affectbench.core.registry import require
 from affectbench.metrics.base import Floats
 
 VARIANTS: dict[str, str] = {
@@ -34,6 +35,7 @@ class _Stemmed(dict[str, int]):
     """Each word's stem as a number, so that a word is stemmed once and compared exactly."""
 
     def __init__(self) -> None:
+        require("text", "nltk")
         from nltk.stem.porter import PorterStemmer
 
         self._stem: Callable[[str], str] = PorterStemmer().stem
