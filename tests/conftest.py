@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 import affectbench
 from affectbench.core.errors import IncompleteError
 from affectbench.store import downloads, mediapipe
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 DATA_VARIABLE = "AFFECTBENCH_TEST_DATA"
 MEDIAPIPE_FOLDER = Path(

@@ -21,7 +21,7 @@ from toy_models import write_onnx
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.task import load_task
 from affectbench.core.options import DataOptions
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 from affectbench.tables.writing import write_csv
 
 PERSON = astronaut()[::2, ::2]

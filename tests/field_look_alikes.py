@@ -11,7 +11,7 @@ import numpy as np
 from facial_r1_look_alikes import write
 
 from affectbench.media.images import encode_png
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 
 # In the order of DFEW's codes, and then the four that only MAFW has.
 SEVEN = ("happiness", "sadness", "neutral", "anger", "surprise", "disgust", "fear")

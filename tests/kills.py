@@ -20,7 +20,7 @@ from toy_models import write_colours, write_model
 
 from affectbench.core.hashing import opaque_key
 from affectbench.judge.probe import PROBE_PAIRS
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 RESTART = object()
 LOGGING = """

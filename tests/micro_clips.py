@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from affectbench.synthetic.faces import MARKER, draw_face
+from affectbench.synthetic import MARKER, draw_face
 from affectbench.tables.writing import write_csv
 
 CLASSES = ("anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise")

@@ -25,7 +25,7 @@ from affectbench.core.image_spec import GRAY_48
 from affectbench.core.model import FitContext
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 from affectbench.training import loop
 
 CLASSES = ("anger", "fear")

@@ -8,7 +8,7 @@ import torch
 from affectbench.core import registry
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 
 CORAL = f"{Path(__file__).parents[1] / 'examples' / 'own_method.py'}:Coral"
 SOURCE_ONLY = ("source-only", "ftdnn", "icid", "lpl")

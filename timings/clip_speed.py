@@ -16,13 +16,13 @@ from machine import best_of, measure, processor_name
 from PIL import Image
 from skimage.data import astronaut
 
-from affectbench.benchmarks.micro_expressions import MICRO_EXPRESSION
 from affectbench.core.options import DataOptions
-from affectbench.datasets.micro_sheet import READER
 from affectbench.preprocess.alignment import aligned, fitted_square
 from affectbench.preprocess.clips import SIZE, with_sampled_clips
 from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.store.mediapipe import VARIABLE, model_folder
+from affectbench.suites.micro.protocol import MICRO_EXPRESSION
+from affectbench.suites.micro.sheets import READER
 from affectbench.tables.writing import write_csv
 
 # As many as the median clip of the training set of DFME's challenge.

@@ -29,7 +29,7 @@ import affectbench
 from affectbench import ImageSpec, ModelOptions
 from affectbench.extend_torch import ImageFeed, Recipe, TorchClassifier
 from affectbench.runner.predicting import Predictor
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 from affectbench.training import loop
 
 MEAN, STD, BATCH, KINDS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 32, 64

@@ -21,7 +21,7 @@ from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS
 from affectbench.suites.cd_fer.methods import SourceOnly
-from affectbench.synthetic.faces import EXPRESSIONS, draw_face
+from affectbench.synthetic import EXPRESSIONS, draw_face
 from affectbench.training import loop
 from affectbench.training.optimizers import make_optimizers
 

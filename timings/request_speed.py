@@ -15,7 +15,7 @@ from pathlib import Path
 
 from machine import processor_name
 
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from mock_server import serving

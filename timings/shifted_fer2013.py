@@ -20,7 +20,7 @@ from scipy.ndimage import gaussian_filter
 import affectbench
 from affectbench.core.hashing import derived_seed, seeded_order
 from affectbench.media.images import ImageFile, encode_png
-from affectbench.preprocess.landmarks import find_faces
+from affectbench.preprocess.litert import find_faces
 from affectbench.tables.writing import write_csv
 
 SOURCE_IMAGES, FURTHER_EPOCHS = 7168, 8

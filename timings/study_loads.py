@@ -15,7 +15,7 @@ import tomli_w
 
 import affectbench
 from affectbench.datasets.reader import Reader
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 MODELS = """
 from pathlib import Path

@@ -1,7 +1,6 @@
 # The public names. Type checkers read this list, and so does `__init__.py`.
 from .annotate.predicting import Predictions as Predictions
 from .annotate.predicting import predict as predict
-from .api.auditing import audit as audit
 from .api.catalog import BenchmarkInfo as BenchmarkInfo
 from .api.catalog import NamedModel as NamedModel
 from .api.catalog import list_benchmarks as list_benchmarks
@@ -9,8 +8,6 @@ from .api.catalog import list_models as list_models
 from .api.catalog import show as show
 from .api.comparing import compare as compare
 from .api.converting import convert as convert
-from .api.cropping import ContactSheet as ContactSheet
-from .api.cropping import crops as crops
 from .api.demo import Demo as Demo
 from .api.demo import demo as demo
 from .api.exporting import Export as Export
@@ -20,6 +17,9 @@ from .api.fetching import fetch as fetch
 from .api.folding import FoldSets as FoldSets
 from .api.folding import SampleSet as SampleSet
 from .api.folding import folds as folds
+from .api.inspecting import ContactSheet as ContactSheet
+from .api.inspecting import audit as audit
+from .api.inspecting import crops as crops
 from .api.reporting import Report as Report
 from .api.reporting import report as report
 from .api.running import dry_run as dry_run

@@ -9,7 +9,7 @@ from PIL import Image
 from tiny_torch import model_file
 
 from affectbench.media.video import read_frames
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 
 
 @pytest.fixture(scope="module")

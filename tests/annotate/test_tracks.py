@@ -13,7 +13,7 @@ from two_domains import adapting
 
 from affectbench.annotate.tracking import Sighting, Tracker
 from affectbench.media import drawing
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 
 def predicted(source, model, folder, *more):

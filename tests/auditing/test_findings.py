@@ -6,7 +6,7 @@ from command_line import cli, cli_json, codes
 from PIL import Image, ImageEnhance, ImageOps
 from prediction_files import notice
 
-from affectbench.auditing import findings, pixels
+from affectbench.auditing import findings
 from affectbench.auditing.near_copies import near_copies, signature
 from affectbench.media.images import ImageFile
 
@@ -144,8 +144,8 @@ def test_without_a_training_split_the_audit_says_what_it_could_not_check(data):
 
 
 def test_run_decodes_for_copies_once_and_again_when_a_file_changes(data, monkeypatch):
-    passes, decoded = [], pixels.decoded
-    monkeypatch.setattr(pixels, "decoded", lambda records: passes.append(1) or decoded(records))
+    passes, decoded = [], findings.decoded
+    monkeypatch.setattr(findings, "decoded", lambda records: passes.append(1) or decoded(records))
     monkeypatch.setenv("AFFECTBENCH_CACHE", str(data.parent / "cache"))
     shutil.copy(data / "train/anger/0.png", data / "test/anger/0.png")
     assert [run(data, out=out)["without_leaks"]["samples"] for out in "ab"] == [7, 7]
@@ -171,7 +171,7 @@ def test_the_same_bytes_in_another_shape_are_no_copy(tmp_path):
     values = np.arange(24, dtype=np.uint8)
     for rows in (4, 6):
         Image.fromarray(values.reshape(rows, -1)).save(tmp_path / f"{rows}.png")
-    assert len({pixels.pixel_digest(ImageFile(file).load()) for file in tmp_path.iterdir()}) == 2
+    assert len({findings.pixel_digest(ImageFile(file).load()) for file in tmp_path.iterdir()}) == 2
 
 
 def test_the_pruned_search_finds_what_comparing_every_pair_finds(monkeypatch):

@@ -184,7 +184,7 @@ def test_a_wrong_layout_is_named(tmp_path):
     labels = aff_wild2(tmp_path / "labels", crops=False)
     words = ("score", "abaw/expr", predictions(tmp_path, "expr", FRAMES), "--data", labels)
     folder = labels / "annotations" / ABAW_FOLDERS["expr"]
-    assert "nowhere is no folder" in refusal(*words, "--image-root", tmp_path / "nowhere")
+    assert "nowhere is not a folder" in refusal(*words, "--image-root", tmp_path / "nowhere")
     twin = shutil.copytree(folder, folder.with_name("EXPR_Classification_Challenge"))
     assert "both hold this task's labels" in refusal(*words)
     shutil.rmtree(twin)

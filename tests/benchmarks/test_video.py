@@ -200,7 +200,7 @@ def test_clips_may_lie_elsewhere_and_a_lost_one_counts_wrong(tmp_path):
     clips = (data / "2_ClipsforFaceCrop").rename(tmp_path / "clips")
     shutil.rmtree(clips / "Action/Sad/0015")
     words = ("run", "video/ferv39k", "--model", SEES_RED, "--data", data, "--out", tmp_path / "run")
-    assert "nowhere is no folder" in refusal(*words, "--image-root", tmp_path / "nowhere")
+    assert "nowhere is not a folder" in refusal(*words, "--image-root", tmp_path / "nowhere")
     result = cli_json(*words, "--image-root", clips, "--no-audit")
     assert [(f["id"], f["failure"]) for f in result["failed_samples"]] == [
         ("Action/Sad/0015", "unreadable")

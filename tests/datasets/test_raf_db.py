@@ -5,7 +5,7 @@ from command_line import cli_json, codes, refusal
 from PIL import Image
 
 import affectbench
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 
 RAF_ORDER = ["surprise", "fear", "disgust", "happiness", "sadness", "anger", "neutral"]
 GIMEFIVE_ORDER = ["happiness", "surprise", "sadness", "anger", "disgust", "fear"]

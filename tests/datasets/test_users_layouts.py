@@ -12,9 +12,9 @@ from look_alikes import write_lines
 from own_data import CLASSES, picture, refused, save, score, table
 from skimage.data import astronaut
 
-from affectbench.auditing.framing import are_whole_photos
 from affectbench.core.records import Record, Target
 from affectbench.media.images import ImageArray, encode_png
+from affectbench.preprocess.faces import are_whole_photos
 
 GOLD = ["anger", "sadness"] * 2
 PATHS = [f"{row}.png" for row in range(4)]

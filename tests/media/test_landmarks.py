@@ -10,7 +10,7 @@ from skimage.data import astronaut
 
 from affectbench.core.errors import InputError, SampleError
 from affectbench.preprocess.detectors import MEDIAPIPE
-from affectbench.preprocess.landmarks import find_faces
+from affectbench.preprocess.litert import find_faces
 from affectbench.store import mediapipe
 
 FIVE_POINTS = np.array(

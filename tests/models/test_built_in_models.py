@@ -8,7 +8,7 @@ from toy_models import CLASSES, journal_rows, write_colour, write_colours
 
 from affectbench.models.lbp_linear import fit_logistic
 from affectbench.preprocess.lbp import BINS, lbp_histograms
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 
 def run(model, data, out):

@@ -6,7 +6,7 @@ from PIL import Image
 
 from affectbench.core.perturbing import SEVERITIES, Perturbation, perturbations_in
 from affectbench.core.records import Record, Target
-from affectbench.preprocess.perturbed import perturbed
+from affectbench.preprocess.perturbations import perturbed
 
 NAMES = [
     "blur",

@@ -12,7 +12,7 @@ import micro_look_alikes as micro
 import numpy as np
 from PIL import Image
 
-from affectbench.synthetic.faces import MARKER, draw_face
+from affectbench.synthetic import MARKER, draw_face
 
 CUES = {
     "happiness": ("AU6+AU12", "The cheeks are raised (AU6) and the lip corners rise (AU12)."),

@@ -7,7 +7,7 @@ from report_runs import hostile_runs
 
 import affectbench
 from affectbench import ModelOptions, ScoringOptions
-from affectbench.synthetic.faces import EXPRESSIONS, write_faces
+from affectbench.synthetic import EXPRESSIONS, write_faces
 
 HISTORY = [
     {"epoch": 1, "stage": "main", "train_loss": 1.2, "score": 0.41, "$_lr$": 1, "selected": False},

@@ -13,7 +13,7 @@ from report_runs import HOSTILE, Page, answers, scored
 import affectbench
 from affectbench.core import registry
 from affectbench.reporting.sources import cited
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 
 def body(file):

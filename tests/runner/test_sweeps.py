@@ -218,5 +218,5 @@ def test_a_plug_in_that_returns_another_size_is_named(data, tmp_path, monkeypatc
     def halve(picture, severity, face, rng):
         return picture.reduce(2)
 
-    monkeypatch.setattr("affectbench.preprocess.perturbed._function", lambda name: halve)
+    monkeypatch.setattr("affectbench.preprocess.perturbations._function", lambda name: halve)
     assert "halve must return an RGB image" in refusal(*words(data, tmp_path, "Naive", "halve:1"))

@@ -17,7 +17,7 @@ from affectbench.core.image_spec import GRAY_48
 from affectbench.core.parallel import loading_on
 from affectbench.extend_torch import Feed, ImageFeed, Recipe, SampleCache, Supervised
 from affectbench.models.torch.classifier import Compact
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import replace_head
 from affectbench.preprocess.images import normalised, resized_batch
 from affectbench.suites.gimefive.networks import gimefive
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 from affectbench.training.image_feed import standardised, to_unit_range
 
 PARAMETERS = {

@@ -11,7 +11,7 @@ import torch
 from command_line import cli, cli_json, refusal
 from tiny_torch import FIT, history, model_file, same_weights, stored_scores, training
 
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 from affectbench.training import feeds
 
 # Checkpoints after every step, and dies without any clean-up at the start of one.

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import chdir
-from dataclasses import dataclass
-from itertools import repeat
+from dataclasses import dataclass, replace
+from itertools import product, repeat
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from affectbench.annotate.decisions import ROWS_KEPT, Decider, Decision
 from affectbench.annotate.locating import FaceLocator, Located
-from affectbench.annotate.occlusion import occlusion_map
-from affectbench.annotate.smoothing import Smoother
-from affectbench.annotate.tracking import Tracker
+from affectbench.annotate.tracking import Smoother, Tracker
 from affectbench.core.errors import IncompleteError, InputError, NoHeatMapError
 from affectbench.core.model import InMemory
 from affectbench.core.parallel import (
@@ -24,7 +22,7 @@ from affectbench.core.parallel import (
     usable_cores,
 )
 from affectbench.core.records import Record, Target
-from affectbench.core.samples import Sample
+from affectbench.core.samples import Pixels, Sample
 from affectbench.media.video import Frame
 from affectbench.models.user_code import reporting
 
@@ -119,3 +117,53 @@ def _tracks(tracker: Tracker, frame: Frame, found: Sequence[Located]) -> list[in
         if len(sightings) < len(found)
         else tracker.follow(frame.seconds, sightings, frame.pixels)
     )
+
+
+# Occlusion (Zeiler and Fergus 2014): the face is a grid of cells,
+# and a patch of 2 × 2 cells visits every place on it.
+CELLS, _PATCH = 8, 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Covered:
+    pixels: Pixels
+    colour: NDArray[Any]
+    row: int
+    column: int
+
+    def load(self) -> Pixels:
+        covered, (height, width) = self.pixels.copy(), self.pixels.shape[:2]
+        top, bottom = (cell * height // CELLS for cell in (self.row, self.row + _PATCH))
+        left, right = (cell * width // CELLS for cell in (self.column, self.column + _PATCH))
+        covered[top:bottom, left:right] = self.colour
+        return covered
+
+    def digest(self) -> str:
+        raise NotImplementedError("nothing is stored of a covered face")
+
+
+def _support(decision: Decision, label: str) -> float:
+    """For a model that gives only names, 1 or 0."""
+    return decision.scores.get(label, float(decision.label == label))
+
+
+def occlusion_map(decider: Decider, record: Record, whole: Decision, label: str) -> NDArray[Any]:
+    """Per cell, the mean fall of the label's score over the patches that cover it."""
+    pixels = record.inputs["image"].load()
+    colour = pixels.mean(axis=(0, 1)).round()
+    places = list(product(range(CELLS - _PATCH + 1), repeat=2))
+    covered = [
+        replace(
+            record,
+            id=f"{record.id}, covered at {place}",
+            inputs={**record.inputs, "image": _Covered(pixels, colour, *place)},
+        )
+        for place in places
+    ]
+    falls, visits = np.zeros((2, CELLS, CELLS))
+    for (row, column), decision in zip(places, decider.decide(covered), strict=True):
+        cells = np.s_[row : row + _PATCH, column : column + _PATCH]
+        falls[cells] += _support(whole, label) - _support(decision, label)
+        visits[cells] += 1
+    heat: NDArray[Any] = (falls / visits).clip(0)
+    return heat

@@ -11,6 +11,7 @@ from affectbench.core.errors import IncompleteError
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
 from affectbench.models.loading import LoadedModel
+from affectbench.preprocess.alignment import NO_POINTS, Face, Square
 from affectbench.preprocess.detectors import (
     BY_NAME,
     MEDIAPIPE,
@@ -22,8 +23,6 @@ from affectbench.preprocess.detectors import (
     unmet,
 )
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS, padded, shares_of
-from affectbench.preprocess.found import NO_POINTS, Face
-from affectbench.preprocess.litert import Square
 from affectbench.preprocess.viola_jones import SMALLEST_FACE
 from affectbench.preprocess.yunet import WEIGHTS
 

@@ -14,16 +14,16 @@ from typing import TextIO
 from affectbench.annotate.clips import Clip, ClipAnnotator
 from affectbench.annotate.decisions import Decision
 from affectbench.annotate.frames import Face, FaceAnnotator
+from affectbench.annotate.pictures import Pictures
 from affectbench.core.errors import SampleError
 from affectbench.core.progress import progress
 from affectbench.core.samples import Pixels
-from affectbench.datasets.pictures import Pictures
 from affectbench.explain.explanations import Explanation
 from affectbench.media.crops import Box
 from affectbench.media.drawing import Canvas, Labelled
 from affectbench.media.images import encode_png
 from affectbench.media.video import Frame, expected_frames, video_writer
-from affectbench.preprocess.litert import Square
+from affectbench.preprocess.alignment import Square
 from affectbench.reporting.timeline import Timeline
 from affectbench.store.outputs import Outputs
 

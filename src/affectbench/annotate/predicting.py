@@ -22,11 +22,11 @@ from affectbench.annotate.output import (
     write_clips,
     write_faces,
 )
+from affectbench.annotate.pictures import find_pictures
 from affectbench.core.errors import InputError, counted, require_choice
 from affectbench.core.hashing import digest_file
 from affectbench.core.options import DETECTORS, YUNET_HINT
 from affectbench.core.progress import track
-from affectbench.datasets.pictures import find_pictures
 from affectbench.models.loading import load_model
 from affectbench.preprocess.detectors import YUNET
 from affectbench.store.outputs import Outputs, kept_content

@@ -1,14 +1,16 @@
-"""Following faces from frame to frame, by where they should be and by how they look."""
+"""Following faces from frame to frame by place and look, and smoothing each one's scores."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from affectbench.annotate.decisions import Decision
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
 
@@ -136,3 +138,32 @@ class Tracker:
         costs = np.array([[track.cost(seconds, seen) for track in tracks] for seen in faces])
         pairs = np.transpose(linear_sum_assignment(costs)).tolist()
         return {row: tracks[column] for row, column in pairs if costs[row, column] < _NO_MATCH}
+
+
+class Smoother:
+    """It looks back only, so it also serves a camera. A failed answer stays one."""
+
+    def __init__(self, seconds: float) -> None:
+        self._span = seconds
+        self._recent: dict[int, deque[tuple[float, Decision]]] = {}
+
+    def smoothed(self, track: int, seconds: float, decision: Decision) -> Decision:
+        if decision.failure:
+            return decision
+        start = seconds - self._span + 1e-9
+        self._recent = {key: seen for key, seen in self._recent.items() if seen[-1][0] > start}
+        recent = self._recent.setdefault(track, deque())
+        while recent and recent[0][0] <= start:
+            recent.popleft()
+        recent.append((seconds, decision))
+        found = [one for _, one in recent]
+        scores, numbers = _means([d.scores for d in found]), _means([d.numbers for d in found])
+        # A model that gives only names is put to a vote, which the latest wins in a tie.
+        votes = scores or Counter(one.label or "" for one in reversed(found))
+        return replace(
+            decision, label=max(votes, key=votes.__getitem__), scores=scores, numbers=numbers
+        )
+
+
+def _means(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(row[name] for row in rows if name in row) for name in rows[-1]}

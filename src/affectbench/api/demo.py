@@ -13,7 +13,7 @@ from affectbench.core.progress import say
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.result import Result
 from affectbench.store.outputs import Outputs
-from affectbench.synthetic.faces import MARKER, write_faces
+from affectbench.synthetic import MARKER, write_faces
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from affectbench.auditing.pixels import all_records
+from affectbench.auditing.findings import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths
@@ -24,7 +24,7 @@ from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.datasets.gold import gold_frame
 from affectbench.media.images import encode_png
-from affectbench.preprocess.perturbed import perturbed
+from affectbench.preprocess.perturbations import perturbed
 from affectbench.runner.plan import shuffled
 from affectbench.runner.records import checked, fallback_notices, find_fallbacks
 from affectbench.store.files import write_json

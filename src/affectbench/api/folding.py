@@ -21,8 +21,8 @@ from affectbench.core.options import TEST, VALIDATION, DataOptions
 from affectbench.core.parallel import batches, loader_count, map_ahead
 from affectbench.core.progress import track
 from affectbench.core.records import Record, failure_of
-from affectbench.preprocess.perturbed import perturbed
-from affectbench.preprocess.transforms import Transform, require_transform, transformed
+from affectbench.preprocess.images import Transform, require_transform, transformed
+from affectbench.preprocess.perturbations import perturbed
 from affectbench.runner.loader import Loader
 from affectbench.runner.plan import shuffled
 from affectbench.runner.records import checked

@@ -21,7 +21,7 @@ from affectbench.core.options import (
 )
 from affectbench.datasets.arrays import Arrays
 from affectbench.models.bare import BareFunction
-from affectbench.preprocess.transforms import Transform
+from affectbench.preprocess.images import Transform
 from affectbench.runner.loader import Loader
 from affectbench.runner.records import checked
 from affectbench.runner.run_call import DryRun, RunCall

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.auditing.copy_groups import with_copies_joined
+from affectbench.auditing.near_copies import with_copies_joined
 from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Arrangement, Benchmark, Counts
 from affectbench.benchmarks.locating import DataPaths, read_dataset
 from affectbench.benchmarks.validation import on_validation
@@ -21,9 +21,8 @@ from affectbench.core.options import AGGREGATIONS, VALIDATION, DataOptions
 from affectbench.core.perturbing import Perturbation
 from affectbench.core.records import Dataset, Record
 from affectbench.datasets.gold import gold_frame
-from affectbench.datasets.metadata import join_metadata
 from affectbench.datasets.reader import ROOT_UNUSED
-from affectbench.datasets.subjects import names_people, refuse_alike, with_subjects
+from affectbench.datasets.subjects import join_metadata, names_people, refuse_alike, with_subjects
 from affectbench.datasets.subset_lists import with_subsets
 from affectbench.metrics.catalog import find_metric, scale_of
 from affectbench.store.record import ProtocolRecord

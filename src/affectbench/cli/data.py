@@ -29,9 +29,9 @@ def audit(
     Example:
       affectbench audit facial-r1/fer2013 --data fer2013
     """
-    from affectbench.api import auditing
+    from affectbench.api import inspecting
 
-    found = auditing.audit(benchmark, flags.data_paths(data), data_options=options)
+    found = inspecting.audit(benchmark, flags.data_paths(data), data_options=options)
     return as_json(found.to_json()) if json else "\n\n".join(map(_describe, found.parts or [found]))
 
 
@@ -68,10 +68,10 @@ def crops(
     Example:
       affectbench crops dfme/10fold --data dfme --out sheet.png
     """
-    from affectbench.api import cropping
+    from affectbench.api import inspecting
 
     paths = flags.data_paths(data)
-    done = cropping.crops(
+    done = inspecting.crops(
         benchmark,
         paths,
         out,

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any
 
-from affectbench.clients.deadlines import finish_within
 from affectbench.clients.replies import read_answer, read_error, seconds_to_wait
-from affectbench.clients.servers import Server
+from affectbench.clients.servers import Server, finish_within
 from affectbench.core.errors import IncompleteError, InputError, TransientError, counted
 from affectbench.core.model import Answer
 from affectbench.core.parallel import pause

@@ -1,13 +1,16 @@
-"""Reading what a chat-completions server sends back, in the forms that servers really use."""
+"""Reading what chat servers really send back, and whether it still comes from the same model."""
 
 import json
 import re
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from textwrap import shorten
+from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, Field
+from rapidfuzz.distance.Indel import normalized_distance
 
 from affectbench.core.model import Answer
 
@@ -128,3 +131,36 @@ def _header_seconds(retry_after: str) -> float:
     with suppress(ValueError):
         return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
     return 0.0
+
+
+ASKED_AGAIN = 16
+
+
+class _Reply(Protocol):
+    @property
+    def served_by(self) -> str | None: ...
+
+
+R = TypeVar("R", bound=_Reply)
+
+
+def has_changed(
+    stored: Sequence[R], ask: Callable[[], Sequence[R]], text: Callable[[R], str]
+) -> bool:
+    """A server's replies may vary by themselves, so after a difference it is asked a second time.
+
+    Of three replies by one model, each is the odd one out equally often.
+    """
+    first = ask()
+    before, now = ({reply.served_by for reply in side} - {None} for side in (stored, first))
+    if before and now and before.isdisjoint(now):
+        return True
+    if [*map(text, stored)] == [*map(text, first)]:
+        return False
+    odd = [0, 0, 0]
+    for replies in zip(stored, first, ask(), strict=True):
+        a, b, c = map(text, replies)
+        others = [normalized_distance(*pair) for pair in ((b, c), (a, c), (a, b))]
+        if others.count(nearest := min(others)) == 1:
+            odd[others.index(nearest)] += 1
+    return odd[0] > 2 * (odd[1] + odd[2]) + (len(stored) > 4)

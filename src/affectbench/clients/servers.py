@@ -1,11 +1,18 @@
-"""Where requests go, and which key goes with them."""
+"""Where requests go, which key goes with them, and how long one may take."""
 
+import asyncio
 import os
 import re
+import threading
+from collections.abc import Awaitable
+from concurrent.futures import wait
 from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from affectbench.core.errors import InputError
+from affectbench.core.parallel import pause
 
 OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_KEY = "OPENAI_API_KEY"
@@ -77,3 +84,32 @@ def _is_web_address(url: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+T = TypeVar("T")
+_starting = threading.Lock()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One for the process, as an open connection belongs to the loop that opened it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="requests", daemon=True).start()
+    return loop
+
+
+def finish_within(seconds: float, request: Awaitable[T]) -> T:
+    """Wait for the result, from any thread. After `seconds`, hang up and raise TimeoutError.
+
+    An HTTP library times each read, so a server that keeps sending blanks is never timed out. A
+    blocking request can't be broken off from outside, and an asynchronous one can.
+    """
+    with _starting:
+        loop = _loop()
+    reply = asyncio.run_coroutine_threadsafe(asyncio.wait_for(request, seconds), loop)
+    try:
+        while not wait([reply], 0.2).done:
+            pause(0)  # After Ctrl-C, it raises.
+        return reply.result()
+    finally:
+        reply.cancel()

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.records import Record, Source
-from affectbench.media.annotations import FivePoints, Scene
-from affectbench.media.crops import Box, Cropped
+from affectbench.media.crops import Box, Cropped, FivePoints, Scene
 from affectbench.media.images import ImageFile
 from affectbench.tables.formats import read_text
 from affectbench.tables.table import Table

@@ -59,6 +59,13 @@ def child(folder: Path, *names: str) -> Path | None:
     return next((folder / present[name.lower()] for name in names if name.lower() in present), None)
 
 
+def descend(place: Path | None, *names: str) -> Path | None:
+    """The entry at the end of these names, in any letter case."""
+    for name in names:
+        place = place and child(place, name)
+    return place
+
+
 def split_folders(root: Path) -> list[tuple[str, Path]]:
     named = [(SPLIT_NAMES.get(_OF_SPLIT.sub("", f.name.lower())), f) for f in subfolders(root)]
     return [(split, folder) for split, folder in named if split]

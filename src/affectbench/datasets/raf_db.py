@@ -15,6 +15,7 @@ from affectbench.datasets import facial_r1_lines, gimefive_layout
 from affectbench.datasets.face_annotations import box_in, face_in, points_in
 from affectbench.datasets.folders import (
     child,
+    descend,
     files_in,
     read_class_folders,
     split_folders,
@@ -43,9 +44,7 @@ _ATTRIBUTES = {
 
 
 def _below(place: Path, *names: str) -> Path:
-    for name in names:
-        place = child(place, name) or place / name
-    return place
+    return descend(place, *names) or place.joinpath(*names)
 
 
 def _label_file(place: Path) -> Path | None:

@@ -9,7 +9,7 @@ from affectbench.core.errors import DataNotFoundError, InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP
 from affectbench.datasets import manifest
-from affectbench.datasets.clip_files import tree
+from affectbench.datasets.footage import tree
 from affectbench.datasets.roles import GOLD_HEADERS, find_roles
 from affectbench.tables.candidates import TieError, choose
 from affectbench.tables.reading import read_table

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from affectbench.clients.asking_again import ASKED_AGAIN, has_changed
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient, RejectedError
+from affectbench.clients.replies import ASKED_AGAIN, has_changed
 from affectbench.clients.servers import find_server
 from affectbench.core.errors import IncompleteError, InputError, TransientError, counted, some
 from affectbench.core.hashing import fingerprint

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from affectbench.core.hashing import digest_bytes
 from affectbench.core.limits import IMAGE_PIXELS
 from affectbench.core.names import NO_DECODER
 from affectbench.core.parallel import WORKING_MEMORY
+from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
 from affectbench.media.presence import Presence
 
@@ -76,10 +78,15 @@ def to_rgb(image: Image.Image) -> Pixels:
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def opencv() -> Any:
+    """Imported when first needed, as that is slow, and by one thread at a time."""
+    require(CORE, "cv2")
+    return sys.modules["cv2"]
+
+
 def _deep_colour(data: bytes) -> Pixels:
     """Pillow keeps only the upper byte of each colour."""
-    import cv2
-
+    cv2 = opencv()
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
     return _eight_bits(np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))[..., ::-1])
 

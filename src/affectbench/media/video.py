@@ -15,9 +15,9 @@ import numpy as np
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
-from affectbench.core.registry import CORE, require
+from affectbench.core.registry import require
 from affectbench.core.samples import Pixels
-from affectbench.media.images import ImageFile
+from affectbench.media.images import ImageFile, opencv
 from affectbench.media.presence import Presence
 from affectbench.media.truncation import is_unfinished_mp4, whole_frames
 
@@ -112,9 +112,7 @@ def expected_frames(path: Path) -> int | None:
 
 
 def camera_frames(number: int) -> Generator[Frame, None, None]:
-    require(CORE, "cv2")
-    import cv2
-
+    cv2 = opencv()
     camera, start = cv2.VideoCapture(number), None
     try:
         for index in count():

@@ -9,7 +9,7 @@ import numpy as np
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
-from affectbench.preprocess.transforms import Transform, require_transform, transformed
+from affectbench.preprocess.images import Transform, require_transform, transformed
 
 
 class BareFunction:

@@ -15,7 +15,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Fallback, Record, Source
 from affectbench.core.samples import Pixels
 from affectbench.media.video import DECODER_VERSION
-from affectbench.preprocess.alignment import TEMPLATE, aligned, fitted_square
+from affectbench.preprocess.alignment import TEMPLATE, Square, aligned, fitted_square
 from affectbench.preprocess.detectors import (
     BY_NAME,
     MEDIAPIPE,
@@ -28,7 +28,6 @@ from affectbench.preprocess.detectors import (
 )
 from affectbench.preprocess.face_sources import Detected
 from affectbench.preprocess.images import resized
-from affectbench.preprocess.litert import Square
 from affectbench.preprocess.sampling import Choice, choose_frames, nearest
 from affectbench.store.cache import Arrays, cached_arrays
 

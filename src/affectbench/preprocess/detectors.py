@@ -9,10 +9,8 @@ from affectbench.core.errors import SampleError
 from affectbench.core.image_spec import FaceCrop
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
-from affectbench.preprocess import landmarks, viola_jones, yunet
-from affectbench.preprocess.alignment import aligned, fitted_square
-from affectbench.preprocess.found import Face
-from affectbench.preprocess.litert import Square
+from affectbench.preprocess import litert, viola_jones, yunet
+from affectbench.preprocess.alignment import Face, Square, aligned, fitted_square
 
 _LARGEST_ALIGNED = 512
 USUAL_CROP = FaceCrop()
@@ -77,7 +75,7 @@ def _squared(box: Box) -> Box:
 
 
 VIOLA_JONES = FaceDetector("viola-jones", viola_jones.DESCRIPTION, viola_jones.find_faces, False)
-MEDIAPIPE = FaceDetector("mediapipe", landmarks.DESCRIPTION, landmarks.find_faces)
+MEDIAPIPE = FaceDetector("mediapipe", litert.DESCRIPTION, litert.find_faces)
 YUNET = FaceDetector("yunet", yunet.DESCRIPTION, yunet.find_faces, tall_boxes=True)
 BY_NAME = {detector.name: detector for detector in (VIOLA_JONES, YUNET, MEDIAPIPE)}
 WITH_POINTS = (MEDIAPIPE.name, YUNET.name)

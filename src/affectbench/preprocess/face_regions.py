@@ -15,8 +15,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.records import Dataset, Fallback, Record, Source
 from affectbench.core.samples import Pixels
-from affectbench.media.annotations import FivePoints, Scene
-from affectbench.media.crops import Box, Cropped, inside
+from affectbench.media.crops import Box, Cropped, FivePoints, Scene, inside
 from affectbench.media.video import VideoFile
 from affectbench.preprocess.detectors import WITH_POINTS, FaceDetector, point_detector
 from affectbench.store.cache import cached_arrays

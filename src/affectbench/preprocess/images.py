@@ -1,16 +1,18 @@
-"""An ImageSpec applied: per image to small bytes, then per batch to floats."""
+"""Pictures as a network takes them: by an ImageSpec, or by the user's own transform."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
-from affectbench.core.samples import Pixels
+from affectbench.core.samples import Pixels, Sample
 
 _SMALL_SIDES = range(16, 113)
 
@@ -102,3 +104,31 @@ def normalised(batch: Pixels, spec: ImageSpec) -> NDArray[np.float32]:
     )
     values = (batch.astype(np.float32) / 255 - mean) / std
     return np.ascontiguousarray(values.transpose(0, 3, 1, 2) if spec.layout == "nchw" else values)
+
+
+Transform = ImageSpec | Callable[[Image.Image], Any]
+
+
+def require_transform(given: object, argument: str) -> None:
+    if not (isinstance(given, ImageSpec) or callable(given)):
+        raise InputError(
+            f"`{argument}` says how a picture is prepared for the network. Give an ImageSpec, as "
+            "in ImageSpec((224, 224), mean=(0.5,), std=(0.5,)), or a function of a PIL image."
+        )
+
+
+def transformed(images: Sequence[Pixels], transform: Transform) -> Any:
+    """One array for an ImageSpec. For a function, the list of what it returned."""
+    if isinstance(transform, ImageSpec):
+        return normalised(resized_batch(images, transform), transform)
+    return [transform(Image.fromarray(pixels)) for pixels in images]
+
+
+def needed(sample: Sample, name: str) -> Pixels:
+    pixels: Pixels | None = sample.input(name)
+    if pixels is None:
+        raise InputError(
+            f"This model reads clips, and these samples have no '{name}'. Run it on a "
+            "benchmark of clips, such as custom/micro."
+        )
+    return pixels

@@ -1,4 +1,4 @@
-"""What MediaPipe's face and pose models share: running one, decoding boxes, rotated crops."""
+"""MediaPipe's models: running one, decoding its boxes, and finding faces with five points."""
 
 import threading
 from dataclasses import dataclass
@@ -6,14 +6,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from affectbench.core.registry import CORE, require
+from affectbench.core.registry import require
 from affectbench.core.samples import Pixels
-from affectbench.media.crops import Box
+from affectbench.preprocess.alignment import Face, Floats, Square
 from affectbench.store.mediapipe import model_folder, read_model
 
-Floats = NDArray[np.floating[Any]]
 _SAME_OBJECT_OVERLAP = 0.3
 _idle: dict[tuple[str, str], list[Any]] = {}
 _lock = threading.Lock()
@@ -44,40 +42,6 @@ def _interpreter(model: str) -> Any:
 def sigmoid(logits: Floats) -> Floats:
     squashed: Floats = 1 / (1 + np.exp(-np.clip(logits, -80, 80)))
     return squashed
-
-
-@dataclass(frozen=True)
-class Square:
-    """A square of an image, in pixels. `angle` turns its x axis towards the image's y axis."""
-
-    centre: Floats
-    side: float
-    angle: float = 0.0
-
-    @property
-    def box(self) -> Box:
-        """The square before it is turned."""
-        left, top = (round(edge - self.side / 2) for edge in self.centre.tolist())
-        return left, top, left + round(self.side), top + round(self.side)
-
-    def matrix(self, size: int) -> Floats:
-        """2 × 3: from the pixels of a crop of that size to the image's."""
-        cos, sin = np.cos(self.angle), np.sin(self.angle)
-        turn = np.array([[cos, -sin], [sin, cos]]) * self.side / size
-        return np.column_stack([turn, self.centre - turn @ (size / 2, size / 2)])
-
-    def to_image(self, points: Floats, size: int) -> Floats:
-        matrix = self.matrix(size)
-        return points @ matrix[:, :2].T + matrix[:, 2]
-
-    def cut(self, pixels: Pixels, size: int, *, black_borders: bool = False) -> Pixels:
-        require(CORE, "cv2")
-        import cv2
-
-        border = cv2.BORDER_CONSTANT if black_borders else cv2.BORDER_REPLICATE
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        cut = cv2.warpAffine(pixels, self.matrix(size), (size, size), None, flags, border)
-        return np.asarray(cut, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -137,3 +101,34 @@ def _overlaps(centres: Floats, extents: Floats, row: int) -> Floats:
     areas = extents.prod(axis=1)
     overlaps: Floats = shared / np.maximum(areas + areas[row] - shared, 1e-9)
     return overlaps
+
+
+DESCRIPTION = "MediaPipe 0.10.21 BlazeFace and face mesh"
+# The first misses faces below about a fifth of the picture, and the second is slower.
+_DETECTORS = (
+    Detector("face_detection_short_range", 128, ((8, 2), (16, 6))),
+    Detector("face_detection_full_range_sparse", 192, ((4, 1),)),
+)
+_MESH_SIZE, _MESH_MARGIN = 192, 1.5
+_MESH_POINTS = ((33, 133), (362, 263), (1, 1), (61, 61), (291, 291))
+
+
+def find_faces(pixels: Pixels) -> list[Face]:
+    """The largest first."""
+    for detector in _DETECTORS:
+        detections = sorted(detector(pixels), key=lambda found: -found.extent.prod())
+        if faces := [face for found in detections if (face := _with_mesh(pixels, found))]:
+            return faces
+    return []
+
+
+def _with_mesh(pixels: Pixels, found: Detection) -> Face | None:
+    across, down = found.points[1] - found.points[0]
+    square = Square(found.centre, _MESH_MARGIN * found.extent.max(), np.arctan2(down, across))
+    mesh, presence = infer("face_landmark", square.cut(pixels, _MESH_SIZE) / 255)
+    if sigmoid(presence).item() < 0.5:
+        return None
+    points = mesh.reshape(-1, 3)[np.array(_MESH_POINTS), :2].mean(axis=1)
+    corners = np.concatenate([found.centre - found.extent / 2, found.centre + found.extent / 2])
+    left, top, right, bottom = (round(edge) for edge in corners.tolist())
+    return Face((left, top, right, bottom), square.to_image(points, _MESH_SIZE), found.score)

@@ -13,8 +13,7 @@ from affectbench.media.crops import Box, inside
 from affectbench.media.video import Frame
 from affectbench.preprocess import stream_fallbacks as fallback
 from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
-from affectbench.preprocess.following import Follower
-from affectbench.preprocess.pose import ANKLES, WRISTS, Pose, find_pose
+from affectbench.preprocess.pose import ANKLES, WRISTS, Follower, Pose, find_pose
 from affectbench.preprocess.stream_pictures import (
     FACE_SIZE,
     box_mask,

@@ -6,9 +6,8 @@ from PIL import Image, ImageFilter
 
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
+from affectbench.preprocess.alignment import Face, Square
 from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
-from affectbench.preprocess.found import Face
-from affectbench.preprocess.litert import Square
 from affectbench.preprocess.pose import NOSE, SHOULDERS, Pose
 
 FACE_SIZE, CONTEXT_SIZE = 96, 128

@@ -9,10 +9,11 @@ from PIL import Image
 
 from affectbench.core.errors import InputError
 from affectbench.core.parallel import WORKING_MEMORY
-from affectbench.core.registry import CORE, install_command, require
+from affectbench.core.registry import CORE, install_command
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box
-from affectbench.preprocess.found import NO_POINTS, Face
+from affectbench.media.images import opencv
+from affectbench.preprocess.alignment import NO_POINTS, Face
 
 SCALE_FACTOR, NEIGHBOURS, SMALLEST_FACE = 1.1, 10, 64
 DESCRIPTION = (
@@ -26,11 +27,8 @@ _DETECTING_BYTES_PER_PIXEL, _MOST_BYTES_KEPT = 60, 2**27
 def _cascade() -> Any:
     """One per thread, since a cascade keeps buffers between calls."""
     if not hasattr(_per_thread, "cascade"):
-        require(CORE, "cv2")
-        import cv2
-        from cv2.data import haarcascades
-
-        file = haarcascades + "haarcascade_frontalface_default.xml"
+        cv2 = opencv()
+        file = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
         if not (hasattr(cv2, "CascadeClassifier") and Path(file).is_file()):
             raise InputError(
                 f"OpenCV {cv2.__version__}, as installed here, has no Haar cascades to find faces "

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectbench.core.errors import IncompleteError, InputError
-from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
-from affectbench.preprocess.found import Face
+from affectbench.media.images import opencv
+from affectbench.preprocess.alignment import Face, shrunk
 from affectbench.preprocess.onnx_sessions import open_session
 from affectbench.store.downloads import Download
 
@@ -45,15 +45,12 @@ def _session(place: Path) -> Any:
 
 def find_faces(pixels: Pixels) -> list[Face]:
     """The largest first."""
-    require(CORE, "cv2")
-    import cv2
-
     longer = max(pixels.shape[:2])
     sides = [min(longer, SEARCHED_SIDE)]
     if longer > _MOST_SHRINKING * SEARCHED_SIDE:
         sides.append(2 * SEARCHED_SIDE)  # Or its small faces would shrink to nothing.
     rows = np.concatenate([_candidates(pixels, side / longer) for side in sides])
-    kept = cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, -1].tolist(), 0, SAME_FACE_OVERLAP)
+    kept = opencv().dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, -1].tolist(), 0, SAME_FACE_OVERLAP)
     faces = []
     for row in sorted(rows[list(kept)], key=lambda row: -row[2] * row[3]):
         left, top, right, bottom = (round(float(e)) for e in (*row[:2], *row[:2] + row[2:4]))
@@ -64,11 +61,9 @@ def find_faces(pixels: Pixels) -> list[Face]:
 
 def _candidates(pixels: Pixels, scale: float) -> NDArray[np.float64]:
     """A row per candidate: left, top, width, height, five points, and the score."""
-    import cv2
-
     size = np.array(pixels.shape[1::-1])
     width, height = np.maximum(1, np.round(size * scale)).astype(int).tolist()
-    small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    small = shrunk(pixels, width, height)
     padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
     padded[0, :, :height, :width] = small[..., ::-1].transpose(2, 0, 1)
     with _opening:

@@ -13,7 +13,7 @@ from affectbench.core.perturbing import Perturbation
 from affectbench.core.records import Record
 from affectbench.core.samples import Pixels
 from affectbench.preprocess.clips import ClipInput
-from affectbench.preprocess.perturbed import perturbed
+from affectbench.preprocess.perturbations import perturbed
 
 _TILE, _GAP, _LINE = 112, 4, 15
 _STILLS_IN_A_ROW = 10

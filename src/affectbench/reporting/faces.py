@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from affectbench.auditing.pixels import all_records
+from affectbench.auditing.findings import all_records
 from affectbench.benchmarks.catalog import newest_of
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import InputError, SampleError
@@ -14,7 +14,7 @@ from affectbench.core.perturbing import Perturbation
 from affectbench.core.records import Record
 from affectbench.core.secrets import without_places
 from affectbench.datasets.arrays import NAME as ARRAYS
-from affectbench.preprocess.perturbed import perturbed
+from affectbench.preprocess.perturbations import perturbed
 from affectbench.reporting.document import Gallery, Notices, Paragraph, Section
 from affectbench.reporting.leaderboards import Entry, Leaderboard
 from affectbench.reporting.mistakes import mistakes_section, picture

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from affectbench.auditing.pixels import all_records
+from affectbench.auditing.findings import all_records
 from affectbench.core.errors import InputError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.progress import track
@@ -13,7 +13,7 @@ from affectbench.core.secrets import hidden
 from affectbench.datasets.gold import gold_frame
 from affectbench.models.attributes import is_built_in
 from affectbench.models.variables import PACKAGE
-from affectbench.preprocess.perturbed import effect_digest
+from affectbench.preprocess.perturbations import effect_digest
 from affectbench.runner.fitting import quantisation_records
 from affectbench.runner.plan import Plan
 from affectbench.store import migrate

@@ -23,7 +23,7 @@ from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
 from affectbench.preprocess.detectors import USUAL_CROP, FaceDetector, unmet
 from affectbench.preprocess.faces import detector_of, with_face_crop
-from affectbench.preprocess.perturbed import PICTURES, perturbed
+from affectbench.preprocess.perturbations import PICTURES, perturbed
 from affectbench.store.record import ModelRecord
 
 SHARD_SIZE = 25_000

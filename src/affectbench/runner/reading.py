@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from affectbench.auditing.framing import are_whole_photos
 from affectbench.benchmarks.task import Task
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import say
 from affectbench.models.loading import LoadedModel
 from affectbench.preprocess.detectors import VIOLA_JONES, YUNET
+from affectbench.preprocess.faces import are_whole_photos
 from affectbench.runner.plan import reads_faces
 
 

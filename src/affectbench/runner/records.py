@@ -16,12 +16,12 @@ from affectbench.core.progress import track
 from affectbench.core.records import Fallback, Record
 from affectbench.datasets.arrays import NAME as ARRAYS
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
-from affectbench.datasets.metadata import METADATA_ROLES
 from affectbench.datasets.sheet_search import ROLES as SHEET_ROLES
+from affectbench.datasets.subjects import METADATA_ROLES
 from affectbench.predictions.file import ROLES as PREDICTION_ROLES
 from affectbench.predictions.file import SCORES_ROLE
 from affectbench.store.record import DataRecord
-from affectbench.synthetic.faces import MARKER
+from affectbench.synthetic import MARKER
 
 
 def checked(options: DataOptions | None, on: str | None = None) -> DataOptions:

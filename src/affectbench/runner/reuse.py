@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.clients.asking_again import ASKED_AGAIN, has_changed
+from affectbench.clients.replies import ASKED_AGAIN, has_changed
 from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice

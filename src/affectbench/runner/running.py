@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.auditing.pixels import all_records
+from affectbench.auditing.findings import all_records
 from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice

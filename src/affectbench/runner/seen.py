@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from affectbench.auditing.pixels import pixel_digests
+from affectbench.auditing.findings import pixel_digests
 from affectbench.benchmarks.task import Task
 from affectbench.core.errors import InputError, counted
 from affectbench.core.notices import Notice

@@ -23,8 +23,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions, ScoringOptions
 from affectbench.core.records import Fallback, Record, Target, failure_of
 from affectbench.datasets.gold import gold_columns
-from affectbench.datasets.metadata import join_metadata
-from affectbench.datasets.subjects import with_subjects
+from affectbench.datasets.subjects import join_metadata, with_subjects
 from affectbench.datasets.subset_lists import with_subsets
 from affectbench.predictions.columns import settle_columns
 from affectbench.predictions.file import SCORES_ROLE, PredictionsFile

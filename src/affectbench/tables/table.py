@@ -120,6 +120,13 @@ class Table:
     def has(self, header: str) -> bool:
         return column_key(header) in self.headers
 
+    def needing(self, *headers: str) -> "Table":
+        """Itself, as a data set's own file, which must have these columns."""
+        for header in (header for header in headers if not self.has(header)):
+            problem = f"{self.path} has no '{header}' column."
+            raise InputError(f"{problem} {self.list_columns()} Restore the file.")
+        return self
+
     def list_columns(self) -> str:
         return f"Its columns: {some(self.headers.values(), 20)}."
 

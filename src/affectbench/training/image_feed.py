@@ -9,8 +9,7 @@ from torch.nn import functional
 
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
-from affectbench.preprocess.images import resized_batch
-from affectbench.preprocess.needed import needed
+from affectbench.preprocess.images import needed, resized_batch
 from affectbench.training.devices import memory_format, send
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.recipe import Recipe

@@ -16,10 +16,10 @@ import affectbench
 from affectbench.benchmarks.task import load_task
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Target
-from affectbench.media.annotations import FivePoints
-from affectbench.media.crops import Cropped
+from affectbench.media.crops import Cropped, FivePoints
 from affectbench.media.images import ImageBytes, encode_png
-from affectbench.preprocess import face_regions, landmarks
+from affectbench.preprocess import face_regions
+from affectbench.preprocess.alignment import Face
 from affectbench.preprocess.detectors import MEDIAPIPE, FaceDetector
 from affectbench.preprocess.face_regions import MEAN_LANDMARKS, with_face_regions
 from affectbench.suites.cd_fer.own_data import CUSTOM
@@ -167,7 +167,7 @@ def detected(monkeypatch, tmp_path):
         missed = ("sadness",) if edge else ("sadness", "happiness")
         if pixels[45 + edge, 80 + edge, 0] in map(sets.grey, missed):
             return []
-        return [landmarks.Face(tuple(np.add(sets.BOX, edge)), np.add(sets.POINTS, edge), 1.0)]
+        return [Face(tuple(np.add(sets.BOX, edge)), np.add(sets.POINTS, edge), 1.0)]
 
     monkeypatch.setattr(face_regions, "point_detector", lambda _: FaceDetector("a", "a", find))
     monkeypatch.setenv("AFFECTBENCH_CACHE", str(tmp_path / "cache"))

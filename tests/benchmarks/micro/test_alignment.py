@@ -9,9 +9,8 @@ from PIL import Image
 from skimage.transform import SimilarityTransform
 
 from affectbench.core.errors import SampleError
-from affectbench.preprocess.alignment import TEMPLATE, aligned, fitted_square
+from affectbench.preprocess.alignment import TEMPLATE, Square, aligned, fitted_square
 from affectbench.preprocess.detectors import MEDIAPIPE
-from affectbench.preprocess.litert import Square
 
 
 @given(st.floats(40, 900), st.floats(-3, 3), st.integers(0, 1000))

@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.preprocess import flow
 from affectbench.preprocess.images import normalised, resized
 from affectbench.preprocess.lbp import BINS, lbp_top_histograms
-from affectbench.suites.micro import lbp_top
+from affectbench.suites.micro import flow, lbp_top
 from affectbench.suites.micro.networks import FlowFeed
 from affectbench.training.image_feed import ClipFeed
 from affectbench.training.recipe import Recipe

@@ -23,7 +23,7 @@ from mock_server import (
 from PIL import Image
 from slurm_cluster import wait_for
 
-from affectbench.clients.asking_again import ASKED_AGAIN
+from affectbench.clients.replies import ASKED_AGAIN
 
 COUNT = 24
 EMOTIONS = ("anger", "fear", "happiness")

@@ -7,7 +7,7 @@ from command_line import cli, cli_json, refusal
 from mock_server import Reply, judging, serving
 from toy_models import CLASSES, shown_class, write_colours
 
-from affectbench.clients.asking_again import has_changed
+from affectbench.clients.replies import has_changed
 from affectbench.core.model import Answer
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 from sklearn.metrics import r2_score
 from tiny_torch import EXAMPLES
 
-from affectbench.synthetic.faces import write_faces
+from affectbench.synthetic import write_faces
 
 PLUGIN = EXAMPLES / "plugin"
 

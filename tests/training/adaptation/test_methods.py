@@ -24,7 +24,7 @@ from two_domains import (
 from affectbench.core import registry
 from affectbench.suites.cd_fer.backbones import make_backbone
 from affectbench.suites.cd_fer.classifier import hardly_adapted
-from affectbench.synthetic.faces import draw_face, write_faces
+from affectbench.synthetic import draw_face, write_faces
 from affectbench.training import loop
 from affectbench.training.supervised import Supervised
 

@@ -17,7 +17,7 @@ from affectbench.core.registry import require
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.weights import head_name, timm_name, unloaded_weights, weights_digest
 from affectbench.preprocess.images import normalised, resized_batch
-from affectbench.synthetic.faces import draw_face
+from affectbench.synthetic import draw_face
 
 # Resizing libraries round differently: on average by less than one grey level.
 _MOST_MEAN_DIFFERENCE = 1 / 255

@@ -18,7 +18,7 @@ from affectbench.models.model_file import ModelFile
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.models.user_code import construct, import_from_file, reporting, source_digests
 from affectbench.networks.weights import load_weights, read_weights
-from affectbench.preprocess.transforms import Transform
+from affectbench.preprocess.images import Transform
 
 
 class OwnModule(TorchClassifier):

@@ -20,6 +20,7 @@ from affectbench.core.progress import track
 from affectbench.core.records import Record, Source, Target
 from affectbench.datasets.folders import child, files_in, subfolders
 from affectbench.datasets.footage import labels_only
+from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
 from affectbench.tables.formats import read_text
@@ -126,9 +127,7 @@ def _read_set(
 
 def _crops(place: Path, labels: Path, options: DataOptions) -> Path | None:
     if options.image_root:
-        root = Path(options.image_root)
-        if not root.is_dir():
-            raise InputError(f"--image-root {root} is no folder. Name the one of the crops.")
+        root = given_root(options.image_root)
         return child(root, _CROPS) or root
     found = child(place, _CROPS) or child(labels.parent, _CROPS)
     return found and (child(found, _CROPS) or found)

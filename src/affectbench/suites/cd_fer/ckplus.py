@@ -16,7 +16,7 @@ from affectbench.datasets.face_annotations import face_in, frames_as_scenes, num
 from affectbench.datasets.folders import child, files_in, read_class_folders, subfolders, walk
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
-from affectbench.media.annotations import FivePoints
+from affectbench.media.crops import FivePoints
 from affectbench.media.images import PixelText
 from affectbench.tables.formats import read_text
 from affectbench.tables.reading import read_table
@@ -124,9 +124,7 @@ def _read_csv(place: Path, options: DataOptions) -> Contents | None:
     file = place if named else child(place, "ckextended.csv")
     if file is None:
         return None
-    table = read_table(file, ("emotion", "pixels"))
-    if missing := [name for name in ("emotion", "pixels") if not table.has(name)]:
-        raise InputError(f"{file} has no '{missing[0]}' column. {table.list_columns()} Restore it.")
+    table = read_table(file, ("emotion", "pixels")).needing("emotion", "pixels")
     labels = gold_labels(table, "emotion", _CSV_CODES, _CSV_CODES.values())
     records = [
         Record(f"ckplus/{i}", Target(label), {"image": PixelText(pixels or "", 48, table.where(i))})

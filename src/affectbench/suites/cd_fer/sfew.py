@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN, is_emotion
-from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.face_annotations import (
@@ -92,9 +91,7 @@ def _read_csv(place: Path, options: DataOptions) -> Contents | None:
     file = place if named else child(place, "sfew_2.0_labels.csv")
     if file is None:
         return None
-    table = read_table(file, _CSV_COLUMNS)
-    if missing := [name for name in _CSV_COLUMNS if not table.has(name)]:
-        raise InputError(f"{file} has no '{missing[0]}' column. {table.list_columns()} Restore it.")
+    table = read_table(file, _CSV_COLUMNS).needing(*_CSV_COLUMNS)
     table = table.keep(table.convert(table.filled("original_split"), _split_of) != "test")
     splits = table.convert(table.filled("original_split"), _split_of)
     names, images = table.filled("image_name"), file.parent / "sfew2.0_images"

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.benchmarks.base import ALL, Arrangement, Benchmark, add_counts
-from affectbench.benchmarks.micro_expressions import PREPARATION, clip_benchmark
 from affectbench.core.errors import DataNotFoundError, InputError, some
 from affectbench.core.folds import Fold, assigned_folds, balanced_assignment
 from affectbench.core.hashing import fingerprint
@@ -17,6 +16,7 @@ from affectbench.core.records import Dataset
 from affectbench.suites.dfme.dfme import CLASSES, COUNTS, FULL_CLIPS
 from affectbench.suites.dfme.fold_file import read_fold_file
 from affectbench.suites.dfme.submission import write_submission
+from affectbench.suites.micro.protocol import PREPARATION, clip_benchmark
 
 PAPER = "Zhao et al. 2023, arXiv:2301.00985"
 FOLDS = 10

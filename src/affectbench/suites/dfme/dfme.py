@@ -11,9 +11,9 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.frames import whole_numbers
-from affectbench.datasets.micro_sheet import Release, clip_reader, labels
 from affectbench.datasets.reader import Contents, Layout
 from affectbench.datasets.sheet_search import Sheet, find_sheets
+from affectbench.suites.micro.sheets import Release, clip_reader, labels
 
 # In the order of the challenge's class ids.
 CLASSES = ("anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise")

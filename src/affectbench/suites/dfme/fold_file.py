@@ -8,7 +8,7 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.ids import IdIndex
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
-from affectbench.datasets.clip_files import subject_key
+from affectbench.datasets.footage import subject_key
 from affectbench.datasets.manifest import ROLES, identifiers
 from affectbench.tables.reading import read_table
 

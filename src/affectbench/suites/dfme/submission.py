@@ -7,11 +7,11 @@ import polars as pl
 
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
-from affectbench.datasets.micro_sheet import SHEET_ROW
 from affectbench.metrics.base import NO_CLASS
 from affectbench.scoring.joined import JoinedRun
 from affectbench.store.run_folder import METADATA_PREFIX
 from affectbench.suites.dfme.dfme import CLASSES, COUNTS
+from affectbench.suites.micro.sheets import SHEET_ROW
 
 MEMBER = "prediction.txt"
 # The format has no way to leave a clip unanswered.

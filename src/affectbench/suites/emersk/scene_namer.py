@@ -9,8 +9,8 @@ from affectbench.core.errors import InputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.model import InMemory
 from affectbench.core.records import Record, Target
-from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels, Sample
+from affectbench.media.images import opencv
 from affectbench.models.torch.zero_shot import ZeroShot
 from affectbench.networks.weights import weights_digest
 from affectbench.store.cache import cached_arrays
@@ -52,9 +52,7 @@ def sure_names(logits: dict[str, float]) -> dict[str, list[str]]:
 
 def _filled_in(context: Pixels) -> Pixels:
     """The person is black in a context, which the model would take for darkness."""
-    require(CORE, "cv2")
-    import cv2
-
+    cv2 = opencv()
     black = np.asarray(~context.any(axis=2), np.uint8)
     return np.asarray(cv2.inpaint(context, black, 3, cv2.INPAINT_TELEA), np.uint8)
 

@@ -30,17 +30,13 @@ def majority_label(votes: Sequence[float]) -> str | None:
 
 
 def _read_votes(place: Path, options: DataOptions) -> Contents | None:
-    if place.is_file():
-        # Given fer2013.csv itself, the votes may lie beside it.
-        file = child(place.parent, "fer2013new.csv") if _is_image_table(place) else place
-    else:
-        file = child(place, "fer2013new.csv")
+    # Given fer2013.csv itself, the votes may lie beside it.
+    folder = place.parent if place.name.lower() in ("fer2013.csv", "icml_face_data.csv") else place
+    file = folder if folder.is_file() else child(folder, "fer2013new.csv")
     if file is None:
         return None
-    table = read_table(file, ("usage", *_VOTE_COLUMNS))
-    for column in ("usage", *_VOTE_COLUMNS):
-        if column not in table.headers:
-            raise table.error(0, f"there is no '{column}' column. Use FER+'s fer2013new.csv.")
+    table = read_table(file, ("usage", *_VOTE_COLUMNS)).needing("usage", *_VOTE_COLUMNS)
+    for column in _VOTE_COLUMNS:
         table.filled(column)
     splits = table.convert(table.filled("usage"), usage_split)
     votes = zip(*(table.numbers(column) for column in _VOTE_COLUMNS), strict=True)
@@ -53,10 +49,6 @@ def _read_votes(place: Path, options: DataOptions) -> Contents | None:
             for i, (own, split, name) in rows
         ]
     )
-
-
-def _is_image_table(file: Path) -> bool:
-    return file.name.lower() in ("fer2013.csv", "icml_face_data.csv")
 
 
 READER = Reader(

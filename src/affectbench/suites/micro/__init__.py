@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts
-from affectbench.benchmarks.micro_expressions import PREPARATION, clip_benchmark
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.folds import count_units, leave_one_group_out
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset, Record, Target
+from affectbench.suites.micro.protocol import PREPARATION, clip_benchmark
 from affectbench.suites.micro.readers import CASME2_COUNTS, RELABELLED, SAMM_COUNTS, SMIC_COUNTS
 
 _SPLIT = "leave one subject out"

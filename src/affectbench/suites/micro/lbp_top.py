@@ -10,9 +10,8 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.samples import Sample
 from affectbench.models.lbp_linear import Array, LbpLinear
-from affectbench.preprocess.images import resized_batch
+from affectbench.preprocess.images import needed, resized_batch
 from affectbench.preprocess.lbp import lbp_top_histograms
-from affectbench.preprocess.needed import needed
 from affectbench.store.cache import cached_arrays
 
 

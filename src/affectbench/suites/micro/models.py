@@ -11,9 +11,8 @@ from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Sample
-from affectbench.datasets.flow_pictures import CODES
 from affectbench.models.torch.clip_models import ClipClassifier
-from affectbench.preprocess.flow import DESCRIPTION, Field
+from affectbench.suites.micro.flow import DESCRIPTION, Field
 from affectbench.suites.micro.networks import (
     PICTURES,
     FlowFeed,
@@ -22,6 +21,7 @@ from affectbench.suites.micro.networks import (
     ststnet,
     with_joined_streams,
 )
+from affectbench.suites.micro.sheets import CODES
 from affectbench.training.feeds import Feed
 from affectbench.training.recipe import Recipe
 

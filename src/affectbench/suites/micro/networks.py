@@ -11,8 +11,8 @@ from affectbench.core.errors import InputError
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.samples import Sample
 from affectbench.networks.dropout import Dropout
-from affectbench.preprocess.flow import Field, motion, reduced
-from affectbench.preprocess.needed import needed
+from affectbench.preprocess.images import needed
+from affectbench.suites.micro.flow import Field, motion, reduced
 from affectbench.training.devices import memory_format, send
 from affectbench.training.feeds import Arrays, Feed
 from affectbench.training.recipe import Recipe

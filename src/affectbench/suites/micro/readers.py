@@ -11,11 +11,9 @@ from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.clip_files import find_clips, one_copy
-from affectbench.datasets.flow_pictures import flow_layout
-from affectbench.datasets.footage import NoFootage
-from affectbench.datasets.micro_sheet import Release, clip_reader
+from affectbench.datasets.footage import NoFootage, find_clips, one_copy
 from affectbench.datasets.reader import Contents, Layout
+from affectbench.suites.micro.sheets import Release, clip_reader, flow_layout
 
 # CASME II: 255 clips of 26 subjects at 200 frames a second.
 CASME2_COUNTS = {

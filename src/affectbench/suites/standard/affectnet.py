@@ -5,7 +5,7 @@ Its test set is unreleased, so its validation set serves as the split `test`.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from affectbench.core.records import Record, Source, Target
 from affectbench.datasets import facial_r1_lines
 from affectbench.datasets.folders import child, subfolders
 from affectbench.datasets.footage import labels_only
+from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile
@@ -40,17 +41,21 @@ _FIRST_ROW = re.compile(rb"(?i)subDirectory_filePath|^\d+/\w+\.\w+(,-?\d+){4},")
 _HEADER = re.compile(rb"(?i)face[ _-]width")
 _IMAGES = "Manually_Annotated_Images"
 _TABLE, _TABLE_COLUMNS = "{}_annotation_without_lnd.csv", ("number", "exp", "val", "aro")
+_SETS = {"train": "train_set", "test": "val_set"}
 NPY_EDITION = ("official NPY", "NPY edition with its labels in a table")
 # An id, a picture, and the three numbers of _GOLD.
 _Row = tuple[Any, ...]
+_Read = tuple[list[Record], list[str]]  # The records, and where the broken rows are.
 
 
-def _broken_notices(broken: list[str]) -> list[Notice]:
+def _contents(read: Callable[[Path, str], _Read], test: Path, train: Path | None) -> Contents:
+    tested, _ = read(test, "test")
+    trained, broken = read(train, "train") if train else ([], [])
     message = (
         f"Left out {counted(len(broken), 'training image')} with a broken annotation: "
         f"{some(broken, 3)}."
     )
-    return [Notice("rows-skipped", message, "note")] if broken else []
+    return Contents(tested + trained, [Notice("rows-skipped", message, "note")] if broken else [])
 
 
 def _image_folder(lists: Path) -> Path | None:
@@ -64,10 +69,7 @@ def _open_list(file: Path) -> Table:
     with file.open("rb") as stream:
         if not _HEADER.search(stream.read(4096).replace(b"\0", b"")):  # UTF-16 pads its letters.
             return read_table(file, names=_COLUMNS)
-    table = read_table(file, _COLUMNS)
-    if absent := [name for name in (_COLUMNS[0], *_BOX, "expression") if not table.has(name)]:
-        raise InputError(f"{file} has no '{absent[0]}'. {table.list_columns()} Restore the file.")
-    return table
+    return read_table(file, _COLUMNS).needing(_COLUMNS[0], *_BOX, "expression")
 
 
 def _record(
@@ -93,10 +95,8 @@ def _numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     return pl.DataFrame(list(cells)).iter_rows()
 
 
-def _read_rows(
-    table: Table, rows: Iterable[_Row], split: str, rated: bool, what: str
-) -> tuple[list[Record], list[str]]:
-    """The records, and where the broken rows are. `what` says what a whole row holds."""
+def _read_rows(table: Table, rows: Iterable[_Row], split: str, rated: bool, what: str) -> _Read:
+    """`what` says what a whole row holds."""
     what += ", with valence and arousal from -1 to 1" if rated else ""
     records, broken, seen = [], [], set()
     for index, (name, image, code, *values) in enumerate(rows):
@@ -118,7 +118,7 @@ def _read_rows(
     return records, broken
 
 
-def _read_list(file: Path, images: Path, split: str, rated: bool) -> tuple[list[Record], list[str]]:
+def _read_list(images: Path, rated: bool, file: Path, split: str) -> _Read:
     table = _open_list(file)
 
     def face(name: str | None, *box: float | None) -> Source | None:
@@ -144,11 +144,7 @@ def _read_csv(rated: bool, place: Path, options: DataOptions) -> Contents | None
         if not _FIRST_ROW.search(stream.read(200)) and images is None:
             return None
     images = images or file.parent / _IMAGES
-    records, broken = _read_list(file, images, "test", rated)
-    if training := child(place, "training.csv"):
-        train, broken = _read_list(training, images, "train", rated)
-        records += train
-    return Contents(records, _broken_notices(broken))
+    return _contents(partial(_read_list, images, rated), file, child(place, "training.csv"))
 
 
 def _stored(file: Path) -> float | None:
@@ -159,8 +155,8 @@ def _stored(file: Path) -> float | None:
         return None
 
 
-def _read_set(folder: Path, name: str, split: str, rated: bool) -> tuple[list[Record], list[str]]:
-    records, broken = [], []
+def _read_set(rated: bool, folder: Path, split: str) -> _Read:
+    name, records, broken = _SETS[split], [], []
     for file in sorted((folder / "annotations").glob("[0-9]*_exp.npy"), key=lambda file: file.name):
         number, code = file.name.removesuffix("_exp.npy"), _stored(file)
         if code in _CODES[len(CLASSES) :]:
@@ -196,20 +192,13 @@ def _read_npy(rated: bool, place: Path, options: DataOptions) -> Contents | None
         validation = place
     if validation is None:
         return None
-    records, broken = _read_set(validation, "val_set", "test", rated)
-    if training := _set_folder(place, "train_set"):
-        train, broken = _read_set(training, "train_set", "train", rated)
-        records += train
-    return Contents(records, _broken_notices(broken)) if records else None
+    contents = _contents(partial(_read_set, rated), validation, _set_folder(place, "train_set"))
+    return contents if contents.records else None
 
 
-def _read_set_table(
-    file: Path, root: Path, name: str, split: str, rated: bool
-) -> tuple[list[Record], list[str]]:
-    table = read_table(file, _TABLE_COLUMNS)
-    needed = _TABLE_COLUMNS if rated else _TABLE_COLUMNS[:2]
-    if absent := [column for column in needed if not table.has(column)]:
-        raise InputError(f"{file} has no '{absent[0]}'. {table.list_columns()} Restore the file.")
+def _read_set_table(root: Path, rated: bool, file: Path, split: str) -> _Read:
+    name = _SETS[split]
+    table = read_table(file, _TABLE_COLUMNS).needing(*_TABLE_COLUMNS[: 4 if rated else 2])
     folders = (root / name / name / "images", root / name / "images")
     images = next(filter(Path.is_dir, folders), None)
 
@@ -228,12 +217,9 @@ def _read_tables(rated: bool, place: Path, options: DataOptions) -> Contents | N
     name = _TABLE.format("val_set")
     if not (file := place if place.name.lower() == name else child(place, name)):
         return None
-    root = Path(options.image_root or file.parent)
-    records, broken = _read_set_table(file, root, "val_set", "test", rated)
-    if training := child(place, _TABLE.format("train_set")):
-        train, broken = _read_set_table(training, root, "train_set", "train", rated)
-        records += train
-    return Contents(records, _broken_notices(broken))
+    root = given_root(options.image_root) if options.image_root else file.parent
+    train = child(place, _TABLE.format("train_set"))
+    return _contents(partial(_read_set_table, root, rated), file, train)
 
 
 def _layouts(*, rated: bool) -> tuple[Layout, ...]:

@@ -13,7 +13,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 from affectbench.suites.standard import figures
-from affectbench.suites.video import crema_d, dfew, ferv39k, mafw
+from affectbench.suites.video import clip_lists, crema_d
 
 _ON_TEST = (
     "papers on this data choose their epoch on the test clips. Ours is chosen on validation clips "
@@ -76,7 +76,7 @@ def _five_folds(dataset: str, counts: Counts) -> partial[Benchmark]:
     )
 
 
-DFEW = _five_folds("dfew", dfew.COUNTS)(
+DFEW = _five_folds("dfew", clip_lists.DFEW_COUNTS)(
     title="DFEW, film clips of seven classes", classes=BASIC_SEVEN, published=_published(0)
 )
 FERV39K = _clips(
@@ -86,12 +86,12 @@ FERV39K = _clips(
     classes=BASIC_SEVEN,
     split="the official train and test splits, all scenes",
     arrange=OfficialSplit(),
-    counts=ferv39k.COUNTS,
+    counts=clip_lists.FERV39K_COUNTS,
     train_splits=("ferv39k:train",),
     test_splits=("ferv39k:test",),
     published=_published(1),
 )
-MAFW = _five_folds("mafw", mafw.COUNTS)(
+MAFW = _five_folds("mafw", clip_lists.MAFW_COUNTS)(
     title="MAFW, eleven single emotions", published=_published(2)
 )
 CREMA_D = _five_folds("crema-d", crema_d.COUNTS)(

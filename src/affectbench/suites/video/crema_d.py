@@ -8,9 +8,9 @@ from affectbench.core.clips import MarkedClip
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.clip_files import find_clips, one_copy
 from affectbench.datasets.folders import child
-from affectbench.datasets.footage import labels_only
+from affectbench.datasets.footage import find_clips, labels_only, one_copy
+from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.suites.video.clip_lists import as_clip
 from affectbench.tables.reading import read_table
@@ -50,8 +50,9 @@ def _record(name: str, clip: MarkedClip, where: str) -> Record:
 
 
 def _read_clips(place: Path, options: DataOptions) -> Contents | None:
+    root = given_root(options.image_root) if options.image_root else child(place, "VideoFlash")
     copies = defaultdict(list)
-    for clip in find_clips(Path(options.image_root or child(place, "VideoFlash") or place)):
+    for clip in find_clips(root or place):
         if _NAME.fullmatch(clip.place.name):
             copies[clip.place.name.upper()].append(clip)
     found = filter(None, one_copy([copies[name] for name in sorted(copies)], None))

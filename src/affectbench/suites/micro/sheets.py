@@ -1,7 +1,11 @@
-"""A sheet with a row per micro-expression: its subject, clip, emotion, onset, apex and offset."""
+"""A sheet with a row per micro-expression, or ready-made pictures of each clip's flow.
 
+STSTNet's authors began the latter layout. A subject's `u_train` repeats the others' `u_test`.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,14 +17,14 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Target
-from affectbench.datasets.clip_files import (
+from affectbench.datasets.folders import child, read_class_folders, subfolders
+from affectbench.datasets.footage import (
     ClipFiles,
+    NoFootage,
     clips_of_rows,
     one_copy,
     subject_key,
 )
-from affectbench.datasets.flow_pictures import flow_layout
-from affectbench.datasets.footage import NoFootage
 from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
 from affectbench.datasets.labels import gold_labels
@@ -28,6 +32,38 @@ from affectbench.datasets.manifest import identifiers
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.roles import split_names
 from affectbench.datasets.sheet_search import ROLES, Sheet, find_sheets, only
+
+CODES = {0: "negative", 1: "positive", 2: "surprise"}
+
+
+def flow_layout(subjects: str, joint: str, codes: Mapping[int, str] = CODES) -> Layout:
+    """Of the folders that match `subjects`. With `joint`, ids are those of the clips themselves."""
+
+    def read(place: Path, options: DataOptions) -> Contents | None:
+        while len(folders := subfolders(place)) == 1 and not child(folders[0], "u_test"):
+            place = folders[0]
+        records: dict[str, Record] = {}
+        notices = []
+        for folder in folders:
+            name, tested = folder.name, child(folder, "u_test")
+            if not (tested and re.fullmatch(subjects, name)):
+                continue
+            found, skipped = read_class_folders(tested, options.codes or codes)
+            notices += skipped
+            for one in found:
+                clip = re.sub(f"^({re.escape(name)}_)+", "", Path(one.id).stem.strip())
+                if (key := f"{name}{joint}{clip}") in records:
+                    raise InputError(f"{folder} has two pictures of the clip {clip}. Keep one.")
+                inputs = dict.fromkeys(("image", "flow"), one.inputs["image"])
+                records[key] = Record(key, one.target, inputs, group=name)
+        for flag in ("sampling", "detect"):
+            if records and getattr(options, flag):
+                raise InputError(f"{place} holds flow pictures, and no frames. Drop --{flag}.")
+        return Contents([*records.values()], notices) if records else None
+
+    described = "<subject>/u_test/<class or code>/<clip>.png, with u, v and strain as RGB"
+    return Layout("flow pictures", described, read, met_real_data=True)
+
 
 # The metadata that holds a clip's row number, for files that must keep the sheet's order.
 SHEET_ROW = "sheet_row"

@@ -1,15 +1,15 @@
-"""FABA-Instruct's two test files. Its training files hold conversations without labels."""
+"""The data sets that only Facial-R1 uses: FABA-Instruct, RAF-AU and FEA-20K."""
 
 from pathlib import Path
 
 from affectbench.core.action_units import Units, parse_units
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.core.errors import InputError
+from affectbench.core.errors import counted
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
-from affectbench.datasets.folders import child
+from affectbench.datasets.folders import child, subfolders, walk
 from affectbench.datasets.image_root import find_image_root, none_at_given_root
 from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
@@ -39,9 +39,7 @@ def _images(file: Path, names: list[str], options: DataOptions) -> tuple[list[Pa
 
 
 def _read_task(file: Path, task: str, options: DataOptions) -> Contents:
-    table = read_table(file)
-    if absent := [column for column in ("image", "gpt4", "label") if not table.has(column)]:
-        raise InputError(f"{file} has no '{absent[0]}'. {table.list_columns()} Restore the file.")
+    table = read_table(file).needing("image", "gpt4", "label")
     names, texts = table.filled("image"), table.filled("gpt4")
     table.refuse_repeats(names, "image", "Keep one entry per image.")
     if task == "au":
@@ -60,7 +58,8 @@ def _read_task(file: Path, task: str, options: DataOptions) -> Contents:
     return Contents(records, notices)
 
 
-def _read_official(place: Path, options: DataOptions) -> Contents | None:
+def _read_faba(place: Path, options: DataOptions) -> Contents | None:
+    """Its two test files. Its training files hold conversations without labels."""
     records: list[Record] = []
     notices: list[Notice] = []
     for task in ("au", "emotion"):
@@ -72,7 +71,7 @@ def _read_official(place: Path, options: DataOptions) -> Contents | None:
     return Contents(records, notices) if records else None
 
 
-READER = Reader(
+FABA = Reader(
     name="faba",
     title="FABA-Instruct",
     obtain="Li et al. 2024: see github.com/JackYFL/EmoLA for the annotations and the images.",
@@ -80,9 +79,65 @@ READER = Reader(
         Layout(
             "official release",
             "eval/eval_au_anno.json or eval/eval_emotion_anno.json, and eval/images/",
-            _read_official,
+            _read_faba,
             takes_image_root=True,
         ),
         facial_r1_lines.layout("faba"),
     ),
+)
+
+
+ROWS = 4_601
+
+
+def _aligned_images(place: Path) -> dict[str, Path]:
+    folders = (child(parent, "aligned") for parent in (place, *subfolders(place)))
+    folder = next(filter(None, folders), None)
+    return {file.name: file for _, file in walk(folder)} if folder else {}
+
+
+def _read_raf_au(place: Path, options: DataOptions) -> Contents | None:
+    file = child(place, "RAFAU_label.txt")
+    if file is None:
+        return None
+    table = read_table(file, names=("file", "units"))
+    names, cells = table.filled("file"), table.filled("units")
+    table.refuse_repeats(names, "file", "Keep one row per image.")
+    images, records = _aligned_images(place), []
+    for name, cell, units in zip(names, cells, unit_lists(table, "units"), strict=True):
+        if cell.lower() != "null":
+            aligned = f"{name.partition('.')[0].removesuffix('_aligned')}_aligned.jpg"
+            image = ImageFile(images.get(aligned, place / "aligned" / aligned))
+            target = Target(action_units=Units(parse_units(units)))
+            records.append(Record(name, target, {"image": image}, path=aligned))
+    notices = []
+    if uncoded := len(table) - len(records):
+        message = f"Left out {counted(uncoded, 'image')} whose action units are 'null' in {file}."
+        notices.append(Notice("not-annotated", message, "note"))
+    if len(table) != ROWS:
+        message = f"{file} has {counted(len(table), 'row')}, and the official file {ROWS:,}."
+        notices.append(Notice("count-differs", message))
+    return Contents(records, notices)
+
+
+RAF_AU = Reader(
+    name="raf-au",
+    title="RAF-AU",
+    obtain="Ask its authors (Yan et al. 2020) for the aligned images. Non-commercial research.",
+    layouts=(
+        Layout("official release, aligned", "RAFAU_label.txt and aligned/", _read_raf_au),
+        facial_r1_lines.layout("raf-au"),
+    ),
+)
+
+
+FEA_20K = Reader(
+    name="fea-20k",
+    citation="facial-r1",
+    title="FEA-20K",
+    obtain=(
+        "Wu et al. 2025: see github.com/RobitsG/Facial-R1. The images belong to their source "
+        "data sets, each with its own licence."
+    ),
+    layouts=(facial_r1_lines.layout("fea-20k"),),
 )

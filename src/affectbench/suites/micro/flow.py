@@ -1,7 +1,6 @@
 """The motion from onset to apex: TV-L1 optical flow (Zach et al. 2007), and its strain."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +8,8 @@ from PIL import Image
 
 from affectbench.core.errors import InputError
 from affectbench.core.hashing import digest_bytes, fingerprint
-from affectbench.core.registry import CORE, require
 from affectbench.core.samples import Pixels
+from affectbench.media.images import opencv
 from affectbench.store.cache import cached_arrays
 
 Field = NDArray[np.float32]
@@ -32,17 +31,14 @@ def _shrunk(plane: Field, side: int) -> Field:
 
 def optical_flow(onset: Pixels, apex: Pixels) -> Field:
     """u to the right and v downwards, in pixels of a picture of FLOW_SIDE."""
-    require(CORE, "cv2")
-    import cv2
-
-    opencv: Any = cv2
-    if not hasattr(opencv, "optflow"):
+    cv2 = opencv()
+    if not hasattr(cv2, "optflow"):
         raise InputError(
             "Optical flow needs OpenCV's contrib build. Uninstall opencv-python and "
             "opencv-python-headless, then reinstall opencv-contrib-python-headless."
         )
     before, after = (_shrunk(_grey(pixels), FLOW_SIDE) for pixels in (onset, apex))
-    flow: Field = opencv.optflow.DualTVL1OpticalFlow_create(**_SOLVER).calc(before, after, None)
+    flow: Field = cv2.optflow.DualTVL1OpticalFlow_create(**_SOLVER).calc(before, after, None)
     return flow.transpose(2, 0, 1)
 
 

@@ -1,1 +1,0 @@
-"""Drawn faces, for the demo and for tests."""
