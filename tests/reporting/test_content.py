@@ -11,7 +11,8 @@ from report_runs import answers, csv_records, page, scored
 import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.core.secrets import without_places
-from affectbench.reporting.curves import learning_curves
+from affectbench.metrics.intervals import Estimate
+from affectbench.reporting.details import learning_curves
 from affectbench.reporting.document import Cell, RankedScore, Ranking
 from affectbench.reporting.leaderboards import leaderboards, read_entries
 from affectbench.scoring.wording import bounds, percent, shown
@@ -133,7 +134,9 @@ def test_curves_survive_gaps_and_stages(tmp_path, rows, x, y, kept):
 @pytest.mark.parametrize("interval", [(0, 0), (1, 1), (0, 1), (0.641, 0.672), (0.5, 0.5), None])
 def test_the_scale_encloses_the_interval(interval):
     low, high = interval or (0.33, 0.33)
-    ticks = Ranking("Accuracy", "accuracy", [RankedScore("m", low, interval, Cell(""), 1)]).ticks
+    ticks = Ranking(
+        "Accuracy", "accuracy", [RankedScore("m", Estimate(low, interval), Cell(""), 1)]
+    ).ticks
     assert 0 <= ticks[0] <= 100 * low <= 100 * high <= ticks[-1] <= 100
     assert 2 <= len(ticks) <= 6
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from report_runs import HOSTILE, answers, csv_records, page, scored
 
 import affectbench
-from affectbench.reporting import markdown
+from affectbench.reporting.writers import markdown_text
 
 PAPER = r"""\documentclass{article}
 %s\usepackage{booktabs}
@@ -34,7 +34,7 @@ def test_names_stay_text_on_a_page(hostile, tmp_path, suffix):
 @example("---")
 @example("[a]: b")
 def test_markdown_gives_back_any_text(text):
-    tokens = MarkdownIt().enable("strikethrough").parse(markdown.escape(text))
+    tokens = MarkdownIt().enable("strikethrough").parse(markdown_text(text))
     parts = [part for token in tokens for part in token.children or ()]
     assert {part.type for part in parts} <= {"text"}
     assert "".join(part.content for part in parts) == " ".join(text.split())

@@ -12,6 +12,7 @@ import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.core import registry
 from affectbench.metrics.classification import ACCURACY
+from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Cell, RankedScore, Ranking
 
 
@@ -92,7 +93,10 @@ def test_a_headline_is_shown_on_its_own_scale(key, good, poor, gap, tmp_path):
     ],
 )
 def test_an_axis_has_round_ticks_within_the_metrics_range(key, interval, ticks):
-    assert Ranking(key, key, [RankedScore("m", interval[0], interval, Cell(""), 1)]).ticks == ticks
+    assert (
+        Ranking(key, key, [RankedScore("m", Estimate(interval[0], interval), Cell(""), 1)]).ticks
+        == ticks
+    )
 
 
 def test_a_learning_curve_shows_an_error_without_a_minus_sign(drawn_faces, tmp_path):

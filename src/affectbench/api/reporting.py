@@ -1,6 +1,6 @@
 """`report`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -11,16 +11,11 @@ from affectbench.api.comparing import Run, folders_of
 from affectbench.core.errors import InputError
 from affectbench.core.notices import Notice
 from affectbench.core.options import TableOptions
-from affectbench.reporting.content import compose
-from affectbench.reporting.document import Document
+from affectbench.reporting import writers
+from affectbench.reporting.content import compose, for_paper
 from affectbench.reporting.faces import FaceFinder
-from affectbench.reporting.latex import latex_files
 from affectbench.reporting.leaderboards import leaderboards, read_entries
-from affectbench.reporting.markdown import write_markdown
-from affectbench.reporting.page import write_page
-from affectbench.reporting.per_sample import sample_table
-from affectbench.reporting.spreadsheet import write_spreadsheet
-from affectbench.reporting.sweeps import perturbed_twins
+from affectbench.reporting.spreadsheet import sample_table, write_estimates
 from affectbench.scoring.result import Result
 from affectbench.store.outputs import Outputs, inputs_of
 from affectbench.tables.writing import FRAME_SUFFIXES, write_frame
@@ -46,17 +41,6 @@ class Report:
         }
 
 
-def _write_pdf(document: Document, path: Path) -> None:
-    from affectbench.reporting.figures import write_pdf
-
-    write_pdf(document, path)
-
-
-_WRITERS: dict[str, Callable[[Document, Path], None]] = {
-    ".html": write_page,
-    ".md": write_markdown,
-    ".pdf": _write_pdf,
-}
 _SUFFIXES = (".html", ".md", ".tex", ".pdf", ".csv")
 
 
@@ -98,28 +82,27 @@ def report(
     outputs = Outputs("report", overwrite, [i for e in entries for i in inputs_of(e.record, path)])
     outputs.check(path)
     finder = FaceFinder() if faces else None
-    twins = perturbed_twins(entries)
-    folded = () if per_sample or suffix == ".csv" else [e for own in twins.values() for e in own]
-    ranked = leaderboards([entry for entry in entries if entry not in folded], options.columns)
-    document = partial(compose, ranked, finder, missing, options, twins=twins)
+    folded = () if per_sample or suffix == ".csv" else [t for e in entries for t in e.twins]
+    boards = leaderboards([entry for entry in entries if entry not in folded], options.columns)
+    document = partial(compose, boards, finder, missing, options, shares)
     texts: dict[Path, str] = {}
     # No file takes its place until all are whole.
     with outputs.writing(path) as scratch, ExitStack() as beside:
         if per_sample:
-            write_frame(sample_table(ranked), suffix, scratch)
+            write_frame(sample_table(boards), suffix, scratch)
         elif suffix == ".csv":
-            write_spreadsheet(ranked, twins, scratch)
+            write_estimates(boards, scratch)
+        elif suffix == ".pdf":
+            from affectbench.reporting.figures import write_pdf
+
+            write_pdf(document(), scratch)
         elif suffix == ".tex":
-            texts = latex_files(document(shares=False), path)
+            texts = writers.latex_files(for_paper(boards, options), path)
             scratch.write_text(texts.pop(path), encoding="utf-8")
-            for file, text in texts.items():
-                beside.enter_context(outputs.writing(file)).write_text(text, encoding="utf-8")
         else:
-            _WRITERS[suffix](document(shares=shares), scratch)
-    warnings = finder.warnings if finder else []
-    return Report(
-        path,
-        [replace(entry.result, run=str(entry.folder.path)) for entry in entries],
-        warnings,
-        list(texts),
-    )
+            written = writers.page if suffix == ".html" else writers.markdown
+            scratch.write_text(written(document()), encoding="utf-8")
+        for file, text in texts.items():
+            beside.enter_context(outputs.writing(file)).write_text(text, encoding="utf-8")
+    results = [replace(entry.result, run=str(entry.folder.path)) for entry in entries]
+    return Report(path, results, finder.warnings if finder else [], list(texts))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from affectbench.cli import catalog, compare, data, predict, report, run
+from affectbench.cli import catalog, data, predict, report, run
 from affectbench.cli.exits import checked_output, with_clean_exit
 from affectbench.cli.flags import with_option_flags
 
@@ -26,7 +26,7 @@ _VERBS: dict[str, Callable[..., str]] = {
     "score": run.score,
     "export": data.export,
     "audit": data.audit,
-    "compare": compare.compare,
+    "compare": report.compare,
     "report": report.report,
     "study": run.study,
     "status": run.status,

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 from affectbench.cli.text import columns, labelled, notice_lines
 from affectbench.core.errors import counted
 from affectbench.core.names import printable_line
-from affectbench.core.notices import Notice
 from affectbench.reporting import sweeps, tables
 from affectbench.reporting.costs import cost_line
 from affectbench.reporting.document import Table, marked
 from affectbench.reporting.kinds import class_tables
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.result import Result, Robustness
-from affectbench.scoring.wording import in_percent, interval_basis, metric_label, shown
+from affectbench.scoring.wording import in_percent, metric_label, shown
 
 _PUBLISHED_SHOWN = 3
 
@@ -26,75 +25,66 @@ def _marked(title: str, marks: list[str]) -> str:
 def _lines(table: Table, keys: Iterable[str] = ()) -> list[str]:
     """A table without its caption and small print. A `%` in the corner holds for all `keys`."""
     header = ["%" if in_percent(keys) else table.header[0], *table.header[1:]]
-    rows = [[marked(f"{c.text} {c.interval}".strip(), c.marks) for c in row] for row in table.rows]
-    return columns([header, *rows], table.alignment)
+    rows = [[marked(f"{c.text} {c.interval}".strip(), c.marks) for c in row] for row in table.cells]
+    return columns([header, *rows], table.sides)
 
 
 def describe_result(result: Result) -> str:
     if result.robustness:
-        return _sweep(result, result.robustness)
-    if result.parts:
-        mean = ["\n".join(_mean_lines(result)).rstrip()] if result.metrics else []
-        notices = "\n".join(notice_lines([*result.warnings, *result.notes]))
-        return "\n\n".join(filter(None, [*map(describe_result, result.parts), *mean, notices]))
+        sections = _sweep(result, result.robustness)
+    else:
+        sections = _set(result) if result.parts else _score(result)
+    sections.append(notice_lines([*result.warnings, *result.notes]))
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _score(result: Result) -> list[list[str]]:
     size = counted(result.samples, "sample")
     if result.correct is not None:
         size = f"{result.correct:,} of {result.samples:,} correct"
-    sections = [
+    return [
         [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
         _lines(tables.scores_table(result), result.metrics) if result.metrics else [],
         *map(_lines, class_tables(result)),
         *_slices(result),
         labelled(_facts(result)),
-        notice_lines([*result.warnings, *result.notes]),
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
 def _slices(result: Result) -> Iterator[list[str]]:
-    for column, table in zip(result.slices, tables.slice_tables(result), strict=True):
-        yield _lines(table)
+    for column in result.slices:
+        yield _lines(tables.slice_table(result, column))
         if gaps := tables.gap_table(result, column):
             yield [*_lines(gaps), *gaps.notes]
         if column in result.gaps:
             yield [printable_line(result.gaps[column].verdict)]
 
 
-def _sweep(result: Result, found: Robustness) -> str:
+def _sweep(result: Result, found: Robustness) -> list[list[str]]:
     """The clean run, and then the others in two tables."""
     clean, *others = result.parts
-    known = {notice.code for notice in clean.warnings}
-    further = {n.code: (part, n) for part in others[::-1] for n in part.warnings}
-    notices = [
-        Notice(code, f"First under {part.perturbation}: {notice.message}")
-        for code, (part, notice) in further.items()
-        if code not in known
-    ]
     title = f"{result.model} on {result.benchmark}, under {counted(len(others), 'condition')}"
-    sections = [
+    return [
         [describe_result(clean)],
         [_marked(title, result.marks)],
         _lines(sweeps.severity_table([found])),
         _lines(sweeps.kept_table([found])),
         labelled([("Saved in", result.run or "")]),
-        notice_lines(notices),
+        notice_lines(sweeps.further_warnings(result.model, clean, others)),
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _mean_lines(result: Result) -> list[str]:
-    key = result.headline or ""
-    spread = result.metrics[key].seed_sd
-    facts = [
-        ("Seeds", "" if spread is None else f"SD {shown(key, spread, 2)} over {result.repeats}"),
-        ("Published", "" if result.partial else _published(result)),
-    ]
+def _set(result: Result) -> list[list[str]]:
+    """Each part, and then any mean."""
+    parts = [[describe_result(part)] for part in result.parts]
+    if not result.headline:
+        return parts
+    spread = "".join(tables.spread(result, result.headline))
     return [
-        _marked(f"{result.model} on {result.benchmark}", result.marks),
-        "",
-        *_lines(tables.mean_table(result), result.metrics),
-        "",
-        *labelled(facts),
+        *parts,
+        [_marked(f"{result.model} on {result.benchmark}", result.marks)],
+        _lines(tables.mean_table(result), result.metrics),
+        labelled([("Seeds", spread), ("Published", "" if result.partial else _published(result))]),
     ]
 
 
@@ -114,7 +104,7 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     split = choices.pop("split")
     return [
         ("Split", split),
-        ("Intervals", interval_basis(result) if result.interval else ""),
+        ("Intervals", str(result.interval or "")),
         ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
         ("Published", _published(result)),
         (

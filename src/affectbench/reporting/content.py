@@ -1,105 +1,128 @@
-"""From runs to the document that every format is written from."""
+"""From runs to what a report says: who scored what, who is better, and what the papers found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 
 from affectbench.core.errors import counted
+from affectbench.core.notices import Notice
 from affectbench.core.options import TableOptions
-from affectbench.reporting import summary
+from affectbench.reporting.costs import cost_blocks
 from affectbench.reporting.details import run_section
-from affectbench.reporting.document import Block, Document, Matrix, Paragraph, Section, Table
+from affectbench.reporting.document import (
+    Block,
+    Cell,
+    Document,
+    Notices,
+    Paragraph,
+    RankedScore,
+    Ranking,
+    Section,
+    Table,
+)
 from affectbench.reporting.faces import FaceFinder
-from affectbench.reporting.leaderboards import Leaderboard
+from affectbench.reporting.leaderboards import Leaderboard, mean_leaderboards
 from affectbench.reporting.methods import methods_paragraph, unstated_warnings
 from affectbench.reporting.overlap import overlap_tables
-from affectbench.reporting.overview import overview
+from affectbench.reporting.overview import (
+    mean_cell,
+    overview,
+    papers_table,
+    target_table,
+)
 from affectbench.reporting.streams import stream_blocks
-from affectbench.reporting.sweeps import Twins, robustness_section
+from affectbench.reporting.sweeps import robustness_section
+from affectbench.reporting.tables import difference_cells, run_cell, score_cells
+from affectbench.scoring.compare import Comparison
+from affectbench.scoring.wording import (
+    counts_points,
+    in_percent,
+    in_sentence,
+    metric_label,
+    metric_labels,
+    shown,
+    without_twins,
+)
+
+_MOST_OPENING_VERDICTS = 3
 
 
 def compose(
-    leaderboards: Sequence[Leaderboard],
+    boards: Sequence[Leaderboard],
     faces: FaceFinder | None,
     missing: Sequence[str],
     options: TableOptions,
-    *,
     shares: bool,
-    twins: Twins,
 ) -> Document:
-    """`twins` are shown beside their clean runs, and are on no leaderboard."""
-    entries = [entry for leaderboard in leaderboards for entry in leaderboard.entries]
+    """A run's twins are shown beside it, and are on no leaderboard."""
+    entries = [entry for board in boards for entry in board.entries]
     models = list(dict.fromkeys(entry.result.model for entry in entries))
     benchmarks = list(dict.fromkeys(entry.result.benchmark for entry in entries))
     who = " and ".join(models) if len(models) <= 2 else counted(len(models), "model")
     where = benchmarks[0] if len(benchmarks) == 1 else counted(len(benchmarks), "benchmark")
-    total = len(entries) + sum(map(len, twins.values()))
+    total = sum(1 + len(entry.twins) for entry in entries)
     left_out = f". Failed, and left out: {'; '.join(missing)}." if missing else ""
-    gaps, main = overlap_tables(entries), overview(leaderboards, options, for_paper=False)
-    placed = [(board, entry) for board in leaderboards for entry in board.entries]
-    streams = {entry: stream_blocks(entry) for entry in entries}
-    runs = [
-        run_section(entry, board.title, streams[entry], faces.leaks(entry) if faces else [])
-        for board, entry in placed
-    ]
-    of_streams = [
-        replace(
-            table,
-            caption=f"{entry.name} on {board.heading}. {table.caption}",
-            marks=entry.result.marks,
-        )
-        for board, entry in placed
-        for table in streams[entry].get("Streams", ())
-        if isinstance(table, Table)
-    ]
-    swept = [(b, found) for b in leaderboards if (found := robustness_section(b, twins))]
-    of_sweeps = [
-        replace(block, caption=f"{board.heading}. {block.caption}")
-        for board, section in swept
-        for block in section.blocks
-        if isinstance(block, Table)
-    ]
+    gaps, main = list(overlap_tables(entries)), overview(boards, options, for_paper=False)
     # With one column, the table would only repeat the ranking that follows it.
     opens = main and (len(main.header) > 2 or options != TableOptions(rows=options.rows))
-    document = Document(
+    return Document(
         title=f"{who} on {where}",
         subtitle=f"Evaluation report, {counted(total, 'run')}{left_out}",
         opening=[_captioned(main, options)] if main and opens else [],
         leaderboards=[
+            *_mean_sections(boards),
             *([Section("Overlapping subjects", gaps)] if gaps else []),
-            *(
-                summary.leaderboard_section(s, faces.mistakes(s) if faces else [])
-                for s in leaderboards
-            ),
-            *(section for _, section in swept),
+            *(_section(board, faces.mistakes(board) if faces else []) for board in boards),
+            *(robustness_section(board) for board in boards if board.sweeps),
         ],
-        runs=list(map(_with_shares, runs)) if shares else runs,
-        tables=[*gaps, *of_streams, *of_sweeps],
-        published=[table for board in leaderboards for table in summary.published(board)],
-        verdicts=[
-            Paragraph(f"On {leaderboard.heading}: {verdict.text}", marks=verdict.marks)
-            for leaderboard in leaderboards
-            for verdict in summary.verdicts(leaderboard)
-        ]
-        + [
-            Paragraph(f"On {board.heading}: {block.text}", marks=block.marks)
-            for board, section in swept
-            for block in section.blocks
-            if isinstance(block, Paragraph)
+        runs=[
+            run_section(
+                entry, board.title, stream_blocks(entry), faces.leaks(entry) if faces else []
+            )
+            for board in boards
+            for entry in board.entries
         ],
-        methods=[methods_paragraph(board.entries) for board in leaderboards],
-        doubts=[
-            f"{entry.name} on {board.heading}: {notice.message}"
-            for board, entry in placed
-            for notice in unstated_warnings(entry)
-        ],
-        version=version("affectbench"),
+        shares=shares,
     )
-    document = summary.with_target_tables(document, leaderboards)
-    first, *others = filter(
-        None, [overview(leaderboards, options, for_paper=True), *document.tables]
-    )
-    return replace(document, tables=[_captioned(first, options), *others])
+
+
+def for_paper(
+    boards: Sequence[Leaderboard], options: TableOptions
+) -> dict[str, Sequence[Table | Paragraph]]:
+    """Our tables, the prose and the published tables, by the ending of their file's name."""
+    means, entries = mean_leaderboards(boards), [e for board in boards for e in board.entries]
+    tables = [overview(boards, options, for_paper=True), *(target_table(m, boards) for m in means)]
+    tables += overlap_tables(entries)
+    verdicts = [(m.title, p) for m in means for p in _verdicts(m.comparison, len(m.ranked))]
+    doubts = []
+    for board in boards:
+        verdicts += [(board.heading, p) for p in _verdicts(board.comparison, len(board.entries))]
+        for entry in board.entries:
+            whose = f"{entry.name} on {board.heading}"
+            doubts += [
+                Paragraph(f"{whose}: {n.message}", "aside") for n in unstated_warnings(entry)
+            ]
+            tables += [
+                replace(table, caption=f"{whose}. {table.caption}", marks=entry.result.marks)
+                for table in stream_blocks(entry).get("Streams", ())
+                if isinstance(table, Table)
+            ]
+    for board in (board for board in boards if board.sweeps):
+        for block in robustness_section(board).blocks:
+            if isinstance(block, Table):
+                tables.append(replace(block, caption=f"{board.heading}. {block.caption}"))
+            elif isinstance(block, Paragraph):
+                verdicts.append((board.heading, block))
+    first, *others = filter(None, tables)
+    theirs = [*filter(None, map(papers_table, means)), *(t for b in boards for t in _published(b))]
+    return {
+        "": [_captioned(first, options), *others],
+        "-methods": [
+            *(methods_paragraph(board.entries) for board in boards),
+            *(replace(p, text=f"On {where}: {p.text}") for where, p in verdicts),
+            *doubts,
+        ],
+        "-published": [table for n, table in enumerate(theirs) if table not in theirs[:n]],
+    }
 
 
 def _captioned(table: Table, options: TableOptions) -> Table:
@@ -110,10 +133,120 @@ def _captioned(table: Table, options: TableOptions) -> Table:
     )
 
 
-def _with_shares(section: Section) -> Section:
-    def changed(block: Block) -> Block:
-        if isinstance(block, Matrix):
-            return replace(block, as_shares=True)
-        return _with_shares(block) if isinstance(block, Section) else block
+def _mean_sections(boards: Sequence[Leaderboard]) -> Iterator[Section]:
+    """A paper's table stands under the first mean that has it."""
+    seen = []
+    for board in mean_leaderboards(boards):
+        key, theirs = board.mean.headline, papers_table(board)
+        scores = [
+            RankedScore(m.name, m.result.metrics[key], mean_cell(board, m), m.first.number)
+            for m in board.ranked
+        ]
+        blocks: list[Block] = [
+            *_verdicts(board.comparison, len(scores))[:_MOST_OPENING_VERDICTS],
+            target_table(board, boards),
+            *([theirs] if theirs and theirs not in seen else []),
+            Ranking(f"Mean {in_sentence(key)}", key, scores),
+            *([_differences(board.comparison, set())] if board.comparison else []),
+        ]
+        seen.append(theirs)
+        yield Section(board.title, blocks)
 
-    return replace(section, blocks=list(map(changed, section.blocks)))
+
+def _section(board: Leaderboard, faces: Sequence[Section]) -> Section:
+    first, key = board.entries[0], board.entries[0].headline
+    scores = [
+        RankedScore(e.name, e.score, run_cell(e, key, strong=e is board.winner(key)), e.number)
+        for e in board.entries
+    ]
+    size = f" ({counted(first.result.samples, 'sample')})" if first.joined.unit != "sample" else ""
+    blocks: list[Block] = [
+        *_verdicts(board.comparison, len(scores))[:_MOST_OPENING_VERDICTS],
+        Ranking(metric_label(key), key, scores),
+        Paragraph(" ".join([f"With {first.result.interval}{size}.", *board.why_separate]), "aside"),
+    ]
+    if warnings := list(each_once({entry.name: entry.result.warnings for entry in board.entries})):
+        blocks.append(Notices(warnings))
+    if board.comparison:
+        warned = {notice.code for notice in warnings}
+        blocks += [_all_metrics(board), _differences(board.comparison, warned)]
+    if costs := cost_blocks(board):
+        blocks.append(Section("Cost", costs))
+    return Section(board.title, [*blocks, *_published(board), *faces])
+
+
+def _verdicts(comparison: Comparison | None, runs: int) -> list[Paragraph]:
+    """The first run against each of the others."""
+    if not comparison:
+        return []
+    return [Paragraph(p.verdict, "answer", comparison.marks) for p in comparison.pairs[: runs - 1]]
+
+
+def _all_metrics(board: Leaderboard) -> Table:
+    keys = without_twins(key for entry in board.entries for key in entry.result.shown_metrics)
+    rows = [
+        [Cell(entry.name, marks=entry.result.marks), *score_cells(entry.result.metrics, keys)]
+        for entry in board.entries
+    ]
+    header = ["Model", *metric_labels(keys)]
+    return Table(f"All metrics{in_percent(keys)}", header, rows)
+
+
+def _differences(comparison: Comparison, warned: set[str]) -> Table:
+    key = comparison.headline
+    figures = [pair.metrics[key] for pair in comparison.pairs]
+    rows = [
+        [
+            Cell(f"{pair.first} against {pair.second}"),
+            *difference_cells(key, figure),
+            Cell(pair.better or "can't tell"),
+        ]
+        for pair, figure in zip(comparison.pairs, figures, strict=True)
+    ]
+    notes = [notice.message for notice in comparison.notes if notice.code not in warned]
+    tests = f"Test: {'; '.join(dict.fromkeys(figure.test for figure in figures))}."
+    if comparison.correction:
+        tests += f" p-values are {comparison.correction}-corrected; intervals are not."
+    caption = f"{metric_labels([key])[0]}: paired differences" + ", in points" * counts_points(key)
+    header = ["Pair", "Difference", "Test", "Better"]
+    return Table(caption, header, rows, "<>><", [tests, *notes], comparison.marks)
+
+
+def _published(board: Leaderboard) -> list[Table]:
+    """A figure is comparable only if it is so for every run that it is shown with."""
+    reasons: dict[tuple[str, str, float, str], dict[str, list[str]]] = {}
+    for entry in board.entries:
+        for figure in entry.result.published:
+            why = reasons.setdefault(
+                (figure.method, figure.metric, figure.value, figure.source), {}
+            )
+            if not figure.comparable:
+                why.setdefault(figure.reason or "", []).append(entry.name)
+    mean = board.entries[0].cross_domain_mean
+    if not reasons or (mean and mean.paper_table):  # The parts share their mean's table.
+        return []
+    footnotes: dict[str, int] = {}
+    keys = [metric for _, metric, _, _ in reasons]
+    labels, rows = dict(zip(keys, metric_labels(keys), strict=True)), []
+    for (method, metric, value, source), why in reasons.items():
+        parts = [
+            reason if len(names) == len(board.entries) else f"for {', '.join(names)}, {reason}"
+            for reason, names in why.items()
+        ]
+        status = f"Context only: {'; '.join(parts)}." if why else "Comparable."
+        number = footnotes.setdefault(f"{status} Source: {source}.", len(footnotes) + 1)
+        word = "context" if why else "comparable"
+        rows.append(([method, labels[metric], shown(metric, value)], word, number))
+    several = len(footnotes) > 1
+    cells = [[*row, f"{word} ({n})" if several else word] for row, word, n in rows]
+    notes = [f"({number}) {text}" if several else text for text, number in footnotes.items()]
+    caption = f"Published figures for {board.title}{in_percent(keys)}"
+    return [Table(caption, ["Method", "Metric", "Score", "Status"], cells, "<<><", notes)]
+
+
+def each_once(notices: Mapping[str, Sequence[Notice]], everyone: str = "") -> Iterator[Notice]:
+    """The runs' notices, each after the names of those that it concerns, or after `everyone`."""
+    for notice in dict.fromkeys(notice for own in notices.values() for notice in own):
+        names = [name for name, own in notices.items() if notice in own]
+        who = everyone if len(names) == len(notices) else f"{', '.join(names)}: "
+        yield replace(notice, message=who + notice.message)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from affectbench.core.devices import Cost
 from affectbench.metrics.catalog import find_metric
-from affectbench.reporting.cells import ABSENT, estimate_cells
 from affectbench.reporting.document import Block, Cell, Line, Plot, Plots, Table
 from affectbench.reporting.leaderboards import Entry, Leaderboard
+from affectbench.reporting.tables import ABSENT, score_cell
 from affectbench.scoring.result import Result
-from affectbench.scoring.wording import metric_label, with_unit
+from affectbench.scoring.wording import axis_label
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,13 @@ def cost_blocks(board: Leaderboard) -> list[Block]:
     rows = [
         [
             Cell(entry.name, marks=entry.result.marks),
-            *estimate_cells(entry.result.metrics, [key]),
+            score_cell(key, entry.score),
             *(column.cell([entry.result]) for column in columns),
         ]
         for entry in entries
     ]
-    header = ["Model", with_unit(metric_label(key), key), *(column.label for column in columns)]
-    table = Table.of_figures("Score and cost", header, rows, device_notes(entries))
+    header = ["Model", axis_label(key), *(column.label for column in columns)]
+    table = Table("Score and cost", header, rows, notes=device_notes(entries))
     plots = [plot for column in columns if len((plot := _plot(entries, column)).lines) > 1]
     return [Plots(plots, table) if plots else table]
 
@@ -95,5 +95,5 @@ def _plot(entries: Sequence[Entry], column: CostColumn) -> Plot:
             lines.append(Line(entry.name, [value], [factor * entry.score.value], band=band))
     notes = device_notes(entries) if column is COSTS["speed"] else []
     caption = " ".join(["Lines are 95% intervals.", *notes])
-    title, y_label = f"Score against {column.label.lower()}", with_unit(metric_label(key), key)
+    title, y_label = f"Score against {column.label.lower()}", axis_label(key)
     return Plot(title, caption, column.label, y_label, lines, log_x=True)

@@ -1,26 +1,34 @@
 """One run, taken apart."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
-from affectbench.reporting.cells import texts
-from affectbench.reporting.curves import learning_curves
+from affectbench.metrics.catalog import find_metric
 from affectbench.reporting.document import (
     Block,
     Command,
     Facts,
+    Line,
     Notices,
     Paragraph,
+    Plot,
+    Plots,
     Section,
     Table,
 )
 from affectbench.reporting.kinds import kind_sections
 from affectbench.reporting.leaderboards import Entry
 from affectbench.reporting.methods import methods_paragraph
-from affectbench.reporting.tables import fold_tables, gap_table, scores_table, slice_tables
+from affectbench.reporting.tables import fold_tables, gap_table, scores_table, slice_table
 from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.result import Result
+from affectbench.scoring.wording import metric_label, shown, unit, with_unit
 
 _MOST_FAILED_SAMPLES = 20
+_NOT_CURVES = ("epoch", "seconds", "selected")
+Rows = Sequence[Mapping[str, Any]]
 
 
 def run_section(
@@ -50,9 +58,8 @@ def run_section(
 
 
 def _slices(result: Result) -> Iterator[Block]:
-    for column, table in zip(result.slices, slice_tables(result), strict=True):
-        yield table
-        yield from filter(None, [gap_table(result, column)])
+    for column in result.slices:
+        yield from filter(None, [slice_table(result, column), gap_table(result, column)])
         if column in result.gaps:
             yield Paragraph(result.gaps[column].verdict)
 
@@ -64,7 +71,7 @@ def _failures(result: Result, counted_as: str) -> Iterator[Block]:
         return
     yield Paragraph(f"Counted {counted_as}{result.summed} ({'; '.join(tally)}).")
     listed = result.failed_samples[:_MOST_FAILED_SAMPLES]
-    rows = [texts(s.id, FAILURES.get(s.failure, s.failure), s.detail or "") for s in listed]
+    rows = [[s.id, FAILURES.get(s.failure, s.failure), s.detail or ""] for s in listed]
     cut = len(listed) < len(result.failed_samples)
     notes = [f"The first {len(listed)}. The run's scores.json lists more."] if cut else []
     yield Table("Failed samples", ["Sample", "Failure", "Detail"], rows, "<<<", notes)
@@ -83,3 +90,69 @@ def _choices(entry: Entry) -> Facts:
     return Facts(
         [(name.capitalize(), text) for name, text in [*facts.items(), *further.items()] if text]
     )
+
+
+def _number(value: object) -> float | None:
+    """A diverged loss is NaN, and a flag is no measurement."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if math.isfinite(value) else None
+
+
+def _epochs(rows: Rows) -> list[float]:
+    """The stored numbers, unless they are missing or start again with each stage."""
+    stored = [epoch for row in rows if (epoch := _number(row.get("epoch"))) is not None]
+    usable = len(stored) == len(rows) and all(a < b for a, b in pairwise(stored))
+    return stored if usable else list(range(1, len(rows) + 1))
+
+
+def _in_own_direction(rows: Rows, key: str) -> Rows:
+    """A fit stores its score so that higher is better: an error has a minus sign there."""
+    if find_metric(key).higher_is_better:
+        return rows
+    return [{**row, "score": (score := _number(row.get("score"))) and -score} for row in rows]
+
+
+def _line(job: str, rows: Rows, key: str, factor: float) -> Line:
+    points = [
+        (epoch, factor * value, row.get("selected") is True)
+        for epoch, row in zip(_epochs(rows), rows, strict=True)
+        if (value := _number(row.get(key))) is not None
+    ]
+    kept = next((index for index, point in enumerate(points) if point[2]), None)
+    return Line(job, [point[0] for point in points], [point[1] for point in points], kept)
+
+
+def learning_curves(entry: Entry) -> Plots | None:
+    histories: dict[str, Rows] = {
+        job.removeprefix("fit-"): _in_own_direction(rows, entry.headline)
+        for job, rows in entry.folder.histories().items()
+        if isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+    }
+    data = "the test set (oracle)" if entry.result.oracle else "validation data"
+    titles = {"score": f"{metric_label(entry.headline)} on {data}", "train_loss": "Training loss"}
+    keys = dict.fromkeys(
+        [*titles, *(k for rows in histories.values() for row in rows for k in row)]
+    )
+    plots = []
+    for key in (key for key in keys if key not in _NOT_CURVES):
+        scored = key == "score"
+        factor = find_metric(entry.headline).factor if scored else 1
+        drawn = (_line(job, rows, key, factor) for job, rows in histories.items())
+        if lines := [line for line in drawn if line.x]:
+            ringed = any(line.kept is not None for line in lines)
+            caption = "A line per fit." + (" The ring is the kept epoch." if ringed else "")
+            y_label = unit(entry.headline) if scored else ""
+            plots.append(Plot(titles.get(key, key), caption, "Epoch", y_label, lines))
+    return Plots(plots, _kept_epochs(histories, entry.headline, titles["score"])) if plots else None
+
+
+def _kept_epochs(histories: Mapping[str, Rows], key: str, score_title: str) -> Table:
+    cells = []
+    for job, rows in histories.items():
+        numbered = zip(_epochs(rows), rows, strict=True)
+        kept = [(f"{epoch:g}", row) for epoch, row in numbered if row.get("selected") is True]
+        epoch, row = kept[0] if kept else ("–", {})
+        cells.append([job, str(len(rows)), epoch, shown(key, _number(row.get("score")))])
+    header = ["Fit", "Epochs", "Kept", with_unit(score_title, key)]
+    return Table("Kept epochs", header, cells)

@@ -8,6 +8,7 @@ from typing import Any
 
 from affectbench.core.notices import Notice
 from affectbench.metrics.catalog import find_metric
+from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.sources import Source
 from affectbench.scoring.wording import decimals, with_unit
 
@@ -27,14 +28,15 @@ class Cell:
 class Table:
     """A table whose first column names the rows.
 
-    `alignment` has a `<` or `>` for each column. A `whole` table is never split, however wide.
-    `groups` has a heading above each column's own, which neighbours share. `label` is LaTeX's.
+    `alignment` has a `<` or `>` for each column; by default all but the first hold numbers. A
+    `whole` table is never split, however wide. `groups` has a heading above each column's own,
+    which neighbours share. `label` is LaTeX's.
     """
 
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-    alignment: str
+    rows: Sequence[Sequence[Cell | str]]
+    alignment: str = ""
     notes: Sequence[str] = ()
     marks: Sequence[str] = ()
     whole: bool = False
@@ -47,16 +49,13 @@ class Table:
         both = zip_longest(self.groups, self.header)
         return [f"{group}, {own}" if group else own for group, own in both]
 
-    @classmethod
-    def of_figures(
-        cls,
-        caption: str,
-        header: Sequence[str],
-        rows: Sequence[Sequence[Cell]],
-        notes: Sequence[str] = (),
-    ) -> "Table":
-        """A table whose columns, but for the first, hold numbers."""
-        return cls(caption, header, rows, "<".ljust(len(header), ">"), notes)
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
+
+    @property
+    def sides(self) -> str:
+        return self.alignment or "<".ljust(len(self.header), ">")
 
 
 @dataclass(frozen=True)
@@ -92,8 +91,7 @@ class RankedScore:
     """One run's score in a ranking. `cell` is the score as it is written."""
 
     name: str
-    value: float
-    interval: tuple[float, float] | None
+    estimate: Estimate
     cell: Cell
     run: int
 
@@ -116,10 +114,15 @@ class Ranking:
         return find_metric(self.key).factor
 
     @property
+    def table(self) -> Table:
+        return Table(self.title, ["Model", self.label], [[s.name, s.cell] for s in self.scores])
+
+    @property
     def ticks(self) -> list[float]:
         """Round numbers, on the scale that is shown, that enclose every interval."""
         metric, factor = find_metric(self.key), self.factor
-        ends = [factor * end for s in self.scores for end in (s.value, *(s.interval or ()))]
+        estimates = (score.estimate for score in self.scores)
+        ends = [factor * end for e in estimates for end in (e.value, *(e.interval or ()))]
         low, high = min(filter(math.isfinite, ends)), max(filter(math.isfinite, ends))
         steps = (n * 10.0**power for power in count(1 - decimals(self.key)) for n in (2, 5, 10))
         step = next(step for step in steps if high - low <= 4 * step)
@@ -132,19 +135,21 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Matrix:
-    """A confusion matrix: counts, with a row per gold class. It may show each row's shares."""
+    """A confusion matrix: counts, with a row per gold class."""
 
     caption: str
     rows: Sequence[str]
     columns: Sequence[str]
     counts: Sequence[Sequence[int]]
-    as_shares: bool = False
 
-    @property
-    def texts(self) -> list[list[str]]:
-        if self.as_shares:
+    def texts(self, as_shares: bool) -> list[list[str]]:
+        if as_shares:
             return [[f"{share:.1%}" for share in row] for row in self.shares]
         return [[f"{count:,}" for count in row] for row in self.counts]
+
+    def table(self, as_shares: bool) -> Table:
+        rows = [[name, *row] for name, row in zip(self.rows, self.texts(as_shares), strict=True)]
+        return Table(self.caption, ["Gold", *self.columns], rows)
 
     @property
     def shares(self) -> list[list[float]]:
@@ -206,16 +211,14 @@ class Picture:
 
 @dataclass(frozen=True)
 class Gallery:
-    pictures: Sequence[Picture]
-
-
-@dataclass(frozen=True)
-class Mistakes:
-    """Pictures that the page's script filters. `data` has each model's answers to them."""
+    """With `answers`, each model's to these pictures, the page's script filters them."""
 
     pictures: Sequence[Picture]
-    data: Mapping[str, Any]
-    shown_at_first: int
+    answers: Mapping[str, Any] | None = None
+    shown_at_first: int | None = None
+
+
+Mistakes = Gallery
 
 
 @dataclass(frozen=True)
@@ -230,39 +233,19 @@ class Section:
             yield from block.walk() if isinstance(block, Section) else [block]
 
 
-Block = (
-    Paragraph
-    | Notices
-    | Facts
-    | Command
-    | Table
-    | Ranking
-    | Matrix
-    | Plots
-    | Gallery
-    | Mistakes
-    | Section
-)
+Block = Paragraph | Notices | Facts | Command | Table | Ranking | Matrix | Plots | Gallery | Section
 
 
 @dataclass(frozen=True)
 class Document:
-    """A whole report. LaTeX takes only `tables`, `published`, `methods`, `verdicts` and `doubts`.
-
-    `tables` are those of our own results that belong in a paper, the main one first.
-    """
+    """A whole report. With `shares`, confusion matrices show each row's shares."""
 
     title: str
     subtitle: str
-    opening: Sequence[Table]
-    leaderboards: Sequence[Section]
-    runs: Sequence[Section]
-    tables: Sequence[Table]
-    published: Sequence[Table]
-    verdicts: Sequence[Paragraph]
-    methods: Sequence[Paragraph]
-    doubts: Sequence[str]
-    version: str
+    opening: list[Table]
+    leaderboards: list[Section]
+    runs: list[Section]
+    shares: bool
 
 
 def marked(text: str, marks: Sequence[str]) -> str:

@@ -116,7 +116,7 @@ def _plot(plot: Plot) -> Axes:
 def _ranking(ranking: Ranking) -> Axes:
     scores, factor = ranking.scores, ranking.factor
     axes = _axes(3.6, 0.2 + 0.45 * len(scores))
-    for row, score in enumerate(scores):
+    for row, score in enumerate(one.estimate for one in scores):
         if score.interval:
             axes.plot([factor * end for end in score.interval], (row, row), color=_ACCENT, lw=1.5)
         axes.plot(factor * score.value, row, "o", color=_ACCENT, ms=4, clip_on=False)
@@ -132,9 +132,9 @@ def _ranking(ranking: Ranking) -> Axes:
     return axes
 
 
-def _matrix(matrix: Matrix) -> Axes:
+def _matrix(matrix: Matrix, as_shares: bool) -> Axes:
     axes = _axes(0.48 * len(matrix.columns), 0.42 * len(matrix.rows))
-    shares, texts = np.array(matrix.shares), matrix.texts
+    shares, texts = np.array(matrix.shares), matrix.texts(as_shares)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white")
     for (row, column), share in np.ndenumerate(shares):
         text, color = texts[row][column], "white" if share > 0.55 else "black"
@@ -166,7 +166,7 @@ def _pages(document: Document) -> Iterator[tuple[Axes, str, str]]:
             if isinstance(block, Ranking):
                 yield _ranking(block), title, ""
             elif isinstance(block, Matrix):
-                yield _matrix(block), title, block.caption
+                yield _matrix(block, document.shares), title, block.caption
             elif isinstance(block, Plots):
                 yield from ((_plot(plot), title, plot.title) for plot in block.plots)
 

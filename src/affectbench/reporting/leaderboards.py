@@ -1,13 +1,13 @@
-"""Leaderboards: the runs of a report, in sets that may be ranked together."""
+"""Leaderboards: the runs of a report, or their means, in sets that may be ranked together."""
 
 import os
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, is_dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
@@ -16,23 +16,32 @@ from affectbench.core.secrets import without_places
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import LEVEL, Estimate
 from affectbench.reporting.sources import Sources, sources_of
+from affectbench.scoring.comparability import conditions, unfair
 from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import JoinedRun, join_run
+from affectbench.scoring.means import mean_result, method_of, paired_means
 from affectbench.scoring.result import Result
+from affectbench.scoring.robustness import Sweep, twin_difference
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import RunFolder
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A leaderboard's row: one run, scored anew. `number` is its place on the command line."""
+    """A leaderboard's row: one run, scored anew. `number` is its place on the command line.
+
+    `twins` are the report's runs that differ from this one only by a perturbation.
+    """
 
     number: int
     name: str
     folder: RunFolder
     joined: JoinedRun
     result: Result
+    twins: list["Entry"] = field(default_factory=list)
 
     @property
     def record(self) -> RunRecord:
@@ -41,6 +50,10 @@ class Entry:
     @property
     def headline(self) -> str:
         return self.record.protocol.headline
+
+    @property
+    def target(self) -> str:
+        return self.record.protocol.name.id
 
     @property
     def score(self) -> Estimate:
@@ -53,7 +66,7 @@ class Entry:
     @cached_property
     def mean(self) -> Benchmark | None:
         """The mean that this run is a part of, if the run has a value for its headline."""
-        mean = mean_over(self.record.protocol.name.id)
+        mean = mean_over(self.target)
         return mean if mean and mean.headline in self.result.metrics else None
 
     @property
@@ -81,11 +94,12 @@ class Leaderboard:
         absent = any(entry.record.protocol.absent_plugins for entry in self.entries)
         return compare_runs(runs) if len(runs) > 1 and not absent else None
 
-    @property
-    def winner(self) -> Entry | None:
-        return self.winner_by(self.entries[0].headline)
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        swept = sorted((entry for entry in self.entries if entry.twins), key=lambda e: e.number)
+        return [Sweep.of([e.joined, *(t.joined for t in e.twins)], e.name) for e in swept]
 
-    def winner_by(self, key: str) -> Entry | None:
+    def winner(self, key: str) -> Entry | None:
         """The run that the paired test of this metric puts above each of the others."""
         wins: Counter[str] = Counter()
         for pair in self.comparison.pairs if self.comparison else ():
@@ -96,9 +110,40 @@ class Leaderboard:
         return next((e for e in self.entries if wins[e.name] == rivals > 0), None)
 
 
-def first_wins(comparison: Comparison | None, runs: int) -> bool:
-    pairs = comparison.pairs[: runs - 1] if comparison else []
-    return bool(pairs) and all(pair.better == pair.first for pair in pairs)
+@dataclass(frozen=True, eq=False)
+class Method:
+    """One model's runs by their targets, in the mean's order, and that mean."""
+
+    name: str
+    entries: dict[str, Entry]
+    result: Result
+
+    @property
+    def first(self) -> Entry:
+        return next(iter(self.entries.values()))
+
+
+@dataclass(frozen=True, eq=False)
+class MeanLeaderboard:
+    """Methods of which every two are comparable on each target.
+
+    Means over different targets are no ranking, so only the first of `methods` may be `ranked`.
+    """
+
+    title: str
+    mean: Benchmark
+    methods: list[Method]
+    ranked: list[Method]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        runs = [[entry.joined for entry in method.entries.values()] for method in self.ranked]
+        return paired_means(self.mean, runs) if len(runs) > 1 else None
+
+    @property
+    def winner(self) -> Method | None:
+        pairs = self.comparison.pairs[: len(self.ranked) - 1] if self.comparison else []
+        return self.ranked[0] if pairs and all(p.better == p.first for p in pairs) else None
 
 
 def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = None) -> list[Entry]:
@@ -128,7 +173,19 @@ def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = N
             joined = replace(joined, run=replace(joined.run, folder=shown))
             result = replace(result, run=str(shown))
         entries.append(Entry(number + 1, model.name, folder, joined, result))
+    for entry in (entry for entry in entries if entry.result.perturbation):
+        _add_as_twin(entry, entries)
     return entries
+
+
+def _add_as_twin(entry: Entry, entries: Sequence[Entry]) -> None:
+    """Of several clean runs that fit, one in the same folder counts."""
+    cleans = (one for one in entries if not one.result.perturbation)
+    for clean in sorted(cleans, key=lambda one: one.folder.path.parent != entry.folder.path.parent):
+        has = [twin.result.perturbation for twin in clean.twins]
+        if not (entry.result.perturbation in has or twin_difference(clean.joined, entry.joined)):
+            clean.twins.append(entry)
+            return
 
 
 def _passed_on(value: Any, folders: Sequence[str], *names: str) -> Any:
@@ -172,17 +229,23 @@ def _renamed(
     return found
 
 
+def sets_of(items: Iterable[T], fits: Callable[[T, T], object]) -> list[list[T]]:
+    """Each item joins the first set with all of whose members it fits."""
+    sets: list[list[T]] = []
+    for item in items:
+        fitting = (found for found in sets if all(fits(item, other) for other in found))
+        if found := next(fitting, None):
+            found.append(item)
+        else:
+            sets.append([item])
+    return sets
+
+
 def leaderboards(
     entries: Sequence[Entry], names: Mapping[str, str] | None = None
 ) -> list[Leaderboard]:
     """`names` leads from a heading, a benchmark or a run's folder to the name of its column."""
-    sets: list[list[Entry]] = []
-    for entry in entries:
-        fitting = next((found for found in sets if not _first_difference([entry], found)), None)
-        if fitting is None:
-            sets.append([entry])
-        else:
-            fitting.append(entry)
+    sets = sets_of(entries, lambda a, b: not _first_difference([a], [b]))
     firsts = [found[0] for found in sets]
     changes = [f", {e.result.perturbation}" if e.result.perturbation else "" for e in firsts]
     data = [
@@ -200,7 +263,7 @@ def leaderboards(
     return [
         Leaderboard(
             titles[index],
-            sorted(_with_distinct_names(found), key=lambda entry: best_first(entry.result)),
+            sorted(_with_distinct_names(found), key=lambda entry: _best_first(entry.result)),
             [
                 f"Not ranked with {titles[other]}: {_first_difference(found, sets[other])}."
                 for other in range(len(sets))
@@ -237,8 +300,68 @@ def _first_difference(these: Sequence[Entry], those: Sequence[Entry]) -> str | N
     return next((d for a in these for b in those for d in differences(a.joined, b.joined)), None)
 
 
-def best_first(result: Result) -> float:
+def _best_first(result: Result) -> float:
     """The key that sorts results by their headline, whichever way it points."""
     assert result.headline is not None
     value = result.metrics[result.headline].value
     return -value if find_metric(result.headline).higher_is_better else value
+
+
+def mean_leaderboards(boards: Sequence[Leaderboard]) -> list[MeanLeaderboard]:
+    ranked_in = {entry: board for board in boards for entry in board.entries}
+    several = len({entry.target for entry in ranked_in}) > 1
+    parts = (entry for entry in ranked_in if (entry.mean if several else entry.cross_domain_mean))
+
+    def comparable(these: list[Entry], those: list[Entry]) -> bool:
+        first, second = these[0], those[0]
+        shared = ((a, b) for a in these for b in those if a.result.benchmark == b.result.benchmark)
+        return (
+            first.mean is second.mean
+            and first.result.perturbation == second.result.perturbation
+            and not any(unfair(first.record, second.record))
+            and all(ranked_in[a] is ranked_in[b] for a, b in shared)
+        )
+
+    sets = sets_of(_runs_of_each_method(sorted(parts, key=lambda e: e.number)), comparable)
+    found = [_mean_board(s) for s in sets if s[0][0].cross_domain_mean or max(map(len, s)) > 1]
+    titles = [board.title for board in found]
+    titles = _told_apart(titles, titles, "")
+    return [replace(board, title=title) for board, title in zip(found, titles, strict=True)]
+
+
+def _runs_of_each_method(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    """Where a method met a target twice, its folders say which runs belong together."""
+
+    def repeats(runs: list[Entry]) -> bool:
+        return len({entry.target for entry in runs}) < len(runs)
+
+    method = {entry: (entry.mean, method_of(entry.result)) for entry in entries}
+    home = {entry: entry.folder.path.resolve().parent for entry in entries}
+    for alike in sets_of(entries, lambda a, b: method[a] == method[b]):
+        for runs in sets_of(alike, lambda a, b: home[a] == home[b]) if repeats(alike) else [alike]:
+            yield from [[entry] for entry in runs] if repeats(runs) else [runs]
+
+
+def _mean_board(runs: list[list[Entry]]) -> MeanLeaderboard:
+    first = runs[0][0]
+    mean = first.mean
+    assert mean is not None
+    names = Counter(entries[0].result.model for entries in runs)
+    methods = []
+    for entries in runs:
+        entries.sort(key=lambda entry: mean.parts.index(entry.target))
+        result = mean_result(mean, [entry.result for entry in entries])
+        parents = {entry.folder.path.parent for entry in entries}
+        place = parents.pop() if len(entries) > 1 and len(parents) == 1 else entries[0].folder.path
+        name = result.model if names[result.model] == 1 else f"{result.model} ({place})"
+        methods.append(Method(name, {entry.target: entry for entry in entries}, result))
+    fullest = max((method.entries.keys() for method in methods), key=len)
+    ranked = [method for method in methods if method.entries.keys() == fullest]
+    ranked.sort(key=lambda method: _best_first(method.result))
+    how = "backbone {backbone}, selection rule {selection rule}".format_map(
+        conditions(first.record)
+    )
+    how = how if first.record.model.trained_here else "ready models"
+    title = f"{mean.full_name}, {how}" if first.cross_domain_mean else mean.full_name
+    title += f", {first.result.perturbation}" if first.result.perturbation else ""
+    return MeanLeaderboard(title, mean, [*ranked, *(m for m in methods if m not in ranked)], ranked)

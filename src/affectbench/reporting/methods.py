@@ -11,7 +11,7 @@ from affectbench.reporting.leaderboards import Entry
 from affectbench.reporting.sources import cited
 from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.evaluate import DOUBTS
-from affectbench.scoring.wording import metric_label, shown, shown_gap, unit
+from affectbench.scoring.wording import in_sentence, metric_label, shown, shown_gap, unit
 
 _AGGREGATIONS = {"pooled": "pooled over", "fold-mean": "averaged over"}
 # Choices that other sentences state, and values that say that there was nothing to choose.
@@ -99,11 +99,9 @@ def _metric(entries: Sequence[Entry]) -> Iterator[str]:
     entry, result = entries[0], entries[0].result
     in_force = (metric for metric in entry.joined.metrics if metric.key == entry.headline)
     definition = next(in_force, find_metric(entry.headline)).definition
-    label = metric_label(entry.headline)
-    label = label.lower() if label == label.capitalize() else label
     how = _AGGREGATIONS[result.choices["aggregation"]]
     folds = f", {how} {len(result.folds)} folds" if result.folds else ""
-    yield f"We report {label} ({definition}){folds}."
+    yield f"We report {in_sentence(entry.headline)} ({definition}){folds}."
     if result.interval and entry.score.interval:
         units = counted(result.interval.units, result.interval.unit)
         yield f"The 95% confidence intervals are over {units} ({result.interval.method})."

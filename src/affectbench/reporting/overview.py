@@ -1,21 +1,30 @@
-"""The table of models by data sets. It opens a report, and is the one for a paper."""
+"""The tables that set models side by side. They open a report, and are those for a paper."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.options import TableOptions
-from affectbench.reporting.cells import ABSENT, estimate_cells, exposure_remarks, headline_cell
 from affectbench.reporting.costs import COSTS, device_notes
 from affectbench.reporting.document import Cell, Table
-from affectbench.reporting.leaderboards import Entry, Leaderboard
-from affectbench.scoring.wording import in_percent, metric_labels, shown
+from affectbench.reporting.leaderboards import Entry, Leaderboard, MeanLeaderboard, Method
+from affectbench.reporting.tables import ABSENT, NOT_CHECKED, run_cell, score_cell, spread
+from affectbench.scoring.comparability import conditions
+from affectbench.scoring.wording import (
+    in_percent,
+    in_sentence,
+    metric_labels,
+    shown,
+    unit,
+)
+
+_BOLD = "Bold: better than every other run of its column in the paired test."
 
 
 def overview(
     leaderboards: Sequence[Leaderboard], options: TableOptions, *, for_paper: bool
 ) -> Table | None:
-    """Rows keep the order of the runs: only a column is a ranking.
+    """Models by data sets. Rows keep the order of the runs: only a column is a ranking.
 
     A paper's table has no remarks in its cells, since the methods paragraph says those things.
     """
@@ -28,7 +37,7 @@ def overview(
     with_sd = options.spread == "sd" or (for_paper and not options.spread and all(repeated))
     columns = [(board, key) for board in boards for key in _keys(board, options.metrics)]
     cells = [
-        {e.name: _cell(e, key, with_sd, strong=e is board.winner_by(key)) for e in board.entries}
+        {e.name: _cell(e, key, with_sd, strong=e is board.winner(key)) for e in board.entries}
         for board, key in columns
     ]
     costs = [COSTS[name] for name in options.costs]
@@ -47,8 +56,7 @@ def overview(
     notes = [
         _spread(entries) if with_sd else "",
         "Compare within a column only." * (len(boards) > 1),
-        "Bold: better than every other run of its column in the paired test."
-        * any(cell.strong for row in rows for cell in row),
+        _BOLD * any(cell.strong for row in rows for cell in row),
     ]
     notes = [" ".join(filter(None, notes))] if any(notes) else []
     notes += [f"{board.title}: {reason}" for board in boards for reason in board.why_separate]
@@ -57,7 +65,7 @@ def overview(
     caption = what if with_sd else f"{what}, with 95% intervals"
     header = ["Model", *(headings if alike else labels), *(cost.label for cost in costs)]
     groups = () if alike else ["", *headings, *([""] * len(costs))]
-    return replace(Table.of_figures(caption, header, rows, notes), groups=groups, whole=True)
+    return Table(caption, header, rows, notes=notes, groups=groups, whole=True)
 
 
 def _keys(board: Leaderboard, chosen: Sequence[str]) -> list[str]:
@@ -76,14 +84,9 @@ def _refuse_unknown_metrics(boards: Sequence[Leaderboard], chosen: Sequence[str]
 def _cell(entry: Entry, key: str, with_sd: bool, *, strong: bool) -> Cell:
     if (score := entry.result.metrics.get(key)) is None:
         return ABSENT
-    if key == entry.headline:
-        cell = headline_cell(entry, strong=strong, with_sd=not with_sd)
-    else:
-        [cell] = estimate_cells(entry.result.metrics, [key])
-        marks = [*entry.result.marks, *cell.marks]
-        cell = replace(cell, marks=marks, remarks=exposure_remarks(entry), strong=strong)
-    spread = "" if score.seed_sd is None else f"± {shown(key, score.seed_sd)}"
-    return replace(cell, interval=spread) if with_sd else cell
+    cell = run_cell(entry, key, strong=strong, with_sd=not with_sd)
+    sd = "" if score.seed_sd is None else f"± {shown(key, score.seed_sd)}"
+    return replace(cell, interval=sd) if with_sd else cell
 
 
 def _spread(entries: Sequence[Entry]) -> str:
@@ -91,3 +94,45 @@ def _spread(entries: Sequence[Entry]) -> str:
     once = any(len(entry.result.seeds) < 2 for entry in entries)
     sentences = [f"Mean ± standard deviation over {' or '.join(repeats)}."] * bool(repeats)
     return " ".join(sentences + ["A score that stands alone is from a single run."] * once)
+
+
+def mean_cell(board: MeanLeaderboard, method: Method) -> Cell:
+    key, count, whole = board.mean.headline, len(method.entries), len(board.mean.parts)
+    remarks = [f"{count} of {whole} targets"] * (count < whole)
+    remarks += ["not ranked"] * (method not in board.ranked) + spread(method.result, key)
+    cell = score_cell(key, method.result.metrics[key], method.result.marks)
+    return replace(cell, remarks=remarks, strong=method is board.winner)
+
+
+def target_table(board: MeanLeaderboard, leaderboards: Sequence[Leaderboard]) -> Table:
+    """Methods by the parts of a mean, and that mean."""
+    key, first = board.mean.headline, board.methods[0].first
+    winners = {one.winner(key) for one in leaderboards}
+    rows, unchecked = [], []
+    for method in board.methods:
+        cells = {}
+        for target, entry in method.entries.items():
+            cell = run_cell(entry, key, strong=entry in winners)
+            unchecked += [method.name] * (NOT_CHECKED in cell.remarks)
+            cells[target] = replace(cell, remarks=[r for r in cell.remarks if r != NOT_CHECKED])
+        targets = (cells.get(part, ABSENT) for part in board.mean.parts)
+        rows.append([Cell(method.name), *targets, mean_cell(board, method)])
+    notes = [f"Source: {conditions(first.record)['source']}."] if first.cross_domain_mean else []
+    notes += ["The mean is unweighted."] + [_BOLD] * any(c.strong for row in rows for c in row)
+    if unchecked:
+        notes.append(f"{NOT_CHECKED.capitalize()}: {', '.join(dict.fromkeys(unchecked))}.")
+    measure = f"{in_sentence(key)} {'in %' if unit(key) == '%' else unit(key)}".strip()
+    caption = f"{board.title}: {measure}, with 95% intervals"
+    return Table(caption, _targets(board), rows, notes=[" ".join(notes)], whole=True)
+
+
+def papers_table(board: MeanLeaderboard) -> Table | None:
+    """The paper's own table, if the mean declares one."""
+    if not board.mean.paper_table:
+        return None
+    table = board.mean.paper_table(conditions(board.methods[0].first.record)["backbone"])
+    return Table(table.caption, _targets(board), table.rows, notes=[table.note], whole=True)
+
+
+def _targets(board: MeanLeaderboard) -> list[str]:
+    return ["Method", *(board.mean.part_titles or board.mean.parts), "Mean"]

@@ -1,16 +1,23 @@
-"""Every estimate as a CSV row, unrounded, for further analysis."""
+"""Tables for further analysis: a row per estimate, unrounded, or a row per sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+
+import polars as pl
 
 from affectbench.core.perturbing import ALL
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.costs import COSTS
-from affectbench.reporting.leaderboards import Entry, Leaderboard
-from affectbench.reporting.mean_leaderboards import MeanLeaderboard, mean_leaderboards
-from affectbench.reporting.sweeps import Twins, sweeps_of
+from affectbench.reporting.leaderboards import (
+    Entry,
+    Leaderboard,
+    MeanLeaderboard,
+    mean_leaderboards,
+)
+from affectbench.scoring.compare import distinct_names
 from affectbench.scoring.result import Result, Subset
+from affectbench.scoring.sample_rows import side_by_side
 from affectbench.scoring.wording import coverage_marks
 from affectbench.tables.writing import write_csv
 
@@ -22,27 +29,31 @@ COLUMNS = (
 Row = dict[str, object]
 
 
-def write_spreadsheet(leaderboards: Sequence[Leaderboard], twins: Twins, path: Path) -> None:
-    means = (row for board in mean_leaderboards(leaderboards) for row in _mean_rows(board))
-    runs = (row for s in leaderboards for entry in s.entries for row in _rows(entry, s))
-    kept = (row for board in leaderboards for row in _kept_rows(board, twins))
-    rows = chain(means, runs, kept)
+def write_estimates(boards: Sequence[Leaderboard], path: Path) -> None:
+    rows = chain(
+        *map(_mean_rows, mean_leaderboards(boards)),
+        *(_run_rows(entry, board) for board in boards for entry in board.entries),
+        *map(_kept_rows, boards),
+    )
     write_csv(path, COLUMNS, ([row.get(column) for column in COLUMNS] for row in rows))
 
 
-def _rows(entry: Entry, leaderboard: Leaderboard) -> Iterator[Row]:
-    result = entry.result
-    place: Row = {"benchmark": result.benchmark, "run": result.run}
-    run = place | {
-        "model": entry.name,
-        "ranked_in": leaderboard.title,
+def _whose(name: str, result: Result, ranked_in: str | None) -> Row:
+    return {
+        "model": name,
+        "benchmark": result.benchmark,
+        "run": result.run,
+        "ranked_in": ranked_in,
         "marks": " ".join(result.marks),
         "seeds": len(result.seeds),
         "warnings": " ".join(notice.code for notice in result.warnings),
     }
+
+
+def _run_rows(entry: Entry, board: Leaderboard) -> Iterator[Row]:
+    result = entry.result
+    run = _whose(entry.name, result, board.title)
     yield from _estimates(run | {"kind": "score", "samples": result.samples}, result.metrics)
-    if result.without_leaks:
-        yield from _subset(run | {"kind": "without-copies"}, result.without_leaks)
     for kind, _, part in result.beside:
         yield from _subset(run | {"kind": kind}, part)
     for column, parts in result.slices.items():
@@ -51,58 +62,42 @@ def _rows(entry: Entry, leaderboard: Leaderboard) -> Iterator[Row]:
     for column, gaps in result.gaps.items():
         for gap in gaps.slices:
             row = run | {"by": column, "slice": gap.name}
-            yield from _estimates(row | {"kind": "gap"}, {gaps.metric: gap.gap} if gap.gap else {})
-            if gap.balanced:
-                yield from _estimates(row | {"kind": "balanced-gap"}, {"uar": gap.balanced})
+            yield from _estimates(row | {"kind": "gap"}, {gaps.metric: gap.gap})
+            yield from _estimates(row | {"kind": "balanced-gap"}, {"uar": gap.balanced})
     for name, cost in COSTS.items():
         if value := cost.of(result):
             device = result.cost.device if result.cost and name == "speed" else None
             yield run | {"kind": "cost", "metric": name, "value": value, "source": device}
-    yield from _published(place, result)
+    yield from _published(result)
 
 
-def _kept_rows(board: Leaderboard, twins: Twins) -> Iterator[Row]:
+def _kept_rows(board: Leaderboard) -> Iterator[Row]:
     first = board.entries[0].result
-    for found in (sweep.summary() for sweep in sweeps_of(board, twins)):
-        row: Row = {"model": found.model, "benchmark": first.benchmark, "kind": "kept"}
-        row |= {"marks": " ".join(first.marks)}
+    row: Row = {"benchmark": first.benchmark, "kind": "kept", "marks": " ".join(first.marks)}
+    for found in (sweep.summary() for sweep in board.sweeps):
         for name, kept in {**found.kept_by_perturbation, ALL: found.kept}.items():
-            yield from _estimates(row | {"slice": name}, {found.metric: kept} if kept else {})
+            yield from _estimates(row | {"model": found.model, "slice": name}, {found.metric: kept})
 
 
 def _mean_rows(board: MeanLeaderboard) -> Iterator[Row]:
     """The board's table, a cell a row. `slice` names the column."""
-    place: Row = {"benchmark": board.mean.full_name}
+    key = board.mean.headline
     for method in board.methods:
-        parts = [("target", entry.result) for entry in method.entries]
-        for kind, result in (*parts, ("mean", method.result)):
-            ranked = kind == "target" or method in board.ranked
-            row = place | {
-                "model": method.name,
-                "ranked_in": board.title if ranked else None,
-                "marks": " ".join(result.marks),
-                "kind": kind,
-                "slice": result.benchmark if kind == "target" else None,
-                "samples": result.samples,
-                "seeds": len(result.seeds),
-                "warnings": " ".join(notice.code for notice in result.warnings),
-                "run": result.run,
-            }
-            yield from _estimates(row, {key: result.metrics[key] for key in method.result.metrics})
-    yield from _published(place, board.methods[0].result)
+        for result in (entry.result for entry in method.entries.values()):
+            row = _whose(method.name, result, board.title) | {"benchmark": board.mean.full_name}
+            row |= {"kind": "target", "slice": result.benchmark, "samples": result.samples}
+            yield from _estimates(row, {key: result.metrics[key]})
+        mean = method.result
+        row = _whose(method.name, mean, board.title if method in board.ranked else None)
+        yield from _estimates(row | {"kind": "mean", "samples": mean.samples}, mean.metrics)
+    yield from _published(board.methods[0].result)
 
 
-def _published(place: Row, result: Result) -> Iterator[Row]:
+def _published(result: Result) -> Iterator[Row]:
+    place: Row = {"benchmark": result.benchmark, "run": result.run, "kind": "published"}
     for figure in result.published:
-        yield place | {
-            "model": figure.method,
-            "kind": "published",
-            "metric": figure.metric,
-            "value": figure.value,
-            "standing": "comparable" if figure.comparable else "context",
-            "reason": figure.reason,
-            "source": figure.source,
-        }
+        standing = "comparable" if figure.comparable else "context"
+        yield place | vars(figure) | {"model": figure.method, "standing": standing}
 
 
 def _subset(row: Row, part: Subset) -> Iterator[Row]:
@@ -110,14 +105,39 @@ def _subset(row: Row, part: Subset) -> Iterator[Row]:
     return _estimates(row | size, part.metrics)
 
 
-def _estimates(row: Row, metrics: dict[str, Estimate]) -> Iterator[Row]:
+def _estimates(row: Row, metrics: Mapping[str, Estimate | None]) -> Iterator[Row]:
     for key, found in metrics.items():
-        low, high = found.interval or (None, None)
-        yield row | {
-            "metric": key,
-            "value": found.value,
-            "low": low,
-            "high": high,
-            "seed_sd": found.seed_sd,
-            "marks": " ".join([str(row["marks"]), *coverage_marks(found)]).strip(),
-        }
+        if found:
+            low, high = found.interval or (None, None)
+            marks = " ".join([str(row["marks"]), *coverage_marks(found)]).strip()
+            yield row | vars(found) | {"metric": key, "low": low, "high": high, "marks": marks}
+
+
+def sample_table(boards: Sequence[Leaderboard]) -> pl.DataFrame:
+    """Runs side by side. Those on other data follow below, and the column `data` then names it."""
+    sets: dict[str, list[Entry]] = {}
+    for board in boards:
+        fitting = (
+            name for name, found in sets.items() if _same_samples(found[0], board.entries[0])
+        )
+        sets.setdefault(next(fitting, board.heading), []).extend(board.entries)
+    several_runs = len({entry.name for found in sets.values() for entry in found}) > 1
+    frames = []
+    for heading, found in sets.items():
+        runs = [entry.joined for entry in sorted(found, key=lambda entry: entry.number)]
+        named = dict(zip(distinct_names(runs), runs, strict=True))
+        rows = side_by_side(named, named=several_runs or len(runs) > 1)
+        frames.append(
+            rows.select(pl.lit(heading).alias("data"), pl.all()) if len(sets) > 1 else rows
+        )
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _same_samples(first: Entry, second: Entry) -> bool:
+    """Also where the runs are not comparable, as under two parsers or with a limit."""
+    a, b = first.record, second.record
+    if not a.protocol.is_same(b.protocol) or a.protocol.on != b.protocol.on:
+        return False
+    shared = first.joined.samples.join(second.joined.samples, on="id")
+    same_gold = shared["gold"].eq_missing(shared["gold_right"]).all()
+    return bool(a.data.locations == b.data.locations and shared.height and same_gold)

@@ -11,11 +11,11 @@ from affectbench.explain.explanations import Explanation, Scores
 from affectbench.explain.sentences import masked
 from affectbench.metrics.intervals import Estimate
 from affectbench.preprocess.streams import STREAM_INPUTS
-from affectbench.reporting.cells import estimate_cells, texts
 from affectbench.reporting.document import Block, Cell, Paragraph, Table
 from affectbench.reporting.leaderboards import Entry
+from affectbench.reporting.tables import score_cells
 from affectbench.scoring.joined import decided
-from affectbench.scoring.wording import in_percent, interval_basis, metric_keys, metric_labels
+from affectbench.scoring.wording import in_percent, metric_labels
 from affectbench.store.journal import PREDICTION_SCHEMA
 
 _MOST_EXAMPLES = 12
@@ -46,14 +46,14 @@ def _estimates(entry: Entry, answers: Sequence[Scores | None]) -> Mapping[str, E
 
 
 def _streams(entry: Entry, found: _Found) -> Table:
-    keys = [key for key in metric_keys([entry.result]) if key in (entry.headline, "uf1", "map")]
+    keys = [key for key in entry.result.shown_metrics if key in (entry.headline, "uf1", "map")]
     predictions = entry.joined.run.predictions
     scored = predictions["id"].is_in(entry.joined.samples["id"].to_list())
     scored &= predictions["seed"] == entry.result.seeds[0]
 
     def row(name: str, answers: Sequence[Scores | None], *, strong: bool = False) -> list[Cell]:
         answered = sum(bool(a) and counts for a, counts in zip(answers, scored, strict=True))
-        figures = estimate_cells(_estimates(entry, answers), keys)
+        figures = score_cells(_estimates(entry, answers), keys)
         return [Cell(name, strong=strong), Cell(f"{answered:,}"), *figures]
 
     given = [one for one in found if one]
@@ -73,9 +73,9 @@ def _streams(entry: Entry, found: _Found) -> Table:
     if unused := [name for name in STREAM_INPUTS if name not in used]:
         notes.append(f"Not used: {', '.join(unused)}.")
     subject = "Each stream alone against the fusion" if len(used) > 1 else "The only stream"
-    caption = f"{subject}{in_percent(keys)}, with {interval_basis(entry.result)}"
+    caption = f"{subject}{in_percent(keys)}, with {entry.result.interval}"
     header = ["Streams", "Answered", *metric_labels(keys)]
-    return Table.of_figures(caption, header, rows, notes)
+    return Table(caption, header, rows, notes=notes)
 
 
 def _alone(found: Explanation | None, stream: str) -> Scores | None:
@@ -95,11 +95,11 @@ def _examples(entry: Entry, found: _Found) -> Iterator[Block]:
     masks = entry.result.choices.get("extra_classes", "").startswith("mask")
     shown = (masked(one, entry.result.classes) if one and masks else one for one in found)
     sentences = {key: one.sentence for key, one in zip(keys, shown, strict=True) if one}
-    kinds: dict[bool, list[list[Cell]]] = {True: [], False: []}
+    kinds: dict[bool, list[list[str]]] = {True: [], False: []}
     ids, golds = joined.samples["id"], joined.samples["gold"]
     for name, gold, right in zip(ids, golds, joined.outcomes[0].correct.tolist(), strict=True):
         if sentence := sentences.get((name, seed)):
-            kinds[right].append(texts(name, gold, "right" if right else "wrong", sentence))
+            kinds[right].append([name, gold, "right" if right else "wrong", sentence])
     # Spread over the ids, whose order often follows the classes.
     spread = (rows[:: max(1, 2 * len(rows) // _MOST_EXAMPLES)] for rows in kinds.values())
     rows = [row for pair in zip_longest(*spread) for row in pair if row][:_MOST_EXAMPLES]

@@ -1,7 +1,6 @@
 """Perturbed runs beside their clean run: the score against severity, and the share kept."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import some
@@ -9,9 +8,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.perturbing import SEVERITIES, Perturbation
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
-from affectbench.reporting.cells import ABSENT, estimate_cells
 from affectbench.reporting.document import (
-    Block,
     Cell,
     Line,
     Notices,
@@ -21,47 +18,25 @@ from affectbench.reporting.document import (
     Section,
     Table,
 )
-from affectbench.reporting.leaderboards import Entry, Leaderboard
-from affectbench.scoring.result import Robustness
-from affectbench.scoring.robustness import Sweep, compare_sweeps, twin_difference
-from affectbench.scoring.wording import in_percent, metric_label, percent, with_unit
-
-# The perturbed runs of each clean run, by the latter's number.
-Twins = Mapping[int, list[Entry]]
-_KEPT = "Kept: the mean score under the perturbations, as a share of the clean score."
+from affectbench.reporting.leaderboards import Leaderboard, sets_of
+from affectbench.reporting.tables import ABSENT, score_cell
+from affectbench.scoring.result import Result, Robustness
+from affectbench.scoring.robustness import compare_sweeps
+from affectbench.scoring.wording import axis_label, in_percent, metric_label, percent
 
 
-def perturbed_twins(entries: Sequence[Entry]) -> Twins:
-    """Of several clean runs that fit, one in the same folder counts."""
-    found = defaultdict[int, list[Entry]](list)
-    cleans = [entry for entry in entries if not entry.result.perturbation]
-    for entry in (entry for entry in entries if entry.result.perturbation):
-        home = entry.folder.path.parent
-        for clean in sorted(cleans, key=lambda one: one.folder.path.parent != home):
-            has = [twin.result.perturbation for twin in found.get(clean.number, ())]
-            if not (
-                entry.result.perturbation in has or twin_difference(clean.joined, entry.joined)
-            ):
-                found[clean.number].append(entry)
-                break
-    return dict(found)
-
-
-def sweeps_of(board: Leaderboard, twins: Twins) -> list[Sweep]:
-    swept = sorted((e for e in board.entries if e.number in twins), key=lambda e: e.number)
-    return [Sweep.of([e.joined, *(t.joined for t in twins[e.number])], e.name) for e in swept]
-
-
-def robustness_section(board: Leaderboard, twins: Twins) -> Section | None:
-    if not (sweeps := sweeps_of(board, twins)):
-        return None
-    found, marks = [sweep.summary() for sweep in sweeps], board.entries[0].result.marks
-    blocks: list[Block] = [Paragraph(p.verdict, "answer", marks) for p in compare_sweeps(sweeps)]
-    blocks += [replace(kept_table(found), marks=marks)]
-    blocks += [Plots([_plot(found, name) for name in _names(found)], severity_table(found))]
-    if warnings := list(_further_warnings(board, twins)):
-        blocks.append(Notices(warnings))
-    return Section(f"Robustness on {board.title}", blocks, marks)
+def robustness_section(board: Leaderboard) -> Section:
+    found, marks = [sweep.summary() for sweep in board.sweeps], board.entries[0].result.marks
+    verdicts = [Paragraph(p.verdict, "answer", marks) for p in compare_sweeps(board.sweeps)]
+    kept = replace(kept_table(found), marks=marks)
+    plots = Plots([_plot(found, name) for name in _names(found)], severity_table(found))
+    warnings = [
+        notice
+        for entry in board.entries
+        for notice in further_warnings(entry.name, entry.result, [t.result for t in entry.twins])
+    ]
+    notices = [Notices(warnings)] if warnings else []
+    return Section(f"Robustness on {board.title}", [*verdicts, kept, plots, *notices], marks)
 
 
 def _names(found: Sequence[Robustness]) -> list[str]:
@@ -81,11 +56,11 @@ def kept_table(found: Sequence[Robustness]) -> Table:
         for name in _names(found)
     ]
     rows.append([Cell("All"), *(_share(one.kept) for one in found)])
-    notes = [_KEPT]
+    notes = ["Kept: the mean score under the perturbations, as a share of the clean score."]
     if len({tuple(one.conditions) for one in found}) > 1:
         notes.append("The models met different conditions, so compare them by the tests alone.")
     caption = f"Share kept of the clean {metric_label(found[0].metric)}, in %, with 95% intervals"
-    return Table.of_figures(caption, ["Kept, %", *(one.model for one in found)], rows, notes)
+    return Table(caption, ["Kept, %", *(one.model for one in found)], rows, notes=notes)
 
 
 def severity_table(found: Sequence[Robustness]) -> Table:
@@ -97,41 +72,34 @@ def severity_table(found: Sequence[Robustness]) -> Table:
     for name in _names(found):
         for one in found:
             each = [one.clean, *(one.conditions.get(f"{name}:{n}") for n in severities)]
-            cells = [estimate_cells({key: e} if e else {}, [key])[0] for e in each]
+            cells = [score_cell(key, e) for e in each]
             rows.append([Cell(f"{name}, {one.model}" if found[1:] else name), *cells])
-    header = [with_unit(metric_label(key), key), "Clean", *(f"Severity {n}" for n in severities)]
-    return Table.of_figures(f"{metric_label(key)} by severity{in_percent([key])}", header, rows)
+    header = [axis_label(key), "Clean", *(f"Severity {n}" for n in severities)]
+    return Table(f"{metric_label(key)} by severity{in_percent([key])}", header, rows)
 
 
 def _plot(found: Sequence[Robustness], name: str) -> Plot:
     key, lines = found[0].metric, []
     factor = find_metric(key).factor
+
+    def ends(score: Estimate) -> list[float]:
+        return [factor * end for end in score.interval or (score.value, score.value)]
+
     for one in found:
-        each = {0: one.clean} | {
-            n: e for n in SEVERITIES if (e := one.conditions.get(f"{name}:{n}"))
-        }
-        band = [[factor * end for end in e.interval or (e.value, e.value)] for e in each.values()]
-        lines.append(Line(one.model, [*each], [factor * e.value for e in each.values()], band=band))
-    ends = [
-        factor * end
-        for one in found
-        for e in (one.clean, *one.conditions.values())
-        for end in e.interval or (e.value,)
-    ]
-    caption, y_label = "Bands are 95% intervals.", with_unit(metric_label(key), key)
-    return Plot(
-        name, caption, "Severity (0 is clean)", y_label, lines, y_span=(min(ends), max(ends))
-    )
+        perturbed = {n: e for n in SEVERITIES if (e := one.conditions.get(f"{name}:{n}"))}
+        x, scores = [0, *perturbed], [one.clean, *perturbed.values()]
+        lines.append(
+            Line(one.model, x, [factor * e.value for e in scores], band=[*map(ends, scores)])
+        )
+    every = [end for one in found for e in (one.clean, *one.conditions.values()) for end in ends(e)]
+    caption, span = "Bands are 95% intervals.", (min(every), max(every))
+    return Plot(name, caption, "Severity (0 is clean)", axis_label(key), lines, y_span=span)
 
 
-def _further_warnings(board: Leaderboard, twins: Twins) -> Iterator[Notice]:
+def further_warnings(name: str, clean: Result, twins: Sequence[Result]) -> Iterator[Notice]:
     """Those that the clean run does not have, in the words of the first run that has them."""
-    for entry in board.entries:
-        known, first = {notice.code for notice in entry.result.warnings}, dict[str, Notice]()
-        concerned = defaultdict(list)
-        for twin in twins.get(entry.number, ()):
-            for notice in (n for n in twin.result.warnings if n.code not in known):
-                first.setdefault(notice.code, notice)
-                concerned[notice.code].append(twin.result.perturbation)
-        for code, notice in first.items():
-            yield Notice(code, f"{entry.name} under {some(concerned[code], 3)}: {notice.message}")
+    known = {notice.code for notice in clean.warnings}
+    further = [(n, twin) for twin in twins for n in twin.warnings if n.code not in known]
+    for alike in sets_of(further, lambda a, b: a[0].code == b[0].code):
+        first, conditions = alike[0][0], some((twin.perturbation for _, twin in alike), 3)
+        yield Notice(first.code, f"{name} under {conditions}: {first.message}")

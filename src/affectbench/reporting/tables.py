@@ -1,71 +1,111 @@
-"""The tables of a result or a comparison. The terminal and every report show these same ones."""
+"""Scores as cells, so that no table can forget a mark, and the tables that the terminal shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
-from affectbench.reporting.cells import ABSENT, difference_cells, estimate_cells, texts
 from affectbench.reporting.document import Cell, Table
+from affectbench.reporting.leaderboards import Entry
 from affectbench.scoring.breakdowns import SMALL_BELOW_GROUPS, SMALL_BELOW_SAMPLES
-from affectbench.scoring.compare import Pair
+from affectbench.scoring.compare import Pair, PairedMetric, format_p
 from affectbench.scoring.result import Result
 from affectbench.scoring.wording import (
     bounds,
+    coverage_marks,
     in_percent,
-    interval_basis,
-    metric_keys,
     metric_label,
     metric_labels,
     shown,
     without_twins,
 )
 
+ABSENT = Cell("–")
+NOT_CHECKED = "not checked for leaks"
+_EXPOSURES = {
+    "trained-on-test": "has seen test samples",
+    "may-have-seen-test": "may have seen test samples",
+}
 _METRICS_PER_SLICE = 3
+
+
+def score_cell(key: str, score: Estimate | None, marks: Sequence[str] = (), sign: str = "") -> Cell:
+    if not score:
+        return ABSENT
+    text = shown(key, score.value, sign=sign)
+    return Cell(text, bounds(key, score.interval), [*marks, *coverage_marks(score)])
+
+
+def score_cells(estimates: Mapping[str, Estimate], keys: Sequence[str]) -> list[Cell]:
+    return [score_cell(key, estimates.get(key)) for key in keys]
+
+
+def spread(result: Result, key: str) -> list[str]:
+    sd = result.metrics[key].seed_sd
+    return [] if sd is None else [f"SD {shown(key, sd, 2)} over {result.repeats}"]
+
+
+def run_cell(entry: Entry, key: str, *, strong: bool = False, with_sd: bool = True) -> Cell:
+    """A run's score, with what a reader must know before quoting it."""
+    result = entry.result
+    remarks = [_EXPOSURES[n.code] for n in result.warnings if n.code in _EXPOSURES][:1]
+    if key == entry.headline:
+        remarks += spread(result, key) if with_sd else []
+        if (clean := result.without_leaks) and key in clean.metrics:
+            copies = counted(result.samples - clean.samples, "leaked image")
+            remarks.append(f"{shown(key, clean.metrics[key].value)} without {copies}")
+        elif entry.joined.leaked.all():
+            remarks.append("every test image leaked")
+        elif entry.record.leaks is None:
+            # Beside a run that shows its leaks, silence would read as none.
+            remarks.append(NOT_CHECKED)
+    cell = score_cell(key, result.metrics[key], result.marks)
+    return replace(cell, remarks=remarks, strong=strong)
+
+
+def difference_cells(key: str, figure: PairedMetric) -> list[Cell]:
+    """A paired difference with its interval, and its p-value."""
+    difference = Cell(shown(key, figure.difference, 2, "+"), bounds(key, figure.interval, 2))
+    return [difference, Cell(format_p(figure.p_value))]
 
 
 def scores_table(result: Result) -> Table:
     """A row per metric, and a column for each way of scoring."""
-    keys, reported = metric_keys([result]), result.choices.get("aggregation")
+    keys, reported = result.shown_metrics, result.choices.get("aggregation")
     headline, *others = metric_labels(keys)
     over_folds = f", {reported}" if result.aggregations else ""
-    columns = {
-        "Metric": texts(f"{headline} (headline)", *others),
-        f"All {result.samples:,}{over_folds}": estimate_cells(result.metrics, keys),
+    columns: dict[str, Sequence[Cell | str]] = {
+        "Metric": [f"{headline} (headline)", *others],
+        f"All {result.samples:,}{over_folds}": score_cells(result.metrics, keys),
+        **{title: score_cells(part.metrics, keys) for _, title, part in result.beside},
     }
-    if clean := result.without_leaks:
-        columns[f"Without copies ({clean.samples:,})"] = estimate_cells(clean.metrics, keys)
-    for _, title, part in result.beside:
-        columns[title] = estimate_cells(part.metrics, keys)
     if len(result.seeds) > 1:
-        spreads = (shown(key, result.metrics[key].seed_sd, 2) for key in keys)
-        columns[f"SD over {result.repeats}"] = texts(*spreads)
+        spreads = [shown(key, result.metrics[key].seed_sd, 2) for key in keys]
+        columns[f"SD over {result.repeats}"] = spreads
     for name, values in result.aggregations.items():
         if name != reported:
-            columns[f"If {name}"] = texts(*(shown(key, values.get(key)) for key in keys))
-    caption = f"Scores{in_percent(keys)}, with {interval_basis(result)}"
-    return Table.of_figures(caption, list(columns), list(zip(*columns.values(), strict=True)))
+            columns[f"If {name}"] = [shown(key, values.get(key)) for key in keys]
+    caption = f"Scores{in_percent(keys)}, with {result.interval}"
+    return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def slice_tables(result: Result) -> Iterator[Table]:
-    keys = metric_keys([result])[:_METRICS_PER_SLICE]
+def slice_table(result: Result, column: str) -> Table:
+    keys, parts = result.shown_metrics[:_METRICS_PER_SLICE], result.slices[column]
     grouped = result.interval and result.interval.unit != "sample"
     least = f"{SMALL_BELOW_SAMPLES} samples" + f" or {SMALL_BELOW_GROUPS} groups" * bool(grouped)
-    for column, parts in result.slices.items():
-        rows = [
-            [
-                Cell(part.name, marks=["small"] if part.small else []),
-                Cell(
-                    f"{part.samples:,}",
-                    remarks=[counted(part.groups, "group")] if part.groups else [],
-                ),
-                *estimate_cells(part.metrics, keys),
-            ]
-            for part in parts
+    rows = [
+        [
+            Cell(part.name, marks=["small"] * part.small),
+            Cell(
+                f"{part.samples:,}", remarks=[counted(part.groups, "group")] if part.groups else []
+            ),
+            *score_cells(part.metrics, keys),
         ]
-        small = any(part.small for part in parts)
-        notes = [f"Small: under {least}, too little to rely on."] if small else []
-        header = [column, "Samples", *metric_labels(keys)]
-        yield Table.of_figures(f"By {column}{in_percent(keys)}", header, rows, notes)
+        for part in parts
+    ]
+    notes = [f"Small: under {least}, too little to rely on."] * any(part.small for part in parts)
+    header = [column, "Samples", *metric_labels(keys)]
+    return Table(f"By {column}{in_percent(keys)}", header, rows, notes=notes)
 
 
 def gap_table(result: Result, column: str) -> Table | None:
@@ -73,19 +113,12 @@ def gap_table(result: Result, column: str) -> Table | None:
     gaps = result.gaps.get(column)
     if not (gaps and gaps.worst):
         return None
-
-    def cell(key: str, gap: Estimate | None, differs: bool) -> Cell:
-        if not gap:
-            return ABSENT
-        text, ends = shown(key, gap.value, sign="+"), bounds(key, gap.interval)
-        return Cell(text, ends, ["differs"] * differs)
-
     balanced = any(gap.balanced for gap in gaps.slices)
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
-            Cell(gap.name),
-            Cell(gap.reason) if gap.reason else cell(gaps.metric, gap.gap, gap.differs),
-            *([cell("uar", gap.balanced, gap.balanced_differs)] if balanced else []),
+            gap.name,
+            gap.reason or score_cell(gaps.metric, gap.gap, ["differs"] * gap.differs, "+"),
+            *[score_cell("uar", gap.balanced, ["differs"] * gap.balanced_differs, "+")] * balanced,
         ]
         for gap in gaps.slices
     ]
@@ -95,49 +128,50 @@ def gap_table(result: Result, column: str) -> Table | None:
     notes = [f"Intervals go by {unit}, and have {100 * gaps.level:.4g}% each, for 95% together."]
     if any(gap.balanced and gap.classes != result.classes for gap in gaps.slices):
         notes.append("Only classes that both sides have often enough are weighted.")
-    return Table.of_figures(f"Gaps by {column}", header, rows, notes)
+    return Table(f"Gaps by {column}", header, rows, notes=notes)
 
 
 def fold_tables(result: Result) -> Iterator[Table]:
-    if not result.folds:
-        return
-    keys = metric_keys([result])
-    rows = [
-        texts(fold.name, f"{fold.samples:,}", *(shown(key, fold.metrics.get(key)) for key in keys))
-        for fold in result.folds
-    ]
-    for name, values in result.aggregations.items():
-        used = name == result.choices["aggregation"]
+    keys = result.shown_metrics
+
+    def row(name: str, samples: int, values: Mapping[str, float], used: bool = False) -> list[Cell]:
         label = f"{name} (reported)" if used else name
-        figures = (label, f"{result.samples:,}", *(shown(key, values.get(key)) for key in keys))
-        rows.append([Cell(text, strong=used) for text in figures])
-    caption = f"Each fold and both aggregations{in_percent(keys)}"
-    yield Table.of_figures(caption, ["Fold", "Samples", *metric_labels(keys)], rows)
+        figures = (label, f"{samples:,}", *(shown(key, values.get(key)) for key in keys))
+        return [Cell(text, strong=used) for text in figures]
+
+    rows = [row(fold.name, fold.samples, fold.metrics) for fold in result.folds]
+    for name, values in result.aggregations.items():
+        rows.append(row(name, result.samples, values, name == result.choices["aggregation"]))
+    if rows:
+        caption = f"Each fold and both aggregations{in_percent(keys)}"
+        yield Table(caption, ["Fold", "Samples", *metric_labels(keys)], rows)
 
 
 def mean_table(result: Result) -> Table:
     """A row for each benchmark of a mean, and one for the mean."""
-    keys = metric_keys([result])
+    keys = result.shown_metrics
     named = [*((part.benchmark, part) for part in result.parts), ("Unweighted mean", result)]
     rows = [
-        [Cell(name, marks=r.marks), Cell(f"{r.samples:,}"), *estimate_cells(r.metrics, keys)]
+        [Cell(name, marks=r.marks), Cell(f"{r.samples:,}"), *score_cells(r.metrics, keys)]
         for name, r in named
     ]
     header = ["Benchmark", "Samples", *metric_labels(keys)]
-    return Table.of_figures(f"The mean and its parts{in_percent(keys)}", header, rows)
+    return Table(f"The mean and its parts{in_percent(keys)}", header, rows)
 
 
 def pair_table(pair: Pair) -> Table:
     """Two runs and their difference, a row per metric."""
     keys = without_twins(pair.metrics)
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
-            *texts(label, shown(key, figure.first), shown(key, figure.second)),
-            *difference_cells(key, figure),
-            Cell(figure.test),
+            label,
+            shown(key, one.first),
+            shown(key, one.second),
+            *difference_cells(key, one),
+            one.test,
         ]
         for label, key in zip(metric_labels(keys), keys, strict=True)
-        for figure in [pair.metrics[key]]
+        for one in [pair.metrics[key]]
     ]
     header = ["Metric", pair.first, pair.second, "Difference [95%]", "", "Test"]
     return Table(f"{pair.first} against {pair.second}{in_percent(keys)}", header, rows, "<>>><<")

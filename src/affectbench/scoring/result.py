@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, asdict, dataclass, field, fields, is_dataclass, replace
+from html import escape
 from typing import Any, Self
 
 import polars as pl
 
 from affectbench.core.devices import Cost, Placement
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, counted
+from affectbench.core.names import printable_line
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION
 from affectbench.metrics.intervals import Estimate
+from affectbench.scoring.wording import axis_label, bounds, metric_label, shown, unit, without_twins
 from affectbench.store.record import Domains, JudgeRecord
 
 MARKS = ("partial", "validation", "oracle", "overlap", "synthetic")
@@ -103,6 +106,9 @@ class IntervalMethod:
     level: float
     unit: str
     units: int
+
+    def __str__(self) -> str:
+        return f"{self.level:.0%} jackknife intervals over {counted(self.units, self.unit)}"
 
 
 @dataclass(frozen=True)
@@ -220,14 +226,33 @@ class Result(Documented):
         vars(self).update({k: v for k, v in self.breakdown.items() if k in _DOCUMENTED}, rows=rows)
 
     def __repr__(self) -> str:
-        from affectbench.scoring.display import as_text
-
-        return as_text(self)
+        line = self._title
+        if (key := self.headline) in self.metrics:
+            score = self.metrics[key]
+            figure = f"{shown(key, score.value)}{'%' * (unit(key) == '%')}"
+            line += f": {metric_label(key)} {figure} {bounds(key, score.interval)}"
+        if self.robustness and self.robustness.kept:
+            line += f": {self.robustness.kept.value:.1%} of the clean score is kept"
+        if self.warnings:
+            line += f"; see .warnings ({', '.join(dict.fromkeys(n.code for n in self.warnings))})"
+        return "\n  ".join([printable_line(line), *map(repr, self.parts)])
 
     def _repr_html_(self) -> str:
-        from affectbench.scoring.display import as_html
+        rows = [
+            _tags("td", axis_label(k), shown(k, e.value), bounds(k, e.interval))
+            for k in self.shown_metrics
+            if (e := self.metrics.get(k))
+        ]
+        header = _tags("th", "Metric", "Score", "95% interval")
+        table = f"<table><tr>{'</tr><tr>'.join([header, *rows])}</tr></table>" if rows else ""
+        warnings = _tags("p", *(f"Warning: {notice.message}" for notice in self.warnings))
+        parts = "".join(part._repr_html_() for part in self.parts)
+        return f"<div><p>{_tags('b', self._title)}</p>{table}{warnings}{parts}</div>"
 
-        return as_html(self)
+    @property
+    def _title(self) -> str:
+        marks = f" [{', '.join(self.marks).upper()}]" if self.marks else ""
+        return f"{self.model} on {self.benchmark}, {counted(self.samples, 'sample')}{marks}"
 
     @property
     def value(self) -> float:
@@ -272,6 +297,11 @@ class Result(Documented):
         return [*(m for m in MARKS if getattr(self, m)), *filter(None, [self.perturbation])]
 
     @property
+    def shown_metrics(self) -> list[str]:
+        """The keys of the metrics that a table shows, the headline first."""
+        return without_twins(filter(None, (self.headline, *self.metrics)))
+
+    @property
     def repeats(self) -> str:
         """As in `3 seeds`: what the mean and `seed_sd` are taken over."""
         return f"{len(self.seeds)} {'option orders' if self.option_orders else 'seeds'}"
@@ -285,6 +315,7 @@ class Result(Documented):
     def beside(self) -> list[tuple[str, str, Subset]]:
         """The other ways of scoring that tables show: each one's kind, title and figures."""
         kinds = (
+            ("without-copies", "Without copies ({0.samples:,})", self.without_leaks),
             ("answered-only", "Answered only ({0.samples:,})", self.answered_only),
             ("by-clip", "By clip ({0.samples:,})", self.by_clip),
             ("other-parser", "With the {0.name} parser", self.other_parser),
@@ -335,6 +366,12 @@ class ResultSet(Result):
             for p in self.parts
         )
         return pl.concat(each, how="diagonal_relaxed")
+
+
+def _tags(tag: str, *texts: str) -> str:
+    """A notebook would set what lies between two dollar signs as a formula."""
+    each = (escape(printable_line(text)).replace("$", "<span>$</span>") for text in texts)
+    return "".join(f"<{tag}>{text}</{tag}>" for text in each)
 
 
 def _plain(value: Any) -> Any:

@@ -3,10 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from affectbench.core.errors import counted
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
-from affectbench.scoring.result import Result
 
 
 def percent(value: float | None, digits: int = 1) -> str:
@@ -45,10 +43,20 @@ def with_unit(label: str, key: str) -> str:
     return f"{label}, {unit(key)}" if unit(key) else label
 
 
+def axis_label(key: str) -> str:
+    return with_unit(metric_label(key), key)
+
+
+def in_sentence(key: str) -> str:
+    """The label within a sentence. An abbreviation keeps its capitals."""
+    label = metric_label(key)
+    return label.lower() if label == label.capitalize() else label
+
+
 def metric_labels(keys: Sequence[str]) -> list[str]:
     """Headings for one table. Each names its unit, unless `in_percent` does so for all."""
     alike = in_percent(keys)
-    return [metric_label(key) if alike else with_unit(metric_label(key), key) for key in keys]
+    return [metric_label(key) if alike else axis_label(key) for key in keys]
 
 
 def counts_points(key: str) -> bool:
@@ -75,20 +83,8 @@ def metric_label(key: str) -> str:
     return find_metric(key).label
 
 
-def interval_basis(result: Result) -> str:
-    """As in `95% jackknife intervals over 24 groups`."""
-    assert result.interval is not None
-    units = counted(result.interval.units, result.interval.unit)
-    return f"{result.interval.level:.0%} jackknife intervals over {units}"
-
-
 def without_twins(keys: Iterable[str]) -> list[str]:
     """UAR and mean class accuracy are one figure, shown once."""
     listed = list(dict.fromkeys(keys))
     twins = [key for key in listed if key in ("uar", "mean_class_accuracy")]
     return [key for key in listed if key not in twins[1:]]
-
-
-def metric_keys(results: Iterable[Result]) -> list[str]:
-    """The metrics to show, the headline first."""
-    return without_twins(key for r in results for key in (r.headline, *r.metrics) if key)
