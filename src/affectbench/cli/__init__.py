@@ -2,13 +2,16 @@
 
 import atexit
 import gc
+import sys
 from collections.abc import Callable
+from copy import copy
 from typing import Annotated
 
 import typer
 
+import affectbench
 from affectbench.cli import catalog, data, predict, report, run
-from affectbench.cli.exits import checked_output, with_clean_exit
+from affectbench.cli.exits import Output, checked_output, with_clean_exit
 from affectbench.cli.flags import with_option_flags
 
 app = typer.Typer(
@@ -18,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_VERBS: dict[str, Callable[..., str]] = {
+_VERBS: dict[str, Callable[..., Output]] = {
     "demo": run.demo,
     "list": catalog.list_benchmarks,
     "show": catalog.show,
@@ -42,9 +45,7 @@ for _name, _verb in _VERBS.items():
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from affectbench import __version__
-
-        print(f"affectbench {__version__}", flush=True)
+        print(f"affectbench {affectbench.__version__}", flush=True)
         raise typer.Exit
 
 
@@ -66,5 +67,8 @@ def main() -> None:
     # Indexing a data set makes objects by the million, none garbage: sweeping them is wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # Nor need they be swept when the process ends.
+    asked = copy(app)  # Building the flags of the other verbs would slow each start.
+    verbs = app.registered_commands
+    asked.registered_commands = [verb for verb in verbs if verb.name in sys.argv[1:2]] or verbs
     with checked_output():
-        app(prog_name="affectbench")
+        asked(prog_name="affectbench")

@@ -1,45 +1,36 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+import affectbench
 from affectbench.cli import flags
-from affectbench.cli.exits import as_json
+from affectbench.cli.exits import Output
 from affectbench.cli.text import columns, labelled
+from affectbench.core import registry
 from affectbench.core.errors import InputError
-
-if TYPE_CHECKING:
-    from affectbench.api.catalog import BenchmarkInfo, NamedModel
+from affectbench.core.names import BenchmarkName
 
 
 def list_benchmarks(
     word: Annotated[str, Argument(help="List only what has this word.", show_default=False)] = "",
     models: Annotated[bool, Option("--models", help="List the trained models instead.")] = False,
     json: flags.Json = False,
-) -> str:
+) -> Output:
     """List the benchmarks by task, or the trained models.
 
     \b
     Example:
       affectbench list video
     """
-    from affectbench.api import catalog
     from affectbench.benchmarks.base import OWN_DATA
     from affectbench.benchmarks.catalog import USUAL_SUITE
-    from affectbench.core import registry
-    from affectbench.core.names import BenchmarkName
 
     if models:
-        named = [
-            m
-            for m in catalog.list_models()
-            if word.casefold() in f"{m.name} {m.summary}".casefold()
-        ]
-        if json:
-            return as_json([model.to_json() for model in named])
-        return "\n\n".join(map(_describe_model, named))
-    found = catalog.list_benchmarks(word, variants=not json)
-    if json:
-        return as_json([info.to_json() for info in found])
+        known = affectbench.list_models()
+        yield (named := [m for m in known if word.casefold() in f"{m.name} {m.summary}".casefold()])
+        yield "\n\n".join(map(_describe_model, named))
+        return
+    yield (found := affectbench.list_benchmarks(word, variants=not json))
     if not found:
         raise InputError(f"No benchmark has '{word}' in its name, title or task. Try another word.")
     # The field's usual protocols lead each task, and the user's own data comes last.
@@ -48,21 +39,21 @@ def list_benchmarks(
     for task in sorted(dict.fromkeys(info.task for info in found), key=OWN_DATA.__eq__):
         rows += [("", "", ""), (task, "Test size", "")]
         rows += [_row(info) for info in found if info.task == task]
-    more = labelled(
-        [
-            ("Built-in models", ", ".join(registry.names("models"))),
-            ("Trained models", "`affectbench list --models` lists them."),
-        ]
-    )
-    return "\n".join([*columns(rows[1:], "<><"), *([] if word else ["", *more])])
+    yield from columns(rows[1:], "<><")
+    if not word:
+        built_in = "Built-in models", ", ".join(registry.names("models"))
+        yield ""
+        yield from labelled(
+            [built_in, ("Trained models", "`affectbench list --models` lists them.")]
+        )
 
 
-def _row(info: "BenchmarkInfo") -> tuple[str, str, str]:
+def _row(info: "affectbench.BenchmarkInfo") -> tuple[str, str, str]:
     name = f"{info.id}:{info.variant}" if info.variant else info.id
     return f"  {name}", f"{info.counts['test']:,}" if "test" in info.counts else "", info.title
 
 
-def _describe_model(model: "NamedModel") -> str:
+def _describe_model(model: "affectbench.NamedModel") -> str:
     real = model.run_with_real_weights
     facts = [
         ("Weights", f"{model.size / 1e6:.1f} MB, {model.weights}"),
@@ -76,28 +67,26 @@ def _describe_model(model: "NamedModel") -> str:
     return "\n".join([": ".join(filter(None, (model.name, model.summary))), *labelled(facts)])
 
 
-def show(benchmark: flags.Benchmark, json: flags.Json = False) -> str:
+def show(benchmark: flags.Benchmark) -> Output:
     """Show a benchmark's protocol, published figures and data layouts.
 
     \b
     Example:
       affectbench show gimefive/fer2013
     """
-    from affectbench.api import catalog
     from affectbench.benchmarks.catalog import find_mean, suite_members
 
     members = [] if find_mean(benchmark) else suite_members(benchmark)
-    found = [catalog.show(name) for name in members or [benchmark]]
-    if json:
-        return as_json([info.to_json() for info in found] if members else found[0].to_json())
-    return "\n\n".join(map(_describe, found))
+    found = [affectbench.show(name) for name in members or [benchmark]]
+    yield found if members else found[0]
+    yield "\n\n".join(map(_describe, found))
 
 
 def _listed(names: tuple[object, ...] | None) -> str:
     return "those of your gold labels" if names is None else ", ".join(map(str, names))
 
 
-def _describe(info: "BenchmarkInfo") -> str:
+def _describe(info: "affectbench.BenchmarkInfo") -> str:
     from affectbench.scoring.wording import shown
 
     facts = [

@@ -2,18 +2,16 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+import affectbench
 from affectbench.cli import flags
-from affectbench.cli.exits import as_json
+from affectbench.cli.exits import Output
 from affectbench.cli.text import labelled, notice_lines
 from affectbench.core.errors import counted
 from affectbench.core.options import DataOptions
-
-if TYPE_CHECKING:
-    from affectbench.auditing.findings import Audit
 
 
 def audit(
@@ -21,21 +19,18 @@ def audit(
     data: flags.Data = None,
     *,
     options: Annotated[DataOptions, flags.Without({"perturb"})],
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Look for leaks, broken files and wrong counts in a data set.
 
     \b
     Example:
       affectbench audit facial-r1/fer2013 --data fer2013
     """
-    from affectbench.api import inspecting
-
-    found = inspecting.audit(benchmark, flags.data_paths(data), data_options=options)
-    return as_json(found.to_json()) if json else "\n\n".join(map(_describe, found.parts or [found]))
+    yield (found := affectbench.audit(benchmark, flags.data_paths(data), data_options=options))
+    yield "\n\n".join(map(_describe, found.parts or [found]))
 
 
-def _describe(found: "Audit") -> str:
+def _describe(found: "affectbench.Audit") -> str:
     title = f"{found.benchmark}: {found.images:,} images"
     if not found.findings:
         return f"{title}, no findings."
@@ -60,20 +55,16 @@ def crops(
     *,
     options: Annotated[DataOptions, _NO_SPLIT],
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Draw a contact sheet of what models will see, to check the crops.
 
     \b
     Example:
       affectbench crops dfme/10fold --data dfme --out sheet.png
     """
-    from affectbench.api import inspecting
-
-    paths = flags.data_paths(data)
-    done = inspecting.crops(
+    done = affectbench.crops(
         benchmark,
-        paths,
+        flags.data_paths(data),
         out,
         count=count,
         seed=seed,
@@ -81,17 +72,14 @@ def crops(
         data_options=options,
         overwrite=overwrite,
     )
-    if json:
-        return as_json(done.to_json())
+    yield done
     marked = [(one.id, one.detail or ", ".join(one.fallbacks)) for one in done.shown]
     samples = len({one.id for one in done.shown})
-    return "\n".join(
-        [
-            f"Wrote {samples:,} of {done.samples:,} samples to {done.file}. It shows "
-            "people: mind the data's licence before you share it.",
-            *labelled([("Packaging", done.packaging), *dict.fromkeys(marked)]),
-        ]
+    yield (
+        f"Wrote {samples:,} of {done.samples:,} samples to {done.file}. It shows "
+        "people: mind the data's licence before you share it."
     )
+    yield from labelled([("Packaging", done.packaging), *dict.fromkeys(marked)])
 
 
 def export(
@@ -102,37 +90,31 @@ def export(
     limit: flags.Limit = None,
     *,
     options: DataOptions,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Write ids, folds and images for a model that lives elsewhere.
 
     \b
     Example:
       affectbench export facial-r1/fer2013 --data fer2013 --out exported --test-only
     """
-    from affectbench.api import exporting
     from affectbench.runner.records import command_line
 
     paths = flags.data_paths(data)
-    done = exporting.export(
+    done = affectbench.export(
         benchmark, paths, out, test_only=test_only, limit=limit, data_options=options
     )
-    if json:
-        return as_json(done.to_json())
+    yield done
     partial = done.partial or None
     back = command_line(
         "score", done.benchmark, out / "test.csv", data=paths, options=(options,), partial=partial
     )
-    return "\n".join(
-        [
-            f"Wrote {done.samples:,} test samples{' (PARTIAL)' if partial else ''} and "
-            f"{done.training_rows:,} training rows to {out}.",
-            *notice_lines(done.warnings),
-            f"Add a 'prediction' column to test.csv ({', '.join(done.classes)}),",
-            "or a column of scores for each class. Then:",
-            f"  {shlex.join(back)}",
-        ]
+    yield (
+        f"Wrote {done.samples:,} test samples{' (PARTIAL)' if partial else ''} and "
+        f"{done.training_rows:,} training rows to {out}."
     )
+    yield from notice_lines(done.warnings)
+    yield f"Add a 'prediction' column to test.csv ({', '.join(done.classes)}),"
+    yield f"or a column of scores for each class. Then:\n  {shlex.join(back)}"
 
 
 def fetch(
@@ -148,23 +130,16 @@ def fetch(
         Path | None,
         Option(help="Default: the cache folder; for mediapipe first $AFFECTBENCH_MEDIAPIPE."),
     ] = None,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Download a named model or a detector, once, and check it.
 
     \b
     Example:
       affectbench fetch yunet
     """
-    from affectbench.api import fetching
-
-    done = fetching.fetch(out, name=name, source=source)
-    if json:
-        return as_json(done.to_json())
-    return (
-        f"The models are in {done.folder}; {counted(len(done.files), 'file')} had to be fetched. "
-        f"Licence: {done.licence}."
-    )
+    yield (done := affectbench.fetch(out, name=name, source=source))
+    fetched = f"{counted(len(done.files), 'file')} had to be fetched"
+    yield f"The models are in {done.folder}; {fetched}. Licence: {done.licence}."
 
 
 def submit(
@@ -172,20 +147,13 @@ def submit(
     out: Annotated[Path, Option(help="The .zip file to write.")],
     seed: Annotated[int | None, Option(help="Whose answers. Default: the run's first.")] = None,
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Pack a run's answers as its benchmark's challenge takes them. Nothing is sent.
 
     \b
     Example:
       affectbench submit runs/test-b --out submission.zip
     """
-    from affectbench.api import submitting
-
-    done = submitting.submit(run, out, seed=seed, overwrite=overwrite)
-    if json:
-        return as_json(done.to_json())
-    wrote = (
-        f"Wrote {done.samples:,} answers for {done.benchmark} (seed {done.seed}) to {done.file}."
-    )
-    return "\n".join([wrote, *notice_lines(done.warnings)])
+    yield (done := affectbench.submit(run, out, seed=seed, overwrite=overwrite))
+    yield f"Wrote {done.samples:,} answers for {done.benchmark} (seed {done.seed}) to {done.file}."
+    yield from notice_lines(done.warnings)

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import typer
@@ -15,13 +16,22 @@ from affectbench.core.errors import AffectbenchError, describe_failure, is_full_
 from affectbench.core.names import printable
 from affectbench.core.progress import show_progress
 
+# A verb yields what it found, which --json prints, and else goes on with the lines of its text.
+Output = Iterator[Any]
 
-class Unfinished(str):
-    """Output that is printed as any other, and then ends the command with status 1."""
+
+@dataclass(frozen=True)
+class Unfinished:
+    """Printed as any other finding, and then the command ends with status 1."""
+
+    found: Any
+
+    def to_json(self) -> Any:
+        return self.found.to_json()
 
 
-def as_json(value: object) -> str:
-    return json.dumps(value, indent=2, default=str)
+def _as_json(found: object) -> str:
+    return json.dumps(found, indent=2, default=lambda one: getattr(one, "to_json", one.__str__)())
 
 
 def _complain(message: str) -> None:
@@ -68,13 +78,14 @@ def _prints_go_to_stderr() -> Iterator[None]:
         os.close(stdout)
 
 
-def with_clean_exit(verb: Callable[..., str]) -> Callable[..., None]:
+def with_clean_exit(verb: Callable[..., Output]) -> Callable[..., None]:
     @functools.wraps(verb)
     def command(**arguments: Any) -> None:
         show_progress()
         try:
             with _prints_go_to_stderr():
-                output = verb(**arguments)
+                found = next(lines := verb(**arguments))
+                output = _as_json(found) if arguments["json"] else "\n".join(lines)
         except AffectbenchError as error:
             _stop(str(error), error.exit_status)
         except KeyboardInterrupt:
@@ -86,7 +97,7 @@ def with_clean_exit(verb: Callable[..., str]) -> Callable[..., None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
         print(printable(output), flush=True)
-        if isinstance(output, Unfinished):
+        if isinstance(found, Unfinished):
             raise typer.Exit(1)
 
     return command

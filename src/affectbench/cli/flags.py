@@ -4,11 +4,13 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from affectbench.cli.exits import Output
 from affectbench.core.errors import InputError
 from affectbench.core.flags import SWITCH, Flag, Options, flags_of, read_pairs
 from affectbench.core.options import ModelOptions
@@ -54,12 +56,12 @@ def _parameter_name(flag: Flag) -> str:
     return flag.name[2:].replace("-", "_")
 
 
-def _parameters(group: type[Options], without: Without) -> Iterator[inspect.Parameter]:
+def _parameters(group: type[Options], without: Without) -> Iterator[Parameter]:
     for field, flag in zip(fields(group), flags_of(group).values(), strict=True):
         if field.name not in without:
-            yield inspect.Parameter(
+            yield Parameter(
                 _parameter_name(flag),
-                inspect.Parameter.KEYWORD_ONLY,
+                Parameter.KEYWORD_ONLY,
                 default=None if flag.syntax or field.default is MISSING else field.default,
                 annotation=_annotation(flag, field.type),
             )
@@ -82,20 +84,21 @@ def read_group(group: type[Options], parsed: Mapping[str, Any]) -> Options | Non
     return group(**given)
 
 
-def with_option_flags(verb: Callable[..., str]) -> Callable[..., str]:
-    """The verb with a flag per option in place of each parameter that takes a group of options."""
-    groups, parameters = {}, list[inspect.Parameter]()
+def with_option_flags(verb: Callable[..., Output]) -> Callable[..., Output]:
+    """The verb with --json, and with a flag per option in place of each group of options."""
+    groups, parameters = {}, list[Parameter]()
     for name, parameter in inspect.signature(verb).parameters.items():
         kind, *notes = get_args(parameter.annotation) or [parameter.annotation]
         if type(kind) is type and issubclass(kind, Options):
             groups[name] = kind
             without = next((note for note in notes if isinstance(note, Without)), Without())
             parameters += _parameters(kind, without)
-        else:
+        elif name != "json":
             parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+    parameters.append(Parameter("json", Parameter.KEYWORD_ONLY, default=False, annotation=Json))
 
     @functools.wraps(verb)
-    def command(**parsed: Any) -> str:
+    def command(**parsed: Any) -> Output:
         arguments = parsed | {name: read_group(kind, parsed) for name, kind in groups.items()}
         return verb(**{name: arguments[name] for name in inspect.signature(verb).parameters})
 

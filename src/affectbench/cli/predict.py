@@ -1,17 +1,15 @@
 """The verbs that take a trained model without a benchmark."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+import affectbench
 from affectbench.cli import flags
-from affectbench.cli.exits import as_json
+from affectbench.cli.exits import Output
 from affectbench.cli.text import columns, labelled
 from affectbench.core.errors import counted, some
-
-if TYPE_CHECKING:
-    from affectbench.annotate.predicting import Predictions
 
 _MOST_ROWS = 20
 _SCENE_HINT = "--set scenes=true has SigLIP name the place and things. It downloads 0.8 GB once."
@@ -43,17 +41,14 @@ def predict(
     *,
     options: flags.Settings,
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Read the expression of every face in images, videos or a camera.
 
     \b
     Example:
       affectbench predict photo.jpg --model compact-fer2013 --explain
     """
-    from affectbench.annotate import predicting
-
-    done = predicting.predict(
+    done = affectbench.predict(
         sources,
         model,
         out,
@@ -68,10 +63,7 @@ def predict(
         smooth=smooth,
         overwrite=overwrite,
     )
-    return as_json(done.to_json()) if json else _describe(done)
-
-
-def _describe(done: "Predictions") -> str:
+    yield done
     frames = sum(source.frames for source in done.sources)
     missed = sum(source.frames_without_face for source in done.sources)
     few = frames <= min(len(done.sources), _MOST_ROWS)
@@ -88,16 +80,16 @@ def _describe(done: "Predictions") -> str:
         ("Pictures", some((file for source in done.sources for file in source.files), 2)),
         *(("Warning", warning) for warning in done.warnings),
     ]
-    return "\n".join([*table, "", *labelled(facts)])
+    yield from [*table, "", *labelled(facts)]
 
 
-def _lacks_scenes(done: "Predictions") -> bool:
+def _lacks_scenes(done: "affectbench.Predictions") -> bool:
     """Whether no model was asked for the scene."""
     asked = {"place_by", "pairs_by", "unknown"}
     return all(asked.isdisjoint(found.get("scene", ())) for found in done.explanations())
 
 
-def _by_face(done: "Predictions") -> list[str]:
+def _by_face(done: "affectbench.Predictions") -> list[str]:
     names = (*done.classes, *done.numbers)
     rows = [
         (
@@ -110,7 +102,7 @@ def _by_face(done: "Predictions") -> list[str]:
     return columns([("Source", "Prediction", *names), *rows], "<<" + ">" * len(names))
 
 
-def _by_clip(done: "Predictions") -> list[str]:
+def _by_clip(done: "affectbench.Predictions") -> list[str]:
     rows, lines = done.rows(), []
     for row in rows[:_MOST_ROWS]:
         since = f", from {row['seconds']:.0f} s" if row["seconds"] else ""
@@ -120,7 +112,7 @@ def _by_clip(done: "Predictions") -> list[str]:
     return [*lines, f"and {len(rows) - _MOST_ROWS:,} more"] if len(rows) > _MOST_ROWS else lines
 
 
-def _by_source(done: "Predictions") -> list[str]:
+def _by_source(done: "affectbench.Predictions") -> list[str]:
     rows = [
         (
             source.source,
@@ -143,19 +135,15 @@ def convert(
     *,
     options: flags.Settings,
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Export a PyTorch model to ONNX, so that it runs without torch.
 
     \b
     Example:
       affectbench convert runs/compact/jobs/fit-fold01-seed0/model/model.toml --out compact.onnx
     """
-    from affectbench.api import converting
-
-    described = converting.convert(
+    described = affectbench.convert(
         model, out, calibrate=calibrate, settings=options.settings, overwrite=overwrite
     )
-    if json:
-        return as_json({"onnx": out, "model_file": described})
-    return f"Wrote {out}. Use it with --model {described}"
+    yield {"onnx": out, "model_file": described}
+    yield f"Wrote {out}. Use it with --model {described}"

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import affectbench
 from affectbench.cli import flags
-from affectbench.cli.exits import as_json
+from affectbench.cli.exits import Output
 from affectbench.cli.text import notice_lines
 from affectbench.core.errors import counted
 from affectbench.core.options import TableOptions
@@ -16,19 +17,17 @@ def compare(
     runs: Annotated[
         list[Path], Argument(help="Two or more run folders, or folders of a mean's runs.")
     ],
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Test whether one model is better than another on the same samples.
 
     \b
     Example:
       affectbench compare runs/mine runs/baseline
     """
-    from affectbench.api import comparing
     from affectbench.cli.results import describe_comparison
 
-    comparison = comparing.compare(runs)
-    return as_json(comparison.to_json()) if json else describe_comparison(comparison)
+    yield (comparison := affectbench.compare(runs))
+    yield describe_comparison(comparison)
 
 
 def report(
@@ -47,22 +46,18 @@ def report(
     *,
     table: TableOptions,
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Write one or more runs up as a page, a table or figures.
 
     \b
     Example:
       affectbench report runs/mine runs/baseline --out report.html
     """
-    from affectbench.api import reporting
-
-    done = reporting.report(
+    done = affectbench.report(
         runs, out, faces, per_sample=per_sample, shares=shares, table=table, overwrite=overwrite
     )
-    if json:
-        return as_json(done.to_json())
+    yield done
     wrote = f"Wrote a report of {counted(len(done.results), 'run')} to {done.file}."
     if done.further_files:
         wrote += f" Beside it: {', '.join(file.name for file in done.further_files)}."
-    return "\n".join([wrote, *notice_lines(done.warnings)])
+    yield from [wrote, *notice_lines(done.warnings)]

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import affectbench
 from affectbench.cli import flags
-from affectbench.cli.exits import Unfinished, as_json
+from affectbench.cli.exits import Output, Unfinished
 from affectbench.cli.text import columns, labelled
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.flags import read_settings
@@ -19,10 +20,6 @@ from affectbench.core.options import (
     ModelOptions,
     ScoringOptions,
 )
-
-if TYPE_CHECKING:
-    from affectbench.runner.run_call import DryRun
-    from affectbench.runner.status import Status
 
 
 def run(
@@ -50,17 +47,14 @@ def run(
     judge: JudgeOptions | None,
     data_options: DataOptions,
     executor: ExecutorOptions,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Evaluate a model on a benchmark or suite. Run it again to resume.
 
     \b
     Example:
       affectbench run fer2013 --model my_model.toml --data fer2013 --out runs/mine
     """
-    from affectbench.api import running
     from affectbench.benchmarks.catalog import suite_members
-    from affectbench.cli.results import describe_result
 
     settings = {**model_options.settings, **_server_settings(base_url, extra_body)}
     where = benchmark, model, flags.data_paths(data), out
@@ -72,13 +66,20 @@ def run(
         "judge": judge,
     }
     if dry_run:
-        plans = running.dry_run(*where, **how)
-        if json:
-            listed = [plan.to_json() for plan in plans]
-            return as_json(listed if suite_members(benchmark) or plans[1:] else listed[0])
-        return "\n\n".join(map(_describe_plan, plans))
-    result = running.run(*where, **how, audit=audit, scoring=scoring, executor=executor)
-    return as_json(result.to_json()) if json else describe_result(result)
+        plans = affectbench.dry_run(*where, **how)
+        yield plans if suite_members(benchmark) or plans[1:] else plans[0]
+        yield "\n\n".join(map(_describe_plan, plans))
+        return
+    yield (
+        result := affectbench.run(*where, **how, audit=audit, scoring=scoring, executor=executor)
+    )
+    yield _describe(result)
+
+
+def _describe(result: "affectbench.Result") -> str:
+    from affectbench.cli.results import describe_result
+
+    return describe_result(result)
 
 
 def _server_settings(base_url: str | None, extra_body: str | None) -> dict[str, Any]:
@@ -90,7 +91,7 @@ def _server_settings(base_url: str | None, extra_body: str | None) -> dict[str, 
     return settings
 
 
-def _describe_plan(plan: "DryRun") -> str:
+def _describe_plan(plan: "affectbench.DryRun") -> str:
     judging = f"up to {counted(plan.judge_requests, 'request')} to {plan.judge_destination}"
     facts = [
         ("Would send", f"{counted(plan.requests, 'request')} to {plan.destination}"),
@@ -113,20 +114,18 @@ def score(
     rules: ScoringOptions,
     judge: JudgeOptions | None,
     reading: DataOptions,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Score a predictions file, or a run again, without the model.
 
     \b
     Example:
       affectbench score facial-r1/fer2013 predictions.csv --data fer2013
     """
-    from affectbench.api import scoring
-    from affectbench.cli.results import describe_result
 
     where = benchmark, predictions, flags.data_paths(data), out
-    result = scoring.score(*where, name=name, data_options=reading, scoring=rules, judge=judge)
-    return as_json(result.to_json()) if json else describe_result(result)
+    result = affectbench.score(*where, name=name, data_options=reading, scoring=rules, judge=judge)
+    yield result
+    yield _describe(result)
 
 
 def study(
@@ -138,52 +137,47 @@ def study(
     *,
     options: ExecutorOptions,
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Do many runs and write one report. Run it again to do what is missing.
 
     \b
     Example:
       affectbench study study.toml --processes 2
     """
-    from affectbench.api import studying
-
     if dry_run:
-        plans = studying.dry_study(file, out, executor=options)
-        return as_json([plan.to_json() for plan in plans]) if json else _describe_jobs(plans)
-    done = studying.study(file, out, executor=options, overwrite=overwrite)
-    where = f"\n\nThe report is {done.report}." if done.report else ""
-    output = as_json(done.to_json()) if json else _describe_status(done.status) + where
-    return output if done.status.complete else Unfinished(output)
+        yield (plans := affectbench.dry_study(file, out, executor=options))
+        yield from _job_lines(plans)
+        return
+    done = affectbench.study(file, out, executor=options, overwrite=overwrite)
+    yield done if done.status.complete else Unfinished(done)
+    yield from _status_lines(done.status)
+    yield from ["", f"The report is {done.report}."] if done.report else []
 
 
 def status(
     folder: Annotated[Path, Argument(help="The folder of a study, a suite or a run.")],
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Show what is done, running and failed, and why.
 
     \b
     Example:
       affectbench status runs/study
     """
-    from affectbench.api.status import status as status_of
-
-    found = status_of(folder)
-    return as_json(found.to_json()) if json else _describe_status(found)
+    yield (found := affectbench.status(folder))
+    yield from _status_lines(found)
 
 
-def _describe_jobs(plans: list["DryRun"]) -> str:
-    lines = []
+def _job_lines(plans: list["affectbench.DryRun"]) -> Output:
     for plan in plans:
-        lines.append(f"{plan.model} on {plan.benchmark}, in {plan.out}")
+        yield f"{plan.model} on {plan.benchmark}, in {plan.out}"
         sent = f"{counted(plan.requests, 'prediction')} by {plan.destination}"
-        lines += labelled([(f"  {counted(len(plan.jobs), 'job')}", ", ".join([*plan.jobs, sent]))])
-    total = sum(len(plan.jobs) for plan in plans)
-    return "\n".join([*lines, "", f"{counted(total, 'job')} to do. Nothing was started."])
+        yield from labelled(
+            [(f"  {counted(len(plan.jobs), 'job')}", ", ".join([*plan.jobs, sent]))]
+        )
+    yield f"\n{counted(sum(len(plan.jobs) for plan in plans), 'job')} to do. Nothing was started."
 
 
-def _describe_status(found: "Status") -> str:
+def _status_lines(found: "affectbench.Status") -> list[str]:
     rows, reasons = [("State", "Benchmark", "Model", "Jobs")], []
     for run in found.runs:
         tally = Counter(job.state for job in run.jobs)
@@ -195,7 +189,7 @@ def _describe_status(found: "Status") -> str:
         why = [f"{some(names, 3)}: {reason}" for reason, names in failed.items() if reason]
         if run.state == "failed":
             reasons += ["", f"{run.model} on {run.benchmark}:", *(why or [run.reason or ""])]
-    return "\n".join([*columns(rows, "<<<<"), *reasons])
+    return [*columns(rows, "<<<<"), *reasons]
 
 
 def demo(
@@ -203,30 +197,19 @@ def demo(
         "affectbench-demo"
     ),
     overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-) -> str:
+) -> Output:
     """Try everything on synthetic faces, without data or network.
 
     \b
     Example:
       affectbench demo --out my-demo
     """
-    from affectbench.api import demo as api
-    from affectbench.cli.results import describe_result
 
-    done = api.demo(out, overwrite=overwrite)
-    if json:
-        return as_json(done.to_json())
-    lines = [
-        describe_result(done.results[0]),
-        "",
-        done.comparison.pairs[0].verdict,
-        "",
-        "These faces are synthetic: the scores show the tool, and say nothing about the models.",
-        f"Open the report in a browser: {done.report}",
-        "Next, see where to get real data and how it is scored:",
-        "  affectbench show standard/fer2013",
-        "Or run the included model on a photo of your own:",
-        "  affectbench predict photo.jpg --model compact-fer2013",
-    ]
-    return "\n".join(lines)
+    yield (done := affectbench.demo(out, overwrite=overwrite))
+    yield f"{_describe(done.results[0])}\n\n{done.comparison.pairs[0].verdict}\n"
+    yield "These faces are synthetic: the scores show the tool, and say nothing about the models."
+    yield f"Open the report in a browser: {done.report}"
+    yield "Next, see where to get real data and how it is scored:"
+    yield "  affectbench show standard/fer2013"
+    yield "Or run the included model on a photo of your own:"
+    yield "  affectbench predict photo.jpg --model compact-fer2013"

@@ -12,17 +12,17 @@ from affectbench.core.errors import InputError, did_you_mean
 
 
 @cache
-def _all_entry_points() -> metadata.EntryPoints:
-    return metadata.EntryPoints(
-        entry for package in metadata.distributions() for entry in package.entry_points
-    )
+def _entry_points() -> list[metadata.EntryPoint]:
+    """Parsing those of every package would slow each start."""
+    packages = metadata.distributions()
+    ours = (one for one in packages if "affectbench." in (one.read_text("entry_points.txt") or ""))
+    return [entry for package in ours for entry in package.entry_points]
 
 
 @cache
 def _group(kind: str) -> dict[str, metadata.EntryPoint]:
     """Of two entries with one name, the first on the path counts."""
-    entries = _all_entry_points().select(group=f"affectbench.{kind}")
-    return {entry.name: entry for entry in reversed(entries)}
+    return {e.name: e for e in reversed(_entry_points()) if e.group == f"affectbench.{kind}"}
 
 
 def names(kind: str) -> list[str]:

@@ -153,17 +153,21 @@ def _require_shallow(value: Any, depth: int = 0) -> None:
             _require_shallow(inner, depth + 1)
 
 
-def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile | JoinedFile:
-    """`weights` takes the place of `path`. A trained model keeps its own."""
-    if not file.is_file():
-        raise InputError(f"The model file {file} does not exist. Check the path.")
+def read_toml(file: Path) -> dict[str, Any]:
     try:
-        content = tomllib.loads(read_text(file))
-        _require_shallow(content)
+        _require_shallow(content := tomllib.loads(read_text(file)))
     except RecursionError:
         raise InputError(f"{file} is nested over {JSON_DEPTH} levels deep. Flatten it.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file} is not valid TOML: {error}. Repair that line.") from None
+    return content
+
+
+def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile | JoinedFile:
+    """`weights` takes the place of `path`. A trained model keeps its own."""
+    if not file.is_file():
+        raise InputError(f"The model file {file} does not exist. Check the path.")
+    content = read_toml(file)
     form = JoinedFile if content.get("kind") == "joined" else ModelFile
     try:
         described = form.model_validate(content)

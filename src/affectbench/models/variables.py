@@ -138,30 +138,11 @@ def copied(value: Any, memo: dict[int, Any]) -> Any:
     return memo.get(id(value), value)
 
 
-def _names(code: CodeType, *operations: str) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    """With those of the functions and comprehensions within it."""
+    yield from dis.get_instructions(code)
     for inner in code.co_consts:
-        yield from _names(inner, *operations) if isinstance(inner, CodeType) else ()
-
-
-def _shared_attributes(code: CodeType) -> Iterator[str]:
-    """Those that it sets on anything but `self`."""
-    for last, step in pairwise(dis.get_instructions(code)):
-        if step.opname == "STORE_ATTR" and not last.argrepr.endswith("self"):
-            yield step.argval
-
-
-def _uses(code: CodeType) -> Iterator[tuple[str, bool]]:
-    """Each name that the code loads, and whether only to add to it, as in `losses.append(x)`."""
-    steps = [*dis.get_instructions(code)]
-    words = [
-        f"{step.opname}:{step.argval if step.opname in _ATTRIBUTES else ''} " for step in steps
-    ]
-    for index, step in enumerate(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF", *_ATTRIBUTES):
-            yield step.argval, bool(_ADDING.match("".join(words[index + 1 : index + 8])))
-    for inner in code.co_consts:
-        yield from _uses(inner) if isinstance(inner, CodeType) else ()
+        yield from _steps(inner) if isinstance(inner, CodeType) else ()
 
 
 class Reach:
@@ -245,15 +226,21 @@ class Reach:
             self._add(title, function, name, module)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             self._add(f"{title}.{name}", cell, "cell_contents", module)
-        for name in _names(code, "LOAD_GLOBAL", "STORE_GLOBAL"):
-            if not name.startswith("__"):
-                self._add(module, names, name, module)
-        self._uses.update(_uses(code))
-        self.assigned.update(_names(code, "STORE_GLOBAL"))
-        self._attributes.update(_shared_attributes(code))
-        self._globals.update(_names(code, "LOAD_GLOBAL"))
-        for name in _names(code, "IMPORT_NAME"):
-            self._waiting.append(sys.modules.get(name))
+        steps = [*_steps(code)]
+        words = [f"{s.opname}:{s.argval if s.opname in _ATTRIBUTES else ''} " for s in steps]
+        for at, step in enumerate(steps):
+            operation, name = step.opname, step.argval
+            if operation in ("LOAD_GLOBAL", "STORE_GLOBAL"):
+                (self._globals if operation == "LOAD_GLOBAL" else self.assigned).add(name)
+                if not name.startswith("__"):
+                    self._add(module, names, name, module)
+            if operation in ("LOAD_GLOBAL", "LOAD_DEREF", *_ATTRIBUTES):
+                # With whether it is loaded only to be added to, as in `losses.append(x)`.
+                self._uses.add((name, bool(_ADDING.match("".join(words[at + 1 : at + 8])))))
+        self._waiting += [sys.modules.get(s.argval) for s in steps if s.opname == "IMPORT_NAME"]
+        for last, step in pairwise(dis.get_instructions(code)):
+            if step.opname == "STORE_ATTR" and not last.argrepr.endswith("self"):
+                self._attributes.add(step.argval)
 
 
 def _is_users_class(kind: type) -> bool:

@@ -1,6 +1,5 @@
 """`zero-shot:NAME`: an image-text model, such as SigLIP or CLIP, against prompts per class."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ from torch.nn import functional
 
 from affectbench.core.emotions import BASIC_SEVEN, resolve
 from affectbench.core.errors import InputError, some
+from affectbench.models.model_file import read_toml
 from affectbench.models.torch.hub import HubClassifier, Repository, processor_spec
-from affectbench.tables.formats import read_text
 
 TEMPLATE = "a photo of a person who looks {}."
 _ADJECTIVES = {
@@ -117,10 +116,7 @@ def _read_prompts(given: str | Path | Mapping[str, Any]) -> dict[str, list[str]]
     if not isinstance(given, Mapping):
         if not (file := Path(origin).expanduser()).is_file():
             raise InputError(f"--set prompts={origin} is no file. Name a TOML file. {form}")
-        try:
-            given = tomllib.loads(read_text(file))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{file} is not valid TOML: {error}. {form}") from None
+        given = read_toml(file)
     prompts = {name: [texts] if isinstance(texts, str) else texts for name, texts in given.items()}
     for name, texts in prompts.items():
         if not (isinstance(texts, list) and texts and all(isinstance(t, str) and t for t in texts)):
