@@ -320,6 +320,17 @@ def test_a_bare_function_counts_beyond_the_samples_that_are_asked_again(tmp_path
         correct(0.818)
 
 
+def test_a_file_that_a_transform_reads_counts(data, tmp_path):
+    (gain := tmp_path / "gain.txt").write_text("1")
+    source = f"def t(image): return np.asarray(image) * int(open({str(gain)!r}).read())"
+    names = in_a_notebook(f"{source}\ndef f(batch): return ['fear'] * len(batch)")
+    given = "custom/emotion", names["f"], data, tmp_path / "out"
+    affectbench.run(*given, classes=CLASSES, input=names["t"])
+    gain.write_text("2")
+    with pytest.raises(InputError, match=r"gain\.txt"):
+        affectbench.run(*given, classes=CLASSES, input=names["t"])
+
+
 @pytest.mark.parametrize("edited", ["mine.py", "layers.py"])
 def test_a_saved_network_is_refused_once_its_code_is_edited(data, tmp_path, edited):
     (tmp_path / "layers.py").write_text("from torch.nn import Dropout as Middle")

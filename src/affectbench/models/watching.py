@@ -31,14 +31,8 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 # Our folders that call a model's code, and those that its code calls to read a file.
 _CALLERS = (
-    "models",
-    "suites",
-    "runner",
-    "training",
-    "annotate",
-    "explain",
-    "core.parallel",
-    "preprocess.transforms",
+    *("models", "suites", "runner", "training", "annotate", "explain"),
+    *("core.parallel", "preprocess.images"),
 )
 _HELPERS = ("networks", "tables")
 _SEARCH_PATH = Variable(vars(sys), "path")

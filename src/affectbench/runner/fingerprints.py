@@ -25,7 +25,16 @@ _WHAT_CHANGED = {
     "protocol": "the protocol changed (the benchmark, split, --limit, --perturb or selection rule)",
     "data": "the data changed (its samples, files, labels or groups)",
 }
-_RUN_BY_MODELS = ("models", "networks", "training", "explain", "preprocess", "media", "kinds")
+_RUN_BY_MODELS = (
+    "models",
+    "networks",
+    "training",
+    "suites",
+    "explain",
+    "preprocess",
+    "media",
+    "kinds",
+)
 _TRAINING_PRECISION = "training_precision"
 
 
