@@ -15,11 +15,11 @@ from unittest.mock import patch
 from machine import measure, processor_name
 
 import affectbench
-from affectbench.runner import worker
+from affectbench.runner import run as runs
 
 
 def batch_check_share(data, model):
-    check, seconds = worker.batch_notices, []
+    check, seconds = runs.batch_notices, []
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -28,7 +28,7 @@ def batch_check_share(data, model):
         return notices
 
     start = time.perf_counter()
-    with patch.object(worker, "batch_notices", timed):
+    with patch.object(runs, "batch_notices", timed):
         affectbench.run("fer2013", model, data, out=False, audit=False)
     return seconds[0] / (time.perf_counter() - start)
 

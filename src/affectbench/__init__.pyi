@@ -25,6 +25,7 @@ from .api.reporting import report as report
 from .api.running import dry_run as dry_run
 from .api.running import run as run
 from .api.scoring import score as score
+from .api.status import Status as Status
 from .api.status import status as status
 from .api.studying import Study as Study
 from .api.studying import dry_study as dry_study
@@ -49,8 +50,7 @@ from .core.options import TableOptions as TableOptions
 from .core.progress import show_progress as show_progress
 from .core.registry import __version__ as __version__
 from .core.samples import Sample as Sample
-from .runner.run_call import DryRun as DryRun
-from .runner.status import Status as Status
+from .runner.run import DryRun as DryRun
 from .scoring.compare import Comparison as Comparison
 from .scoring.result import Result as Result
 from .scoring.result import ResultSet as ResultSet

@@ -13,6 +13,7 @@ from own_data import CLASSES, picture, refused, save, score, table
 from skimage.data import astronaut
 
 from affectbench.core.records import Record, Target
+from affectbench.datasets.reader import Reader
 from affectbench.media.images import ImageArray, encode_png
 from affectbench.preprocess.faces import are_whole_photos
 
@@ -176,10 +177,34 @@ def test_a_table_that_differs_from_the_folders_beside_it_must_be_named(data):
     assert score(file) == (3, 4)
 
 
-@pytest.mark.parametrize("flag", [CODES, ("--column", "group=actor"), ("--image-root", ".")])
+@pytest.mark.parametrize(
+    "flag", [CODES, ("--column", "group=actor"), ("--image-root", "."), ("--sheet", "labels")]
+)
 def test_a_flag_without_effect_is_refused(data, flag):
     pictures(data, 4, [f"{name}/{row}.png" for row, name in enumerate(GOLD)])
     assert "has no effect" in refused(data, *flag)
+
+
+def test_a_sheet_that_no_workbook_has_is_refused(data):
+    file = pictures(data, 3) / "m.xlsx"
+    pl.DataFrame({"path": PATHS, "gold": GOLD}).write_excel(file, "Anna's, new")
+    assert score(file, "--sheet", "anna's, NEW") == (3, 4)
+    assert "has a sheet 'old'" in refused(file, "--sheet", "old")
+    answers = table(data / "answers.csv", id=PATHS, prediction=GOLD)
+    words = "score", "custom/emotion", answers, "--data", file, "--sheet"
+    assert cli_json(*words, "Anna's, new")["correct"] == 4
+    assert "has a sheet 'old'" in refusal(*words, "old")
+
+
+def test_codes_and_columns_are_checked_without_reading_the_data_again(data, monkeypatch):
+    file, whole, read = (
+        table(pictures(data, 3) / "m.csv", path=PATHS, y=[0, 1] * 2),
+        [],
+        Reader.read,
+    )
+    monkeypatch.setattr(Reader, "read", lambda *given: whole.append(read(*given)) or whole[-1])
+    assert score(file, *CODES, "--column", "gold=y") == (3, 4)
+    assert len(whole) == 1
 
 
 def test_the_only_sheet_of_samples_is_read_and_a_second_needs_the_flag(data):

@@ -41,9 +41,9 @@ def test_the_page_has_a_row_for_each_run_of_the_study(script):
     block = script["BLOCK"].search((DOCS / "results.md").read_text(encoding="utf-8"))[0]
     sections = dict(zip(script["TITLES"], block.split("### ")[1:], strict=True))
     runs = read_study(RESULTS / "study.toml", None).runs
-    for run in runs:
-        name, _ = script["MODELS"][run.model]
-        assert f"\n| {name} " in sections[run.call.benchmark.partition("@")[0]]
+    for run, model in runs.items():
+        name, _ = script["MODELS"][model]
+        assert f"\n| {name} " in sections[run.benchmark.partition("@")[0]]
     assert sum(section.count("\n| ") - 2 for section in sections.values()) == len(runs)
 
 

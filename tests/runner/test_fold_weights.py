@@ -104,6 +104,16 @@ def test_they_are_only_for_their_folds_test_samples(more, said):
     assert said in refusal(*STSTNET, *more)
 
 
+@pytest.mark.parametrize("model", ["ststnet", "a/jobs/fit-fold01-seed0/model/model.toml"])
+def test_models_that_a_run_saved_are_refused_with_the_way_to_use_them(model):
+    cli(*RUN[:-1], "a", "--model", "ststnet", "--set", "epochs=1")
+    for name, job in zip(CLIPS, sorted(Path("a/jobs").glob("fit-*")), strict=True):
+        shutil.copytree(job, Path("saved", name))
+    for pattern in ("saved/{fold}/model", "saved/{fold}/model/model.toml"):
+        said = refusal(*RUN, "--model", model, "--set", f"weights={pattern}", "--no-train")
+        assert "give its model.toml to --model" in said
+
+
 def test_a_graphs_further_files_count_for_every_fold():
     for name in CLIPS:
         (folder := Path("onnx", name)).mkdir(parents=True)

@@ -1,4 +1,6 @@
 import random
+import sys
+import traceback
 
 import numpy as np
 import pytest
@@ -62,3 +64,18 @@ def test_a_trial_has_its_own_default_folder(data, tmp_path, monkeypatch):
     trial = affectbench.run("custom/emotion", Perfect, data, limit=3)
     whole = affectbench.run("custom/emotion", Perfect, data)
     assert (len(journal_rows(tmp_path / trial.run)), whole.samples) == (3, 28)
+
+
+@pytest.mark.parametrize("out", [False, "out"])
+def test_predict_is_at_most_nine_frames_below_run(data, tmp_path, out):
+    depths = []
+
+    class Deep(Perfect):
+        def predict(self, samples):
+            codes = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
+            depths.append(codes.index(affectbench.run.__code__) + 1)
+            return super().predict(samples)
+
+    options = ModelOptions(batch_check=False)
+    affectbench.run("custom/emotion", Deep(), data, out and tmp_path / out, model_options=options)
+    assert 0 < max(depths) <= 9

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.benchmarks.catalog import suite_members
 from affectbench.benchmarks.locating import DataPaths, as_data
 from affectbench.core.errors import InputError
 from affectbench.core.options import (
@@ -22,11 +22,11 @@ from affectbench.core.options import (
 from affectbench.datasets.arrays import Arrays
 from affectbench.models.bare import BareFunction
 from affectbench.preprocess.images import Transform
-from affectbench.runner.loader import Loader
 from affectbench.runner.records import checked
-from affectbench.runner.run_call import DryRun, RunCall
-from affectbench.runner.scheduler import run_benchmark
-from affectbench.runner.suites import for_each_member
+from affectbench.runner.run import DryRun
+from affectbench.runner.scheduler import Scheduler, dry_runs
+from affectbench.runner.spec import RunSpec, by_benchmark, expand
+from affectbench.runner.suites import suite_result, sweep_result
 from affectbench.scoring.result import Result
 
 
@@ -69,15 +69,14 @@ def run(
     passing = isinstance(model, BareFunction) or isinstance(data, Arrays)
     if isinstance(data, Arrays) and executor and executor.kind != IN_PROCESS:
         raise InputError("Other processes read the data from files. Give its path, not arrays.")
-
-    def run_in(folder: str | Path | None) -> Result:
-        call = RunCall(benchmark, model, data, folder, limit, audit, *options, judge, name)
-        return run_benchmark(call, executor or ExecutorOptions())
-
-    if out is not False and (out or not passing):
-        return run_in(out)
-    with TemporaryDirectory() as scratch:
-        return run_in(scratch).changed(_without_folder)
+    keeps = out is not False and (out or not passing)
+    with nullcontext(out or None) if keeps else TemporaryDirectory() as folder:
+        specs = expand(RunSpec(benchmark, model, data, folder, limit, audit, *options, judge, name))
+        outcomes = dict(Scheduler(executor or ExecutorOptions(), fail_fast=True).outcomes(specs))
+        each, notes = by_benchmark(benchmark, outcomes)
+        parts = [sweep_result(results) if results[1:] else results[0] for results in each]
+        result = suite_result(benchmark, parts, notes) if specs[0].in_suite else parts[0]
+    return result if keeps else result.changed(_without_folder)
 
 
 def _as_model(
@@ -124,13 +123,5 @@ def dry_run(
 ) -> list[DryRun]:
     """What `run` would send, and where, for each benchmark. Nothing is sent or written."""
     options = checked(data_options), model_options or ModelOptions(), ScoringOptions()
-    call = RunCall(benchmark, model, data, out, limit, False, *options, judge, name)
-    loader = Loader()
-
-    def plans(one: RunCall) -> list[DryRun]:
-        return [condition.dry_run(loader) for condition in one.conditions()]
-
-    if not suite_members(benchmark):
-        return plans(call)
-    each, _ = for_each_member(str(benchmark), lambda member: plans(call.member(member)))
-    return [plan for own in each for plan in own]
+    specs = expand(RunSpec(benchmark, model, data, out, limit, False, *options, judge, name))
+    return [plan for plans in by_benchmark(benchmark, dry_runs(specs))[0] for plan in plans]

@@ -17,7 +17,7 @@ from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.tool_files import holds_outputs
 from affectbench.runner.judging import judged
-from affectbench.runner.records import checked, command_line
+from affectbench.runner.records import checked, command_line, refuse_idle_sheet
 from affectbench.runner.stored_runs import from_file, from_folder, part_runs
 from affectbench.runner.suites import folder_name, suite_result
 from affectbench.scoring.evaluate import evaluate
@@ -82,6 +82,7 @@ def score(
         )
     given = source, data, reading, scoring, command
     runs, notes = part_runs(found, *given) if found.parts else ([_one_run(found, *given)], [])
+    refuse_idle_sheet(reading, (notice for run in runs for notice in run.record.notices))
     if name:
         renamed = (replace(run.record, model=replace(run.record.model, name=name)) for run in runs)
         runs = [replace(run, record=record) for run, record in zip(runs, renamed, strict=True)]

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.api.reporting import check_report_name, report
+from affectbench.api.status import STUDY_FILE, Status, StudyRow, status, study_rows
 from affectbench.core.errors import InputError
 from affectbench.core.options import ExecutorOptions
-from affectbench.runner.run_call import DryRun
-from affectbench.runner.status import STUDY_FILE, Status, read_status
-from affectbench.runner.studies import dry_runs, run_study
+from affectbench.runner.run import DryRun
+from affectbench.runner.scheduler import Scheduler, dry_runs
 from affectbench.runner.study_file import StudyFile, read_study
 from affectbench.scoring.result import Result
+from affectbench.store.files import write_json
 from affectbench.store.outputs import Outputs
 from affectbench.store.run_folder import claimed
 
@@ -57,12 +58,28 @@ def study(
     """
     with _opened(file, out, executor) as wanted, claimed(wanted.out, STUDY_FILE):
         Outputs("report", overwrite).check(wanted.report)
-        results, failed = run_study(wanted)
+        results, failed = _run_all(wanted)
         scored = [result.run or "" for result in results if result.metrics]
         if scored:
             report(scored, wanted.report, missing=failed, overwrite=overwrite)
         written = str(wanted.report.absolute()) if scored else None
-        return Study(read_status(wanted.out.absolute()), written, [*map(_located, results)])
+        return Study(status(wanted.out.absolute()), written, [*map(_located, results)])
+
+
+def _run_all(study: StudyFile) -> tuple[list[Result], list[str]]:
+    """The results, and the names of the runs that failed."""
+    study_rows(study.out)  # Refuses a file of that name which is someone else's.
+    results, runs = {}, study.runs
+    rows = {s: StudyRow(Path(s.out or "").name, str(s.benchmark), runs[s]) for s in runs}
+    write_json(study.out / STUDY_FILE, [*map(asdict, rows.values())])
+    for spec, outcome in Scheduler(study.executor).outcomes([*runs]):
+        if isinstance(outcome, Result):
+            results[spec] = outcome
+        else:
+            rows[spec] = replace(rows[spec], error=str(outcome), absent=not spec.fails_on(outcome))
+            write_json(study.out / STUDY_FILE, [*map(asdict, rows.values())])
+    failed = [f"{r.model} on {r.benchmark}" for r in rows.values() if r.error and not r.absent]
+    return [results[spec] for spec in runs if spec in results], failed
 
 
 def _located(result: Result) -> Result:
@@ -75,4 +92,12 @@ def dry_study(
 ) -> list[DryRun]:
     """Each run's missing jobs, after loading every model and data set. Nothing is written."""
     with _opened(file, out, executor) as wanted:
-        return dry_runs(wanted, file)
+        Scheduler(wanted.executor)  # Refuses wrong options.
+        found = dry_runs([*wanted.runs])
+    plans = [plan for plan in found.values() if isinstance(plan, DryRun)]
+    problems = [
+        f"{wanted.runs[s]} on {s.benchmark}: {e}" for s, e in found.items() if s.fails_on(e)
+    ]
+    if problems or not plans:
+        raise InputError("\n".join([f"{file} can't run as it is.", *problems]))
+    return plans

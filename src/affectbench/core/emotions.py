@@ -103,7 +103,7 @@ def class_name(text: str, codes: Mapping[int, str]) -> str:
     code = as_code(text)
     if code is None:
         return canonical(text)
-    if code in codes:
+    if codes.get(code):
         return codes[code]
     if codes:
         known = ",".join(f"{number}={name}" for number, name in codes.items())

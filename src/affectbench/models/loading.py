@@ -15,7 +15,7 @@ from typing import Any
 from affectbench.core import registry
 from affectbench.core.devices import noting_fallbacks
 from affectbench.core.errors import InputError, did_you_mean
-from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.model import Model, ModelInfo
 from affectbench.core.secrets import hidden
@@ -152,9 +152,6 @@ class LoadedModel:
             "settings": settings if is_class else settings | {"--model": self.entry},
             "modules": sorted(modules - {self.code, *self.class_digests}),
         }
-
-    def whole_fingerprint(self) -> str:
-        return fingerprint(self.identity(), self.further_identity())
 
     def _found(self, path: Path) -> Path:
         """A relative path is the model's if its working folder has it, and else ours."""

@@ -12,7 +12,6 @@ from affectbench.runner.predicting import Predictor
 from affectbench.store.journal import Prediction
 
 CHECKED_SAMPLES = 24
-TURNED_OFF = Notice("batch-unchecked", "The run was made with --no-batch-check.", "note")
 _COMPANY, _REPEATS = 4, 4
 # The mean movement that rounding explains: of scores as a share of the largest, and of answers
 # as the share that changes. One near tie can send a whole text another way.
@@ -35,18 +34,13 @@ def batch_notices(
     size = predictor.batch_size
     company = min(_COMPANY, size, max(2, size // 2), len(ordered) // 2)
     asking = replace(predictor, batch_size=company, calls=None, remedy="The run is complete.")
-
-    def ask() -> list[Prediction]:
-        fresh = dict(pair for answered in asking.predict(ordered) for pair in answered)
-        return [fresh[record.id] for record in ordered]
-
     stored = [answers[record.id] for record in ordered]
     tolerance = _tolerance(stored[0], predictor.info.choices.get("precision", "fp32"))
     try:
-        moved = _movement(stored, again := ask())
+        moved = _movement(stored, again := asking.answers(ordered))
         if moved.mean() <= tolerance:
             return []
-        repeats = [ask() for _ in range(_REPEATS)]
+        repeats = [asking.answers(ordered) for _ in range(_REPEATS)]
     except AffectbenchError as error:
         message = f"The model could not be asked again in smaller batches: {error}"
         return [Notice("batch-unchecked", message, "note")]

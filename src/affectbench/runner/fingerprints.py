@@ -96,7 +96,7 @@ def _our_code() -> str:
 
 
 def _identities(plan: Plan) -> list[dict[str, Any]]:
-    return [model.identity() for model in plan.candidates or [plan.model]]
+    return [model.identity() for model in plan.models]
 
 
 def _model(plan: Plan, identities: Sequence[object]) -> str:
@@ -136,9 +136,7 @@ def _settled_otherwise(stored: RunRecord, plan: Plan) -> str:
 
 def _further(plan: Plan, shown: Callable[[Any], Any]) -> dict[str, str]:
     """A key with nothing to cover is left out."""
-    each = _on_any_card(
-        plan, shown([model.further_identity() for model in plan.candidates or [plan.model]])
-    )
+    each = _on_any_card(plan, shown([model.further_identity() for model in plan.models]))
     parts = {key: [one[key] for one in each] for key in each[0]}
     return {key: fingerprint(*part) for key, part in parts.items() if any(part)}
 

@@ -4,6 +4,7 @@ import random
 import shutil
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -51,6 +52,7 @@ from affectbench.runner.seen import seen_file
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import predictions_frame
+from affectbench.store.run_folder import RunFolder
 
 SEEN_FILE = "model.seen"
 
@@ -95,9 +97,30 @@ def _refuse_saved_secrets(plan: Plan, saved: Path) -> None:
             )
 
 
-def fit_notices(folder: Path) -> list[Notice]:
-    file = folder / "fit.json"
-    return [Notice(**notice) for notice in read_json(file)["notices"]] if file.exists() else []
+def best_trial(plan: Plan, fit: FitJob, folder: RunFolder) -> tuple[Plan, FitJob]:
+    """The tuned setting with the best validation score, and of equal ones the first.
+
+    Each fold and seed chooses apart, since one fold's validation subjects are another's test.
+    """
+    trials = plan.trials(fit)
+    if len(trials) == 1:
+        return trials[0]
+    scores = [read_json(folder.job_folder(job.name) / "fit.json")["score"] for _, job in trials]
+    if None in scores:
+        raise InputError(f"Fold {fit.fold.name} has no validation data to --tune on. Drop --tune.")
+    return trials[scores.index(max(scores))]
+
+
+def fit_notices(plan: Plan, folder: RunFolder) -> list[Notice]:
+    files = filter(Path.exists, (folder.job_folder(name) / "fit.json" for name in plan.fits))
+    notices = [Notice(**notice) for file in files for notice in read_json(file)["notices"]]
+    if not plan.options.tune:
+        return notices
+    fits = {job.fit.name: job.fit for job in plan.jobs.values() if job.fit}
+    winners = (best_trial(plan, fit, folder)[0].model.given_settings for fit in fits.values())
+    chosen = Counter(" ".join(f"{key}={won[key]}" for key in plan.options.tune) for won in winners)
+    listed = "; ".join(f"{text} in {counted(count, 'fit')}" for text, count in chosen.most_common())
+    return [*notices, Notice("tuned", f"Tuning chose {listed}.", "note")]
 
 
 def _fingerprint(saved: Path) -> str:

@@ -1,6 +1,6 @@
 """Published weights, a file per fold: `{fold}` in a setting stands for the fold's name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,17 @@ from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import digest_file
 from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.models.loading import LoadedModel, load_part
+from affectbench.models.model_file import TRAINED
 from affectbench.runner.plan import will_train
 
 FOLD = "{fold}"
-FoldFiles = dict[str, dict[str, str]]
 
 
 def patterns_in(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: str(value) for key, value in settings.items() if FOLD in str(value)}
 
 
-def fold_files(patterns: Mapping[str, str], task: Task) -> FoldFiles:
+def _fold_files(patterns: Mapping[str, str], task: Task) -> dict[str, dict[str, str]]:
     """Each fold's settings. Where sets are joined, a subject's file needn't name its set."""
     if task.options.on == VALIDATION:
         raise InputError(f"Weights for each {FOLD} know its training data. Drop --on validation.")
@@ -39,10 +39,32 @@ def fold_files(patterns: Mapping[str, str], task: Task) -> FoldFiles:
     return {fold: {k: str(f.absolute()) for k, f in own.items()} for fold, own in files.items()}
 
 
-def with_fold_files(
-    first: LoadedModel, model: Any, options: ModelOptions, files: FoldFiles, task: Task
+def _saved_by_a_run(model: object) -> InputError:
+    return InputError(
+        f"{model} was saved by a run, and --set weights with {FOLD} is for weights from elsewhere. "
+        "To score all its folds again, repeat that run's command, or `score` its folder. To use "
+        "one fold's model, give its model.toml to --model, without --set weights."
+    )
+
+
+def loaded_for_folds(
+    load: Callable[[Mapping[str, str]], list[LoadedModel]],
+    model: Any,
+    options: ModelOptions,
+    task: Task,
 ) -> LoadedModel:
-    """`first` has the first fold's weights. The others are loaded one at a time, when needed."""
+    """With the first fold's weights. The others are loaded one at a time, when needed."""
+    files = _fold_files(patterns_in(options.settings), task)
+    first_files = next(iter(files.values()))
+    try:
+        first = load(first_files)[0]
+    except InputError:
+        for place in map(Path, first_files.values()):
+            if any((folder / "fit.json").is_file() for folder in (place, *place.parents[:2])):
+                raise _saved_by_a_run(place) from None
+        raise
+    if "weights" in first_files and first.described and first.described.kind == TRAINED:
+        raise _saved_by_a_run(model)  # Its own weights would answer for every fold.
     if will_train(first, options):
         raise InputError(f"Weights for each {FOLD} are for testing as they are. Add --no-train.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from affectbench.benchmarks.prompts import Prompt, find_prompt
@@ -41,6 +42,7 @@ class PredictJob:
     """`fit` is None for a ready model."""
 
     name: str
+    fold: str
     records: Sequence[Record]
     seed: int
     fit: FitJob | None
@@ -230,15 +232,34 @@ class Plan:
             seen = replace(seen, inputs={**seen.inputs, "question": question})
         return Sample(seen, labelled=labelled, seed=seed, visible=visible)
 
-    def jobs(self) -> list[PredictJob]:
-        jobs = []
-        for seed in self.seeds:
-            for number, fold in enumerate(self.task.folds, 1):
-                stem = f"fold{number:02}-seed{seed}"
-                fit = FitJob(f"fit-{stem}", fold, seed) if self.trains else None
-                shards = enumerate(batches(shuffled(fold.test), SHARD_SIZE), 1)
-                jobs += [PredictJob(f"predict-{stem}-shard{n}", s, seed, fit) for n, s in shards]
+    @cached_property
+    def jobs(self) -> dict[str, PredictJob]:
+        jobs = {}
+        for seed, (number, fold) in product(self.seeds, enumerate(self.task.folds, 1)):
+            stem = f"fold{number:02}-seed{seed}"
+            fit = FitJob(f"fit-{stem}", fold, seed) if self.trains else None
+            for shard, records in enumerate(batches(shuffled(fold.test), SHARD_SIZE), 1):
+                name = f"predict-{stem}-shard{shard}"
+                jobs[name] = PredictJob(name, fold.name, records, seed, fit)
         return jobs
+
+    @cached_property
+    def fits(self) -> dict[str, tuple["Plan", FitJob]]:
+        trials = (trial for job in self.jobs.values() if job.fit for trial in self.trials(job.fit))
+        return {fit.name: (plan, fit) for plan, fit in trials}
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Each job's number of predictions."""
+        return dict.fromkeys(self.fits, 0) | {n: len(job.records) for n, job in self.jobs.items()}
+
+    @property
+    def largest_job(self) -> PredictJob:
+        return max(self.jobs.values(), key=lambda job: len(job.records))
+
+    @property
+    def models(self) -> Sequence[LoadedModel]:
+        return self.candidates or [self.model]
 
     def trials(self, fit: FitJob) -> list[tuple["Plan", FitJob]]:
         """The fits among which tuning chooses, each with a plan of its own."""
@@ -260,7 +281,17 @@ class Plan:
         name: Any = detector.name
         return replace(detector.settled(own or USUAL_CROP), detector=name)
 
-    def history_notices(self) -> list[Notice]:
+    def notices(self) -> tuple[Notice, ...]:
+        notices = [*self.task.notices, *self._crop_notices(), *self._perturbation_notices()]
+        notices += self._history_notices()
+        if len(self.options.seeds) > 1 and not self.trains:
+            message = (
+                f"--seeds repeats training, and {self.model.name} does not train: it ran once."
+            )
+            notices.append(Notice("seeds-unused", message, "note"))
+        return tuple(notices)
+
+    def _history_notices(self) -> list[Notice]:
         """What the model's earlier training means for this run."""
         if not self.trains:
             stored = self.model.described and self.model.described.warnings
@@ -274,7 +305,7 @@ class Plan:
         )
         return [Notice("other-source", message)]
 
-    def crop_notices(self) -> list[Notice]:
+    def _crop_notices(self) -> list[Notice]:
         crop = self.model.face_crop
         message = crop and unmet(self.model.name, crop, self._detector)
         notices = [Notice("not-aligned", message, "note")] if message else []
@@ -290,7 +321,7 @@ class Plan:
             notices.append(Notice("whole-person", f"{message}. `face` is the face.", "note"))
         return notices
 
-    def perturbation_notices(self) -> list[Notice]:
+    def _perturbation_notices(self) -> list[Notice]:
         """A score would look robust for no better reason than that its inputs were spared."""
         if not self.task.perturbation:
             return []
@@ -318,7 +349,7 @@ class Plan:
         return f"to average the answers for its frames{trained}{unless}"
 
     def model_record(self) -> ModelRecord:
-        each = [model.choices() for model in self.candidates or [self.model]]
+        each = [model.choices() for model in self.models]
         choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
         if self.options.tune:
             choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"

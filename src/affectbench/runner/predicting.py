@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
@@ -44,11 +45,12 @@ class Call(NamedTuple):
 
 @dataclass
 class _Part:
-    """The samples that go to the model together, and the failures among their records."""
+    """The samples that go to the model together, the failures beside them, and the batch's rest."""
 
     ids: list[str]
     samples: Sequence[Sample]
     failed: Answered
+    rest: Sequence[Record]
 
 
 def prepared(info: ModelInfo, samples: Sequence[Sample]) -> Sequence[Sample]:
@@ -111,8 +113,7 @@ class Predictor:
         batch_size, workers = self._within_memory(records)
         one_at_a_time, small = threading.Lock(), False
 
-        def load(batch: Sequence[Record]) -> tuple[_Part, Sequence[Record]]:
-            """The first part of a batch, and the records that are left."""
+        def load(batch: Sequence[Record]) -> _Part:
             nonlocal small
             samples, failed, size = {}, [], 0
             with one_at_a_time if small else nullcontext():
@@ -128,24 +129,20 @@ class Predictor:
                         break
             small = size < SMALL_INPUT_BYTES * len(batch)
             with reporting(self.name, IncompleteError, self.remedy):
-                part = _Part(list(samples), prepared(self.info, list(samples.values())), failed)
-            return part, batch[len(samples) + len(failed) :]
+                ready = prepared(self.info, list(samples.values()))
+            return _Part(list(samples), ready, failed, batch[len(samples) + len(failed) :])
 
-        def answer_batch(part: _Part, rest: Sequence[Record]) -> Answered:
-            answered = self._answer(part, by_id) + part.failed
-            while rest:
-                part.samples = ()  # Its pixels make room for the next part's.
-                part, rest = load(rest)
-                answered += self._answer(part, by_id) + part.failed
-            return answered
-
-        work = batches(records, batch_size)
+        answer, work = partial(self._answer, load, by_id), batches(records, batch_size)
         if self.info.thread_safe:
-            yield from map_unordered(lambda batch: answer_batch(*load(batch)), work, workers)
+            yield from map_unordered(lambda batch: answer(load(batch)), work, workers)
         else:
             with closing(map_ahead(load, work, workers)) as loaded:
-                yield from (answer_batch(*batch) for batch in loaded)
+                yield from map(answer, loaded)
         self._raise_any_outage()
+
+    def answers(self, records: Sequence[Record]) -> list[Prediction]:
+        by_id = dict(chain.from_iterable(self.predict(records)))
+        return [by_id[record.id] for record in records]
 
     def _within_memory(self, records: Sequence[Record]) -> tuple[int, int]:
         """The batch size and the workers for inputs that are as large as the first."""
@@ -157,27 +154,39 @@ class Predictor:
         # With room for larger ones, since the rest of a batch is loaded while the model waits.
         return max(1, min(self.batch_size, BATCH_BYTES // (2 * size))), max(1, workers)
 
-    def _answer(self, part: _Part, records: dict[str, Record]) -> Answered:
+    def _answer(
+        self, load: Callable[[Sequence[Record]], _Part], records: dict[str, Record], part: _Part
+    ) -> Answered:
+        """A whole batch, from its first part on."""
+        answered: Answered = []
+        while True:
+            if part.ids:
+                with self._outlasting_outages(), reporting(self.name, IncompleteError, self.remedy):
+                    start = time.perf_counter()
+                    output = self.model.predict(part.samples)
+                    if self.info.explains:
+                        pairs = zip(output, part.ids, strict=True)
+                        output = [_cautioned(one, records[sample_id]) for one, sample_id in pairs]
+                    predictions = self.reader.read(output, part.ids)  # It waits for a GPU.
+                    if self.calls is not None:
+                        self.calls.append(Call(start, time.perf_counter(), len(part.ids)))
+                    answered += zip(part.ids, predictions, strict=True)
+            answered += part.failed
+            if not part.rest:
+                return answered
+            part.samples = ()  # Its pixels make room for the next part's.
+            part = load(part.rest)
+
+    @contextmanager
+    def _outlasting_outages(self) -> Iterator[None]:
         """A request that fails leaves its samples for a resumed run. Many in a row end this one."""
-        if not part.ids:
-            return []
         try:
-            with reporting(self.name, IncompleteError, self.remedy):
-                start = time.perf_counter()
-                output = self.model.predict(part.samples)
-                if self.info.explains:
-                    pairs = zip(output, part.ids, strict=True)
-                    output = [_cautioned(one, records[sample_id]) for one, sample_id in pairs]
-                predictions = self.reader.read(output, part.ids)  # It waits for a GPU.
-                if self.calls is not None:
-                    self.calls.append(Call(start, time.perf_counter(), len(part.ids)))
+            yield
+            self._outages_in_a_row = 0
         except TransientError as error:
             self._outage, self._outages_in_a_row = error, self._outages_in_a_row + 1
             if self._outages_in_a_row >= _MOST_OUTAGES_IN_A_ROW:
                 self._raise_any_outage()
-            return []
-        self._outages_in_a_row = 0
-        return list(zip(part.ids, predictions, strict=True))
 
     def _raise_any_outage(self) -> None:
         if self._outage:

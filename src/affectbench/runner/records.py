@@ -1,7 +1,8 @@
 """What `run`, `score`, `export` and `audit` check and record alike."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -37,6 +38,19 @@ def checked(options: DataOptions | None, on: str | None = None) -> DataOptions:
             f"Roles: {', '.join(roles)}."
         )
     return options
+
+
+def refuse_idle_sheet(options: DataOptions, notices: Iterable[Notice]) -> None:
+    """One --sheet serves all tables, so only their notes together tell whether it was used."""
+    read = " ".join(notice.message for notice in notices if notice.code == "read-as").casefold()
+    sheets = {name.strip() for name in re.findall(r", sheet '(.*?)': ", read)}
+    given = (options.sheet or "").casefold()
+    idle = [name for name in map(str.strip, given.split(",")) if name and name not in sheets]
+    if idle and given.strip() not in sheets:
+        raise InputError(
+            f"--sheet has no effect: no workbook that was read has a sheet '{idle[0]}'. Drop it, "
+            "or correct the name."
+        )
 
 
 def data_record(task: Task) -> DataRecord:

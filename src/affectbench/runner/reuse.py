@@ -1,7 +1,9 @@
 """Stored work serves only the model that made it. Where that can't be seen, the model is asked."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,59 +18,93 @@ from affectbench.core.notices import Notice
 from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.explain.explanations import Explanation
-from affectbench.runner.fitting import fitted_model, quantised
+from affectbench.runner.fitting import best_trial, fitted_model, quantised
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import predictor_for
-from affectbench.runner.sharing import REUSED
-from affectbench.runner.tuning import best_trial
-from affectbench.runner.worker import Worker
 from affectbench.store.journal import Prediction
 from affectbench.store.record import RunRecord
+from affectbench.store.run_folder import RunFolder
 
+ModelFor = Callable[[PredictJob], tuple[Plan, Any]]
+# The notice of a run that kept work from before a change.
+_REUSED = "reused-after-change"
 _SAMPLES, _SAMPLES_IF_UNWATCHED = 32, 256
 # Batch size may change the last digits of a score, and more than that in half precision.
 _TOLERANCE = 1e-3
 
 
-def refuse_changed_parts(worker: Worker, loaded: Sequence[Any] = ()) -> None:
+def training_of(record: RunRecord, folder: RunFolder, model: str) -> str | None:
+    """Equal for runs whose fits may serve each other. Fits from before a change serve no other.
+
+    Two files with equal code are two models, since each may find other files beside it.
+    """
+    if "training" not in record.fingerprints:
+        return None
+    same = [record.fingerprints.get(key) for key in ("training", "settings", "modules", "code")]
+    return fingerprint(same, model, any(n.code == _REUSED for n in record.notices) and folder.path)
+
+
+def adopt_fits(folder: RunFolder, others: Sequence[RunFolder]) -> None:
+    """Copy the fits that runs of the same training have finished, and `folder` has not begun."""
+    for saved in (saved for other in others for saved in other.path.glob("jobs/*/model")):
+        job, own = saved.parent, folder.path / "jobs" / saved.parent.name
+        if (job / "fit.json").exists() and not any(own.glob("*")):
+            scratch = folder.path / ".adopted"
+            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.copytree(job, scratch)
+            folder.job_folder(job.name).rmdir()  # Windows renames onto no folder, even empty.
+            scratch.rename(own)
+
+
+def refuse_changed_parts(plan: Plan, folder: RunFolder, loaded: Sequence[Any] = ()) -> None:
     """`loaded` has each model's parts as the process that began the run found them."""
-    board, changed = worker.folder.board, list[str]()
-    for index, model in enumerate(worker.plan.candidates or [worker.plan.model]):
-        jobs = [name for name, (plan, _) in worker.fits.items() if plan.model is model]
-        jobs += [] if worker.plan.candidates else worker.jobs
+    board, changed = folder.board, list[str]()
+    for index, model in enumerate(plan.models):
+        jobs = [name for name, (own, _) in plan.fits.items() if own.model is model]
+        jobs += [] if plan.candidates else plan.jobs
         stored = [part for job in jobs for part in board.parts(job)]
         changed += model.watch.changed([*stored, *(loaded[index].items() if loaded else ())])
     if changed:
         raise InputError(
-            f"{worker.folder.path} can't be resumed: the model changed (its code or a file that it "
+            f"{folder.path} can't be resumed: the model changed (its code or a file that it "
             f"reads: {some(dict.fromkeys(changed))}). Restore that, or choose another --out."
         )
 
 
-def checked_reuse(worker: Worker, stored: RunRecord, wanted: RunRecord) -> list[Notice]:
+def checked(
+    plan: Plan, folder: RunFolder, stored: RunRecord, wanted: RunRecord, model_for: ModelFor
+) -> list[Notice]:
     """Refuses if the model now answers differently. The notices stay for the folder's life."""
-    plan, notices = worker.plan, [notice for notice in stored.notices if notice.code == REUSED]
+    notices = [notice for notice in stored.notices if notice.code == _REUSED]
     unwatched = not stored.watched and plan.model.watch.has_code
     upgraded = stored.fingerprints.get("code") != wanted.fingerprints["code"]
     in_doubt = unwatched or upgraded or not plan.model.weights_are_known
     # A model that can't be saved trains again, and must then be the one that began the job.
     unsaved = plan.trains and not plan.model.can_save
-    for job in worker.jobs.values():
+    for job in plan.jobs.values():
         if not (in_doubt or unsaved):
             break
-        answers = worker.folder.journal(job.name).read()
+        answers = folder.journal(job.name).read()
         trains_again = unsaved and len(answers) < len(job.records)
         if len(answers) and (in_doubt or trains_again):
-            _ask_again(worker, job, answers, unwatched=unwatched)
+            _ask_again(plan, folder, job, answers, model_for, unwatched=unwatched)
             in_doubt = unwatched = False
     if upgraded and plan.trains and not notices:
         message = "Another version of affectbench began this run, and its trainings were kept."
-        notices.append(Notice(REUSED, message, "note"))
+        notices.append(Notice(_REUSED, message, "note"))
     return notices
 
 
-def _ask_again(worker: Worker, job: PredictJob, answers: pl.DataFrame, *, unwatched: bool) -> None:
-    served, fit = worker.plan.model.info.served, job.fit
+def _ask_again(
+    plan: Plan,
+    folder: RunFolder,
+    job: PredictJob,
+    answers: pl.DataFrame,
+    model_for: ModelFor,
+    *,
+    unwatched: bool,
+) -> None:
+    served, fit = plan.model.info.served, job.fit
     count = ASKED_AGAIN if served else _SAMPLES_IF_UNWATCHED if unwatched else _SAMPLES
     # Refusals and failures say least about the weights.
     rows = answers.filter(pl.col("ending").ne_missing("refused"))
@@ -76,23 +112,20 @@ def _ask_again(worker: Worker, job: PredictJob, answers: pl.DataFrame, *, unwatc
     stored = {row.pop("id"): Prediction(**row) for row in rows.iter_rows(named=True)}
     records = [record for record in job.records if record.id in stored]
 
-    def differs(plan: Plan, model: Any) -> bool:
-        with plan.model.watch.telling(worker.folder.path, lambda _: None):
-            return _differs(plan, model, job.seed, records, [stored[r.id] for r in records])
-
-    with chdir(worker.plan.model.folder):
-        plan, fit = best_trial(worker.plan, fit, worker.folder) if fit else (worker.plan, None)
-        again = (
-            _trained_again(plan, fit, worker.folder.read_record()) if fit and unwatched else None
-        )
-        if differs(plan, worker.model_for(job)[1] if again is None else again):
+    with chdir(plan.model.folder):
+        plan, fit = best_trial(plan, fit, folder) if fit else (plan, None)
+        model = _trained_again(plan, fit, folder.read_record()) if fit and unwatched else None
+        model = model_for(job)[1] if model is None else model
+        with plan.model.watch.telling(folder.path, lambda _: None):
+            differs = _differs(plan, model, job.seed, records, [stored[r.id] for r in records])
+        if differs:
             advice = "" if served else " A model that samples should draw from sample.seed."
             raise InputError(
-                f"{plan.model.name} now answers differently than the run in {worker.folder.path} "
+                f"{plan.model.name} now answers differently than the run in {folder.path} "
                 f"has stored, so the model changed. Choose another --out, or `score` that "
                 f"folder.{advice}"
             )
-    worker.folder.board.parts_writer((fit or job).name)(plan.model.watch.parts)
+    folder.board.parts_writer((fit or job).name)(plan.model.watch.parts)
 
 
 def _trained_again(plan: Plan, fit: FitJob, stored: RunRecord) -> Any:
@@ -111,11 +144,7 @@ def _trained_again(plan: Plan, fit: FitJob, stored: RunRecord) -> Any:
 def _differs(
     plan: Plan, model: Any, seed: int, records: Sequence[Record], stored: Sequence[Prediction]
 ) -> bool:
-    def ask() -> list[Prediction]:
-        answered = predictor_for(plan, model, seed).predict(records)
-        fresh = dict(pair for batch in answered for pair in batch)
-        return [fresh[record.id] for record in records]
-
+    ask = partial(predictor_for(plan, model, seed).answers, records)
     if plan.model.info.served and plan.prompt:
         return has_changed(stored, ask, lambda one: one.answer or "")
     return not all(map(_same, ask(), stored))

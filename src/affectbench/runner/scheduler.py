@@ -1,184 +1,151 @@
 """The one scheduler: it begins runs, hands their jobs to an executor, and concludes them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
-from itertools import groupby, islice
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from affectbench.benchmarks.catalog import suite_members
-from affectbench.core.errors import (
-    AffectbenchError,
-    DataNotFoundError,
-    IncompleteError,
-    InputError,
-    counted,
-)
+from affectbench.core.errors import AffectbenchError, DataNotFoundError, InputError
 from affectbench.core.options import IN_PROCESS, LOCAL, SLURM, ExecutorOptions
-from affectbench.core.parallel import limited_to
 from affectbench.core.progress import say
 from affectbench.core.secrets import secret_names
-from affectbench.runner import running
 from affectbench.runner.executors import Executor, LocalExecutor
-from affectbench.runner.job_batch import JobBatch, OpenRun, Preparation
-from affectbench.runner.run_call import RunCall
-from affectbench.runner.running import Findings, PreparedRun
-from affectbench.runner.sharing import adopt_fits, training_of
+from affectbench.runner.loader import Loader
+from affectbench.runner.reuse import adopt_fits
+from affectbench.runner.run import DryRun, JobNames, Run
 from affectbench.runner.slurm import SlurmExecutor
-from affectbench.runner.suites import for_each_member, suite_result, sweep_result
+from affectbench.runner.spec import RunSpec, model_by_model
 from affectbench.scoring.result import Result
-from affectbench.store.job_states import DONE, FAILED, JobState
-from affectbench.store.run_folder import RunFolder
+from affectbench.store.job_states import DONE, FAILED
 
-Outcome = Result | AffectbenchError
+T = TypeVar("T")
 _EXECUTORS = {IN_PROCESS: Executor, LOCAL: LocalExecutor, SLURM: SlurmExecutor}
+
+
+def _tried(work: Callable[..., T], *arguments: object) -> T | AffectbenchError:
+    try:
+        return work(*arguments)
+    except AffectbenchError as error:
+        return error
+
+
+def _prepare_each(runs: Sequence[Run], loader: Loader) -> list[Run | AffectbenchError]:
+    return [_tried(run.prepare, loader) for run in runs]
+
+
+def dry_runs(specs: Sequence[RunSpec]) -> dict[RunSpec, DryRun | AffectbenchError]:
+    loader, groups = Loader(), model_by_model(specs)
+    found = {spec: _tried(Run(spec).dry, loader) for group in groups for spec in group}
+    return {spec: found[spec] for spec in specs}
 
 
 class Scheduler:
     """Does runs on one executor, which it checks at once.
 
     It holds the folders and writes their records. Models and data are loaded on the executor alone.
-    In process it takes one run and one job batch at a time, so that a trained model predicts before
-    the next is trained. Other executors get all that is ready. A failed job stops no other, unless
-    `fail_fast` is set and it ran in process.
+    In process it takes one run and one batch of jobs at a time, so that a trained model predicts
+    before the next is trained. Other executors get all that is ready. A failed job stops no other,
+    unless `fail_fast` is set and it ran in process.
     """
 
     def __init__(self, options: ExecutorOptions, *, fail_fast: bool = False) -> None:
-        self._executor = _EXECUTORS[options.kind](options)
-        self._in_process = options.kind == IN_PROCESS
-        self._raises = fail_fast and self._in_process
-        self._training: dict[RunFolder, str | None] = {}
-        self._findings: dict[RunFolder, Findings | AffectbenchError] = {}
-        self._untried: list[JobBatch] = []
+        self._executor, self._kind = _EXECUTORS[options.kind](options), options.kind
+        self._executor.raises = fail_fast and options.kind == IN_PROCESS
+        self._begun: list[Run] = []
+        self._ended: dict[Run, Run | AffectbenchError] = {}
 
-    def outcomes(self, calls: Sequence[RunCall]) -> Iterator[Outcome]:
-        """Each call's result in turn, or the error that kept it from one."""
-        if not (self._in_process or all(isinstance(call.model, str | Path) for call in calls)):
-            raise InputError("Other processes load a model by name. Give it as FILE.py:Class.")
-        given = [dict(call.running.settings) for call in calls]
-        if isinstance(self._executor, SlurmExecutor) and secret_names(*given):
-            raise InputError(
-                f"--set {secret_names(*given)[0]} holds a credential, and a Slurm job's settings "
-                "are written to disk. Have the model read it from an environment variable."
-            )
-        for group in [[call] for call in calls] if self._in_process else [calls]:
+    def outcomes(
+        self, specs: Sequence[RunSpec]
+    ) -> Iterator[tuple[RunSpec, Result | AffectbenchError]]:
+        """Each spec with its result, or with the error that kept it from one."""
+        self._refuse_what_cannot_travel(specs)
+        groups = model_by_model(specs)
+        one_by_one = [[[spec]] for group in groups for spec in group]
+        for together in one_by_one if self._kind == IN_PROCESS else [groups]:
             with ExitStack() as held:
                 with closing(self._executor):  # The processes go before any scoring.
-                    prepared = zip(group, self._prepare(group), strict=True)
-                    runs = [self._begin(*pair, held) for pair in prepared]
-                    self._run_jobs([run for run in runs if isinstance(run, OpenRun)])
-                found = [self._conclude(run) if isinstance(run, OpenRun) else run for run in runs]
-            yield from found
+                    runs = self._begin(together, held)
+                    for wave in self._waves([run for run in runs.values() if isinstance(run, Run)]):
+                        steps = [partial(run.do, jobs) for run, jobs in wave]
+                        for at, reply in self._executor.run(steps, "Jobs", wave[0][0].board.logs):
+                            self._receive(*wave[at], reply)
+                found = {spec: _tried(self._conclude, run) for spec, run in runs.items()}
+            for spec, outcome in found.items():
+                yield spec, outcome
+                if self._executor.raises and spec.fails_on(outcome):
+                    return
 
-    def _prepare(self, calls: Sequence[RunCall]) -> list[PreparedRun | AffectbenchError]:
-        """On the executor, so that this process holds no model unless it does the jobs."""
-        by_model = groupby(calls, lambda call: call.model_key)
-        steps = [Preparation(tuple(same), self._executor.threads) for _, same in by_model]
-        replies = dict(self._executor.run(steps, "Checking the runs"))
-        return [
-            reply if isinstance(reply := replies[step], AffectbenchError) else reply[index]
-            for step in steps
-            for index in range(len(step.calls))
-        ]
+    def _refuse_what_cannot_travel(self, specs: Sequence[RunSpec]) -> None:
+        if self._kind != IN_PROCESS and not all(isinstance(s.model, str | Path) for s in specs):
+            raise InputError("Other processes load a model by name. Give it as FILE.py:Class.")
+        if self._kind == SLURM and (names := secret_names(*(s.running.settings for s in specs))):
+            raise InputError(
+                f"--set {names[0]} holds a credential, and a Slurm job's settings "
+                "are written to disk. Have the model read it from an environment variable."
+            )
 
     def _begin(
-        self, call: RunCall, prepared: PreparedRun | AffectbenchError, held: ExitStack
-    ) -> OpenRun | AffectbenchError:
-        try:
-            if isinstance(prepared, AffectbenchError):
-                raise prepared
-            folder = RunFolder(prepared.out.absolute())
-            held.enter_context(folder.claim())
-            held.enter_context(running.incomplete_if_stopped(folder))
-            running.begin(folder, prepared)
-        except AffectbenchError as error:
-            if not (self._raises or isinstance(error, DataNotFoundError)):
-                say(f"{call.benchmark} can't start: {error}")
-            return error
-        # Another machine must not settle "auto" its own way, or the record would be untrue.
-        options = replace(call.running, settings={**call.running.settings, **prepared.resolved})
-        pinned = replace(call, out=prepared.out, running=options)
-        run = OpenRun(pinned, folder, self._executor.threads, prepared.key, prepared.parts)
-        self._training[folder] = training_of(folder, str(call.model))
-        self._untried += [JobBatch(run, *names, self._raises) for names in prepared.missing_jobs]
-        if prepared.findings:
-            self._findings[folder] = prepared.findings
-        return run
+        self, groups: Sequence[Sequence[RunSpec]], held: ExitStack
+    ) -> dict[RunSpec, Run | AffectbenchError]:
+        """A step prepares the runs of one model. Its logs are hidden: no folder is a run's yet."""
+        threads, runs = self._executor.threads, {}
+        steps = [partial(_prepare_each, [Run(s, threads) for s in group]) for group in groups]
+        logs = Path(groups[0][0].out or "runs", ".logs").absolute()
+        for at, reply in sorted(self._executor.run(steps, "Checking the runs", logs)):
+            for index, spec in enumerate(groups[at]):
+                run = reply[index] if isinstance(reply, list) else reply
+                if isinstance(run, Run):
+                    run = _tried(held.enter_context, run.begun()) or run
+                if isinstance(run, Run):
+                    self._begun.append(run)
+                elif not (self._executor.raises or isinstance(run, DataNotFoundError)):
+                    say(f"{spec.benchmark} can't start: {run}")
+                runs[spec] = run
+        return runs
 
-    def _run_jobs(self, runs: Sequence[OpenRun]) -> None:
-        """In waves of what is ready. Of equal fits one is done, and the other runs adopt it."""
+    def _waves(self, runs: Sequence[Run]) -> Iterator[list[tuple[Run, JobNames]]]:
+        """The batches that are ready. Of equal fits one is done, and the other runs adopt it."""
+        self._ended = {run: run for run in runs if run.is_finished}
+        untried = {(run, jobs): needs for run in runs for jobs, needs in run.batches}
         while True:
-            for folder in (run.folder for run in runs):
-                if key := self._training[folder]:
-                    adopt_fits(folder, [run for run, its in self._training.items() if its == key])
-            if not (wave := self._next_wave()):
+            for run in (run for run in runs if run.training):
+                adopt_fits(
+                    run.folder, [r.folder for r in self._begun if r.training == run.training]
+                )
+            due: dict[object, tuple[Run, JobNames]] = {}
+            for (run, jobs), needs in untried.items():
+                if _states(run, needs) <= {DONE} and _is_open(_states(run, jobs)):
+                    shared = run.training if run.board.is_fit(jobs[0]) else run
+                    due.setdefault((shared, jobs), (run, jobs))
+                    if self._kind == IN_PROCESS:
+                        break
+            if not due:
                 break
-            self._run(wave)
-            self._untried = [batch for batch in self._untried if batch not in wave]
-        self._untried = []
-        # The last job brings the findings, unless it was stopped or another command did it.
-        if late := [run for run in runs if run.folder not in self._findings and not _undone(run)]:
-            self._run([JobBatch(run, (), (), self._raises) for run in late])
+            for batch in due.values():
+                del untried[batch]
+            yield list(due.values())
+        # The last job finishes its run, unless it was stopped or another command did it.
+        if late := [run for run in runs if run not in self._ended and not run.undone()]:
+            yield [(run, ()) for run in late]
 
-    def _run(self, batches: Sequence[JobBatch]) -> None:
-        for batch, reply in self._executor.run(batches, "Jobs"):
-            if isinstance(reply, AffectbenchError) and batch.jobs:
-                batch.give_up(str(reply))
-            elif reply:
-                self._findings[batch.run.folder] = reply
+    def _receive(self, run: Run, jobs: JobNames, reply: Run | AffectbenchError) -> None:
+        if not jobs or (isinstance(reply, Run) and reply.is_finished):
+            self._ended[run] = reply
+        elif isinstance(reply, AffectbenchError):
+            for job in (job for job in jobs if _is_open(_states(run, (job,)))):
+                run.board.fail(job, str(reply))
 
-    def _conclude(self, run: OpenRun) -> Outcome:
-        try:
-            found = self._findings.get(run.folder) or _unfinished(run)
-            if isinstance(found, AffectbenchError):
-                return found
-            with limited_to(run.threads):
-                return run.call.conclude(run.folder, found)
-        except AffectbenchError as error:
-            return error
-
-    def _next_wave(self) -> list[JobBatch]:
-        due: dict[object, JobBatch] = {}
-        for batch in self._untried:
-            if batch.is_ready() and not batch.is_settled():
-                folder, shared = batch.run.folder, batch.run.board.is_fit(batch.jobs[0])
-                due.setdefault((self._training[folder] if shared else folder, batch.jobs), batch)
-                if self._in_process:
-                    break
-        return list(due.values())
+    def _conclude(self, run: Run | AffectbenchError) -> Result | AffectbenchError:
+        ended = self._ended.get(run, run) if isinstance(run, Run) else run
+        if isinstance(ended, AffectbenchError):
+            return ended
+        return ended.conclude() if ended.is_finished else ended.lack()
 
 
-def run_benchmark(call: RunCall, options: ExecutorOptions) -> Result:
-    """One benchmark's result, or a suite's from those of its benchmarks whose data is present."""
-    members, suite = suite_members(call.benchmark), call.benchmark
-    calls = [one.conditions() for one in [call.member(member) for member in members] or [call]]
-    outcomes = Scheduler(options, fail_fast=True).outcomes([c for each in calls for c in each])
-
-    def next_result(_member: str) -> Result:
-        results = []
-        for outcome in (own := islice(outcomes, len(calls[0]))):
-            if isinstance(outcome, DataNotFoundError) and members:
-                list(own)  # The member's other conditions lack their data too.
-            if isinstance(outcome, AffectbenchError):
-                raise outcome
-            results.append(outcome)
-        return sweep_result(results) if results[1:] else results[0]
-
-    if not members:
-        return next_result(str(suite))
-    return suite_result(suite, *for_each_member(suite, next_result))
+def _states(run: Run, jobs: JobNames) -> set[str]:
+    return {run.board.state(job).state for job in jobs}
 
 
-def _undone(run: OpenRun) -> dict[str, JobState]:
-    """The jobs that are not done. A fit alone is no lack: its predictions are all there."""
-    undone = {name: job for name, job in run.board.states().items() if job.state != DONE}
-    return {} if all(map(run.board.is_fit, undone)) else undone
-
-
-def _unfinished(run: OpenRun) -> IncompleteError:
-    undone = _undone(run)
-    failures = (f"{name}: {job.reason}" for name, job in undone.items() if job.state == FAILED)
-    return IncompleteError(
-        f"{run.folder.path} lacks {counted(len(undone), 'job')}, which the same command does. "
-        f"{next(failures, 'Is the disk full?')}"
-    )
+def _is_open(states: set[str]) -> bool:
+    return states != {DONE} and FAILED not in states

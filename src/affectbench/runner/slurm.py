@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.options import ExecutorOptions
 from affectbench.core.progress import Advance, progress, say, show_progress
 from affectbench.core.registry import require
-from affectbench.runner.executors import Executor, S, pickled_reply
+from affectbench.runner.executors import Executor, Step, pickled_reply
 from affectbench.runner.loader import Loader
 from affectbench.store.files import replacing
 
@@ -31,10 +31,11 @@ _DEFAULTS = {"job_name": "affectbench", "time": 240, "stderr_to_stdout": True}
 
 
 @dataclass
-class _Job(Generic[S]):
+class _Job:
     """A step on a node. It leaves its reply in a file, and a mark each time it is interrupted."""
 
-    step: S
+    at: int
+    step: Step
     reply: Path
     vanished: int = 0
 
@@ -107,11 +108,11 @@ class SlurmExecutor(Executor):
             raise InputError("--slurm time takes whole minutes, as in time=240.")
         return submitter
 
-    def run(self, steps: Sequence[S], title: str) -> Iterator[tuple[S, Any]]:
+    def run(self, steps: Sequence[Step], title: str, logs: Path) -> Iterator[tuple[int, Any]]:
         """A job that ends without a reply is submitted again."""
         # A folder of its own, as the jobs of a command that was killed may still need theirs.
-        logs = steps[0].logs / "slurm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        waiting = deque(_Job(step, logs / f"reply{n}.pkl") for n, step in enumerate(steps))
+        logs = logs / "slurm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        waiting = deque(_Job(n, step, logs / f"reply{n}.pkl") for n, step in enumerate(steps))
         while waiting:
             array = [waiting.popleft() for _ in range(min(self._array_size, len(waiting)))]
             before, again = [job.interruptions for job in array], []
@@ -119,7 +120,7 @@ class SlurmExecutor(Executor):
                 self._wait(dict(zip(self._submit(array, logs), array, strict=True)), advance)
             for job, interruptions in zip(array, before, strict=True):
                 if job.reply.exists():
-                    yield job.step, pickle.loads(job.reply.read_bytes())
+                    yield job.at, pickle.loads(job.reply.read_bytes())
                     continue
                 job.vanished += job.interruptions == interruptions
                 if job.vanished < ATTEMPTS and job.interruptions <= MOST_INTERRUPTIONS:
@@ -127,14 +128,14 @@ class SlurmExecutor(Executor):
                 else:
                     times = job.vanished + job.interruptions
                     reason = f"Slurm ended it early {times} times. Its logs are in {logs}."
-                    yield job.step, IncompleteError(reason)
+                    yield job.at, IncompleteError(reason)
             if again:
                 say(f"Slurm ended {len(again)} of the jobs early. Submitting them again.")
                 waiting += again
         for file in logs.glob("*.pkl"):
             file.unlink()
 
-    def _submit(self, array: Sequence[_Job[S]], logs: Path) -> list[str]:
+    def _submit(self, array: Sequence[_Job], logs: Path) -> list[str]:
         from submitit.core.utils import FailedJobError
 
         try:
@@ -146,7 +147,7 @@ class SlurmExecutor(Executor):
             ) from None
         return self._queued
 
-    def _wait(self, jobs: dict[str, _Job[S]], advance: Advance) -> None:
+    def _wait(self, jobs: dict[str, _Job], advance: Advance) -> None:
         """By `squeue`: submitit's own watch needs `sacct`, which not every cluster has."""
         pause, longest = _SECONDS_BETWEEN_LOOKS
         failing_since = None

@@ -126,7 +126,8 @@ def test_a_spread_model_is_the_same_model_and_never_spills_from_its_cards(tmp_pa
         load_model(f"hf:{tmp_path}", {"max_tokens": 3, "device": device}, None)
         for device in ("cpu", "cuda:all")
     )
-    assert spread.whole_fingerprint() == plain.whole_fingerprint()
+    assert spread.identity() == plain.identity()
+    assert spread.further_identity() == plain.further_identity()
     assert spread.instance.predict(SAMPLES) == plain.instance.predict(SAMPLES)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=16_000))
     with pytest.raises(InputError, match="does not fit"):

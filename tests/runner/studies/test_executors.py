@@ -13,7 +13,7 @@ from toy_models import Counting, Perfect, write_model
 
 import affectbench
 from affectbench.runner import plan
-from affectbench.runner.run_call import RunCall
+from affectbench.runner.run import Run
 
 pytestmark = pytest.mark.usefixtures("subjects")
 
@@ -61,6 +61,22 @@ def test_a_process_that_dies_costs_only_its_job(tmp_path, subjects):
     assert json.loads((tmp_path / "out/run.json").read_text())["status"] == "incomplete"
     (tmp_path / "die-fit-fold01-seed0").unlink()
     assert cli_json(*run)["correct"] == 28
+
+
+def test_a_process_that_dies_is_noticed_although_its_model_forked(tmp_path, subjects):
+    source = """
+    import os, time
+    class Mine(Perfect):
+        def predict(self, samples):
+            if os.fork():
+                os.kill(os.getpid(), 9)
+            time.sleep(60)
+            Path(__file__).with_name("outlived").touch()
+            os._exit(0)
+    """
+    run = ("run", "custom/emotion", "--model", write_model(tmp_path, source), "--data", subjects)
+    assert "lack of memory" in cli(*run, "--out", tmp_path / "o", "--processes", 1, status=1).stderr
+    assert not (tmp_path / "outlived").exists()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -117,15 +133,15 @@ def test_only_the_processes_that_do_the_jobs_build_the_model(tmp_path, subjects)
 
 
 def test_a_run_that_another_command_began_after_the_checks_is_refused(tmp_path, monkeypatch):
-    data, out, prepare = tmp_path / "data", tmp_path / "out", RunCall.prepare
+    data, out, prepare = tmp_path / "data", tmp_path / "out", Run.prepare
 
-    def overtaken(call, worker):
-        prepared = prepare(call, worker)
+    def overtaken(run, loader):
+        prepared = prepare(run, loader)
         monkeypatch.undo()
         affectbench.run("custom/emotion", Counting(), data, out)
         return prepared
 
-    monkeypatch.setattr(RunCall, "prepare", overtaken)
+    monkeypatch.setattr(Run, "prepare", overtaken)
     with pytest.raises(affectbench.InputError, match="Another process has written"):
         affectbench.run("custom/emotion", Perfect(), data, out)
 

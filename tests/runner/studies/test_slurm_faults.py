@@ -8,6 +8,7 @@ from command_line import cli, cli_json, refusal
 from study_files import write_study
 
 from affectbench.runner import slurm
+from affectbench.runner.run import Run
 
 pytestmark = pytest.mark.usefixtures("subjects")
 
@@ -94,14 +95,13 @@ def test_interruptions_that_are_not_requeued_count_as_no_attempts(tmp_path, arra
 
 def test_a_run_is_finished_although_its_last_job_brought_no_findings(tmp_path, arrays, monkeypatch):
     """Two last jobs may each see the other as unfinished."""
-    from affectbench.runner.job_batch import JobBatch
+    note = Run._note_if_finished
 
-    do = JobBatch.__call__
+    def do(run, jobs, loader):
+        monkeypatch.setattr(Run, "_note_if_finished", (lambda run: None) if jobs else note)
+        return whole(run, jobs, loader)
 
-    def blind(batch, loader):
-        found = do(batch, loader)
-        return None if batch.jobs else found
-
-    monkeypatch.setattr(JobBatch, "__call__", blind)
+    whole = Run.do
+    monkeypatch.setattr(Run, "do", do)
     assert cli_json("study", write_study(tmp_path), "--executor", "slurm")["status"]["complete"]
     assert arrays == [1, 2, 2, 1]
