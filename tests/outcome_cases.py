@@ -8,8 +8,7 @@ from sklearn import metrics as sk
 
 from affectbench.metrics.average_precision import MAP
 from affectbench.metrics.base import NO_CLASS, Outcomes
-from affectbench.metrics.calibration import BINS, ECE
-from affectbench.metrics.classification import ACCURACY, MEAN_CLASS_ACCURACY, UAR, UF1
+from affectbench.metrics.classification import ACCURACY, BINS, ECE, MEAN_CLASS_ACCURACY, UAR, UF1
 
 ALL_METRICS = (ACCURACY, UF1, UAR, MEAN_CLASS_ACCURACY, MAP, ECE)
 random_generators = st.integers(0, 2**32).map(np.random.default_rng)

@@ -38,4 +38,5 @@ def history(run):
 
 def stored_scores(run):
     lines = [line for file in run.glob("jobs/*/predictions.jsonl") for line in file.open()]
-    return [row["scores"] for row in sorted(map(json.loads, lines), key=lambda row: row["id"])]
+    rows = sorted(map(json.loads, lines), key=lambda row: row["id"])
+    return [[score for own in row["answers"].values() for score in own["scores"]] for row in rows]

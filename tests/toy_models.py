@@ -117,7 +117,8 @@ def write_onnx(folder, *, outputs=7, batch="n", layout="nchw", weights_file=None
 
 
 def journal_rows(run):
-    """Every stored prediction, sorted by seed and id."""
+    """Every stored prediction, sorted by seed and id, with its first kind's value or scores."""
     files = run.glob("jobs/*/predictions.jsonl")
     rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    rows = [row | next(iter(row.get("answers", {}).values()), {}) for row in rows]
     return sorted(rows, key=lambda row: (row["seed"], row["id"]))

@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 
 from affectbench.kinds.values import metrics
-from affectbench.metrics.base import NO_CLASS, Outcomes
+from affectbench.kinds.values.metrics import ValueOutcomes
 from affectbench.metrics.intervals import LEVEL, Design, estimate
 from affectbench.metrics.paired import paired_difference
 
@@ -37,10 +37,9 @@ def draw(rng, subjects, slope):
         own = rng.normal(0, by_subject, (subjects, 2))[subject]
         return own + rng.normal(0, by_frame, own.shape)
 
-    gold, none = varying(MOOD_SD, FRAME_SD).clip(-1, 1), np.full(len(subject), NO_CLASS)
+    gold = varying(MOOD_SD, FRAME_SD).clip(-1, 1)
     answers = (slope * gold + varying(BIAS_SD, NOISE_SD) for _ in range(2))
-    arrays = ({"values_gold": gold, "values_predicted": given} for given in answers)
-    return [Outcomes((), none, none, arrays=a) for a in arrays], Design(0 * subject, subject)
+    return [ValueOutcomes(gold, given) for given in answers], Design(0 * subject, subject)
 
 
 def simulate(subjects, slope, studies, seed=0):

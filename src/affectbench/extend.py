@@ -9,38 +9,45 @@ from affectbench.core.action_units import Units
 from affectbench.core.clips import ClipFormat, MarkedClip
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.folds import Fold, hold_out, k_folds, leave_one_group_out
-from affectbench.core.kinds import AnswerKind
 from affectbench.core.notices import Notice
 from affectbench.core.published import Published, PublishedTable
 from affectbench.core.records import Dataset, Record, Source, Target
 from affectbench.datasets.custom import manifest_reader
-from affectbench.datasets.gold import GoldTable
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.kinds.action_units import ActionUnits
+from affectbench.kinds.action_units.metrics import UnitOutcomes
+from affectbench.kinds.base import AnswerKind, Answers, Gold, GoldTable, Rules, Scored
+from affectbench.kinds.columns import AnswerTable
+from affectbench.kinds.labels import Labels
+from affectbench.kinds.text import Text
+from affectbench.kinds.text.metrics import TextOutcomes
+from affectbench.kinds.values import Values
+from affectbench.kinds.values.metrics import ValueOutcomes
 from affectbench.media.images import ImageFile
 from affectbench.media.skeletons import draw_skeleton
 from affectbench.media.video import VideoFile, read_frames
-from affectbench.metrics.base import AdditiveMetric, Metric, Outcomes, ratio, thirds
+from affectbench.metrics.base import AdditiveMetric, KindOutcomes, Metric, Outcomes, ratio, thirds
 from affectbench.metrics.classification import class_counts
 from affectbench.models.model_file import ModelFile
 from affectbench.parsers import Parser
-from affectbench.predictions.file import PredictionsFile
 from affectbench.preprocess.gait_features import PARENTS, affective_features
 from affectbench.preprocess.person_streams import streams_of
 from affectbench.preprocess.pose import find_pose
 from affectbench.reporting.document import Cell, Line, Paragraph, Plot, Plots
 from affectbench.reporting.document import Table as ReportTable
-from affectbench.scoring.answers import Answers, Decisions
+from affectbench.scoring.answers import Decisions
 from affectbench.scoring.joined import JoinedRun
-from affectbench.store.journal import Prediction
 from affectbench.store.record import Domains, ProtocolRecord
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 __all__ = [
     "PARENTS",
+    "ActionUnits",
     "AdditiveMetric",
     "AnswerKind",
+    "AnswerTable",
     "Answers",
     "Arrangement",
     "Benchmark",
@@ -51,10 +58,13 @@ __all__ = [
     "Decisions",
     "Domains",
     "Fold",
+    "Gold",
     "GoldTable",
     "ImageFile",
     "InputError",
     "JoinedRun",
+    "KindOutcomes",
+    "Labels",
     "Layout",
     "Line",
     "MarkedClip",
@@ -66,19 +76,24 @@ __all__ = [
     "Parser",
     "Plot",
     "Plots",
-    "Prediction",
-    "PredictionsFile",
     "ProtocolRecord",
     "Published",
     "PublishedTable",
     "Reader",
     "Record",
     "ReportTable",
+    "Rules",
     "SampleError",
+    "Scored",
     "Source",
     "Table",
     "Target",
+    "Text",
+    "TextOutcomes",
+    "UnitOutcomes",
     "Units",
+    "ValueOutcomes",
+    "Values",
     "VideoFile",
     "affective_features",
     "arrange_own_data",

@@ -173,6 +173,8 @@ def test_an_older_folders_declarations_are_derived(install, tmp_path):
     record = json.loads(file.read_text())
     for name in ("domains", "subjects_overlap", "pairs_with"):
         del record["protocol"][name]
+    record["format"] = 1
+    record["protocol"]["classes"] = record["protocol"].pop("kinds")["labels"]["classes"]
     file.write_text(json.dumps(record))
     after = cli_json("score", "lab/x-overlap", "run")
     assert after["domains"] == before["domains"] == {"source": "films", "target": "photos"}

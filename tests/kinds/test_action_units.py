@@ -13,8 +13,12 @@ from tiny_torch import SMALL_CNN, model_file
 
 import affectbench
 from affectbench.core.action_units import format_units, parse_units
-from affectbench.kinds.action_units.metrics import AU_F1, GROUNDING_PRECISION, GROUNDING_RECALL
-from affectbench.metrics.base import Outcomes
+from affectbench.kinds.action_units.metrics import (
+    AU_F1,
+    GROUNDING_PRECISION,
+    GROUNDING_RECALL,
+    UnitOutcomes,
+)
 
 UNITS_OF = {
     "anger": {4},
@@ -58,10 +62,7 @@ def test_metrics_equal_scikit_learns_without_the_unknown_entries(seed):
     rng = np.random.default_rng(seed)
     gold, named = rng.integers(-1, 2, (20, 4)).astype(np.int8), rng.random((20, 4)) < 0.4
     gold[0], named[0] = 1, True
-    none = np.full(20, -1)
-    outcomes = Outcomes(
-        (), none, none, arrays={"au_gold": gold, "au_predicted": named, "au_cited": named}
-    )
+    outcomes = UnitOutcomes(gold, named, named)
     per_unit = [f1_score(g[g >= 0], n[g >= 0]) for g, n in zip(gold.T, named.T, strict=True)]
     assert AU_F1.value(outcomes) == pytest.approx(np.mean(per_unit))
     flat = gold[gold >= 0], named[gold >= 0]

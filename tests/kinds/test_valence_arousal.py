@@ -128,7 +128,8 @@ def test_bad_files_are_refused(tmp_path, changes, message):
 
 
 def test_doubtful_answers_are_warned_of(tmp_path):
-    assert "other-scale" in codes(score(tmp_path, name="shifted", given=GIVEN * 0.4 + 0.2))
+    far = np.vstack([GIVEN[:-1], [[1.7, 0]]])
+    assert "other-scale" in codes(score(tmp_path, name="far", given=far))
     assert "class-order" in codes(score(tmp_path, name="crossed", given=GIVEN[:, ::-1]))
 
 
@@ -263,18 +264,26 @@ def test_one_perfect_dimension_is_a_warning(tmp_path):
         ("-10,10", 10 * GOLD, GIVEN),
         ("-1,1", GOLD, 4 * GIVEN + 5),
         ("-1,1", GOLD, GIVEN.clip(-1, 1) / 2 + 0.5),
+        ("-1,1", GOLD, GIVEN * 0.4 + 0.2),
+        ("1,9", 4 * GOLD + 5, 3 * GIVEN.clip(-1, 1) + 4),
     ],
 )
 def test_answers_on_another_scale_are_refused(tmp_path, scale, gold, given):
     file = write_predictions(tmp_path / "p.csv", **columns(gold, "gold_{}"), **columns(given))
-    assert "Convert the answers" in refusal("score", BENCHMARK, file, f"--scale={scale}")
+    command = "score", BENCHMARK, file, f"--scale={scale}"
+    assert "--answer-scale=LOW,HIGH" in refusal(*command)
+    confirmed = values_of(cli_json(*command, f"--answer-scale={scale}"))
+    assert confirmed["ccc"] == pytest.approx(expected(gold, given)["ccc"])
 
 
-def test_a_model_on_another_scale_is_refused(ratings):
-    model = ratings.with_name("nine.py")
-    model.write_text(MODELS.replace("- 125) / 125", "- 125) / 31.25 + 5"))
+@pytest.mark.parametrize(("scale", "answer"), [("1,9", "31.25 + 5"), ("0,1", "250 + 0.5")])
+def test_a_model_on_another_scale_is_refused_until_that_is_named(ratings, scale, answer):
+    model = ratings.with_name("other.py")
+    model.write_text(MODELS.replace("- 125) / 125", f"- 125) / {answer}"))
     flags = "--model", f"{model}:Colours", "--data", ratings, "--out", ratings.with_name("run")
-    assert "far outside -1 to 1" in refusal("run", BENCHMARK, *flags)
+    assert "--answer-scale" in refusal("run", BENCHMARK, *flags)
+    result = cli_json("run", BENCHMARK, *flags, "--answer-scale", scale)
+    assert values_of(result)["rmse_valence"] == pytest.approx(0, abs=1e-6)
 
 
 def test_gold_from_0_to_1_needs_its_scale(tmp_path):

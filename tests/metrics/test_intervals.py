@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from outcome_cases import ALL_METRICS, random_answers, random_generators, right_where
 from scipy import stats
 
-from affectbench.metrics.calibration import ECE
-from affectbench.metrics.classification import ACCURACY
+from affectbench.metrics.classification import ACCURACY, ECE
 from affectbench.metrics.intervals import Design, estimate, jackknife, t_quantile
 
 every_metric = pytest.mark.parametrize("metric", ALL_METRICS, ids=lambda metric: metric.key)
@@ -130,22 +129,20 @@ def test_seeds_give_their_mean_and_a_deviation_of_their_own():
 def test_a_negative_value_of_a_metric_that_declares_no_bottom_gets_a_t_interval(top):
     from scipy import stats
 
-    from affectbench.extend import AdditiveMetric, Outcomes
+    from affectbench.extend import AdditiveMetric, ValueOutcomes
 
     values = np.random.default_rng(0).normal(-3.6, 2, 40)
-    none, alone = np.full(40, -1), np.arange(40)
+    alone = np.arange(40)
     mean = AdditiveMetric(
         key="gain",
         label="Gain",
         definition="a mean",
-        needs="gain",
+        takes=ValueOutcomes,
         top=top,
         statistics=lambda o, unit, n: np.stack(
-            [np.bincount(unit, w, n) for w in (o.gain, None)], 1
+            [np.bincount(unit, w, n) for w in (o.predicted, None)], 1
         ),
         finish=lambda rows, _: rows[..., 0] / rows[..., 1],
     )
-    found = estimate(
-        mean, [Outcomes((), none, none, arrays={"gain": values})], Design(0 * alone, alone)
-    )
+    found = estimate(mean, [ValueOutcomes(values, values)], Design(0 * alone, alone))
     assert found.interval == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(), 1e-4)

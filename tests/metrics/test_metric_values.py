@@ -7,8 +7,7 @@ from sklearn.metrics import confusion_matrix
 
 from affectbench.metrics import average_precision
 from affectbench.metrics.average_precision import MAP, per_class_average_precision
-from affectbench.metrics.calibration import ECE
-from affectbench.metrics.classification import UF1, confusion
+from affectbench.metrics.classification import ECE, UF1, confusion
 from affectbench.metrics.intervals import Design, estimate
 
 

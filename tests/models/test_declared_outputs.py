@@ -47,9 +47,10 @@ def test_a_stored_run_with_such_values_counts_them_as_plain_scores(tmp_path, sca
     run, _ = commands(tmp_path, "probabilities", "probabilities")
     assert "not-probabilities" not in codes(cli_json(*run))
     rows = journal_rows(tmp_path / "out")
-    changed = [row | {"scores": [scale * score + shift for score in row["scores"]]} for row in rows]
+    for row in rows:
+        row["answers"]["labels"]["scores"] = [scale * one + shift for one in row.pop("scores")]
     [journal] = tmp_path.glob("out/jobs/*/predictions.jsonl")
-    journal.write_text("".join(json.dumps(row) + "\n" for row in changed))
+    journal.write_text("".join(json.dumps(row) + "\n" for row in rows))
     result = cli_json("score", "custom/emotion", tmp_path / "out")
     assert (result["correct"], "ece" in result["metrics"]) == (14, False)
     assert "not-probabilities" in codes(result)

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.parsers import find_parser, reasoning
+from affectbench.parsers import find_parser
+from affectbench.parsers.sections import reasoning
 
 label = find_parser("default").label
 

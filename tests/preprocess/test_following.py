@@ -9,9 +9,8 @@ from stream_toys import walk
 
 from affectbench.media.video import Frame
 from affectbench.preprocess import person_streams
-from affectbench.preprocess.person_streams import Body, posture_and_gait
+from affectbench.preprocess.person_streams import Body, posture_and_gait, streams_of
 from affectbench.preprocess.stream_timing import walking_part
-from affectbench.preprocess.streams import streams_of
 
 ORANGE = astronaut()[::2, ::2][:, :190]
 BLUE = ORANGE[..., ::-1]

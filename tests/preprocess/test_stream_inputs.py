@@ -16,7 +16,9 @@ from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile
 from affectbench.media.video import VideoFile
 from affectbench.preprocess import stream_sources
-from affectbench.preprocess.streams import STREAMS, streams_of, with_streams
+from affectbench.preprocess.person_streams import streams_of
+from affectbench.preprocess.stream_sources import STREAMS
+from affectbench.preprocess.streams import with_streams
 from affectbench.runner.records import find_fallbacks
 from affectbench.store import mediapipe
 from affectbench.store.cache import cached_arrays

@@ -146,6 +146,11 @@ def answers(run):
         for row in map(json.loads, file.read_text().splitlines()):
             key = f"{file.parent.relative_to(run).as_posix()} {row.get('seed')} {row['id']}"
             assert key not in found
+            for kind, own in row.pop("answers", {}).items():  # As format 1 had them.
+                if "value" in own:
+                    row["label" if kind == "labels" else "units"] = own["value"]
+                if "scores" in own:
+                    row["scores"] = row.get("scores", []) + own["scores"]
             found[key] = row
     return found
 

@@ -19,7 +19,11 @@ def test_no_face_unless_asked(leaky, tmp_path):
 def test_faces_are_the_surest_mistakes_and_the_leaked_pairs(leaky, tmp_path):
     found = page([leaky.run], tmp_path / "r.html", faces=True)
     run = RunFolder(Path(leaky.run)).read()
-    rows = run.samples.join(run.predictions, on="id").drop_nulls("scores").iter_rows(named=True)
+    rows = (
+        run.samples.join(run.predictions.rename({"scores:labels": "scores"}), on="id")
+        .drop_nulls("scores")
+        .iter_rows(named=True)
+    )
     wrong = {
         row["id"]: max(row["scores"])
         for row in rows

@@ -80,7 +80,7 @@ def test_scrambled_test_labels_leave_the_chosen_epoch_and_its_answers(data, tmp_
     cli(*run(model, data, tmp_path / "b"))
     assert chosen_epoch(tmp_path / "b") == 2
     before, after = (
-        {row["id"].split("/")[-1]: row["label"] for row in journal_rows(tmp_path / name)}
+        {row["id"].split("/")[-1]: row["value"] for row in journal_rows(tmp_path / name)}
         for name in "ab"
     )
     assert before == after

@@ -10,9 +10,9 @@ from torch import nn
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import GRAY_48
 from affectbench.core.model import FitContext
-from affectbench.kinds.labels.objective import balanced_weights
 from affectbench.training import loop
 from affectbench.training.image_feed import augmented
+from affectbench.training.objectives import balanced_weights
 from affectbench.training.optimizers import orthogonalised, rate_factor
 from affectbench.training.recipe import Recipe
 from affectbench.training.stage import Stage

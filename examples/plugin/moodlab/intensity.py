@@ -1,24 +1,22 @@
 """An answer kind, how strong an expression is from 0 to 5, with its metric and benchmark."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from affectbench.extend import (
-    AdditiveMetric,
-    AnswerKind,
-    Benchmark,
-    arrange_own_data,
-    manifest_reader,
-    ratio,
-)
+from affectbench import extend
 
 
-class Intensity(AnswerKind):
-    names = ("intensity",)
-    gold_roles = file_gold_roles = {"gold_intensity": ("gold_intensity", "rating")}  # noqa: RUF012
-    answer_roles = {"intensity": ("intensity",)}  # noqa: RUF012
-    failure_counts = "as 0"
+@dataclass(frozen=True)
+class Ratings(extend.KindOutcomes):
+    gold: np.ndarray
+    predicted: np.ndarray
+
+
+class Intensity(extend.AnswerKind):
+    name, names, failure_counts = "intensity", ("intensity",), "as 0"
+    gold_roles = {"gold_intensity": ("gold_intensity", "rating")}  # noqa: RUF012
 
     def read_gold(self, gold):
         table, column = gold.table, gold.columns.get("gold_intensity")
@@ -29,46 +27,40 @@ class Intensity(AnswerKind):
         table.refuse(outside, lambda row: "the intensity is not from 0 to 5. Correct it.")
         return {"intensity": ratings}
 
-    def baseline(self, targets, names):
-        return [float(np.mean([target.values["intensity"] for target in targets]))]
-
-    def decide(self, answers, so_far):
+    def decide(self, answers):
         [given] = answers.numbers(self.names).T
         gold = answers.rows["intensity"].to_numpy()
-        decided = so_far.adding(intensity_gold=gold, intensity_predicted=np.nan_to_num(given))
-        return decided.failing(np.isnan(given))
+        return Ratings(gold, np.nan_to_num(given), failed=np.isnan(given))
 
 
-def sums(outcomes, unit, units):
-    gold = outcomes.intensity_gold
-    terms = (np.ones_like(gold), gold, gold**2, (outcomes.intensity_predicted - gold) ** 2)
+def sums(ratings, unit, units):
+    gold = ratings.gold
+    terms = (np.ones_like(gold), gold, gold**2, (ratings.predicted - gold) ** 2)
     return np.stack([np.bincount(unit, term, units) for term in terms], axis=1)
 
 
-def explained(rows, outcomes):
+def explained(rows, ratings):
     count, total, squares, errors = np.moveaxis(rows, -1, 0)
-    return 1 - ratio(errors, squares - ratio(total**2, count))
+    return 1 - extend.ratio(errors, squares - extend.ratio(total**2, count))
 
 
-INTENSITY = Intensity()
-R_SQUARED = AdditiveMetric(
+R_SQUARED = extend.AdditiveMetric(
     key="r_squared",
     label="R²",
     definition="the share of the gold's variance that the answers explain",
-    needs="intensity_predicted",
+    takes=Ratings,
     bottom=-math.inf,
     statistics=sums,
     finish=explained,
 )
-READER = manifest_reader("moodlab-ratings", "'rating'", ("intensity",))
-RATINGS = Benchmark(
+READER = extend.manifest_reader("moodlab-ratings", "'rating'", [Intensity()])
+RATINGS = extend.Benchmark(
     id="moodlab/intensity",
     title="Your own ratings of intensity",
     datasets=("moodlab-ratings",),
-    kinds=("intensity",),
-    classes=(),
+    kinds=(Intensity(),),
     split="as given, else by subject",
-    arrange=arrange_own_data,
+    arrange=extend.arrange_own_data,
     metrics=("r_squared",),
     headline="r_squared",
 )

@@ -7,24 +7,22 @@ from functools import partial
 
 import polars as pl
 
-from affectbench.core import registry
 from affectbench.core.errors import InputError
-from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.options import ScoringOptions
 from affectbench.core.probabilities import NOT_LOGITS, are_plainly_probabilities
 from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
+from affectbench.kinds.catalog import outputs_by_kind
+from affectbench.kinds.labels import Labels
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import OutputReader, declared_classes
-from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.runner.predicting import Predictor
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.journal import predictions_frame
-from affectbench.store.record import ModelRecord, ProtocolRecord
+from affectbench.store.record import ModelRecord
 
 ROWS_KEPT = "The rows so far are written."
-_INPUTS = {"image", "landmarks", "faces", *STREAM_INPUTS.values()}
 
 
 @dataclass(frozen=True)
@@ -55,21 +53,15 @@ class Decider:
                 f"{name} is not trained. Train it with `run`, then give --model the model.toml "
                 "under that run's jobs/fit-*/model/."
             )
-        outputs = () if info.output == "text" else declared_classes(info, name, ())
-        by_kind = {k: [outputs[i] for i in own] for k, own in outputs_by_kind(outputs).items()}
-        self.classes = tuple(n for kind, own in by_kind.items() if kind.takes_rest for n in own)
+        outputs = () if info.output == "text" else declared_classes(info, name)
+        by_kind = outputs_by_kind(outputs, model.answer_kinds)
+        self.classes = by_kind.get(Labels.name, ())
         self.numbers = tuple(output for output in outputs if output not in self.classes)
         if not outputs:
             raise InputError(f"predict shows scores per face, and {name} writes text. Use `run`.")
-        if unknown := set(info.inputs or ()) - _INPUTS:
-            raise InputError(f"predict makes no {min(unknown)}, which {name} reads. Use `run`.")
         self.model, self.outputs = model, outputs
-        self._record = ModelRecord(name, outputs, info.output)
-        kinds = tuple(k for k in registry.names("kinds") if registry.load("kinds", k).takes_rest)
-        self._protocol = ProtocolRecord(
-            "", self.classes, "", 0, (), "", "", kinds=kinds * bool(self.classes)
-        )
-        self._reader = reader = OutputReader(name, outputs, outputs, info.output)
+        self._record = ModelRecord(name, outputs, info.output, outputs=by_kind)
+        self._reader = reader = OutputReader(name, outputs, by_kind, info.output)
         sample, size = partial(Sample, visible=visible), info.batch_size
         self._predictor = Predictor(name, model.instance, info, reader, sample, size, 1, ROWS_KEPT)
         self._check_logits = info.output == "logits"
@@ -85,14 +77,27 @@ class Decider:
                 say(f"Note: {NOT_LOGITS}")  # Once, as there is no result to hold it.
                 self._record = replace(self._record, output="probabilities")
         rows = predictions_frame(0, zip(ids, answers, strict=True))
-        rows = rows.with_columns(gold=pl.lit(classes[0] if classes else None, pl.String))
-        outcomes = decide_answers(rows, self._protocol, self._record, ScoringOptions()).outcomes
+        rows = rows.with_columns(gold=pl.lit(None, pl.String))
+        kinds = [Labels(classes)] if classes else []
+        decided = decide_answers(rows, kinds, self._record, ScoringOptions())
         found = []
-        for row, (answer, chosen) in enumerate(zip(answers, outcomes.predicted, strict=True)):
-            given = dict(zip(self.outputs, answer.scores or (), strict=False))
-            scores = outcomes.scores[row].tolist() if given and outcomes.scores is not None else []
+        for row, answer in enumerate(answers):
+            given = {
+                name: number
+                for kind, own in answer.answers.items()
+                for name, number in zip(
+                    self._record.outputs[kind], own.get("scores", ()), strict=False
+                )
+            }
             numbers = {name: given[name] for name in self.numbers if given}
-            label = classes[chosen] if chosen >= 0 else answer.label
+            label, scores = None, list[float]()
+            if classes:
+                outcomes = decided.outcomes
+                chosen = outcomes.predicted[row]
+                label = classes[chosen] if chosen >= 0 else outcomes.detail[row]
+                scores = (
+                    outcomes.scores[row].tolist() if given and outcomes.scores is not None else []
+                )
             if not (classes or given or answer.failure):
                 raise InputError(
                     f"predict shows scores, and {self.model.name} gives none. Use `run`."

@@ -32,6 +32,7 @@ from affectbench.preprocess.detectors import YUNET
 from affectbench.store.outputs import Outputs, kept_content
 from affectbench.tables.writing import csv_rows
 
+_INPUTS = {"image", "landmarks", "faces", "face", "pose", "gait", "context"}
 _HEADERS = (*PLACE, "prediction")
 
 
@@ -110,6 +111,8 @@ def predict(
     if situation and not (per_clip and explain):
         raise InputError("--place and --time are for --explain with a model of several streams.")
     decider = Decider(loaded, visible=situation)
+    if unknown := set(loaded.info.inputs or ()) - _INPUTS:
+        raise InputError(f"predict makes no {min(unknown)}, which {loaded.name} reads. Use `run`.")
     annotator: FaceAnnotator | ClipAnnotator
     if per_clip and (smooth or every > 1):
         raise InputError(f"{loaded.name} answers once per clip. Drop --every and --smooth.")

@@ -52,6 +52,7 @@ def convert(
         kind="onnx",
         path=Path(graph.name),
         classes=loaded.info.classes,
+        answer_kinds=loaded.answer_kinds or None,
         output="probabilities",
         trained_on=loaded.trained_on,
         seen=seen and Path(seen.name),

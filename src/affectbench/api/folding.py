@@ -21,6 +21,7 @@ from affectbench.core.options import TEST, VALIDATION, DataOptions
 from affectbench.core.parallel import batches, loader_count, map_ahead
 from affectbench.core.progress import track
 from affectbench.core.records import Record, failure_of
+from affectbench.kinds.catalog import kinds_of
 from affectbench.preprocess.images import Transform, require_transform, transformed
 from affectbench.preprocess.perturbations import perturbed
 from affectbench.runner.loader import Loader
@@ -71,8 +72,8 @@ class SampleSet:
         record = self._records[index]
         item = {name: self._prepared(name, source.load()) for name, source in record.inputs.items()}
         if gold := self._gold:
-            for kind in gold.answer_kinds:
-                item |= kind.item_gold(record.target, gold)
+            for kind in kinds_of(gold):
+                item |= kind.item_gold(record.target)
         return {"key": opaque_key(record.id), **item}
 
     def _prepared(self, name: str, value: Any) -> Any:

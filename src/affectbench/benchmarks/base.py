@@ -3,24 +3,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from affectbench.core import registry
 from affectbench.core.clips import ClipFormat
 from affectbench.core.folds import Fold
 from affectbench.core.image_spec import GRAY_48, ImageSpec
-from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.published import Published, PublishedTable
 from affectbench.core.records import Dataset
+from affectbench.kinds.action_units import ActionUnits
+from affectbench.kinds.base import AnswerKind, Kinds
+from affectbench.kinds.catalog import as_kind
+from affectbench.kinds.labels import Labels
+from affectbench.kinds.text import Text
 from affectbench.preprocess.clips import with_sampled_clips
 from affectbench.preprocess.faces import with_faces
+from affectbench.scoring.joined import JoinedRun
 from affectbench.store.record import Domains
-
-if TYPE_CHECKING:
-    from affectbench.scoring.joined import JoinedRun
 
 CLASS_METRICS = ("accuracy", "uf1", "uar", "mean_class_accuracy", "map", "ece")
 UNIT_METRICS = ("au_f1", "grounding_precision", "grounding_recall")
@@ -58,7 +60,7 @@ Arrange = Callable[[Sequence[Dataset], DataOptions, bool], Arrangement]
 # From a data set as it was read to one with the inputs that models get. It decodes nothing.
 Prepare = Callable[[Dataset, DataOptions], Dataset]
 # Writes one seed's answers to a file. It returns the ids that had no answer, and its warnings.
-Submit = Callable[["JoinedRun", int, Path], tuple[list[str], list[Notice]]]
+Submit = Callable[[JoinedRun, int, Path], tuple[list[str], list[Notice]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,9 +72,8 @@ class Benchmark:
     and `test_splits` are spelled as in a model's `trained_on`, with all their usual names. Of
     several variants of one id, the first is the default.
 
-    `kinds` names the answer kinds; left empty, it follows from the next three fields.
-    `classes` is empty where no class is asked for. `action_units` are those that are scored, or
-    None where the gold names them. `rouge` names the ROUGE-L variant where texts are scored.
+    `kinds` are what it asks of a model. `classes`, `action_units` and `rouge` are short for
+    `Labels`, `ActionUnits` and `Text` with that setting, and otherwise show those of `kinds`.
     `parser` names the parser with which the paper's authors read a model's text.
 
     `own_options` names those of OWN_OPTIONS that it reads. `on_request` names inputs that are
@@ -100,7 +101,7 @@ class Benchmark:
     title: str
     datasets: tuple[str, ...]
     training_only: tuple[str, ...] = ()
-    classes: tuple[str, ...] | None
+    classes: tuple[str, ...] | None = ()
     action_units: tuple[int, ...] | None = ()
     rouge: str | None = None
     split: str
@@ -122,7 +123,7 @@ class Benchmark:
     departures: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     parser: str | None = None
-    kinds: tuple[str, ...] = ()
+    kinds: tuple[AnswerKind[Any] | str, ...] = ()
     own_data: bool = False
     domains: Domains | None = None
     subjects_overlap: bool = False
@@ -138,18 +139,23 @@ class Benchmark:
     def __str__(self) -> str:
         return self.full_name
 
-    @property
-    def kind_names(self) -> tuple[str, ...]:
-        asked = {
-            "labels": self.classes,
-            "action-units": self.action_units,
-            "text": self.rouge or (),
-        }
-        return self.kinds or tuple(name for name, answers in asked.items() if answers != ())
+    def __post_init__(self) -> None:
+        if self.kinds and not any(isinstance(kind, str) for kind in self.kinds):
+            settings = {name: one for kind in self.kinds for name, one in vars(kind).items()}
+            for name in ("classes", "action_units", "rouge"):
+                object.__setattr__(self, name, settings.get(name, getattr(Benchmark, name)))
 
     @property
-    def answer_kinds(self) -> tuple[AnswerKind, ...]:
-        return find_kinds(self.kind_names)
+    def answer_kinds(self) -> Kinds:
+        short: dict[object, AnswerKind[Any] | None] = {
+            Labels.name: Labels(self.classes) if self.classes != () else None,
+            ActionUnits.name: ActionUnits(self.action_units) if self.action_units != () else None,
+            Text.name: Text(self.rouge) if self.rouge else None,
+        }
+        named = [
+            (isinstance(kind, str) and short.get(kind)) or as_kind(kind) for kind in self.kinds
+        ]
+        return named or [*filter(None, short.values())]
 
     @property
     def has_plain_clips(self) -> bool:
@@ -164,7 +170,7 @@ class Benchmark:
             return "Emotion across domains"
         if self.clips:
             return "Micro-expressions" if self.clips.apex else "Emotion in video clips"
-        return self.answer_kinds[-1].task or self.kind_names[-1]
+        return self.answer_kinds[-1].task or self.answer_kinds[-1].name
 
     @property
     def parts_share_data(self) -> bool:

@@ -7,6 +7,7 @@ from affectbench.benchmarks.base import (
     CLASS_METRICS,
     TEXT_METRICS,
     UNIT_METRICS,
+    VALUE_METRICS,
     Arrangement,
     Benchmark,
 )
@@ -22,6 +23,7 @@ from affectbench.core.folds import (
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions
 from affectbench.core.records import Dataset, Record
+from affectbench.kinds.values import Values
 from affectbench.preprocess.streams import SITUATION, with_streams
 
 _DEFAULT_FOLDS = 5
@@ -131,4 +133,14 @@ REASONING = replace(
     rouge="stemmed",
     metrics=(*TEXT_METRICS, *UNIT_METRICS, *CLASS_METRICS),
     headline="rouge_l",
+)
+
+VALENCE_AROUSAL = replace(
+    EMOTION,
+    id="custom/valence-arousal",
+    title="Your own manifest of valence and arousal",
+    datasets=("custom-valence-arousal",),
+    kinds=(Values(),),
+    metrics=VALUE_METRICS,
+    headline="ccc",
 )

@@ -71,7 +71,8 @@ def _reordered(options: Sequence[str], order: int) -> Sequence[str]:
 
 
 def find_prompt(task: Task, name: str | Path | None) -> Prompt:
-    if not (task.classes or task.declared.action_units or task.benchmark.rouge):
+    units = tuple(task.declared.setting("action_units") or ())
+    if not (task.classes or units or task.benchmark.rouge):
         raise InputError(
             f"{task.benchmark.id} asks for numbers, which are not read out of text. Wrap the "
             "language model in a class that returns them."
@@ -79,7 +80,7 @@ def find_prompt(task: Task, name: str | Path | None) -> Prompt:
     built_in = {"reasoning": _THINK + (_CONCLUDE if task.classes else "")}
     if not task.benchmark.rouge:
         built_in = ({"one-word": _ONE_WORD} if task.classes else {"units": _UNITS}) | built_in
-    name, units = str(name or next(iter(built_in))), task.declared.action_units or tuple(FACS_NAMES)
+    name, units = str(name or next(iter(built_in))), units or tuple(FACS_NAMES)
     if name in built_in:
         return Prompt(
             f"{name}@{VERSION}",

@@ -1,8 +1,9 @@
 """A benchmark together with the user's data: its classes and folds."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -13,6 +14,7 @@ from affectbench.auditing.near_copies import with_copies_joined
 from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Arrangement, Benchmark, Counts
 from affectbench.benchmarks.locating import DataPaths, read_dataset
 from affectbench.benchmarks.validation import on_validation
+from affectbench.core import registry
 from affectbench.core.errors import InputError, require_choice, some
 from affectbench.core.folds import VALIDATION_SHARE, Fold
 from affectbench.core.hashing import seeded_order
@@ -24,6 +26,8 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.reader import ROOT_UNUSED
 from affectbench.datasets.subjects import join_metadata, names_people, refuse_alike, with_subjects
 from affectbench.datasets.subset_lists import with_subsets
+from affectbench.kinds.base import AnswerKind, Gold, Kinds
+from affectbench.kinds.catalog import kinds_of
 from affectbench.metrics.catalog import find_metric, scale_of
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.table import NO_COLUMN
@@ -58,8 +62,13 @@ class Task:
         return self.declared.samples
 
     @property
+    def kinds(self) -> Kinds:
+        return kinds_of(self.declared)
+
+    @property
     def outputs(self) -> tuple[str, ...]:
-        return self.declared.outputs
+        """What a model that writes no text gives a number for."""
+        return tuple(name for kind in self.kinds for name in kind.outputs)
 
     @property
     def test(self) -> list[Record]:
@@ -108,20 +117,18 @@ class Task:
 
 def protocol_of(
     benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str, samples: int
-) -> tuple[ProtocolRecord, list[Notice]]:
-    """The protocol as each answer kind settles it on all the gold, and their warnings."""
+) -> ProtocolRecord:
+    """The protocol as each answer kind settles it on all the gold."""
     require_choice(f"The headline of {benchmark.id}", benchmark.headline, benchmark.metrics)
     require_choice(f"The aggregation of {benchmark.id}", benchmark.aggregation, AGGREGATIONS)
-    kinds: list[str] = []
-    notices: list[Notice] = []
-    settled: dict[str, Any] = {"classes": ()}
-    for name, kind in zip(benchmark.kind_names, benchmark.answer_kinds, strict=True):
-        if (found := kind.settle(benchmark, gold, options, location)) is not None:
-            kinds.append(name)
-            settled |= found
-            notices += kind.check_gold(benchmark, gold)
-    fields = {k: settled.pop(k) for k in list(settled) if k in ProtocolRecord.__dataclass_fields__}
-    protocol = ProtocolRecord(
+    kinds: list[AnswerKind[Any]] = []
+    found = Gold(
+        gold, location, options, benchmark.id, benchmark.headline, benchmark.own_data, kinds
+    )
+    for kind in benchmark.answer_kinds:
+        registry.load("kinds", kind.name)  # A stored run finds it by that name.
+        kinds += filter(None, [kind.settle(found)])
+    return ProtocolRecord(
         benchmark=benchmark.full_name,
         split=benchmark.split,
         samples=samples,
@@ -136,14 +143,11 @@ def protocol_of(
         pairs_with=benchmark.pairs_with,
         same_as=benchmark.same_as,
         also_answered_only=benchmark.also_answered_only,
-        kinds=tuple(kinds),
+        kinds=json.loads(json.dumps({kind.name: asdict(kind) for kind in kinds})),
         on=options.scored_split,
         perturbation=str(options.perturbation or "") or None,
-        settings=settled,
         scales={key: scale_of(find_metric(key)) for key in benchmark.metrics},
-        **fields,
     )
-    return protocol, notices
 
 
 def load_task(
@@ -195,8 +199,7 @@ def load_task(
     ids = pl.Series([record.id for record in used], dtype=pl.String)
     gold = gold_frame([record.target for record in used]).with_columns(id=ids)
     size = max(arrangement.whole, sum(len(fold.test) for fold in arrangement.folds))
-    declared, found = protocol_of(benchmark, gold, options, datasets[0].location, size)
-    notices += found
+    declared = protocol_of(benchmark, gold, options, datasets[0].location, size)
     parts = ("test", "train", "validation") if trains else ("test",)
     counts = benchmark.counts if arrangement.counts is None else arrangement.counts
     for part in parts:

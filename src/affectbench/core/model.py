@@ -1,6 +1,7 @@
 """What the harness needs of a model, what it may declare, and what it gets and gives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -8,6 +9,7 @@ from typing import Any, Literal, Protocol
 from affectbench.core.folds import VALIDATION_SHARE
 from affectbench.core.hashing import digest_bytes
 from affectbench.core.image_spec import ImageSpec
+from affectbench.core.records import Fallback
 from affectbench.core.samples import Sample
 
 Output = Literal["probabilities", "logits", "scores", "text"]
@@ -33,6 +35,7 @@ class ModelInfo:
 
     # What it takes and gives. `inputs` is None for a model that reads all of them.
     classes: tuple[str, ...] = ()
+    answer_kinds: tuple[str, ...] = ()
     output: Output | None = None
     explains: bool = False
     inputs: tuple[str, ...] | None = None
@@ -125,6 +128,7 @@ class FitContext:
     score: Callable[[Predict], float | None]
     record_history: Callable[[Sequence[dict[str, Any]]], None]
     warn: Callable[[str, str], None] = lambda code, message: None
+    answer_kinds: Sequence[Any] = ()  # The benchmark's, which own the `classes`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,3 +140,17 @@ class InMemory:
 
     def digest(self) -> str:
         raise NotImplementedError("nothing is stored under a live frame's digest")
+
+
+class Explained(ABC):
+    """Scores with the reasons for them, from a model that sets `explains`."""
+
+    scores: Mapping[str, float]
+
+    @abstractmethod
+    def to_text(self) -> str:
+        """A JSON object, whose `sentence` says it in words and whose `scene` says what was seen."""
+
+    @abstractmethod
+    def with_caveats(self, of_input: Callable[[str], Iterable[Fallback]]) -> "Explained":
+        """A model sees its inputs, but not what was guessed in making them."""

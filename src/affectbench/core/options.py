@@ -46,6 +46,16 @@ def _require_pattern(pattern: str) -> None:
         )
 
 
+def _settle_range(options: Options, name: str) -> None:
+    if (ends := getattr(options, name)) is not None:
+        numbers = len(ends) == 2 and not any(isinstance(end, str) for end in ends)
+        if not (numbers and -math.inf < ends[0] < ends[1] < math.inf):
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} takes {_RANGE}, and got '{','.join(map(str, ends))}'.")
+        # A run's record gives a list, and a caller may give NumPy's numbers.
+        object.__setattr__(options, name, (float(ends[0]), float(ends[1])))
+
+
 @dataclass(frozen=True)
 class DataOptions(Options):
     """How to read the user's tables, and how to split the user's own data."""
@@ -109,12 +119,7 @@ class DataOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (ends := self.scale) is not None:
-            numbers = len(ends) == 2 and not any(isinstance(end, str) for end in ends)
-            if not (numbers and -math.inf < ends[0] < ends[1] < math.inf):
-                raise InputError(f"--scale takes {_RANGE}, and got '{','.join(map(str, ends))}'.")
-            # A run's record gives a list, and a caller may give NumPy's numbers.
-            object.__setattr__(self, "scale", (float(ends[0]), float(ends[1])))
+        _settle_range(self, "scale")
         codes_and_files(self.classes)
         perturbations_in(self.perturb or ())
         if self.subjects_in_paths:
@@ -273,6 +278,11 @@ class ScoringOptions(Options):
     ap: str | None = option(
         "The form of average precision. Default: step.", choices=tuple(AP_FORMS)
     )
+    answer_scale: tuple[float, float] | None = option(
+        "The range of the model's continuous answers, which are converted to the gold's.",
+        "LOW,HIGH",
+        syntax=flags.comma_list(float, _RANGE),
+    )
     class_words: Mapping[str, Sequence[str]] | None = option(
         "Further words that count as a class, as in happiness=smiling,grinning. Repeatable.",
         "CLASS=WORDS",
@@ -281,6 +291,7 @@ class ScoringOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _settle_range(self, "answer_scale")
         if self.parser is not None:
             require_choice("--parser", self.parser, ("default", *registry.names("parsers")))
         if self.class_words:

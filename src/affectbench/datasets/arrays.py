@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from affectbench.core.errors import InputError
-from affectbench.core.kinds import Kinds
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset
 from affectbench.datasets.manifest import as_manifest, manifest_records
+from affectbench.kinds.base import Kinds
 from affectbench.media.images import ImageArray, to_rgb
 from affectbench.tables.in_memory import Columns, table_of
 

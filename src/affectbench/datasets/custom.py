@@ -1,30 +1,35 @@
 """The user's own data: a manifest, a YOLO export, or class folders."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from affectbench.core.kinds import find_kinds
 from affectbench.core.options import DataOptions
 from affectbench.datasets.face_annotations import five_points
-from affectbench.datasets.gold import GoldTable
 from affectbench.datasets.manifest import manifest_records
 from affectbench.datasets.manifest_search import read_manifests
 from affectbench.datasets.own_folders import read_own_folders
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.yolo import read_yolo
+from affectbench.kinds.action_units import ActionUnits
+from affectbench.kinds.base import AnswerKind, GoldTable
+from affectbench.kinds.catalog import as_kind
+from affectbench.kinds.labels import Labels
+from affectbench.kinds.text import Text
+from affectbench.kinds.values import Values
 
-_LABELS = ("labels",)
+_LABELS = (Labels(),)
 
 
 def _read_manifest(
-    names: tuple[str, ...],
+    kinds: Sequence[AnswerKind[Any] | str],
     place: Path,
     options: DataOptions,
     read: Callable[[GoldTable], Contents] = manifest_records,
 ) -> Contents | None:
-    return read_manifests(place, options, find_kinds(names), read)
+    return read_manifests(place, options, [*map(as_kind, kinds)], read)
 
 
 def _with_landmarks(gold: GoldTable) -> Contents:
@@ -67,7 +72,7 @@ READER = Reader(
 )
 
 
-def manifest_reader(name: str, gold: str, kinds: tuple[str, ...]) -> Reader:
+def manifest_reader(name: str, gold: str, kinds: Sequence[AnswerKind[Any] | str]) -> Reader:
     """A reader of the user's manifest for these answer kinds. `gold` describes their columns."""
     read = partial(_read_manifest, kinds)
     layout = Layout("manifest", f"a table with 'path' and {gold}", read, takes_image_root=True)
@@ -75,13 +80,14 @@ def manifest_reader(name: str, gold: str, kinds: tuple[str, ...]) -> Reader:
 
 
 AU_READER = manifest_reader(
-    "custom-au", "a list of units as 'gold', or columns AU1, AU2, ...", ("action-units",)
+    "custom-au", "a list of units as 'gold', or columns AU1, AU2, ...", [ActionUnits()]
 )
 REASONING_READER = manifest_reader(
     "custom-reasoning",
     "'reference'; optionally 'gold', 'aus', 'question'",
-    ("labels", "action-units", "text"),
+    [Labels(), ActionUnits(), Text()],
 )
+VALUES_READER = manifest_reader("custom-valence-arousal", "'valence' and 'arousal'", [Values()])
 
 _WITH_LANDMARKS = Layout(
     "manifest",

@@ -16,10 +16,9 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
 from affectbench.datasets.folders import files_in
 from affectbench.datasets.image_root import find_image_root, given_root, none_at_given_root
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout
-from affectbench.datasets.unit_lists import refuse_absent_lists, unit_lists
 from affectbench.media.images import ImageFile
+from affectbench.tables.gold import gold_labels, refuse_absent_lists, unit_lists
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 

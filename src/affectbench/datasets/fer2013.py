@@ -21,10 +21,10 @@ from affectbench.datasets.folders import (
     split_folders,
     subfolders,
 )
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageBytes, PixelText
 from affectbench.tables.formats import declared_names
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 
 SIDE = 48

@@ -8,9 +8,9 @@ from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record, Target
 from affectbench.datasets.folders import SPLIT_NAMES, child, walk
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents
 from affectbench.media.images import ImageFile
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 
 CLASSES = ("happiness", "surprise", "sadness", "anger", "disgust", "fear")

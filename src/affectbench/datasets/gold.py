@@ -1,58 +1,16 @@
-"""The gold: read from a user's table by its answer kinds, and kept as columns or as targets."""
+"""The gold as columns of a run's samples, and as the targets of records."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cache
 
 import polars as pl
 
 from affectbench.core.action_units import Units, format_units, parse_units
-from affectbench.core.kinds import AnswerKind, Kinds
-from affectbench.core.notices import Notice
-from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
 from affectbench.store.run_folder import METADATA_PREFIX
-from affectbench.tables.table import Table
 
 # The columns that stand for Target's own fields. Any other holds one of its `values`.
 _FIELD_COLUMNS = ("gold", "aus", "unknown_aus", "reference")
-
-
-@dataclass(frozen=True)
-class GoldTable:
-    """A manifest, or a predictions file with gold. `columns` maps its roles to its columns.
-
-    `classes` are the benchmark's, or None where the gold names them. A kind adds to `notices`,
-    and to `also_read` any columns that it read without a role.
-    """
-
-    table: Table
-    columns: dict[str, str]
-    kinds: Kinds
-    options: DataOptions
-    classes: Collection[str] | None = None
-    is_manifest: bool = False
-    notices: list[Notice] = field(default_factory=list)
-    also_read: dict[str, list[str]] = field(default_factory=dict)
-
-    @property
-    def required(self) -> Kinds:
-        """The kinds whose gold every row must have."""
-        return [kind for kind in self.kinds if kind.gold_suffices] or self.kinds
-
-    def is_optional(self, kind: AnswerKind) -> bool:
-        return kind not in self.required
-
-    def has_gold(self) -> bool:
-        return any(kind.has_gold(self) for kind in self.required)
-
-    def read(self) -> pl.DataFrame:
-        found = {"gold": pl.repeat(None, len(self.table), dtype=pl.String, eager=True)}
-        for kind in self.kinds:
-            kind.claim_columns(self)
-        for kind in (*self.required, *filter(self.is_optional, self.kinds)):
-            found |= kind.read_gold(self)
-        return pl.DataFrame(found)
 
 
 def gold_columns(samples: pl.DataFrame) -> list[str]:

@@ -10,17 +10,18 @@ import polars as pl
 
 from affectbench.core.emotions import as_code
 from affectbench.core.errors import counted
-from affectbench.core.kinds import Kinds
 from affectbench.core.model import Text
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Source
 from affectbench.datasets.boxes import BOX_ROLES, box_columns, read_boxes
 from affectbench.datasets.folders import split_in
-from affectbench.datasets.gold import GoldTable, targets_of
+from affectbench.datasets.gold import targets_of
 from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents
 from affectbench.datasets.roles import FOOTAGE, find_roles, split_names
+from affectbench.kinds.base import GoldTable, Kinds
+from affectbench.kinds.labels import Labels
 from affectbench.media.crops import Box, Cropped
 from affectbench.media.images import ImageBytes, ImageFile
 from affectbench.media.video import VideoFile
@@ -30,7 +31,6 @@ from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
 GROUP_HEADERS = ("group", "subject", "subject_id")
-PREDICTION_HEADERS = ("prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred")
 # Kept as metadata under these names, whatever their headers.
 DESCRIPTIONS = {
     "video": ("video", "video_id"),
@@ -75,7 +75,7 @@ def as_manifest(table: Table, options: DataOptions, kinds: Kinds) -> GoldTable:
     columns = table.assign(manifest_roles(kinds), own_columns(table, options))
     if columns.get("id") in ROLES["path"]:
         columns.setdefault("path", columns["id"])
-    has_classes = any(kind.takes_rest for kind in kinds)
+    has_classes = any(isinstance(kind, Labels) for kind in kinds)
     wanted = ["path", "split", "fold", *["group"] * (not options.subjects_in_paths)]
     columns = find_roles(table, columns, options, [*wanted, *["gold"] * has_classes])
     return GoldTable(table, columns, kinds, options, is_manifest=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from affectbench.core.emotions import canonical, is_emotion
 from affectbench.core.errors import InputError
-from affectbench.core.kinds import Kinds
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.folders import (
@@ -17,9 +16,10 @@ from affectbench.datasets.folders import (
     split_in,
     subfolders,
 )
-from affectbench.datasets.gold import GoldTable
-from affectbench.datasets.manifest import PREDICTION_HEADERS, open_manifest, stored_pictures
+from affectbench.datasets.manifest import open_manifest, stored_pictures
 from affectbench.datasets.reader import Contents
+from affectbench.kinds.base import GoldTable, Kinds
+from affectbench.kinds.columns import PREDICTION_HEADERS
 from affectbench.tables.candidates import TieError, choose
 from affectbench.tables.reading import TABLE_SUFFIXES
 from affectbench.tables.table import NO_COLUMN, AbsentColumnError

@@ -22,10 +22,10 @@ from affectbench.datasets.folders import (
     subfolders,
     walk,
 )
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
 from affectbench.tables.formats import read_text
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 
 COUNTS = {

@@ -10,11 +10,11 @@ from affectbench.core.emotions import as_code, canonical, is_emotion
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP
 from affectbench.datasets.folders import PERSON_CODE, SPLIT_WORDS, split_in
+from affectbench.kinds.columns import GOLD_HEADERS
 from affectbench.tables.candidates import choose
 from affectbench.tables.formats import FILE_NAME
 from affectbench.tables.table import Table
 
-GOLD_HEADERS = ("gold", "label", "emotion")
 _NUMBERED = r"s?(?:_?(?:id|idx|no|nr|num|number|name|code))?"
 _QUALIFIED = r"(?!(?:n|num|number|total|is|has)_)(?:.*_)?"
 SURELY_PERSON = re.compile(

@@ -10,7 +10,8 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP
 from affectbench.datasets import manifest
 from affectbench.datasets.footage import tree
-from affectbench.datasets.roles import GOLD_HEADERS, find_roles
+from affectbench.datasets.roles import find_roles
+from affectbench.kinds.columns import GOLD_HEADERS, PREDICTION_HEADERS
 from affectbench.tables.candidates import TieError, choose
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Roles, Table
@@ -67,7 +68,7 @@ def _sheet(table: Table, roles: Roles, options: DataOptions) -> Sheet:
 def _fits(table: Table, roles: Roles, options: DataOptions, clip_name: str) -> bool:
     mapped = {role: header for role, header in options.columns.items() if table.has(header)}
     found = table.assign(roles, mapped)
-    answered = any(map(table.has, manifest.PREDICTION_HEADERS))
+    answered = any(map(table.has, PREDICTION_HEADERS))
     if answered or "path" not in found or found.keys().isdisjoint(("gold", "onset")):
         return False
     return 2 * table.text(found["path"]).str.contains(f"(?i)^{clip_name}$").sum() > len(table)

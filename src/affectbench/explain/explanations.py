@@ -4,9 +4,13 @@ docs/guides/whole-people.md describes the fields.
 """
 
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
+
+from affectbench.core.model import Explained
+from affectbench.core.records import Fallback
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -56,7 +60,7 @@ class LabelPrior:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Explained):
     """`left_out` says of each unused stream whether it is `untrained`, `unchosen` or `missing`.
 
     `joined` streams were trained apart, and no fusion was learned for them. `caveats` say what
@@ -77,6 +81,11 @@ class Explanation:
         """JSON without what is unknown."""
         known = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if _known(v)})
         return json.dumps(known)
+
+    def with_caveats(self, of_input: Callable[[str], Iterable[Fallback]]) -> "Explanation":
+        from affectbench.explain.sentences import with_caveats
+
+        return with_caveats(self, of_input)
 
     @staticmethod
     def from_text(text: str) -> "Explanation":

@@ -1,13 +1,15 @@
 """What a metric is given, and what it must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from affectbench.core.errors import InputError, did_you_mean
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -15,15 +17,41 @@ Indices = NDArray[np.int64]
 NO_CLASS = -1
 
 
+@dataclass(frozen=True, kw_only=True)
+class KindOutcomes:
+    """What one answer kind has decided. A subclass adds arrays with a row per sample.
+
+    It calls the model's answers `predicted`. `failed` marks the samples without a usable one, which
+    are tallied under `cause`, with any `detail`. `output` says what the model gave.
+    """
+
+    failed: NDArray[np.bool_] | bool = False
+    cause: str | NDArray[np.str_] = "unparsed"
+    detail: NDArray[np.object_] | None = None
+    output: str | None = None
+
+    def __len__(self) -> int:
+        return next(len(one) for one in vars(self).values() if isinstance(one, np.ndarray))
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        own: dict[str, Any] = {
+            name: value.take(rows) if isinstance(value, KindOutcomes) else value[rows]
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray | KindOutcomes)
+        }
+        return replace(self, **own)
+
+    @property
+    def answers(self) -> list[NDArray[Any]]:
+        return [value for name, value in vars(self).items() if name == "predicted"]
+
+
 @dataclass(frozen=True)
-class Outcomes:
-    """One model's answers beside the gold, as positions in `classes`.
+class Outcomes(KindOutcomes):
+    """One class per sample beside the gold, as positions in `classes`.
 
     A failed sample has NO_CLASS as prediction, -inf as scores and NaN as confidence. A sample
     without a gold class has NO_CLASS there too, and counts in no class metric.
-
-    Other kinds of answer keep theirs in `arrays`, with a row per sample. Each reads as an
-    attribute, which is None where no kind gave it. A name that ends in `predicted` is an answer.
     """
 
     classes: tuple[str, ...]
@@ -32,30 +60,10 @@ class Outcomes:
     scores: Floats | None = None
     confidence: Floats | None = None
     absent_classes: str = "skip"
-    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "arrays":
-            raise AttributeError(name)
-        return self.arrays.get(name)
-
-    def __len__(self) -> int:
-        return len(self.gold)
 
     @property
     def correct(self) -> NDArray[np.bool_]:
         return np.equal(self.gold, self.predicted) & np.not_equal(self.gold, NO_CLASS)
-
-    def take(self, rows: NDArray[Any]) -> "Outcomes":
-        arrays: dict[str, Any] = {
-            k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
-        }
-        return replace(self, **arrays, arrays={k: v[rows] for k, v in self.arrays.items()})
-
-    @property
-    def answers(self) -> list[NDArray[Any]]:
-        """What the model answered, of every kind."""
-        return [self.predicted, *(v for k, v in self.arrays.items() if k.endswith("predicted"))]
 
 
 @dataclass(frozen=True)
@@ -86,9 +94,9 @@ class Cells:
 class Metric(ABC):
     """A score from `bottom` to `top`, either of which may be infinite.
 
-    `needs` names the field of Outcomes without which it doesn't apply. It is shown times `scale`,
-    which by default is 100 for a fraction and else 1. With `reports_coverage`, a NaN in `needs`
-    marks the score as partial.
+    It `takes` one kind's outcomes, and doesn't apply where their field `needs` is None. It is shown
+    times `scale`, which by default is 100 for a fraction and else 1. With `reports_coverage`, a NaN
+    in `needs` marks the score as partial.
 
     Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
     If a sample is just `right_or_wrong`, no interval is narrower than for independent samples.
@@ -98,6 +106,7 @@ class Metric(ABC):
     key: str
     label: str
     definition: str
+    takes: type[KindOutcomes] = Outcomes
     needs: str = "predicted"
     higher_is_better: bool = True
     most_units: int = 10_000
@@ -108,21 +117,26 @@ class Metric(ABC):
     reports_coverage: bool = False
     smooth: bool = True
 
+    def __post_init__(self) -> None:
+        if self.needs not in (known := [field.name for field in fields(self.takes)]):
+            raise InputError(
+                f"The metric {self.key} needs '{self.needs}', and {self.takes.__name__} has no "
+                f"such field.{did_you_mean(self.needs, known)} Correct its `needs` or `takes`."
+            )
+
     @property
     def factor(self) -> float:
         """What a value is multiplied by wherever it is shown."""
         return self.scale or (100 if (self.bottom, self.top) == (0, 1) else 1)
 
-    def applies(self, outcomes: Outcomes) -> bool:
-        if self.needs == "predicted":
-            return bool(outcomes.classes)
-        return getattr(outcomes, self.needs) is not None
+    def applies(self, outcomes: KindOutcomes) -> bool:
+        return isinstance(outcomes, self.takes) and getattr(outcomes, self.needs) is not None
 
     @abstractmethod
-    def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
+    def leave_one_out(self, outcomes: Any, unit: Indices, units: int) -> tuple[float, Floats]:
         """The value, and the value without each unit. NaN where nothing is left to score."""
 
-    def leave_cells_out(self, outcomes: Outcomes, cells: Cells) -> tuple[Floats, Floats]:
+    def leave_cells_out(self, outcomes: Any, cells: Cells) -> tuple[Floats, Floats]:
         """Each pool's value, and for each cell its pool's value without it."""
         if len(cells.starts) == 1:
             value, left_out = self.leave_one_out(outcomes, cells.of_sample, len(cells))
@@ -134,10 +148,10 @@ class Metric(ABC):
         ]
         return np.array([value for value, _ in scored]), np.hstack([left for _, left in scored])
 
-    def value(self, outcomes: Outcomes) -> float:
+    def value(self, outcomes: Any) -> float:
         return self.leave_one_out(outcomes, np.zeros(len(outcomes), np.int64), 1)[0]
 
-    def has_value(self, seeds: Sequence[Outcomes]) -> bool:
+    def has_value(self, seeds: Sequence[KindOutcomes]) -> bool:
         return not any(np.isnan(self.value(outcomes)) for outcomes in seeds)
 
 
@@ -149,15 +163,15 @@ class AdditiveMetric(Metric):
     per row, along the last axis. Resampling is then arithmetic on a small matrix.
     """
 
-    statistics: Callable[[Outcomes, Indices, int], Floats]
-    finish: Callable[[Floats, Outcomes], Floats]
+    statistics: Callable[[Any, Indices, int], Floats]
+    finish: Callable[[Floats, Any], Floats]
 
-    def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
+    def leave_one_out(self, outcomes: Any, unit: Indices, units: int) -> tuple[float, Floats]:
         rows = self.statistics(outcomes, unit, units)
         total = rows.sum(axis=0, keepdims=True)
         return float(self.finish(total, outcomes)[0]), self.finish(total - rows, outcomes)
 
-    def leave_cells_out(self, outcomes: Outcomes, cells: Cells) -> tuple[Floats, Floats]:
+    def leave_cells_out(self, outcomes: Any, cells: Cells) -> tuple[Floats, Floats]:
         rows = self.statistics(outcomes, cells.of_sample, len(cells))
         totals = cells.totals(rows)
         return self.finish(totals, outcomes), self.finish(totals[cells.pool] - rows, outcomes)

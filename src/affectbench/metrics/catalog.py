@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from affectbench.core import registry
 from affectbench.core.published import MetricScale
-from affectbench.metrics.base import Floats, Indices, Metric, Outcomes
+from affectbench.metrics.base import Floats, Indices, KindOutcomes, Metric
 
 _absent: dict[str, Metric] = {}
 
@@ -14,10 +14,12 @@ _absent: dict[str, Metric] = {}
 class _AbsentMetric(Metric):
     """Its stored values can be shown, and no new one computed."""
 
-    def applies(self, outcomes: Outcomes) -> bool:
+    def applies(self, outcomes: KindOutcomes) -> bool:
         return False
 
-    def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
+    def leave_one_out(
+        self, outcomes: KindOutcomes, unit: Indices, units: int
+    ) -> tuple[float, Floats]:
         raise LookupError(f"The plug-in with {self.key} is not installed.")
 
 

@@ -1,5 +1,7 @@
 """Metrics of one predicted class per sample."""
 
+from typing import Any
+
 import numpy as np
 
 from affectbench.metrics.base import (
@@ -13,6 +15,8 @@ from affectbench.metrics.base import (
     sum_by,
     thirds,
 )
+
+BINS = 15  # Of confidence.
 
 
 def class_counts(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
@@ -48,7 +52,7 @@ def _accuracy(counts: Floats, outcomes: Outcomes) -> Floats:
     return ratio(hits.sum(axis=-1), gold.sum(axis=-1))
 
 
-def macro_f1(counts: Floats, outcomes: Outcomes) -> Floats:
+def macro_f1(counts: Floats, outcomes: Any) -> Floats:
     hits, gold, predicted = thirds(counts)
     return _macro(ratio(2 * hits, gold + predicted), gold, outcomes)
 
@@ -85,4 +89,35 @@ MEAN_CLASS_ACCURACY = AdditiveMetric(
     definition="the same formula as UAR, under the name that some papers use",
     statistics=class_counts,
     finish=_macro_recall,
+)
+
+
+def confidence_bins(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
+    """Per unit and bin: samples, summed confidence and hits. Failed samples are left out."""
+    assert outcomes.confidence is not None
+    known = ~np.isnan(outcomes.confidence)
+    confidence = outcomes.confidence[known]
+    column = np.clip(np.ceil(confidence * BINS).astype(np.int64) - 1, 0, BINS - 1)
+    return np.hstack(
+        [
+            sum_by(unit[known], units, column, BINS, weights)
+            for weights in (None, confidence, outcomes.correct[known])
+        ]
+    )
+
+
+def _calibration_error(rows: Floats, outcomes: Outcomes) -> Floats:
+    samples, confidence, hits = thirds(rows)
+    return ratio(np.abs(confidence - hits).sum(axis=-1), samples.sum(axis=-1))
+
+
+ECE = AdditiveMetric(
+    key="ece",
+    label="Calibration error",
+    definition=f"the mean gap between confidence and accuracy over {BINS} bins of equal width",
+    needs="confidence",
+    higher_is_better=False,
+    smooth=False,
+    statistics=confidence_bins,
+    finish=_calibration_error,
 )

@@ -1,4 +1,4 @@
-"""Intervals from a leave-one-group-out jackknife.
+"""Intervals from a leave-one-group-out jackknife, of a score and of the gap between two slices.
 
 docs/reference/statistics.md gives the formulas.
 """
@@ -9,12 +9,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
-from affectbench.metrics.base import Cells, Floats, Indices, Metric, Outcomes, ratio
-from affectbench.metrics.student import two_sided_quantile
+from affectbench.metrics.base import Cells, Floats, Indices, KindOutcomes, Metric, ratio
 
 LEVEL = 0.95
 _ROUNDING, _NO_SPREAD, _LARGEST_EXPONENT = 1e-9, 1e-20, 50
+
+
+def codes(values: pl.Series) -> Indices:
+    """Numbers from 0 in the order of the sorted values; null comes first."""
+    return (values.fill_null("").rank("dense") - 1).cast(pl.Int64).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Jackknife:
         return float(self.by_seed.mean())
 
 
-def jackknife(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Jackknife:
+def jackknife(metric: Metric, seeds: Sequence[KindOutcomes], design: Design) -> Jackknife:
     cells = design.cells(metric.most_units)
     units = int(cells.unit.max()) + 1
     scored = [metric.leave_cells_out(outcomes, cells) for outcomes in seeds]
@@ -91,8 +96,11 @@ def _freedom(cells: Cells) -> Floats:
     return np.maximum(cells.totals(samples) ** 2 / cells.totals(samples**2) - 1, 1.0)
 
 
-def t_quantile(freedom: float) -> float:
-    return two_sided_quantile(LEVEL, freedom)
+def t_quantile(freedom: float, level: float = LEVEL) -> float:
+    """The t with P(|T| < t) = level."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
 
 
 def method(metric: Metric) -> str:
@@ -110,7 +118,7 @@ def interval(
     if result.freedom < 1:
         return None
     bottom, span = metric.bottom, metric.top - metric.bottom
-    t = two_sided_quantile(level, result.freedom)
+    t = t_quantile(result.freedom, level)
     error = math.sqrt(np.sum(result.shares**2))
     value, variance = (result.value - bottom) / span, (error / span) ** 2
     if not (math.isfinite(span) and -_ROUNDING <= value <= 1 + _ROUNDING):
@@ -160,9 +168,20 @@ class Estimate:
     coverage: tuple[int, int] | None = None
 
 
-def estimate(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Estimate | None:
+@dataclass(frozen=True)
+class Subset:
+    """The metrics on part of the test set. `small` means too little data to rely on."""
+
+    name: str
+    samples: int
+    groups: int | None
+    small: bool
+    metrics: dict[str, Estimate]
+
+
+def estimate(metric: Metric, seeds: Sequence[KindOutcomes], design: Design) -> Estimate | None:
     """None where the metric doesn't apply or has nothing to score."""
-    if not all(metric.applies(outcomes) for outcomes in seeds):
+    if not (seeds and all(map(metric.applies, seeds))):
         return None
     result = jackknife(metric, seeds, design)
     if math.isnan(result.value):
@@ -177,3 +196,37 @@ def estimate(metric: Metric, seeds: Sequence[Outcomes], design: Design) -> Estim
     return Estimate(
         result.value, bounds, float(result.by_seed.std(ddof=1)), result.by_seed.tolist(), coverage
     )
+
+
+def gap_between(
+    metric: Metric,
+    seeds: Sequence[KindOutcomes],
+    groups: Indices,
+    sides: tuple[Indices, Indices],
+    level: float,
+) -> Estimate | None:
+    """The first side's rows minus the second's, with Newcombe's interval from the sides' own.
+
+    A plain t interval would find a gap whenever a small side happens to make no mistake.
+    """
+    if not metric.smooth:
+        return None
+    cells = Design(np.zeros_like(groups), groups).cells(metric.most_units)
+    values, margins, shares = [], [], list[Floats]()
+    for rows in sides:
+        units = cells.of_sample[rows]
+        design = Design(np.zeros_like(units), units)
+        scored = jackknife(metric, [outcomes.take(rows) for outcomes in seeds], design)
+        if math.isnan(scored.value) or not (ends := interval(scored, design, metric, level)):
+            return None
+        values.append(scored.value)
+        margins.append((scored.value - ends[0], ends[1] - scored.value))
+        shares.append(np.bincount(np.unique(units), scored.shares, len(cells)).astype(np.float64))
+    spread = float(np.linalg.norm(shares[0]) * np.linalg.norm(shares[1]))
+    correlation = float(shares[0] @ shares[1]) / spread if spread else 0.0
+
+    def margin(first: float, second: float) -> float:
+        return math.sqrt(max(0, first**2 + second**2 - 2 * correlation * first * second))
+
+    gap, (first, second) = values[0] - values[1], margins
+    return Estimate(gap, (gap - margin(first[0], second[1]), gap + margin(first[1], second[0])))

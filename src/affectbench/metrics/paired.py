@@ -4,10 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from affectbench.metrics.base import AdditiveMetric, Floats, Metric, Outcomes, mean_of_defined
+from affectbench.metrics.base import (
+    AdditiveMetric,
+    Floats,
+    KindOutcomes,
+    Metric,
+    mean_of_defined,
+)
 from affectbench.metrics.intervals import LEVEL, Design, Jackknife, jackknife, t_quantile
 
 PERMUTATIONS = 9_999
@@ -54,12 +61,12 @@ class Difference:
 
 def paired_difference(
     metric: Metric,
-    first: Sequence[Outcomes],
-    second: Sequence[Outcomes],
+    first: Sequence[KindOutcomes],
+    second: Sequence[KindOutcomes],
     design: Design,
     permutations: int = PERMUTATIONS,
 ) -> Difference:
-    """`first` and `second` hold one Outcomes per training seed."""
+    """`first` and `second` hold the outcomes of each training seed."""
     a, b = jackknife(metric, first, design), jackknife(metric, second, design)
     difference = a.value - b.value
     error, freedom = _standard_error(a, b)
@@ -90,7 +97,7 @@ def t_difference(a: Jackknife, b: Jackknife) -> Difference:
     return Difference(a.value, b.value, p_value, "paired jackknife t test", error, freedom)
 
 
-def _seeds_differ(metric: Metric, seeds: Sequence[Outcomes]) -> bool:
+def _seeds_differ(metric: Metric, seeds: Sequence[KindOutcomes]) -> bool:
     """Equal scores are not enough: two seeds can be right equally often on different samples."""
     first, *others = ([*one.answers, getattr(one, metric.needs)] for one in seeds)
     return any(
@@ -120,7 +127,7 @@ def _standard_error(a: Jackknife, b: Jackknife) -> tuple[float, float]:
     return math.sqrt(variance), variance**2 / sum(part**2 / freedom for part, freedom in parts)
 
 
-def _mcnemar(first: Outcomes, second: Outcomes) -> float:
+def _mcnemar(first: Any, second: Any) -> float:
     from scipy.special import bdtr
 
     wins = int(np.sum(first.correct & ~second.correct))
@@ -143,7 +150,11 @@ def _share_as_extreme(differences: Floats) -> float:
 
 
 def _swap_groups(
-    metric: AdditiveMetric, first: Outcomes, second: Outcomes, design: Design, permutations: int
+    metric: AdditiveMetric,
+    first: KindOutcomes,
+    second: KindOutcomes,
+    design: Design,
+    permutations: int,
 ) -> float:
     """Exchange the two models' answers on whole groups, and score both again."""
     cells = design.cells(metric.most_units)

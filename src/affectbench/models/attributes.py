@@ -42,6 +42,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "files": ("a list of paths", lambda v: isinstance(v, Path) or _all_are(v, str | Path)),
     "trained_on": ("a list of names such as 'fer2013:train'", lambda v: _all_are(v, str)),
     "choices": ("a dict of texts", lambda v: isinstance(v, Mapping) and _all_are(v.values(), str)),
+    "answer_kinds": ("a list of the names of answer kinds", _are_names),
     "inputs": ("a list of names such as 'image'", _are_names),
     "batch_size": ("a whole number from 1", lambda v: isinstance(v, Integral) and int(v) > 0),
     "validation_share": ("from 0 to below 1", lambda v: isinstance(v, int | float) and 0 <= v < 1),
@@ -90,7 +91,7 @@ def _present(model: Model, name: str, keys: Iterable[str]) -> dict[str, Any]:
 
 def _typed(key: str, value: Any) -> Any:
     """None for an attribute that only shares its name with ours, such as an `input` layer."""
-    if key in ("classes", "inputs", "trained_on", "files"):
+    if key in ("classes", "answer_kinds", "inputs", "trained_on", "files"):
         items = (value,) if isinstance(value, str | Path) else value
         return tuple(map(Path, items) if key == "files" else items)
     kind: Any = Callable if key in _METHODS else {"input": ImageSpec, "settings": Mapping}.get(key)
@@ -100,7 +101,16 @@ def _typed(key: str, value: Any) -> Any:
 # They say how a model runs, and move no answer.
 _OF_ANY_MODEL = ("device",)
 _OF_BUILT_INS = ("timeout", "retries")
-_OF_OBJECTS = ("name", "batch_size", "workers", "thread_safe", "destination", "files", "resolved")
+_OF_OBJECTS = (
+    "answer_kinds",
+    "name",
+    "batch_size",
+    "workers",
+    "thread_safe",
+    "destination",
+    "files",
+    "resolved",
+)
 
 
 def is_built_in(kind: type) -> bool:

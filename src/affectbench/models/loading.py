@@ -88,6 +88,10 @@ class LoadedModel:
         return self.can_train and not (self.described or self.info.pretrained)
 
     @property
+    def answer_kinds(self) -> tuple[str, ...]:
+        return (self.described and self.described.answer_kinds) or self.info.answer_kinds
+
+    @property
     def trained_on(self) -> tuple[str, ...]:
         return (self.described or self.info).trained_on
 

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError
-from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.model import FitContext
 from affectbench.core.samples import Sample
 
@@ -28,11 +26,8 @@ class Majority:
         context: FitContext,
     ) -> None:
         self.classes = context.classes
-        targets = [sample.target for sample in train]
-        kind, positions = next(iter(outputs_by_kind(self.classes).items()))
-        self.answer = kind.baseline(targets, [self.classes[index] for index in positions])
-        if self.answer is None:
-            raise InputError(f"majority has no answer for {self.classes[0]}. Use another model.")
+        kind = next(kind for kind in context.answer_kinds if kind.outputs)
+        self.answer = kind.baseline([sample.target for sample in train])
 
     def predict(self, samples: Sequence[Sample]) -> list[Any]:
         return [self.answer] * len(samples)

@@ -55,6 +55,7 @@ class ModelFile(BaseModel):
     kind: str
     path: Path
     classes: tuple[str, ...] = Field(min_length=2)
+    answer_kinds: tuple[str, ...] | None = None
     name: str | None = None
     model: str | None = None
     output: Literal["probabilities", "logits", "scores"] | None = None

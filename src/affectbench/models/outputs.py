@@ -9,18 +9,17 @@ from numpy.typing import NDArray
 
 from affectbench.core.emotions import resolve
 from affectbench.core.errors import InputError, SampleError
-from affectbench.core.kinds import Kinds, all_kinds, outputs_by_kind
-from affectbench.core.model import Answer, ModelInfo
+from affectbench.core.model import Answer, Explained, ModelInfo
 from affectbench.core.probabilities import could_be_probabilities
-from affectbench.explain.explanations import Explanation
+from affectbench.kinds.base import Kinds
+from affectbench.kinds.catalog import as_kind
 from affectbench.store.journal import Prediction
 
 
-def declared_classes(
-    info: ModelInfo, name: str, benchmark_classes: Sequence[str]
-) -> tuple[str, ...]:
+def declared_classes(info: ModelInfo, name: str, kinds: Kinds = ()) -> tuple[str, ...]:
     """The model's classes in its own order, under their canonical names."""
-    classes = tuple(resolve(str(c), benchmark_classes) for c in info.classes)
+    asked = [output for kind in kinds for output in kind.outputs]
+    classes = tuple(resolve(str(c), asked) for c in info.classes)
     if not classes:
         raise InputError(
             f"{name} declares no classes, so its outputs can't be matched to the benchmark's. "
@@ -31,8 +30,8 @@ def declared_classes(
         raise InputError(
             f"{name} lists a class twice: {', '.join(classes)}. Name each output once."
         )
-    for kind in all_kinds():
-        lacking = [own for own in kind.names if own in benchmark_classes and own not in classes]
+    for kind in kinds:
+        lacking = [own for own in kind.names if own not in classes]
         if 0 < len(lacking) < len(kind.names):
             raise InputError(
                 f"{name} has no output '{lacking[0]}'. List {' and '.join(kind.names)} in its "
@@ -42,7 +41,7 @@ def declared_classes(
 
 
 class OutputReader:
-    """`own` is the model's class order, and `stored` the order in which scores are kept.
+    """`own` is the model's class order, and `stored` has the outputs that are kept, by kind.
 
     `output` is what the model says that its scores are. `kinds` read the answers that are no row
     of numbers, and default to the kinds of its outputs.
@@ -52,17 +51,15 @@ class OutputReader:
         self,
         name: str,
         own: tuple[str, ...],
-        stored: tuple[str, ...],
+        stored: Mapping[str, Sequence[str]],
         output: str | None = None,
         kinds: Kinds = (),
     ) -> None:
-        self._name, self._own, self._stored, self._output = name, own, stored, output
-        by_kind = outputs_by_kind(stored)
-        self._kinds = kinds or tuple(by_kind)
-        self._bounded = [
-            i for kind, own in by_kind.items() if kind.gives_probabilities for i in own
-        ]
-        if unexpected := set(own) - set(stored):
+        self._name, self._own, self._by_kind, self._output = name, own, stored, output
+        self._stored = [output for names in stored.values() for output in names]
+        self._kinds = [kind for kind in kinds if kind.outputs] or [*map(as_kind, stored)]
+        self._bounded = [kind for kind in stored if as_kind(kind).gives_probabilities]
+        if unexpected := set(own) - set(self._stored):
             raise InputError(
                 f"After training, {name} has the class '{min(unexpected)}', which it did not "
                 "declare before. Use context.classes, or declare `classes` on the class."
@@ -86,8 +83,9 @@ class OutputReader:
 
     def class_scores(self, read: Sequence[Prediction]) -> NDArray[np.float64]:
         """Those of the scores that can be probabilities."""
-        rows = np.array([one.scores for one in read if one.scores is not None], np.float64)
-        return rows.reshape(-1, len(self._stored))[:, self._bounded]
+        scored = [one.answers for one in read if one.scores]
+        rows = [[s for kind in self._bounded for s in one[kind]["scores"]] for one in scored]
+        return np.array(rows, np.float64, ndmin=2)
 
     def _refuse_other_scores(self, scores: NDArray[np.float64]) -> None:
         if not could_be_probabilities(scores):
@@ -102,14 +100,16 @@ class OutputReader:
             return answer
         if isinstance(answer, SampleError):
             return Prediction(failure=answer.kind, detail=str(answer))
-        if isinstance(answer, Explanation):
+        if isinstance(answer, Explained):
             return replace(self._one(answer.scores, sample_id), explanation=answer.to_text())
         if answer is None:
             return Prediction(failure="unparsed")
         try:
             for kind in self._kinds:
-                if prediction := kind.read_answer(answer, self._own, self._stored):
-                    return prediction
+                if (value := kind.from_model(answer, self._own, self._stored)) == "":
+                    return Prediction(failure="unparsed")
+                if value is not None:
+                    return Prediction({kind.name: {"value": value}})
         except ValueError as error:
             raise self._bad(sample_id, str(error)) from None
         if isinstance(answer, Mapping):
@@ -127,10 +127,8 @@ class OutputReader:
         if not np.isfinite(row).all():
             diverged = " If its training has diverged, lower the learning rate."
             raise self._bad(sample_id, "a NaN or infinite score", diverged)
-        if self._own == self._stored:
-            return Prediction(scores=row.tolist())
-        scores: Any = dict(zip(self._own, row.tolist(), strict=True))
-        return Prediction(scores=[scores.get(name) for name in self._stored])
+        score = dict(zip(self._own, row.tolist(), strict=True)).get
+        return Prediction({k: {"scores": [*map(score, own)]} for k, own in self._by_kind.items()})
 
     def _bad(self, sample_id: str, what: str, hint: str = "") -> InputError:
         return InputError(

@@ -1,28 +1,30 @@
 """Which of a file's columns is the prediction: found by content, and then chosen by one rule."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError, counted
 from affectbench.core.notices import Notice
-from affectbench.predictions.failures import CAUSES, causes, marks_failures, placeholders
-from affectbench.predictions.file import ROLES, SCORES_ROLE, PredictionsFile
-from affectbench.predictions.score_columns import (
+from affectbench.kinds.catalog import kinds_of
+from affectbench.kinds.columns import (
     MAY_BE_GOLD,
     MEASURE,
     SAYS_GOLD,
     SAYS_PREDICTED,
+    SCORES_ROLE,
     Family,
+    Question,
+    Rows,
     is_number,
     named_family,
 )
+from affectbench.predictions.failures import CAUSES, causes, marks_failures, placeholders
+from affectbench.predictions.file import ROLES, PredictionsFile
 from affectbench.scoring.checks import MANY_SAMPLES
 from affectbench.store.record import ProtocolRecord
 from affectbench.tables.candidates import choose
@@ -33,28 +35,6 @@ _OUTPUT_HEADER = re.compile(r"(?:model_)?(?:answer|response|output|completion|re
 _NO_ANSWER = re.compile(r"\.[a-zA-Z]\w{2,3}$|^\[?\{'")
 _FEW_SAMPLES = 10
 _NEAR_GOLD = 0.9
-
-# A row of values per row of the file.
-Rows = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Question:
-    """One kind of answer: its gold, and how to read it out of a column or a family of scores.
-
-    Any of `roles` can hold it. With `header`, only columns whose keys match are candidates. `agree`
-    marks the rows in which two readings give one answer. `doubt` says what is amiss with answers
-    that the user has not vouched for.
-    """
-
-    roles: tuple[str, ...]
-    gold: Rows
-    looks_like: Callable[[str], bool]
-    from_cells: Callable[[pl.Series], Rows]
-    from_scores: Callable[[Family], Rows] | None = None
-    agree: Callable[[Rows, Rows], Any] = lambda first, second: (first == second).all(axis=1)
-    header: re.Pattern[str] | None = None
-    doubt: Callable[[Rows, Family | None], str | None] = lambda answers, family: None
 
 
 @dataclass(frozen=True, eq=False)
@@ -344,8 +324,8 @@ def settle_columns(
 ) -> PredictionsFile:
     """The file with its prediction and its scores chosen. `truth` has each row's sample."""
     families, used = file.families(protocol), None
-    questions = [q for kind in protocol.answer_kinds for q in kind.questions(file, truth, protocol)]
+    questions = [q for kind in kinds_of(protocol) for q in kind.questions(file, truth)]
     # A text that is rated comes first, as the other kinds may read their answers out of it.
     for question in sorted(questions, key=lambda question: question.roles != ("answer",)):
-        file, used = _settled(file, question, families, own_gold, bool(protocol.rouge))
+        file, used = _settled(file, question, families, own_gold, bool(protocol.setting("rouge")))
     return _with_failures(file, used, families)

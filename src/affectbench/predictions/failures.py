@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from affectbench.predictions.score_columns import Family
+from affectbench.kinds.columns import Family
 from affectbench.tables.table import Table
 
 # A failure whose cause the file doesn't name in our words.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -10,22 +10,23 @@ import polars as pl
 from affectbench.core.emotions import as_code, parse_codes, resolve
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.hashing import digest_bytes, digest_file
-from affectbench.core.kinds import Kinds
 from affectbench.core.notices import Notice
-from affectbench.core.options import DataOptions, ScoringOptions
-from affectbench.datasets.gold import GoldTable
+from affectbench.core.options import DataOptions
 from affectbench.datasets.manifest import GROUP_HEADERS, manifest_roles, own_columns
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.roles import find_roles
-from affectbench.predictions.failures import CAUSES, OTHER
-from affectbench.predictions.score_columns import (
+from affectbench.kinds.base import GoldTable, Kinds
+from affectbench.kinds.catalog import kinds_of, outputs_by_kind
+from affectbench.kinds.columns import (
     MAY_BE_GOLD,
+    NAMES,
     SAYS_GOLD,
+    SCORES_ROLE,
+    AnswerTable,
     Family,
-    Meaning,
-    find_families,
     in_rank,
 )
+from affectbench.predictions.failures import CAUSES, OTHER
 from affectbench.predictions.tool_files import (
     SEVERAL_FACES,
     ToolFile,
@@ -34,8 +35,8 @@ from affectbench.predictions.tool_files import (
     recognised,
 )
 from affectbench.predictions.tools import PASSING, Tool
-from affectbench.store.journal import ANSWER_COLUMNS, as_predictions
-from affectbench.store.record import ProtocolRecord
+from affectbench.store.journal import VALUE, answer_columns, as_predictions, split_scores
+from affectbench.store.record import ModelRecord, ProtocolRecord
 from affectbench.tables.formats import FILE_NAME
 from affectbench.tables.in_memory import ARRAY_SUFFIXES, Columns, names_in, read_arrays, table_of
 from affectbench.tables.table import NO_COLUMN, Table
@@ -49,10 +50,6 @@ ROLES = {
     "failure": ("failure",),
     "answer": ("answer", "response"),
 }
-# This role takes a pattern of headers, such as p_*, in place of one header.
-SCORES_ROLE = "scores"
-# A model's `output` where a file names classes in words, which have no order to get wrong.
-NAMES = "names"
 # What a batch's replies tell besides their text.
 _OF_REPLIES = ("prompt_tokens", "completion_tokens", "ending", "served_by", "detail")
 _ROWS_LOOKED_AT = 200
@@ -65,25 +62,18 @@ _NESTED_SCORES = r"^\[?\{'(?:.*?': '?\d*\.\d){2}"
 _LOWEST = "-1e30"
 
 
-@dataclass(frozen=True)
-class PredictionsFile:
-    """`columns` maps each role that the file has to its column. `named` is what --column says.
+@dataclass(frozen=True, kw_only=True)
+class PredictionsFile(AnswerTable):
+    """`roles` has each role's usual headers.
 
-    `roles` has each role's usual headers, and `scores` the score columns once they are chosen.
     `tool` is the program whose own format it is in, and `digest` a fingerprint of its content.
     """
 
-    table: Table
-    columns: Mapping[str, str]
-    options: DataOptions
     kinds: Kinds
-    named: Mapping[str, str]
     roles: Mapping[str, Sequence[str]]
-    scoring: ScoringOptions = field(default_factory=ScoringOptions)
     tool: Tool | None = None
     notices: Sequence[Notice] = ()
     digest: str = ""
-    scores: Family = field(default_factory=lambda: Family("*", {}))
 
     @classmethod
     def open(
@@ -123,8 +113,10 @@ class PredictionsFile:
         if tool and tool.scores and mapped.keys().isdisjoint(("prediction", "answer")):
             mapped.setdefault(SCORES_ROLE, tool.scores)
         columns = table.assign(roles, mapped)
-        file = cls(table, columns, options, kinds, mapped, roles, ScoringOptions(), tool)
-        file = replace(file, notices=read.notices, digest=digest)
+        file = cls(
+            table=table, columns=columns, options=options, named=mapped, kinds=kinds, roles=roles
+        )
+        file = replace(file, tool=tool, notices=read.notices, digest=digest)
         if "id" in columns or shares_columns:  # The data can tell which column names its samples.
             return file
         if "seed" in columns or not file.with_likely_gold().gold().has_gold():
@@ -133,11 +125,6 @@ class PredictionsFile:
         key = next((k for k in file.free if any(map(FILE_NAME.search, file.first_cells(k)))), "id")
         numbers = {} if table.has(key) else {key: pl.Series(table.rows).cast(pl.String)}
         return replace(file, table=table.with_columns(numbers), columns={"id": key, **columns})
-
-    @property
-    def free(self) -> list[str]:
-        """The columns that have no role yet."""
-        return [key for key in self.table.headers if key not in self.columns.values()]
 
     @property
     def model_name(self) -> str:
@@ -154,7 +141,7 @@ class PredictionsFile:
 
     def with_sentences_as_answers(self, protocol: ProtocolRecord) -> "PredictionsFile":
         """Sentences under `prediction` are raw answers. Where most are, so is the whole column."""
-        if protocol.rouge and "answer" in self.columns:
+        if protocol.setting("rouge") and "answer" in self.columns:
             return self  # That text is what is rated, whatever else the file holds.
         cells, classes = self.text("prediction"), protocol.classes
         self.table.refuse(
@@ -210,12 +197,6 @@ class PredictionsFile:
         role = next(iter(self.gold().required[0].file_gold_roles), "gold")
         return self.table.lacks(role, "and no --data is given to take it from")
 
-    def text(self, role: str) -> pl.Series:
-        """Null in every row where the file has no such column."""
-        if role in self.columns:
-            return self.table.text(self.columns[role])
-        return pl.repeat(None, len(self.table), dtype=pl.String, eager=True)
-
     def first_cells(self, key: str) -> list[str]:
         """Enough of a column to tell what it holds, and quick enough for thousands of columns."""
         cells = self.table.frame[key].head(_ROWS_LOOKED_AT).to_list()
@@ -238,11 +219,8 @@ class PredictionsFile:
 
         return self.table.convert(self.table.filled(self.columns["seed"]), whole).cast(pl.Int64)
 
-    def find_families(self, meaning: Meaning) -> tuple[list[Family], list[str]]:
-        return find_families(self.table, self.free, meaning, self.named.get(SCORES_ROLE))
-
     def families(self, protocol: ProtocolRecord) -> list[Family]:
-        found = [one for kind in protocol.answer_kinds for one in kind.families(self, protocol)]
+        found = [one for kind in kinds_of(protocol) for one in kind.families(self)]
         return found if SCORES_ROLE in self.named else in_rank(self.table, found)
 
     @property
@@ -252,14 +230,14 @@ class PredictionsFile:
             return self.scores.output(self.table)
         return None if self.options.codes else NAMES
 
-    def read(
-        self, ids: pl.Series, protocol: ProtocolRecord
-    ) -> tuple[pl.DataFrame, tuple[str, ...]]:
-        """The predictions in a journal's columns, and the model's outputs."""
-        stated = {"answer": self.text("answer")}
-        numbers = dict(self.scores.columns)
-        for kind in protocol.answer_kinds:
-            stated |= kind.read_file(self, protocol)
+    def read(self, ids: pl.Series, protocol: ProtocolRecord) -> tuple[pl.DataFrame, ModelRecord]:
+        """The predictions in a journal's columns, and the model that they show."""
+        stated, kinds = {"answer": self.text("answer")}, kinds_of(protocol)
+        numbers, labels = dict(self.scores.columns), stated["answer"].clear(len(ids))
+        for kind in kinds:
+            if (values := kind.read_predictions(self)) is not None:
+                stated[VALUE + kind.name] = values
+                labels = values if protocol.classes else labels
             for name in set(kind.names) & kind.answer_roles.keys() - self.columns.keys():
                 raise self.table.lacks(name, "with the model's answer")
             numbers |= {name: self.columns[name] for name in kind.names if name in self.columns}
@@ -271,18 +249,21 @@ class PredictionsFile:
                 "scores=p_*, or codes with --classes a,b,c."
             )
         stated |= {key: self.table.text(key) for key in self.further_columns if key in _OF_REPLIES}
-        frame = as_predictions(pl.DataFrame({"id": ids, "seed": self.seeds(), **stated}))
+        frame = pl.DataFrame({"id": ids, "seed": self.seeds(), **stated})
         if numbers:
-            frame = frame.with_columns(scores=self._scores(numbers, frame["label"]))
+            scores, names = self._scores(numbers, labels), tuple(numbers)
+            frame = frame.with_columns(split_scores(scores, names, outputs_by_kind(names, kinds)))
         # Whatever stands beside a known failure is a placeholder.
-        why, given = self.text("failure"), ("answer", *ANSWER_COLUMNS)
+        why, given = self.text("failure"), ("answer", *answer_columns(frame))
         known = why.replace_strict([*CAUSES, OTHER], [*CAUSES, "unparsed"], default=None)
         frame = frame.with_columns(pl.when(known.is_null()).then(pl.col(name)) for name in given)
         unanswered = pl.all_horizontal(pl.col(given).is_null())
         failure = pl.when(unanswered).then(known.fill_null("unparsed"))
-        others = sorted(set(frame["label"].drop_nulls().unique()) - set(protocol.classes))
-        outputs = tuple(numbers) or (*protocol.classes, *others)
-        return as_predictions(frame.with_columns(failure=failure)), outputs
+        others = sorted(set(labels.filter(known.is_null()).drop_nulls()) - set(protocol.classes))
+        names, seeds = tuple(numbers) or (*protocol.classes, *others), frame["seed"].unique().sort()
+        outputs = outputs_by_kind(names, kinds)
+        model = ModelRecord(self.model_name, names, self.output, seeds=(*seeds,), outputs=outputs)
+        return as_predictions(frame.with_columns(failure=failure)), model
 
     def _scores(self, columns: Mapping[str, str], labels: pl.Series) -> pl.Series:
         masked = {

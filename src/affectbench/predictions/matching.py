@@ -15,9 +15,9 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.datasets.manifest import identifiers
 from affectbench.datasets.roles import split_names
 from affectbench.datasets.subjects import names_people, refuse_alike
+from affectbench.kinds.columns import is_number
 from affectbench.predictions.file import ROLES, PredictionsFile
 from affectbench.predictions.frames import with_frame_ids
-from affectbench.predictions.score_columns import is_number
 from affectbench.predictions.tools import PASSING
 from affectbench.store.run_folder import METADATA_PREFIX
 from affectbench.tables.candidates import choose

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from affectbench.core import registry
+from affectbench.kinds.labels.breakdowns import ClassFigures
+from affectbench.kinds.values.metrics import CCC
 from affectbench.metrics.base import Floats, rows_by
 from affectbench.reporting.document import Block, Cell, Facts, Line, Matrix, Plot, Plots, Table
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.result import ClassFigures, Result
+from affectbench.scoring.result import Result
 from affectbench.scoring.wording import percent
 
 Sections = dict[str, list[Block]]
@@ -92,10 +94,11 @@ def _reliability(result: Result) -> Iterator[Plots]:
 
 def _values(joined: JoinedRun, result: Result) -> Sections:
     """Over all seeds' answers, with failed samples at the scale's centre."""
-    scale = joined.run.record.protocol.settings["scale"]
+    scale = joined.run.record.protocol.setting("scale")
     centre = sum(scale) / 2
-    gold = np.vstack([outcomes.values_gold for outcomes in joined.outcomes]) + centre
-    given = np.vstack([outcomes.values_predicted for outcomes in joined.outcomes]) + centre
+    seeds = joined.seeds(CCC)
+    gold = np.vstack([outcomes.gold for outcomes in seeds]) + centre
+    given = np.vstack([outcomes.predicted for outcomes in seeds]) + centre
     drawn = np.random.default_rng(0).permutation(len(gold))[:_MOST_POINTS]
     limits = min(scale[0], given.min()), max(scale[1], given.max())
     caption = "On the diagonal, the answer is right."
@@ -112,7 +115,7 @@ def _values(joined: JoinedRun, result: Result) -> Sections:
         )
         for index, name in enumerate(("valence", "arousal"))
     ]
-    table = _by_quadrant(gold, given, centre, len(joined.outcomes))
+    table = _by_quadrant(gold, given, centre, len(seeds))
     return {"Valence and arousal": [Plots([*plots, _plane(gold, given, scale, limits)], table)]}
 
 

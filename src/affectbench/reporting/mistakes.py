@@ -75,7 +75,7 @@ def _answers(name: str, outcomes: Outcomes, rows: list[int]) -> dict[str, Any]:
 
 def mistakes_section(entries: Sequence[Entry], records: Mapping[str, Record]) -> Iterator[Section]:
     each, samples = [entry.joined.outcomes[0] for entry in entries], entries[0].joined.samples
-    if not (classes := each[0].classes):
+    if not (classes := entries[0].result.classes):
         return
     ids = samples["id"].to_list()
     wrong = [_wrong_rows(outcomes, ids) for outcomes in each]

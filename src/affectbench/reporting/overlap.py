@@ -36,7 +36,7 @@ def _gap(apart: Entry, overlapping: Entry) -> Cell:
         remarks.append("other samples")
     elif a.aggregation == b.aggregation == "pooled":
         [metric] = [metric for metric in b.metrics if metric.key == key]
-        paired = paired_difference(metric, a.outcomes, b.outcomes, b.design)
+        paired = paired_difference(metric, a.seeds(metric), b.seeds(metric), b.design)
         interval = bounds(key, paired.interval)
     marks = [m for e in (apart, overlapping) for m in e.result.marks if m != "overlap"]
     gap = shown(key, overlapping.score.value - apart.score.value, sign="+")

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.perturbing import ALL
-from affectbench.metrics.intervals import Estimate
+from affectbench.metrics.intervals import Estimate, Subset
 from affectbench.reporting.costs import COSTS
 from affectbench.reporting.leaderboards import (
     Entry,
@@ -16,7 +16,7 @@ from affectbench.reporting.leaderboards import (
     mean_leaderboards,
 )
 from affectbench.scoring.compare import distinct_names
-from affectbench.scoring.result import Result, Subset
+from affectbench.scoring.result import Result
 from affectbench.scoring.sample_rows import side_by_side
 from affectbench.scoring.wording import coverage_marks
 from affectbench.tables.writing import write_csv

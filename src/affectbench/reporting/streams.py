@@ -9,6 +9,7 @@ import polars as pl
 from affectbench.core.errors import InputError
 from affectbench.explain.explanations import Explanation, Scores
 from affectbench.explain.sentences import masked
+from affectbench.kinds.labels import Labels
 from affectbench.metrics.intervals import Estimate
 from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.reporting.document import Block, Cell, Paragraph, Table
@@ -16,7 +17,7 @@ from affectbench.reporting.leaderboards import Entry
 from affectbench.reporting.tables import score_cells
 from affectbench.scoring.joined import decided
 from affectbench.scoring.wording import in_percent, metric_labels
-from affectbench.store.journal import PREDICTION_SCHEMA
+from affectbench.store.journal import SCORES
 
 _MOST_EXAMPLES = 12
 _Found = Sequence[Explanation | None]
@@ -40,8 +41,8 @@ def _estimates(entry: Entry, answers: Sequence[Scores | None]) -> Mapping[str, E
     """The run scored as if these had been its answers."""
     run, classes = entry.joined.run, entry.record.model.classes
     rows = [answer and [answer.get(name) for name in classes] for answer in answers]
-    scores = pl.Series(rows, dtype=PREDICTION_SCHEMA["scores"])
-    run = replace(run, predictions=run.predictions.with_columns(scores=scores))
+    scores = pl.Series(SCORES + Labels.name, rows, pl.List(pl.Float64))
+    run = replace(run, predictions=run.predictions.with_columns(scores))
     return decided(run, entry.joined.samples).estimates()
 
 

@@ -64,7 +64,7 @@ def _words(answer: Prediction) -> list[str]:
 
 
 def _stated(answer: Prediction) -> str:
-    return str((answer.label, answer.units, answer.failure, _words(answer)))
+    return str((answer.stated, answer.failure, _words(answer)))
 
 
 def _scores(answer: Prediction) -> np.ndarray:

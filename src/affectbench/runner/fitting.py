@@ -152,6 +152,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path, warned: list[Notice]
         samples = cache(whole if plan.averages_frames else lambda: validation)
     context = FitContext(
         classes=plan.task.outputs,
+        answer_kinds=plan.task.kinds,
         input=plan.task.benchmark.input,
         seed=job.seed,
         folder=folder,
@@ -230,10 +231,12 @@ def _score(
     )
     rows = gold.join(predictions_frame(0, answered), on="id", how="left")
     outcomes = decide_answers(
-        rows, plan.task.protocol(), plan.model_record(), ScoringOptions()
-    ).outcomes
+        rows, plan.task.kinds, plan.model_record(), ScoringOptions()
+    ).by_kind.values()
     metric = find_metric(plan.task.benchmark.headline)
-    value = metric.value(outcomes) * (1 if metric.higher_is_better else -1)
+    value = metric.value(next(filter(metric.applies, outcomes))) * (
+        1 if metric.higher_is_better else -1
+    )
     # An undefined score loses to every real one. JSON has no infinity.
     return float(np.finfo(np.float32).min) if np.isnan(value) else float(value)
 

@@ -41,9 +41,11 @@ class FrameAverage:
 def _mean(frames: Sequence[Prediction]) -> Prediction:
     """Of the answered frames: the mean scores, else the commonest answer, the earliest in a tie."""
     answered = [frame for frame in frames if not frame.failure] or frames
-    if all(frame.scores is not None for frame in answered):
-        mean = np.array([frame.scores for frame in answered], np.float64).mean(axis=0)
-        scores: Any = [None if np.isnan(score) else score for score in mean.tolist()]
-        return Prediction(scores=scores)
-    votes = Counter((frame.label, frame.units) for frame in answered)
-    return max(answered, key=lambda frame: votes[frame.label, frame.units])
+    if all(frame.scores for frame in answered):
+        means = {}
+        for kind in answered[0].answers:
+            mean = np.array([one.answers[kind]["scores"] for one in answered], float).mean(axis=0)
+            means[kind] = {"scores": [None if np.isnan(one) else one for one in mean.tolist()]}
+        return Prediction(means)
+    votes = Counter(frame.stated for frame in answered)
+    return max(answered, key=lambda frame: votes[frame.stated])

@@ -24,10 +24,10 @@ def judge_address(judge: JudgeOptions, benchmark: str, scores_text: bool) -> str
 def judged(run: StoredRun, judge: JudgeOptions) -> StoredRun:
     """A sample without an answer gets the lowest rating, and the judge is not asked."""
     from affectbench.judge.verdicts import judge_texts
-    from affectbench.parsers import finished, reasoning
+    from affectbench.parsers.sections import finished, reasoning
 
     record = run.record
-    judge_address(judge, record.protocol.benchmark, bool(record.protocol.rouge))
+    judge_address(judge, record.protocol.benchmark, bool(record.protocol.setting("rouge")))
     references = run.samples.select("id", "reference").drop_nulls()
     rows = run.predictions.filter(pl.col("seed").is_in(record.model.seeds)).join(
         references, on="id"

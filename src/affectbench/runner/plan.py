@@ -13,13 +13,13 @@ from affectbench.core.errors import InputError, SampleError, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.image_spec import FaceCrop
-from affectbench.core.kinds import kinds_of_outputs
 from affectbench.core.model import ModelInfo, Text
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores
 from affectbench.core.records import Record, Source
 from affectbench.core.samples import Sample
+from affectbench.kinds.catalog import outputs_by_kind
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
 from affectbench.preprocess.detectors import USUAL_CROP, FaceDetector, unmet
@@ -167,7 +167,7 @@ class Plan:
         classes = self.task.outputs
         if self.prompt or (self.trains and not self.model.info.classes):
             return classes
-        own = declared_classes(self.model.info, self.model.name, classes)
+        own = declared_classes(self.model.info, self.model.name, self.task.kinds)
         if self.trains:
             refitted = self.model.info.pretrained or self.model.described
             return classes if refitted else tuple(dict.fromkeys((*classes, *own)))
@@ -177,6 +177,11 @@ class Plan:
                 f"has {', '.join(own[:8])}. Rename its classes, or fine-tune it with --train."
             )
         return own
+
+    @cached_property
+    def outputs(self) -> dict[str, tuple[str, ...]]:
+        """The stored classes by their answer kind."""
+        return outputs_by_kind(self.stored_classes, [*self.task.kinds, *self.model.answer_kinds])
 
     @cached_property
     def adapts(self) -> bool:
@@ -378,5 +383,5 @@ class Plan:
             selection=self.selection,
             seeds=self.seeds,
             option_orders=bool(self.options.option_orders),
-            kinds=kinds_of_outputs(self.stored_classes),
+            outputs=self.outputs,
         )

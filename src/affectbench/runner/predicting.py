@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
-from affectbench.core.model import Model, ModelInfo, Predict
+from affectbench.core.model import Explained, Model, ModelInfo, Predict
 from affectbench.core.parallel import (
     BATCH_BYTES,
     BYTES_UNDER_WAY,
@@ -21,8 +21,6 @@ from affectbench.core.parallel import (
 )
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
-from affectbench.explain.explanations import Explanation
-from affectbench.explain.sentences import with_caveats
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.user_code import reporting
 from affectbench.runner.frame_average import FrameAverage
@@ -65,11 +63,10 @@ def prepared(info: ModelInfo, samples: Sequence[Sample]) -> Sequence[Sample]:
 
 def output_reader(plan: Plan, model: Any) -> OutputReader:
     if plan.prompt:
-        return TextReader(plan.model.name, (), ())
+        return TextReader(plan.model.name, (), {})
     info = plan.model.info_of(model)
-    own = declared_classes(info, plan.model.name, plan.task.outputs)
-    kinds = [kind for kind in plan.task.declared.answer_kinds if kind.outputs(plan.task.declared)]
-    return OutputReader(plan.model.name, own, plan.stored_classes, info.output, kinds)
+    own = declared_classes(info, plan.model.name, plan.task.kinds)
+    return OutputReader(plan.model.name, own, plan.outputs, info.output, plan.task.kinds)
 
 
 def over_frames(
@@ -194,6 +191,6 @@ class Predictor:
 
 
 def _cautioned(answer: Any, record: Record) -> Any:
-    if not isinstance(answer, Explanation):
+    if not isinstance(answer, Explained):
         return answer
-    return with_caveats(answer, lambda name: getattr(record.inputs.get(name), "fallbacks", tuple)())
+    return answer.with_caveats(lambda name: getattr(record.inputs.get(name), "fallbacks", tuple)())

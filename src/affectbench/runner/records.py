@@ -8,9 +8,9 @@ from pathlib import Path
 
 from affectbench.benchmarks.locating import ANY_DATASET, DataPaths, as_mapping
 from affectbench.benchmarks.task import Task
+from affectbench.core import registry
 from affectbench.core.errors import InputError, counted, did_you_mean, some
 from affectbench.core.flags import Flag, Options, flag_name, flags_of
-from affectbench.core.kinds import all_kinds
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track
@@ -19,8 +19,9 @@ from affectbench.datasets.arrays import NAME as ARRAYS
 from affectbench.datasets.manifest import ROLES as MANIFEST_ROLES
 from affectbench.datasets.sheet_search import ROLES as SHEET_ROLES
 from affectbench.datasets.subjects import METADATA_ROLES
+from affectbench.kinds.catalog import as_kind
+from affectbench.kinds.columns import SCORES_ROLE
 from affectbench.predictions.file import ROLES as PREDICTION_ROLES
-from affectbench.predictions.file import SCORES_ROLE
 from affectbench.store.record import DataRecord
 from affectbench.synthetic import MARKER
 
@@ -29,7 +30,8 @@ def checked(options: DataOptions | None, on: str | None = None) -> DataOptions:
     """A misspelt role would otherwise be ignored, and with it a column of subjects."""
     options = options or DataOptions()
     options = replace(options, on=on or options.on)
-    of_kinds = ({*k.gold_roles, *k.file_gold_roles, *k.answer_roles} for k in all_kinds())
+    kinds = map(as_kind, registry.names("kinds") if options.columns else ())
+    of_kinds = ({*k.gold_roles, *k.file_gold_roles, *k.answer_roles} for k in kinds)
     tables = MANIFEST_ROLES, PREDICTION_ROLES, METADATA_ROLES, SHEET_ROLES, *of_kinds
     roles = sorted({SCORES_ROLE}.union(*tables))
     for role in options.columns.keys() - set(roles):

@@ -1,5 +1,6 @@
 """Stored work serves only the model that made it. Where that can't be seen, the model is asked."""
 
+import json
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import chdir
@@ -17,11 +18,10 @@ from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.progress import say
 from affectbench.core.records import Record
-from affectbench.explain.explanations import Explanation
 from affectbench.runner.fitting import best_trial, fitted_model, quantised
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import predictor_for
-from affectbench.store.journal import Prediction
+from affectbench.store.journal import Prediction, predictions_of
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import RunFolder
 
@@ -108,8 +108,8 @@ def _ask_again(
     count = ASKED_AGAIN if served else _SAMPLES_IF_UNWATCHED if unwatched else _SAMPLES
     # Refusals and failures say least about the weights.
     rows = answers.filter(pl.col("ending").ne_missing("refused"))
-    rows = rows.sort(pl.col("failure").is_not_null(), maintain_order=True).head(count).drop("seed")
-    stored = {row.pop("id"): Prediction(**row) for row in rows.iter_rows(named=True)}
+    rows = rows.sort(pl.col("failure").is_not_null(), maintain_order=True).head(count)
+    stored = predictions_of(rows)
     records = [record for record in job.records if record.id in stored]
 
     with chdir(plan.model.folder):
@@ -152,8 +152,8 @@ def _differs(
 
 def _same(fresh: Prediction, stored: Prediction) -> bool:
     def stated(one: Prediction) -> object:
-        scene = one.explanation and Explanation.from_text(one.explanation).scene
-        return one.label, one.units, one.answer, one.failure, scene, one.scores is None
+        scene = json.loads(one.explanation or "{}").get("scene") or None
+        return one.stated, one.answer, one.failure, scene, one.scores is None
 
     if stated(fresh) != stated(stored) or fresh.scores is None:
         return stated(fresh) == stated(stored)

@@ -40,8 +40,8 @@ from affectbench.runner.records import (
 )
 from affectbench.runner.seen import seen_leaks
 from affectbench.runner.spec import RunSpec
+from affectbench.scoring.answers import refuse_idle
 from affectbench.scoring.evaluate import evaluate, without_score
-from affectbench.scoring.idle_options import refuse_idle
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.result import Result
 from affectbench.scoring.sample_rows import sample_rows

@@ -18,15 +18,15 @@ from affectbench.benchmarks.task import (
     protocol_of,
 )
 from affectbench.core.errors import DataNotFoundError, InputError
-from affectbench.core.kinds import CHECKED
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions, ScoringOptions
 from affectbench.core.records import Fallback, Record, Target, failure_of
 from affectbench.datasets.gold import gold_columns
 from affectbench.datasets.subjects import join_metadata, with_subjects
 from affectbench.datasets.subset_lists import with_subsets
+from affectbench.kinds.columns import SCORES_ROLE
 from affectbench.predictions.columns import settle_columns
-from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
+from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.matching import (
     Matched,
     match_data,
@@ -43,10 +43,10 @@ from affectbench.predictions.routing import AtHand, route
 from affectbench.predictions.tool_files import SEVERAL_FACES
 from affectbench.runner.records import data_record, fallback_notices
 from affectbench.runner.suites import for_each_member
-from affectbench.scoring.idle_options import refuse_idle
+from affectbench.scoring.answers import refuse_idle
 from affectbench.scoring.slicing import slice_rows
-from affectbench.store.journal import Prediction, predictions_frame
-from affectbench.store.record import DataRecord, ModelRecord, ProtocolRecord, RunRecord
+from affectbench.store.journal import Prediction, as_predictions, predictions_frame
+from affectbench.store.record import DataRecord, ProtocolRecord, RunRecord
 from affectbench.store.run_folder import METADATA_PREFIX, RunFolder, StoredRun
 from affectbench.tables.table import NO_COLUMN, AbsentColumnError
 
@@ -103,8 +103,7 @@ def from_folder(
     for by in scoring.by or ():
         slice_rows(samples, by)  # A slice that is asked for anew follows today's rules.
     if scoring.threshold not in (None, record.scoring.threshold):  # And so does a threshold.
-        settings = record.protocol.settings | CHECKED
-        record = replace(record, protocol=replace(record.protocol, settings=settings))
+        record = replace(record, protocol=replace(record.protocol, checked=True))
     options = scoring.over(record.scoring).with_slices(reading.subset_columns)
     unchanged = options == record.scoring and samples is run.samples
     record = replace(
@@ -175,11 +174,9 @@ def from_file(
         *matched.notices,
         *file.table.read_as({**file.columns, "scores": list(file.scores.columns.values())}),
     )
-    predictions, model_classes = file.read(matched.ids, protocol)
-    seeds = tuple(predictions["seed"].unique().sort())
-    failed = (predictions_frame(seed, unanswered.items()) for seed in seeds)
-    predictions = pl.concat([predictions, *failed])
-    model = ModelRecord(file.model_name, model_classes, file.output, seeds=seeds)
+    predictions, model = file.read(matched.ids, protocol)
+    failed = (predictions_frame(seed, unanswered.items()) for seed in model.seeds)
+    predictions = as_predictions(predictions, *failed)
     crowded = _with_several_faces(matched)
     notices += (*(replace(n, level="note") for n in fallback_notices(crowded, protocol.on)),)
     tally = {fallback.kind: len(ids) for fallback, ids in crowded.items()}
@@ -276,8 +273,7 @@ def _against_own_gold(
     found_counts = dict(samples["gold"].value_counts().iter_rows())
     notices += count_notices(reading.scored_split, found_counts, official)
     total = max(samples.height, sum(official.values()))
-    protocol, found = protocol_of(benchmark, samples, reading, str(file.table.path), total)
-    notices += found
+    protocol = protocol_of(benchmark, samples, reading, str(file.table.path), total)
     if benchmark.own_data:
         protocol = replace(protocol, split=_SPLIT_OF_FILE)
     elif reading.on == VALIDATION:

@@ -1,19 +1,19 @@
 """From a model's stored answers to outcomes, decided by each of the benchmark's answer kinds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from affectbench.core.kinds import AnswerKind, outputs_by_kind
-from affectbench.core.options import ScoringOptions
-from affectbench.metrics.base import NO_CLASS, Floats, Outcomes
-from affectbench.parsers import Parser, find_parser
-from affectbench.store.journal import ANSWER_COLUMNS
+from affectbench.core.errors import InputError
+from affectbench.core.options import DataOptions, ScoringOptions
+from affectbench.kinds.base import Answers, Kinds, each_text
+from affectbench.kinds.catalog import BUILT_IN, as_kind, kinds_of
+from affectbench.metrics.base import KindOutcomes
+from affectbench.parsers import find_parser
+from affectbench.store.journal import SCORES, VALUE, answer_columns
 from affectbench.store.record import ModelRecord, ProtocolRecord
 
 DEFAULT_PARSER = "default"
@@ -28,105 +28,79 @@ FAILURES = {
 
 
 @dataclass(frozen=True)
-class Answers:
-    """`rows` has a sample's gold beside its stored answer. `parser` is set if some are text."""
-
-    rows: pl.DataFrame
-    protocol: ProtocolRecord
-    model: ModelRecord
-    options: ScoringOptions
-    parser: Parser | None = None
-
-    def scores(self, kind: AnswerKind) -> tuple[tuple[str, ...], pl.Series]:
-        """The model's outputs of this kind, and each sample's list of numbers for them."""
-        return scores_of(kind, self.rows["scores"], self.model.classes, self.protocol)
-
-    def numbers(self, names: Sequence[str]) -> Floats:
-        """Samples × names, with NaN where the model gave no number."""
-        given = score_matrix(self.rows["scores"], len(self.model.classes))
-        found = in_order(given, self.model.classes, names)
-        return np.where(np.isfinite(found), found, np.nan)
-
-
-@dataclass(frozen=True)
 class Decisions:
-    """The outcomes, and why a sample failed or else null. `output` says what the model gave."""
+    """Each kind's outcomes, and why a sample failed or else null. The model gave `output`."""
 
-    outcomes: Outcomes
+    by_kind: Mapping[str, KindOutcomes]
     failure: pl.Series
     detail: pl.Series
-    output: str = "numbers"
+    output: str
 
-    def adding(self, **arrays: NDArray[Any]) -> Self:
-        """With further arrays for the metrics, each with a row per sample."""
-        outcomes = replace(self.outcomes, arrays={**self.outcomes.arrays, **arrays})
-        return replace(self, outcomes=outcomes)
-
-    def failing(self, failed: pl.Series | NDArray[np.bool_], kind: str = "unparsed") -> Self:
-        """With these samples tallied as `kind`, unless they have failed already."""
-        failure = pl.coalesce(self.failure, pl.when(pl.Series(failed)).then(pl.lit(kind)))
-        return replace(self, failure=pl.select(failure=failure).to_series())
+    @property
+    def outcomes(self) -> Any:
+        """The first kind's, which are the classes where there are any."""
+        return next(iter(self.by_kind.values()))
 
 
 def failures_count(protocol: ProtocolRecord) -> str:
     """How a failed sample counts, as in "3 samples counted as wrong"."""
-    return (
-        " and ".join(dict.fromkeys(k.failure_counts for k in protocol.answer_kinds)) or "as wrong"
-    )
-
-
-def scores_of(
-    kind: AnswerKind, scores: pl.Series, names: tuple[str, ...], protocol: ProtocolRecord
-) -> tuple[tuple[str, ...], pl.Series]:
-    """One kind's part of a model's outputs, such as the classes before valence and arousal."""
-    asked, own = kind.outputs(protocol), outputs_by_kind(names).get(kind, ())
-    positions = [index for index, name in enumerate(names) if name in asked or index in own]
-    if len(positions) == len(names):
-        return names, scores
-    part = scores.list.gather(positions) if positions else scores.clear(len(scores))
-    return tuple(names[index] for index in positions), part
-
-
-def score_matrix(scores: pl.Series, width: int) -> Floats:
-    """Samples × outputs, with -inf where there is no score."""
-    present = scores.is_not_null().to_numpy()
-    matrix = np.full((len(scores), width), -np.inf)
-    if present.any():
-        values = scores.drop_nulls().list.to_array(width).to_numpy()
-        matrix[present] = np.where(np.isnan(values), -np.inf, values)
-    return matrix
-
-
-def in_order(scores: Floats, order: Sequence[str], wanted: Sequence[str]) -> Floats:
-    columns = np.full((len(scores), len(wanted)), -np.inf)
-    for index, name in enumerate(wanted):
-        if name in order:
-            columns[:, index] = scores[:, order.index(name)]
-    return columns
-
-
-def each_text(cells: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
-    """What `read` makes of each cell, called once per distinct text."""
-    once = cache(read)
-    return pl.Series([once(cell) if cell else None for cell in cells], dtype=pl.String)
+    return " and ".join(dict.fromkeys(k.failure_counts for k in kinds_of(protocol))) or "as wrong"
 
 
 def decide_answers(
-    rows: pl.DataFrame, protocol: ProtocolRecord, model: ModelRecord, options: ScoringOptions
+    rows: pl.DataFrame,
+    kinds: Kinds,
+    model: ModelRecord,
+    options: ScoringOptions,
+    *,
+    checked: bool = True,
 ) -> Decisions:
     """`rows` has the gold columns beside a journal's, and `verdict` if a judge was asked."""
     parser = None
-    if rows["answer"].is_not_null().any() or model.output == "text":
+    if rows["answer"].count() or model.output == "text":
         parser = find_parser(options.parser or DEFAULT_PARSER)
         blank = each_text(rows["answer"], parser.text).fill_null("").str.strip_chars() == ""
-        unanswered = pl.all_horizontal(blank, pl.col(*ANSWER_COLUMNS).is_null())
+        unanswered = pl.all_horizontal(blank, *(rows[c].is_null() for c in answer_columns(rows)))
         rows = rows.with_columns(
             detail=pl.coalesce("detail", pl.col("answer").str.slice(0, 200)),
             failure=pl.coalesce("failure", pl.when(unanswered).then(pl.lit("unparsed"))),
         )
-    none = np.full(rows.height, NO_CLASS)
-    outcomes = Outcomes((), none, none, absent_classes=options.absent_classes or "skip")
-    decisions = Decisions(outcomes, rows["failure"], rows["detail"])
-    for kind in protocol.answer_kinds:
-        decisions = kind.decide(Answers(rows, protocol, model, options, parser), decisions)
-    return replace(decisions, output="text") if parser else decisions
+    failure, detail, by_kind = rows["failure"], rows["detail"], dict[str, KindOutcomes]()
+    for kind in kinds:
+        own = rows.with_columns(
+            value=rows.get_column(VALUE + kind.name, default=None),
+            scores=rows.get_column(SCORES + kind.name, default=None),
+        )
+        names, earlier = model.outputs.get(kind.name, ()), [*by_kind.values()]
+        found = kind.decide(Answers(own, names, model, options, checked, parser, earlier))
+        if len(failed := np.flatnonzero(found.failed)):
+            causes = np.broadcast_to(found.cause, len(rows))[failed].tolist()
+            failure = failure.fill_null(failure.clear(len(rows)).scatter(failed, causes))
+            if found.detail is not None:
+                told = pl.Series(found.detail[failed].tolist(), dtype=pl.String)
+                detail = detail.clear(len(rows)).scatter(failed, told).fill_null(detail)
+        by_kind[kind.name] = found
+    output = next((one.output for one in by_kind.values() if one.output), "numbers")
+    return Decisions(by_kind, failure, detail, "text" if parser else output)
+
+
+def refuse_idle(
+    protocol: ProtocolRecord,
+    scoring: ScoringOptions,
+    reading: DataOptions,
+    predictions: pl.DataFrame | None = None,
+) -> None:
+    """Whoever gives an option that changes nothing expects another number than they get."""
+    given = {k for k, value in (vars(scoring) | vars(reading)).items() if value is not None}
+    idle = given & {name for kind in BUILT_IN for name in as_kind(kind).options}
+    for name in sorted(idle - {name for kind in kinds_of(protocol) for name in kind.options}):
+        raise InputError(
+            f"{protocol.benchmark} has no use for --{name.replace('_', '-')}. Drop it."
+        )
+    if predictions is None:  # No model has run yet.
+        return
+    for name in sorted(given & {"threshold", "ap", "parser"}):
+        read = ["answer"] if name == "parser" else answer_columns(predictions, SCORES)
+        if not any(predictions[column].count() for column in read):
+            what = "raw text" if name == "parser" else "scores"
+            raise InputError(f"--{name} applies to {what}, and these answers have none. Drop it.")

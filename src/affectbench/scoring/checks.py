@@ -15,9 +15,11 @@ from affectbench.core.probabilities import (
     are_plainly_probabilities,
     could_be_probabilities,
 )
-from affectbench.scoring.answers import FAILURES, failures_count, score_matrix, scores_of
+from affectbench.kinds.base import score_matrix
+from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
+from affectbench.store.journal import SCORES
 
 # From this many samples on, a perfect score is more likely a mistake than a feat.
 MANY_SAMPLES = 36
@@ -26,10 +28,9 @@ FAILURE_CODES |= {"no_stream": "no-face", "no_units": "unparsed"}
 
 
 def find_notices(joined: JoinedRun, result: Result) -> list[Notice]:
-    of_kinds = (kind.checks for kind in joined.run.record.protocol.answer_kinds)
     checks: tuple[Callable[[JoinedRun, Result], Iterable[Notice]], ...] = (
         *(_marks, _leaks, lambda run, _: exposure_notices(run), _perfect, _failures),
-        *of_kinds,
+        lambda run, _: (notice for kind, own in run.kinds for notice in kind.checks(own)),
         *(_replies, _declared_output, _single_group),
     )
     return [notice for check in checks for notice in check(joined, result)]
@@ -102,8 +103,8 @@ def exposure_notices(joined: JoinedRun) -> Iterator[Notice]:
 
 def _perfect(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     # Each kind's first metric too: with several kinds, the headline may blend them.
-    firsts = {metric.needs: metric.key for metric in reversed(joined.metrics)}
-    keys = {result.headline, *(key for needs, key in firsts.items() if needs.endswith("predicted"))}
+    firsts = {m.takes: m.key for m in reversed(joined.metrics) if m.needs == "predicted"}
+    keys = {result.headline, *firsts.values()}
     perfect = [
         metric.label
         for metric in joined.metrics
@@ -172,12 +173,12 @@ def _replies(joined: JoinedRun, result: Result) -> Iterator[Notice]:
 
 def _declared_output(joined: JoinedRun, result: Result) -> Iterator[Notice]:
     """Scores that are not what their model says they are."""
-    record, scores = joined.run.record, joined.run.predictions["scores"].drop_nulls()
-    for kind in record.protocol.answer_kinds:
-        names, own = scores_of(kind, scores, record.model.classes, record.protocol)
-        if not (kind.gives_probabilities and names and record.model.output):
+    record = joined.run.record
+    for kind, _ in joined.kinds:
+        own = joined.run.predictions.get_column(SCORES + kind.name, default=None)
+        if own is None or not (kind.gives_probabilities and record.model.output):
             continue
-        rows = score_matrix(own, len(names))
+        rows = score_matrix(own.drop_nulls(), len(record.model.outputs[kind.name]))
         if record.model.output == "logits":
             if are_plainly_probabilities(rows, independent=not result.classes):
                 yield Notice("not-logits", NOT_LOGITS, "note")

@@ -6,13 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from affectbench.core.errors import InputError, some
-from affectbench.core.kinds import is_checked
 from affectbench.core.notices import Notice
-from affectbench.core.records import CLIP
-from affectbench.store.journal import as_predictions
-from affectbench.store.run_folder import METADATA_PREFIX, StoredRun
+from affectbench.store.journal import SCORES, VALUE, as_predictions
+from affectbench.store.run_folder import CLIP_COLUMN, METADATA_PREFIX, StoredRun
 
-CLIP_COLUMN = METADATA_PREFIX + CLIP
 RULE = "clip (mean score of its answered frames, or their vote)"
 
 
@@ -35,9 +32,13 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
         )
     record = run.record
     answers = run.predictions.join(frames.select("id", CLIP_COLUMN), on="id").sort("id")
-    has_scores = answers["scores"].is_not_null().any()
-    classes = record.model.classes
-    if has_scores and is_checked(record.protocol) and answers["label"].count():
+    kind = next(iter(record.protocol.kinds))
+    answers = answers.with_columns(
+        label=answers.get_column(VALUE + kind, default=pl.lit(None, pl.String)),
+        scores=answers.get_column(SCORES + kind, default=None),
+    )
+    has_scores, classes = answers["scores"].count() > 0, record.model.outputs.get(kind, ())
+    if has_scores and record.protocol.checked and answers["label"].count():
         # A stated prediction counts before the scores, so where they differ the frames vote.
         top = pl.lit(pl.Series(classes)).gather(pl.col("scores").list.arg_max())
         answers = answers.with_columns(top=top, label=pl.coalesce("label", top))
@@ -57,7 +58,7 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
     )
     means = pl.concat_list(str(index) for index in range(len(classes)))
     predictions = predictions.with_columns(
-        id="clip", label=None, scores=pl.when("answered").then(means)
+        pl.when("answered").then(means).alias(SCORES + kind), id="clip"
     )
     clips = frames.unique(CLIP_COLUMN, keep="first").with_columns(id=CLIP_COLUMN).sort("id")
     clip_of = dict(frames.select("id", CLIP_COLUMN).iter_rows())
@@ -76,7 +77,10 @@ def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
         record,
         protocol=replace(record.protocol, samples=total),
         model=replace(
-            record.model, classes=classes, output=record.model.output if has_scores else "scores"
+            record.model,
+            classes=classes,
+            outputs={kind: classes},
+            output=record.model.output if has_scores else "scores",
         ),
         scoring=replace(record.scoring, extra_classes=votes or record.scoring.extra_classes),
         leaks=leaks,

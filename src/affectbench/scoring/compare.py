@@ -102,15 +102,14 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
         return
     settings = {
         "kinds of answer": (", ".join(a.protocol.kinds), ", ".join(b.protocol.kinds)),
-        "absent-class rule": (first.outcomes[0].absent_classes, second.outcomes[0].absent_classes),
+        "absent-class rule": (
+            a.scoring.absent_classes or "skip",
+            b.scoring.absent_classes or "skip",
+        ),
         "aggregation": (first.aggregation, second.aggregation),
     }
     own, other = (
-        {
-            k: v
-            for kind in run.run.record.protocol.answer_kinds
-            for k, v in kind.must_match(run).items()
-        }
+        {k: v for rules in run.rules for k, v in (rules.must_match or rules.choices).items()}
         for run in (first, second)
     )
     settings |= {name: (own[name], other[name]) for name in own if name in other}
@@ -210,9 +209,11 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
 def _test_pairs(
     metric: Metric, runs: Sequence[JoinedRun], pairs: list[tuple[int, int]]
 ) -> dict[int, Difference]:
-    scored = [metric in run.metrics and metric.has_value(run.outcomes) for run in runs]
+    scored = [metric in run.metrics and metric.has_value(run.seeds(metric)) for run in runs]
     return {
-        index: paired_difference(metric, runs[a].outcomes, runs[b].outcomes, runs[a].design)
+        index: paired_difference(
+            metric, runs[a].seeds(metric), runs[b].seeds(metric), runs[a].design
+        )
         for index, (a, b) in enumerate(pairs)
         if scored[a] and scored[b]
     }
@@ -282,8 +283,8 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
                 f"For {name}, {counted(leaked, 'test image')} had a copy in the training data."
             )
             yield Notice("test-copies-train", message, "note")
-        for kind in run.run.record.protocol.answer_kinds:
-            yield from kind.remarks(run, name)
+        for remark in (remark for rules in run.rules for remark in rules.remarks):
+            yield replace(remark, message=f"{name} {remark.message}")
 
 
 def _warnings_of(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:

@@ -9,21 +9,26 @@ import polars as pl
 
 from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
-from affectbench.core.kinds import is_checked
 from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
 from affectbench.metrics import intervals
 from affectbench.metrics.catalog import find_metric
-from affectbench.scoring import breakdowns, clips, secondary_scores
-from affectbench.scoring.absent_plugins import stored_result
+from affectbench.scoring import breakdowns, clips
 from affectbench.scoring.answers import DEFAULT_PARSER, FAILURES
 from affectbench.scoring.checks import find_notices
 from affectbench.scoring.comparability import other_rule
 from affectbench.scoring.gaps import slice_gaps
 from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.result import FailedSample, IntervalMethod, PublishedFigure, Result
+from affectbench.scoring.result import (
+    FailedSample,
+    IntervalMethod,
+    PublishedFigure,
+    Result,
+    read_result,
+)
 from affectbench.scoring.sample_rows import sample_rows
 from affectbench.scoring.slicing import slice_rows
+from affectbench.store.files import read_json
 from affectbench.store.run_folder import StoredRun
 
 # Raise it when a change to the scoring rules can move a score.
@@ -47,7 +52,7 @@ DOUBTS = {
 def evaluate(joined: JoinedRun) -> Result:
     record = joined.run.record
     if record.protocol.absent_plugins:
-        return stored_result(joined.run)
+        return _stored_result(joined.run)
     metrics = joined.estimates()
     if record.protocol.headline not in metrics:
         raise InputError(
@@ -55,12 +60,10 @@ def evaluate(joined: JoinedRun) -> Result:
             "these samples have no gold for it, or too few, or numbers for which it is undefined. "
             "Add the 'gold' column, give --data, or raise --limit."
         )
-    own = {
-        k: v for kind in record.protocol.answer_kinds for k, v in kind.breakdowns(joined).items()
-    }
+    own = {k: v for kind, scored in joined.kinds for k, v in kind.breakdown(scored).items()}
     folds = breakdowns.per_fold(joined)
     tally = Counter(kind for d in joined.decisions for kind in d.failure.drop_nulls())
-    rows_of = partial(slice_rows, joined.samples, checked=is_checked(record.protocol))
+    rows_of = partial(slice_rows, joined.samples, checked=record.protocol.checked)
     sliced = {column: rows_of(column) for column in record.scoring.by or ()}
     scoring = fingerprint(SCORER_VERSION, record.fingerprints, asdict(record.scoring))
     result = Result(
@@ -79,13 +82,13 @@ def evaluate(joined: JoinedRun) -> Result:
             joined.design.groups,
         ),
         seeds=record.model.seeds,
-        without_leaks=secondary_scores.without_leaks(joined),
-        answered_only=secondary_scores.answered_only(joined),
-        by_clip=secondary_scores.by_clip(joined),
-        other_parser=secondary_scores.other_parser(joined),
-        option_orders=secondary_scores.order_sensitivity(joined),
-        usage=secondary_scores.usage(joined),
-        endings=secondary_scores.endings(joined),
+        without_leaks=breakdowns.without_leaks(joined),
+        answered_only=breakdowns.answered_only(joined),
+        by_clip=breakdowns.by_clip(joined),
+        other_parser=breakdowns.other_parser(joined),
+        option_orders=breakdowns.order_sensitivity(joined),
+        usage=breakdowns.usage(joined),
+        endings=breakdowns.endings(joined),
         failures=dict.fromkeys(FAILURES, 0) | tally,
         fallbacks=record.fallbacks,
         failed_samples=_failed_samples(joined),
@@ -99,7 +102,7 @@ def evaluate(joined: JoinedRun) -> Result:
         fingerprints=record.fingerprints | {"scoring": scoring},
         command=shlex.join(record.command),
         run=str(joined.run.folder) if joined.run.folder else None,
-        breakdown={"classes": record.protocol.classes, **own},
+        breakdown=own,
         devices=record.devices,
         rows=partial(sample_rows, joined),
         **record.marks,
@@ -142,8 +145,8 @@ def choices(joined: JoinedRun) -> dict[str, str]:
         "aggregation": joined.aggregation,
         "output": first.output,
     }
-    for kind in record.protocol.answer_kinds:
-        named |= kind.choices(joined)
+    for rules in joined.rules:
+        named |= {name: choice for name, choice in rules.choices.items() if name not in named}
     if any(metric.key == "map" for metric in joined.metrics):
         named["average_precision"] = AP_FORMS[joined.ap_form]
     if joined.parses_text:
@@ -194,7 +197,7 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
         reasons.append("the paper's figures are not for answers that are parsed out of text")
     elif joined.parses_text and joined.run.record.scoring.parser != protocol.parser:
         reasons.append("the answers were not read by the authors' parser")
-    reasons += [reason for kind in protocol.answer_kinds for reason in kind.departures(joined)]
+    reasons += [reason for rules in joined.rules for reason in rules.departures]
     figures = []
     for figure in protocol.published:
         selection = None if figure.oracle == result.oracle else _OTHER_SELECTION[figure.oracle]
@@ -206,3 +209,25 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
             )
         )
     return figures
+
+
+def _stored_result(run: StoredRun) -> Result:
+    """What the folder holds, where a metric's or a kind's plug-in is not installed."""
+    absent = some(run.record.protocol.absent_plugins)
+    file = run.folder and run.folder / "scores.json"
+    try:
+        result = read_result(file and file.is_file() and read_json(file))
+    except ValueError:
+        result = None
+    if result is None or result.command != shlex.join(run.record.command):
+        what = run.folder or "this run"
+        raise InputError(f"Scoring {what} needs {absent}. Install the plug-in that has it.")
+    message = (
+        f"The plug-in with {absent} is not installed. These are the figures that the run folder "
+        "stored, and no paired test is made."
+    )
+    protocol = run.record.protocol
+    if protocol.headline in set(protocol.absent_plugins) - protocol.scales.keys():
+        message += " The folder does not say whether higher is better; that is assumed."
+    warnings = [*result.warnings, Notice("plug-in-absent", message)]
+    return replace(result, warnings=warnings, run=str(run.folder))

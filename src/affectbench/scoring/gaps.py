@@ -8,8 +8,7 @@ import numpy as np
 from affectbench.core.errors import some
 from affectbench.metrics.base import NO_CLASS, Indices, Metric
 from affectbench.metrics.classification import UAR
-from affectbench.metrics.intervals import LEVEL, Estimate
-from affectbench.metrics.unpaired import gap_between
+from affectbench.metrics.intervals import LEVEL, Estimate, gap_between
 from affectbench.scoring.breakdowns import SMALL_BELOW_GROUPS, is_small
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import SliceGap, SliceGaps
@@ -48,7 +47,9 @@ def slice_gaps(joined: JoinedRun, column: str, slices: Mapping[str, Indices]) ->
         for name, reason in reasons.items()
     ]
     scores = {
-        gap.name: float(np.mean([metric.value(o.take(slices[gap.name])) for o in joined.outcomes]))
+        gap.name: float(
+            np.mean([metric.value(o.take(slices[gap.name])) for o in joined.seeds(metric)])
+        )
         for gap in gaps
         if gap.gap
     }
@@ -76,8 +77,10 @@ def _untestable(joined: JoinedRun, sides: _Sides) -> str | None:
 
 def _gap(joined: JoinedRun, metric: Metric, name: str, sides: _Sides, level: float) -> SliceGap:
     groups, first = joined.design.group, joined.outcomes[0]
-    if not (gap := gap_between(metric, joined.outcomes, groups, sides, level)):
+    if not (gap := gap_between(metric, joined.seeds(metric), groups, sides, level)):
         return SliceGap(name, reason="no score")
+    if not UAR.applies(first):
+        return SliceGap(name, gap, _differs(gap))
     shared = [
         code
         for code in np.setdiff1d(first.gold[sides[0]], [NO_CLASS])

@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core import registry
 from affectbench.core.errors import IncompleteError, InputError, counted, some
+from affectbench.core.options import ScoringOptions
 from affectbench.datasets.gold import gold_columns
+from affectbench.kinds.base import AnswerKind, Rules, Scored
+from affectbench.kinds.catalog import kinds_of
 from affectbench.metrics.average_precision import MeanAveragePrecision
-from affectbench.metrics.base import Indices, Metric, Outcomes
+from affectbench.metrics.base import Indices, KindOutcomes, Metric
 from affectbench.metrics.catalog import find_metric, stand_in
-from affectbench.metrics.intervals import Design, Estimate, estimate
+from affectbench.metrics.intervals import Design, Estimate, codes, estimate
 from affectbench.scoring.answers import Decisions, decide_answers
-from affectbench.scoring.clips import CLIP_COLUMN, by_clip
-from affectbench.store.run_folder import StoredRun
+from affectbench.scoring.clips import by_clip
+from affectbench.store.run_folder import CLIP_COLUMN, StoredRun
 
 UNIT_COLUMNS = {"group": "group", "clip": CLIP_COLUMN}
 
@@ -30,8 +33,34 @@ class JoinedRun:
     decisions: list[Decisions]
 
     @property
-    def outcomes(self) -> list[Outcomes]:
+    def outcomes(self) -> list[Any]:
+        """The first kind's outcomes under each seed."""
         return [decisions.outcomes for decisions in self.decisions]
+
+    def seeds(self, metric: Metric) -> list[Any]:
+        """The outcomes that a metric takes under each seed, or none if it doesn't apply."""
+        found = [next(filter(metric.applies, d.by_kind.values()), None) for d in self.decisions]
+        return [] if any(outcomes is None for outcomes in found) else found
+
+    @cached_property
+    def kinds(self) -> list[tuple[AnswerKind[Any], Scored[Any]]]:
+        """Each scored kind, with the run as it sees it."""
+
+        def seen_by(name: str) -> Scored[Any]:
+            def under(options: ScoringOptions) -> list[KindOutcomes]:
+                run = replace(self.run, record=replace(self.run.record, scoring=options))
+                return [d.by_kind[name] for d in decided(run, self.samples).decisions]
+
+            seeds = [decisions.by_kind[name] for decisions in self.decisions]
+            metrics = [metric for metric in self.metrics if metric.applies(seeds[0])]
+            return Scored(self.run, self.samples, self.design, metrics, seeds, under)
+
+        kinds, scored = kinds_of(self.run.record.protocol), self.decisions[0].by_kind
+        return [(kind, seen_by(kind.name)) for kind in kinds if kind.name in scored]
+
+    @cached_property
+    def rules(self) -> list[Rules]:
+        return [kind.rules(scored) for kind, scored in self.kinds]
 
     @property
     def aggregation(self) -> str:
@@ -43,7 +72,7 @@ class JoinedRun:
 
     @property
     def parses_text(self) -> bool:
-        return self.decisions[0].output == "text" and bool(self.run.record.protocol.outputs)
+        return self.decisions[0].output == "text" and any(k.outputs for k, _ in self.kinds)
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -51,7 +80,7 @@ class JoinedRun:
         return [
             metric.in_form(self.ap_form) if isinstance(metric, MeanAveragePrecision) else metric
             for metric in declared
-            if all(map(metric.applies, self.outcomes))
+            if self.seeds(metric)
         ]
 
     @cached_property
@@ -80,25 +109,18 @@ class JoinedRun:
         self, rows: Indices | None = None, aggregation: str | None = None
     ) -> dict[str, Estimate]:
         """Every metric that applies, on all samples or on some rows."""
-        design, seeds = self.design, self.outcomes
+        design = self.design
         if rows is not None:
             design = Design(design.fold[rows], design.group[rows], aggregation or self.aggregation)
-            seeds = [outcomes.take(rows) for outcomes in seeds]
-        found = {metric.key: estimate(metric, seeds, design) for metric in self.metrics}
+        found = {
+            m.key: estimate(m, [o if rows is None else o.take(rows) for o in self.seeds(m)], design)
+            for m in self.metrics
+        }
         return {key: value for key, value in found.items() if value}
-
-
-def codes(values: pl.Series) -> Indices:
-    """Numbers from 0 in the order of the sorted values; null comes first."""
-    return (values.fill_null("").rank("dense") - 1).cast(pl.Int64).to_numpy()
 
 
 def join_run(run: StoredRun) -> JoinedRun:
     record = run.record
-    if absent := set(record.model.kinds) - {*registry.names("kinds"), *record.protocol.kinds}:
-        # Without their kind, the model's other outputs would be taken for classes.
-        protocol = replace(record.protocol, kinds=(*record.protocol.kinds, *sorted(absent)))
-        run = replace(run, record=(record := replace(record, protocol=protocol)))
     for key in set(record.protocol.absent_plugins) & set(record.protocol.metrics):
         stand_in(key, record.protocol.scales.get(key))
     if run.predictions.select(pl.struct("id", "seed").is_duplicated().any()).item():
@@ -133,9 +155,10 @@ def decided(run: StoredRun, samples: pl.DataFrame | None = None) -> JoinedRun:
     decisions = [
         decide_answers(
             gold.join(predictions.filter(seed=seed), on="id", how="left", maintain_order="left"),
-            record.protocol,
+            kinds_of(record.protocol),
             record.model,
             record.scoring,
+            checked=record.protocol.checked,
         )
         for seed in record.model.seeds
     ]

@@ -151,7 +151,7 @@ def paired_means(mean: Mean, methods: Sequence[Sequence[JoinedRun]]) -> Comparis
 
 def _value(mean: Mean, runs: Sequence[JoinedRun]) -> float:
     [metric] = [metric for metric in runs[0].metrics if metric.key == mean.headline]
-    return float(np.mean([jackknife(metric, run.outcomes, run.design).value for run in runs]))
+    return float(np.mean([jackknife(metric, run.seeds(metric), run.design).value for run in runs]))
 
 
 def _concatenated(parts: Sequence[Any]) -> Any:

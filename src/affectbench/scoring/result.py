@@ -12,35 +12,13 @@ from affectbench.core.errors import InputError, counted
 from affectbench.core.names import printable_line
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION
-from affectbench.metrics.intervals import Estimate
+from affectbench.kinds.labels.breakdowns import ClassFigures, ReliabilityBin
+from affectbench.kinds.text import JudgeSummary
+from affectbench.metrics.intervals import Estimate, Subset
 from affectbench.scoring.wording import axis_label, bounds, metric_label, shown, unit, without_twins
-from affectbench.store.record import Domains, JudgeRecord
+from affectbench.store.record import Domains
 
 MARKS = ("partial", "validation", "oracle", "overlap", "synthetic")
-
-
-@dataclass(frozen=True)
-class ClassFigures:
-    """Counts are summed over seeds. A ratio without a denominator is None."""
-
-    gold: int
-    predicted: int
-    correct: int
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    average_precision: float | None
-
-
-@dataclass(frozen=True)
-class Subset:
-    """The metrics on part of the test set. `small` means too little data to rely on."""
-
-    name: str
-    samples: int
-    groups: int | None
-    small: bool
-    metrics: dict[str, Estimate]
 
 
 @dataclass(frozen=True)
@@ -112,13 +90,6 @@ class IntervalMethod:
 
 
 @dataclass(frozen=True)
-class ReliabilityBin:
-    samples: int
-    confidence: float
-    accuracy: float
-
-
-@dataclass(frozen=True)
 class PublishedFigure:
     """`reason` says why a figure is only context."""
 
@@ -136,16 +107,6 @@ class OrderSensitivity:
 
     orders: int
     changed: float
-
-
-@dataclass(frozen=True)
-class JudgeSummary(JudgeRecord):
-    """Of `asked` answers, `verdicts` got one. `repeat_sd` is the spread of one answer's repeats."""
-
-    verdicts: int
-    asked: int
-    partial: bool
-    repeat_sd: float | None
 
 
 class Documented:

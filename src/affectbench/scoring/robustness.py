@@ -75,7 +75,7 @@ class Sweep:
         for run in runs:
             protocol = run.run.record.protocol
             [metric] = [one for one in run.metrics if one.key == protocol.headline]
-            scored = jackknife(metric, run.outcomes, run.design)
+            scored = jackknife(metric, run.seeds(metric), run.design)
             condition = Perturbation.parse(protocol.perturbation) if protocol.perturbation else None
             scores[condition] = scored, Estimate(scored.value, interval(scored, run.design, metric))
         return cls(model or run.run.record.model.name, metric, scores)

@@ -6,6 +6,7 @@ import polars as pl
 
 from affectbench.datasets.gold import gold_columns
 from affectbench.scoring.joined import JoinedRun
+from affectbench.store.journal import VALUE, answer_columns
 from affectbench.store.run_folder import METADATA_PREFIX
 
 
@@ -41,9 +42,10 @@ def _answers(joined: JoinedRun, position: int) -> pl.DataFrame:
     stored = joined.run.predictions.filter(seed=record.model.seeds[position])
     raw = joined.samples.select("id").join(stored, on="id", how="left", maintain_order="left")
     columns = {"id": joined.samples["id"]}
-    for kind in record.protocol.answer_kinds:
-        columns |= kind.sample_columns(decisions, record.protocol)
-    columns |= {"answer": pl.select(pl.coalesce(raw["answer"], raw["label"])).to_series()}
+    for kind, scored in joined.kinds:
+        columns |= kind.sample_columns(scored.seeds[position])
+    stated = (raw[name] for name in answer_columns(raw, VALUE) if record.protocol.classes)
+    columns |= {"answer": pl.select(pl.coalesce(raw["answer"], *stated)).to_series()}
     columns |= {"failure": decisions.failure}
     marks = {"partial": joined.samples.height < record.protocol.samples, **record.marks}
     if marked := " ".join(mark for mark, applies in marks.items() if applies):

@@ -1,13 +1,20 @@
 """What earlier releases stored, as today's code needs it. No other file knows an older form."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
+from affectbench.core import registry
+from affectbench.core.action_units import unit_number
+from affectbench.core.emotions import is_emotion
 from affectbench.core.flags import read_settings
 from affectbench.core.names import BenchmarkName
+from affectbench.store.journal import VALUE, split_scores
 from affectbench.store.record import RunRecord
 
 TRAINING_PRECISIONS = ("fp32", "bf16", "fp16")
@@ -16,7 +23,12 @@ _LATER_SETTINGS = {"standardise_lookup": True}
 
 
 def run_record(stored: dict[str, Any]) -> dict[str, Any]:
-    """The content of run.json. The first release read some facts from ids and sentences."""
+    """The content of run.json."""
+    return _by_kind(_with_implied(stored)) if stored.get("format", 1) == 1 else stored
+
+
+def _with_implied(stored: dict[str, Any]) -> dict[str, Any]:
+    """The first release read some facts from ids and sentences."""
     protocol = stored["protocol"]
     name = BenchmarkName.parse(protocol["benchmark"]).id
     overlap = name.endswith("-overlap")
@@ -43,9 +55,58 @@ def run_record(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"protocol": protocol, "notices": notices}
 
 
+def _by_kind(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had all kinds' settings in one place, and assigned outputs when it scored."""
+    protocol, model = stored["protocol"], stored["model"]
+    flat, classes = protocol | protocol.get("settings", {}), protocol["classes"]
+    keys = {
+        "labels": ("classes", "extra_classes"),
+        "action-units": ("action_units", "other_units_absent"),
+        "text": ("rouge",),
+        "values": ("scale",),
+    }
+    # Without their kind, a model's other outputs would be taken for classes.
+    absent = sorted({*model.get("kinds", ())} - {*registry.names("kinds")})
+    kinds = {
+        kind: {key: flat[key] for key in keys.get(kind, ()) if key in flat}
+        for kind in (*protocol["kinds"], *absent)
+    }
+    kinds.get("action-units", {})["from_text"] = bool(classes)
+    owners = {name: "action-units" for name in model["classes"] if unit_number(name)}
+    for kind, names in _named_outputs({"values", *kinds, *model.get("kinds", ())}).items():
+        owners |= dict.fromkeys(names, kind) if {*names} <= {*model["classes"]} else {}
+    outputs = defaultdict(list)
+    for name in model["classes"]:
+        outputs["labels" if name in classes else owners.get(name, "labels")].append(name)
+    protocol |= {"kinds": kinds, "checked": "checked_numbers" in flat}
+    return stored | {"format": 2, "protocol": protocol, "model": model | {"outputs": outputs}}
+
+
+def _named_outputs(kinds: Collection[str]) -> dict[str, tuple[str, ...]]:
+    return {k: registry.load("kinds", k).names for k in registry.names("kinds") if k in kinds}
+
+
+def journal(rows: pl.DataFrame, record: Callable[[], RunRecord]) -> pl.DataFrame:
+    """Format 1 had a field per kind, and one list of scores. A resumed job has lines of both."""
+    fields = {"label": "labels", "units": "action-units"}
+    old = [rows[name].alias(VALUE + kind) for name, kind in fields.items() if name in rows]
+    if "scores" in rows:
+        model = record().model
+        old += split_scores(rows["scores"], model.classes, model.outputs)
+    return rows.with_columns(
+        one.fill_null(rows[one.name]) if one.name in rows else one for one in old
+    )
+
+
 def network_description(stored: dict[str, Any]) -> dict[str, Any]:
     """A saved network's network.json. These keys are newer than the networks that they describe."""
-    built = {"stem_pool": True, "padding": 1, "head_relu": True, "flow": "computed"}
+    built: dict[str, Any] = {"stem_pool": True, "padding": 1, "head_relu": True, "flow": "computed"}
+    if "answer_kinds" not in stored:  # A plug-in's kind went by the names of the outputs.
+        others = {name for name in stored["classes"] if not is_emotion(name)}
+        named = _named_outputs(registry.names("kinds") if others else ())
+        built["answer_kinds"] = [
+            kind for kind, names in named.items() if names and {*names} <= others
+        ]
     return {"standardises": False, **built, **stored}
 
 

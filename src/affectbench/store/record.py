@@ -6,13 +6,12 @@ from typing import Any
 
 from affectbench.core import registry
 from affectbench.core.devices import Cost, Placement
-from affectbench.core.kinds import AnswerKind, find_kinds
 from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION, ScoringOptions
 from affectbench.core.published import MetricScale, Published
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,12 @@ class ProtocolRecord:
     """The benchmark as it stood, so that a run folder needs neither the data nor a plug-in.
 
     `samples` is the size of the whole test set, also when `limit` tried only some of it. `kinds`
-    are the answer kinds that are scored, and `settings` holds what they settled beyond the fields.
+    has the settings of each answer kind that is scored. Unless `checked`, numbers count as given.
     `on` is the split that is scored, and `perturbation` what was done to its pictures. `Benchmark`
     explains the fields that it has too.
     """
 
     benchmark: str
-    classes: tuple[str, ...]
     split: str
     samples: int
     metrics: tuple[str, ...]
@@ -51,11 +49,9 @@ class ProtocolRecord:
     published: tuple[Published, ...] = ()
     test_splits: tuple[str, ...] = ()
     limit: int | None = None
-    action_units: tuple[int, ...] = ()
-    rouge: str | None = None
     parser: str | None = None
-    kinds: tuple[str, ...] = ()
-    settings: dict[str, Any] = field(default_factory=dict)
+    kinds: dict[str, dict[str, Any]] = field(default_factory=dict)
+    checked: bool = True
     scales: dict[str, MetricScale] = field(default_factory=dict)
     domains: Domains | None = None
     subjects_overlap: bool = False
@@ -73,14 +69,13 @@ class ProtocolRecord:
             n for group, names in needed.items() for n in names if n not in registry.names(group)
         ]
 
-    @property
-    def answer_kinds(self) -> tuple[AnswerKind, ...]:
-        return find_kinds(tuple(name for name in self.kinds if name in registry.names("kinds")))
+    def setting(self, name: str) -> Any:
+        """The setting of whichever kind has one of this name, else None."""
+        return next((own[name] for own in self.kinds.values() if name in own), None)
 
     @property
-    def outputs(self) -> tuple[str, ...]:
-        """What a model that writes no text gives a number for."""
-        return tuple(name for kind in self.answer_kinds for name in kind.outputs(self))
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.setting("classes") or ())
 
     @property
     def name(self) -> BenchmarkName:
@@ -109,7 +104,7 @@ class DataRecord:
 
 @dataclass(frozen=True)
 class ModelRecord:
-    """`classes` gives the order of the stored scores; `output` what they are, if declared.
+    """`classes` names its outputs, and `output` says what their scores are, if declared.
 
     `choices` holds what moves the score on the model's side, such as input and precision.
     With `option_orders`, each of `seeds` stands for one order of the prompt's options.
@@ -125,7 +120,8 @@ class ModelRecord:
     selection: str | None = None
     seeds: tuple[int, ...] = (0,)
     option_orders: bool = False
-    kinds: tuple[str, ...] = ()  # The answer kinds of its outputs, scored or not.
+    # Its `classes` by their answer kind, scored or not.
+    outputs: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,16 @@ from affectbench.core.errors import InputError
 from affectbench.core.flags import read_settings
 from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
+from affectbench.core.records import CLIP
 from affectbench.core.secrets import hidden, secret_names, without_places, without_secrets
 from affectbench.store import migrate
 from affectbench.store.files import read_json, replacing, write_json
 from affectbench.store.job_states import JobBoard, has_work
-from affectbench.store.journal import PREDICTION_SCHEMA, Journal
+from affectbench.store.journal import SCORES, Journal, answer_columns, as_predictions, nested
 from affectbench.store.record import FORMAT, RunRecord
 
 METADATA_PREFIX = "metadata."
+CLIP_COLUMN = METADATA_PREFIX + CLIP
 IMPORTED_JOB = "imported"
 _INSPECTION = "inspection.json"
 _RECORDED_PACKAGES = {
@@ -53,6 +55,10 @@ class StoredRun:
     predictions: pl.DataFrame
     folder: Path | None = None
     verdicts: pl.DataFrame | None = None
+
+    @property
+    def has_scores(self) -> bool:
+        return any(self.predictions[c].count() for c in answer_columns(self.predictions, SCORES))
 
 
 def stored_form(record: RunRecord) -> Any:
@@ -139,7 +145,10 @@ class RunFolder:
         return folder
 
     def journal(self, job: str) -> Journal:
-        return Journal(self.job_folder(job) / "predictions.jsonl")
+        return self._journal(self.job_folder(job) / "predictions.jsonl")
+
+    def _journal(self, file: Path) -> Journal:
+        return Journal(file, lambda rows: migrate.journal(rows, self.read_record))
 
     def histories(self) -> dict[str, list[dict[str, float]]]:
         """Each fit job's rows, one per epoch."""
@@ -189,8 +198,7 @@ class RunFolder:
         if any(job.parent.name != IMPORTED_JOB for job in self.path.glob("jobs/*/*")):
             raise InputError(f"{self.path} holds another run. Choose another --out.")
         self.write_record(replace(run.record, status="running"))
-        used = [column for column in run.predictions if column.is_not_null().any()]
-        _write_table(self.journal(IMPORTED_JOB).path, pl.DataFrame(used).write_ndjson)
+        _write_table(self.journal(IMPORTED_JOB).path, nested(run.predictions).write_ndjson)
         self.write_scoring(run)
 
     def read_record(self) -> RunRecord:
@@ -208,7 +216,7 @@ class RunFolder:
                 "Name a folder that `run` or `score --out` wrote."
             )
         content = read_json(file)
-        if isinstance(content, dict) and content.get("format", FORMAT) != FORMAT:
+        if isinstance(content, dict) and content.get("format", 1) not in range(1, FORMAT + 1):
             raise InputError(
                 f"{file} has format {content['format']}, and this version reads up to {FORMAT}. "
                 "Upgrade affectbench."
@@ -238,8 +246,8 @@ class RunFolder:
         record, samples = self.read_record(), self._read_table("samples.parquet")
         verdicts = self._read_table("verdicts.parquet") if record.judge else None
         journals = sorted(self.path.glob("jobs/*/predictions.jsonl"))
-        frames = [pl.DataFrame(schema=PREDICTION_SCHEMA), *(Journal(j).read() for j in journals)]
-        predictions, folders = pl.concat(frames), record.data.folders
+        predictions = as_predictions(*(self._journal(file).read() for file in journals))
+        folders = record.data.folders
         cleaners: dict[str, Callable[[str], str]] = {
             "detail": lambda text: without_places(without_secrets(text), folders)
         }

@@ -1,16 +1,21 @@
-"""What a network's outputs are trained towards. Each answer kind names its own objective."""
+"""What a network's outputs are trained towards. An objective is registered by its kind's name."""
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 import torch
+from torch.nn import functional
 
+from affectbench.core import registry
+from affectbench.core.action_units import unit_number
 from affectbench.core.errors import InputError
-from affectbench.core.kinds import outputs_by_kind
 from affectbench.core.samples import Sample
+from affectbench.kinds.action_units.metrics import UNKNOWN
+from affectbench.kinds.catalog import outputs_by_kind
 from affectbench.training.devices import send
 from affectbench.training.recipe import Recipe
+
+_NO_SPREAD = 1e-8
 
 
 class Objective(ABC):
@@ -32,25 +37,100 @@ class Objective(ABC):
         return outputs
 
 
-def _parts(classes: Sequence[str]) -> list[tuple[type[Objective], list[int]]]:
+def balanced_weights(labels: torch.Tensor, classes: int) -> torch.Tensor:
+    """Weights that give each class present the same total, and average one over the samples."""
+    counts = torch.bincount(labels, minlength=classes)
+    return torch.where(counts > 0, len(labels) / (counts * torch.count_nonzero(counts)), 0.0)
+
+
+class ClassObjective(Objective):
+    @staticmethod
+    def activation(outputs: torch.Tensor) -> torch.Tensor:
+        return outputs.softmax(dim=1)
+
+    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
+        self.targets = torch.tensor([classes.index(sample.label or "") for sample in samples])
+        self._smoothing, self._weights = recipe.label_smoothing, torch.ones(len(classes))
+        if recipe.class_weights == "balanced":
+            self._weights = balanced_weights(self.targets, len(classes))
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        losses = functional.cross_entropy(
+            outputs, targets, reduction="none", label_smoothing=self._smoothing
+        )
+        return (losses * send(self._weights, outputs.device)[targets]).mean()
+
+
+class UnitObjective(Objective):
+    """A unit that the gold leaves unknown teaches nothing."""
+
+    @staticmethod
+    def activation(outputs: torch.Tensor) -> torch.Tensor:
+        return outputs.sigmoid()
+
+    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
+        numbers, coded = (
+            [unit_number(name) for name in classes],
+            [s.target.action_units for s in samples],
+        )
+        if not any(coded):
+            raise InputError("Classes named like action units are trained under custom/au.")
+        self.targets = torch.tensor(
+            [
+                [
+                    UNKNOWN if not units or n in units.unknown else n in units.present
+                    for n in numbers
+                ]
+                for units in coded
+            ],
+            dtype=torch.int8,
+        )
+        self._smoothing, self._present_weight = recipe.label_smoothing, torch.ones(len(classes))
+        if recipe.class_weights == "balanced":
+            absent, present = ((self.targets == code).sum(dim=0).clamp(min=1) for code in (0, 1))
+            self._present_weight = absent / present
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        known = targets != UNKNOWN
+        smoothed = (targets == 1) * (1 - self._smoothing) + self._smoothing / 2
+        weights = send(self._present_weight, outputs.device)
+        losses = functional.binary_cross_entropy_with_logits(
+            outputs, smoothed, reduction="none", pos_weight=weights
+        )
+        return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+class ValuesObjective(Objective):
+    """The squared error plus one minus the batch's CCC, which keeps answers from shrinking."""
+
+    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
+        if not all(sample.target.values for sample in samples):
+            raise InputError(f"{', '.join(classes)} are trained under custom/valence-arousal.")
+        rows = [[(sample.target.values or {})[name] for name in classes] for sample in samples]
+        self.targets = torch.tensor(rows, dtype=torch.float32)
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        error = (outputs - targets).square().mean(dim=0)
+        covariance = ((outputs - outputs.mean(dim=0)) * (targets - targets.mean(dim=0))).mean(dim=0)
+        # 1 - CCC is the squared error over what it would be without any covariance.
+        return (error + error / (error + 2 * covariance + _NO_SPREAD)).mean()
+
+
+def _parts(classes: Sequence[str], kinds: Sequence[str]) -> list[tuple[type[Objective], list[int]]]:
     """Each kind's objective, with the positions of its outputs."""
     parts = []
-    for kind, positions in outputs_by_kind(classes).items():
-        if kind.objective is None:
-            raise InputError(f"No network can learn {classes[positions[0]]}. Use a ready model.")
-        parts.append((pkgutil.resolve_name(kind.objective), positions))
+    for kind, names in outputs_by_kind(classes, kinds).items():
+        if kind not in registry.names("objectives"):
+            raise InputError(f"No network can learn {names[0]}. Use a ready model.")
+        parts.append((registry.load("objectives", kind), [*map(classes.index, names)]))
     return parts
 
 
 class _Joint(Objective):
     """The sum of several kinds' losses. Its targets are row numbers into theirs."""
 
-    def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
-        self.targets = torch.arange(len(samples))
-        self._parts = [
-            (part(samples, [classes[index] for index in positions], recipe), positions)
-            for part, positions in _parts(classes)
-        ]
+    def __init__(self, parts: Sequence[tuple[Objective, list[int]]]) -> None:
+        self._parts, self.targets = parts, torch.arange(len(parts[0][0].targets))
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         losses = []
@@ -61,14 +141,21 @@ class _Joint(Objective):
         return torch.stack(losses).sum()
 
 
-def make_objective(samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> Objective:
-    (first, _), *others = _parts(classes)
-    return (_Joint if others else first)(samples, classes, recipe)
+def make_objective(
+    samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe, kinds: Sequence[str] = ()
+) -> Objective:
+    parts = [
+        (part(samples, [classes[index] for index in positions], recipe), positions)
+        for part, positions in _parts(classes, kinds)
+    ]
+    return _Joint(parts) if parts[1:] else parts[0][0]
 
 
-def activation(classes: Sequence[str]) -> Callable[[torch.Tensor], torch.Tensor]:
+def activation(
+    classes: Sequence[str], kinds: Sequence[str] = ()
+) -> Callable[[torch.Tensor], torch.Tensor]:
     """Each kind's activation on its own outputs, such as a softmax on the classes alone."""
-    parts = _parts(classes)
+    parts = _parts(classes, kinds)
     if len(parts) == 1:
         return parts[0][0].activation
     taken = [index for _, positions in parts for index in positions]

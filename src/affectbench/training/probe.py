@@ -86,7 +86,8 @@ def fit_probe(
     head = network.get_submodule(head_name(network, len(classes)))
     features = _Features(network.eval(), head, feed, recipe.training_precision)
     features.learn(train)
-    probe, squash = nn.Sequential(head, nn.Flatten()), activation(classes)
+    kinds = [kind.name for kind in context.answer_kinds]
+    probe, squash = nn.Sequential(head, nn.Flatten()), activation(classes, kinds)
 
     def predict(samples: Sequence[Sample]) -> Any:
         with torch.no_grad():
@@ -94,5 +95,5 @@ def fit_probe(
             return squash(probe(fed)).cpu().numpy()
 
     exact = recipe.changed({"training_precision": "fp32"})
-    stage = partial(Supervised, probe, train, classes, features, exact)
+    stage = partial(Supervised, probe, train, classes, features, exact, kinds)
     loop.train(probe, [stage], lambda: predict, context)

@@ -31,6 +31,7 @@ class Supervised(Stage):
         classes: Sequence[str],
         feed: Feed,
         recipe: Recipe,
+        kinds: Sequence[str] = (),
     ) -> None:
         super().__init__(network, make_optimizers(network, recipe, len(classes)))
         self.epochs, self.patience = recipe.epochs, recipe.patience
@@ -38,7 +39,7 @@ class Supervised(Stage):
         # Copying rows is quick, and on a second thread torch's helpers would fight for the cores.
         self.loads_ahead = self.device.type != "cpu"
         self.sample_cache = self.cached(samples)
-        self.objective = make_objective(samples, classes, recipe)
+        self.objective = make_objective(samples, classes, recipe, kinds)
         self.labels = self.objective.targets
         self.scaler = torch.GradScaler(
             self.device.type, enabled=recipe.training_precision == "fp16"

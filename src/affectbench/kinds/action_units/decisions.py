@@ -1,7 +1,6 @@
 """From what a model said to the action units that it holds to be present."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,10 +8,9 @@ from numpy.typing import NDArray
 
 from affectbench.core.action_units import format_units, parse_units, unit_name
 from affectbench.core.errors import InputError
-from affectbench.core.kinds import is_checked
-from affectbench.kinds.action_units.metrics import UNKNOWN
+from affectbench.kinds.action_units.metrics import UNKNOWN, UnitOutcomes
+from affectbench.kinds.base import Answers, each_text, in_order, score_matrix
 from affectbench.metrics.base import Floats
-from affectbench.scoring.answers import Answers, Decisions, each_text, in_order, score_matrix
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -27,13 +25,14 @@ def unit_table(lists: pl.Series, units: Sequence[int]) -> NDArray[np.bool_]:
 
 
 def decide(
-    answers: Answers, names: tuple[str, ...], scores: pl.Series, so_far: Decisions
-) -> Decisions:
+    answers: Answers, units: Sequence[int], *, from_text: bool, others_absent: bool
+) -> UnitOutcomes:
     """A failed sample names no unit, so each of its gold units is a false negative."""
-    rows, units, listed = answers.rows, answers.protocol.action_units, answers.rows["units"]
-    coded, has_classes = rows["aus"].is_not_null(), bool(answers.protocol.classes)
+    rows, cited, invented = answers.rows, None, None
+    listed, coded = rows["value"].cast(pl.String), rows["aus"].is_not_null().to_numpy()
+    scored = rows["scores"].is_not_null() & (not from_text)
     gold = unit_table(rows["aus"], units).astype(np.int8)
-    gold[~coded.to_numpy()] = UNKNOWN
+    gold[~coded] = UNKNOWN
     if "unknown_aus" in rows.columns:
         gold[unit_table(rows["unknown_aus"], units)] = UNKNOWN
     if parser := answers.parser:
@@ -42,23 +41,31 @@ def decide(
             return None if (found := parser.units(text)) is None else format_units(found)
 
         # A stated prediction counts before what the text says.
-        cited = each_text(rows["answer"], cited_in)
-        listed = listed.zip_with(listed.is_not_null() | rows["scores"].is_not_null(), cited)
-        so_far = so_far.adding(au_cited=unit_table(cited, units))
-        if answers.protocol.settings.get("other_units_absent"):
-            so_far = so_far.adding(au_invented=_invented(cited, rows, units))
-    predicted, answered = unit_table(listed, units), listed.is_not_null()
-    output = so_far.output if has_classes else "action units"
-    if not has_classes and (scored := scores.is_not_null()).any():
-        matrix = score_matrix(scores, len(names))
+        named = each_text(rows["answer"], cited_in)
+        listed, cited = (
+            listed.zip_with(listed.is_not_null() | scored, named),
+            unit_table(named, units),
+        )
+        invented = _invented(named, rows, units) if others_absent else None
+    predicted, answered = unit_table(listed, units), listed.is_not_null().to_numpy()
+    output = None if from_text else "action units"
+    if scored.any():
+        matrix = score_matrix(rows["scores"], len(answers.names))
         threshold, are_logits = _threshold(matrix, answers)
         matrix = (1 + np.tanh(matrix / 2)) / 2 if are_logits else matrix  # The sigmoid.
-        above = in_order(matrix, names, [unit_name(unit) for unit in units]) >= threshold
-        predicted = np.where(answered.to_numpy()[:, None], predicted, above)
-        answered, output = answered | scored, f"AU scores, present from {threshold:g}"
-    silent = "no_units" if has_classes or "reference" in rows.columns else "unparsed"
-    decided = so_far.adding(au_gold=gold, au_predicted=predicted).failing(coded & ~answered, silent)
-    return replace(decided, output=output)
+        above = in_order(matrix, answers.names, [unit_name(unit) for unit in units]) >= threshold
+        predicted = np.where(answered[:, None], predicted, above)
+        output = f"AU scores, present from {threshold:g}"
+    return UnitOutcomes(
+        gold,
+        predicted,
+        cited,
+        invented,
+        answers.options.absent_classes or "skip",
+        failed=coded & ~answered & ~scored.to_numpy(),
+        cause="no_units" if from_text or "reference" in rows.columns else "unparsed",
+        output=output,
+    )
 
 
 def _invented(cited: pl.Series, rows: pl.DataFrame, units: Sequence[int]) -> NDArray[np.int64]:
@@ -74,7 +81,7 @@ def _invented(cited: pl.Series, rows: pl.DataFrame, units: Sequence[int]) -> NDA
 def _threshold(scores: Floats, answers: Answers) -> tuple[float, bool]:
     """The threshold, and whether the scores need a sigmoid before they meet it."""
     own, logits = answers.options.threshold, answers.model.output == "logits"
-    if logits and not is_checked(answers.protocol):
+    if logits and not answers.checked:
         return own or 0.0, False
     given = scores[np.isfinite(scores)]
     within = given.min() >= 0 and given.max() <= 1
@@ -84,12 +91,12 @@ def _threshold(scores: Floats, answers: Answers) -> tuple[float, bool]:
             "so they are no probabilities. Head logits as in AU1_logit, or say from which score a "
             "unit is present with --threshold."
         )
-    if own is not None and is_checked(answers.protocol):
+    if own is not None and answers.checked:
         if (logits or within) and not 0 < own < 1:
             raise InputError(
                 f"--threshold is a probability, also for logits, and can't be {own:g}."
             )
-        if np.isin(given, (0, 1)).all() or answers.rows["units"].count():
+        if np.isin(given, (0, 1)).all() or answers.rows["value"].count():
             raise InputError(
                 "--threshold has no effect, as these answers name their units. Drop it."
             )

@@ -1,73 +1,78 @@
 """One class per sample."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import polars as pl
 
-from affectbench.benchmarks.base import Benchmark
 from affectbench.core.emotions import as_code, resolve
 from affectbench.core.errors import InputError, some
-from affectbench.core.kinds import CHECKED, AnswerKind, Roles, is_checked
 from affectbench.core.notices import Notice
-from affectbench.core.options import DataOptions
 from affectbench.core.records import Target
-from affectbench.datasets.gold import GoldTable
-from affectbench.datasets.labels import gold_labels
-from affectbench.datasets.manifest import PREDICTION_HEADERS
-from affectbench.datasets.roles import GOLD_HEADERS
-from affectbench.kinds.labels import breakdowns, checks, files
-from affectbench.kinds.labels.decisions import decide, decisions_of, extra_classes
-from affectbench.kinds.labels.gold import found_classes, one_hot, one_hot_columns
-from affectbench.kinds.labels.words import ClassWords
+from affectbench.kinds.base import (
+    AnswerKind,
+    Answers,
+    Gold,
+    GoldTable,
+    Roles,
+    Rules,
+    Scored,
+    each_text,
+)
+from affectbench.kinds.columns import (
+    GOLD_HEADERS,
+    PREDICTION_HEADERS,
+    AnswerTable,
+    Family,
+    Question,
+)
+from affectbench.kinds.labels import breakdowns, checks, columns
+from affectbench.kinds.labels.decisions import ClassWords, LabelOutcomes, decide
 from affectbench.metrics.base import NO_CLASS
-from affectbench.predictions.columns import Question
-from affectbench.predictions.file import PredictionsFile
-from affectbench.predictions.score_columns import Family
-from affectbench.scoring.answers import Answers, Decisions, each_text
-from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.result import Result
-from affectbench.store.journal import Prediction
-from affectbench.store.record import ProtocolRecord
-
-_ABSENT_RULES = {"skip": "left out", "zero": "counted as 0"}
+from affectbench.tables.gold import gold_labels
 
 
-def class_rules(joined: JoinedRun) -> dict[str, str]:
+def class_rules(absent_classes: str | None) -> dict[str, str]:
     """The rules for a mean over classes, which the mean over action units follows too."""
-    extra = extra_classes(joined)
-    policy = f"{decisions_of(joined)[0].extra_classes} ({some(extra)})" if extra else "none"
-    absent = _ABSENT_RULES[joined.outcomes[0].absent_classes]
-    return {"absent_classes": absent, "extra_classes": policy}
+    return {
+        "absent_classes": checks.ABSENT_RULES[absent_classes or "skip"],
+        "extra_classes": "none",
+    }
 
 
-def _words(joined: JoinedRun) -> dict[str, str]:
-    record = joined.run.record
-    described = ClassWords.of(record.scoring, record.protocol.classes).describe()
-    return {"class_words": described} if described else {}
+@dataclass(frozen=True)
+class Labels(AnswerKind[LabelOutcomes]):
+    """`classes` is None where the gold names them. Their order breaks ties."""
 
+    classes: tuple[str, ...] | None = None
+    extra_classes: str | None = None
 
-class Labels(AnswerKind):
+    name = "labels"
     task = "Emotion in stills and frames"
     gold_roles: ClassVar[Roles] = {"gold": GOLD_HEADERS}
     file_gold_roles: ClassVar[Roles] = {
         "gold": ("gold", "true_label", "ground_truth", "y_true", "label")
     }
     answer_roles: ClassVar[Roles] = {"prediction": PREDICTION_HEADERS}
-    takes_rest = gives_probabilities = True
-    objective = "affectbench.kinds.labels.objective:ClassObjective"
+    gives_probabilities = True
     options = ("extra_classes", "absent_classes", "class_words", "ap")
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.classes or ()
+
     def has_gold(self, gold: GoldTable) -> bool:
-        return "gold" in gold.columns or bool(one_hot_columns(gold))
+        return "gold" in gold.columns or bool(columns.one_hot_columns(gold))
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
         table, column = gold.table, gold.columns.get("gold")
         optional = gold.is_optional(self)
-        if column is None and (marks := one_hot_columns(gold)):
-            table, column = table.with_columns({"gold": one_hot(table, marks)}), "gold"
+        if column is None and (marks := columns.one_hot_columns(gold)):
+            table, column = table.with_columns({"gold": columns.one_hot(table, marks)}), "gold"
         if column is None:
             if optional:
                 return {}
@@ -77,116 +82,94 @@ class Labels(AnswerKind):
         labels = gold_labels(table.keep(given), column, codes, classes)
         return {"gold": labels.clear(len(table)).scatter(given.arg_true(), labels)}
 
-    def settle(
-        self, benchmark: Benchmark, gold: pl.DataFrame, options: DataOptions, location: str
-    ) -> dict[str, Any] | None:
-        # A paper leaves classes out on purpose. A user's data merely lacks them.
-        rules = CHECKED | ({"extra_classes": "wrong"} if benchmark.own_data else {})
-        if benchmark.classes is None:
-            classes = found_classes(gold["gold"], location, options.codes.values())
-            return {"classes": classes, **rules} if classes else None
-        unknown = gold.filter(~pl.col("gold").is_in(benchmark.classes))
+    def settle(self, gold: Gold) -> Self | None:
+        classes = self.classes or columns.found_classes(
+            gold.rows["gold"], gold.location, gold.options.codes.values()
+        )
+        unknown = gold.rows.filter(~pl.col("gold").is_in(classes)) if classes else gold.rows.clear()
         for sample_id, label in unknown.select("id", "gold").head(1).iter_rows():
             raise InputError(
-                f"{location}: {sample_id} has the label '{label}', which is not a class of "
-                f"{benchmark.id} ({', '.join(benchmark.classes)}). Rename or remove it, or use "
+                f"{gold.location}: {sample_id} has the label '{label}', which is not a class of "
+                f"{gold.benchmark} ({', '.join(classes)}). Rename or remove it, or use "
                 "custom/emotion."
             )
-        return {"classes": benchmark.classes, **rules}
+        # A paper leaves classes out on purpose. A user's data merely lacks them.
+        extra = self.extra_classes or ("wrong" if gold.own_data else None)
+        return replace(self, classes=classes, extra_classes=extra) if classes else None
 
-    def outputs(self, protocol: ProtocolRecord) -> tuple[str, ...]:
-        return protocol.classes
+    def item_gold(self, target: Target) -> dict[str, Any]:
+        return {"label": self.outputs.index(target.label) if target.label else NO_CLASS}
 
-    def read_answer(
-        self, answer: Any, own: Sequence[str], stored: Sequence[str]
-    ) -> Prediction | None:
+    def baseline(self, targets: Sequence[Target]) -> Any:
+        return max(self.outputs, key=Counter(target.label for target in targets).__getitem__)
+
+    def own_outputs(self, names: Sequence[str]) -> Sequence[str]:
+        return self.outputs
+
+    def from_model(self, answer: Any, own: Sequence[str], stored: Sequence[str]) -> str | None:
         if isinstance(answer, Integral) and 0 <= int(answer) < len(own):
-            return Prediction(own[int(answer)])
-        if isinstance(answer, str) and not answer.strip():
-            return Prediction(failure="unparsed")
+            return own[int(answer)]
         if isinstance(answer, str) and as_code(answer) is None:
-            return Prediction(resolve(answer, stored))
+            return answer.strip() and resolve(answer, stored)
         return None
 
-    def baseline(self, targets: Sequence[Target], names: Sequence[str]) -> Any:
-        return max(names, key=Counter(target.label for target in targets).__getitem__)
+    def read_predictions(self, file: AnswerTable) -> pl.Series | None:
+        return columns.labels(file, self.outputs) if "prediction" in file.columns else None
 
-    def item_gold(self, target: Target, protocol: ProtocolRecord) -> dict[str, Any]:
-        return {"label": protocol.classes.index(target.label) if target.label else NO_CLASS}
+    def families(self, file: AnswerTable) -> list[Family]:
+        return columns.families(file, self.outputs)
 
-    def families(self, file: PredictionsFile, protocol: ProtocolRecord) -> list[Family]:
-        return files.families(file, protocol.classes)
+    def questions(self, file: AnswerTable, truth: pl.DataFrame) -> Iterable[Question]:
+        return [columns.question(file, truth, self.outputs)]
 
-    def read_file(self, file: PredictionsFile, protocol: ProtocolRecord) -> dict[str, pl.Series]:
-        return {"label": files.labels(file, protocol)} if "prediction" in file.columns else {}
-
-    def questions(
-        self, file: PredictionsFile, truth: pl.DataFrame, protocol: ProtocolRecord
-    ) -> Iterable[Question]:
-        return [files.question(file, truth, protocol.classes)]
-
-    def decide(self, answers: Answers, so_far: Decisions) -> Decisions:
-        classes, options = answers.protocol.classes, answers.options
-        names, scores = answers.scores(self)
-        rows = answers.rows.with_columns(scores=scores, failure=so_far.failure)
-        words = ClassWords.of(options, classes)
-        names = words.renamed(names, has_scores=bool(scores.is_not_null().any()))
-        rows = rows.with_columns(label=words.in_names(rows["label"]))
+    def decide(self, answers: Answers) -> LabelOutcomes:
+        options, words = answers.options, ClassWords.of(answers.options, self.outputs)
+        rows = answers.rows.with_columns(
+            value=words.in_names(answers.rows["value"].cast(pl.String))
+        )
         if parser := answers.parser:
             # A stated prediction counts before what the text says.
             parsed = each_text(rows["answer"], lambda text: words.read(text, parser))
             unscored = pl.when(pl.col("scores").is_null())
-            rows = rows.with_columns(label=pl.coalesce("label", unscored.then(parsed)))
+            rows = rows.with_columns(value=pl.coalesce("value", unscored.then(parsed)))
         return decide(
             rows,
-            classes,
-            names,
+            self.outputs,
+            words.renamed(answers.names, has_scores=rows["scores"].count() > 0),
             output=answers.model.output,
-            extra_classes=options.extra_classes or answers.protocol.settings.get("extra_classes"),
-            checked=is_checked(answers.protocol),
+            extra_classes=options.extra_classes or self.extra_classes,
+            checked=answers.checked,
             absent_classes=options.absent_classes,
-        ).adding(**so_far.outcomes.arrays)
+        )
 
-    def choices(self, joined: JoinedRun) -> dict[str, str]:
-        return class_rules(joined) | _words(joined)
+    def rules(self, scored: Scored[LabelOutcomes]) -> Rules:
+        first, remarks = scored.seeds[0], []
+        words = ClassWords.of(scored.run.record.scoring, self.outputs).describe()
+        choices = class_rules(first.absent_classes) | ({"class_words": words} if words else {})
+        shared = {"classes": ", ".join(self.outputs)}
+        if first.output == "classes":
+            shared["class words"] = words or "none"
+        if first.extra:
+            policy, extra = first.extra_classes, some(first.extra)
+            choices["extra_classes"], shared["extra-class policy"] = f"{policy} ({extra})", policy
+            message = f"is scored with --extra-classes {policy} for {extra}."
+            remarks.append(Notice("extra-classes", message, "note"))
+        return Rules(
+            choices, shared, ["further words were counted as classes"] * bool(words), remarks
+        )
 
-    def must_match(self, joined: JoinedRun) -> dict[str, str]:
-        classes = {"classes": ", ".join(joined.run.record.protocol.classes)}
-        if joined.decisions[0].output in ("text", "classes"):
-            classes |= {"class words": _words(joined).get("class_words", "none")}
-        if not extra_classes(joined):
-            return classes
-        return classes | {"extra-class policy": decisions_of(joined)[0].extra_classes}
+    def breakdown(self, scored: Scored[LabelOutcomes]) -> dict[str, Any]:
+        return breakdowns.by_class(scored)
 
-    def departures(self, joined: JoinedRun) -> Iterator[str]:
-        if _words(joined):
-            yield "further words were counted as classes"
+    def checks(self, scored: Scored[LabelOutcomes]) -> Iterable[Notice]:
+        return checks.warnings(scored)
 
-    def remarks(self, joined: JoinedRun, model: str) -> Iterator[Notice]:
-        if extra := extra_classes(joined):
-            policy = decisions_of(joined)[0].extra_classes
-            message = f"{model} is scored with --extra-classes {policy} for {some(extra)}."
-            yield Notice("extra-classes", message, "note")
-
-    def breakdowns(self, joined: JoinedRun) -> dict[str, Any]:
-        return breakdowns.by_class(joined)
-
-    def checks(self, joined: JoinedRun, result: Result) -> Iterable[Notice]:
-        return checks.warnings(joined, result)
-
-    def sample_columns(
-        self, decisions: Decisions, protocol: ProtocolRecord
-    ) -> dict[str, pl.Series]:
-        outcomes = decisions.outcomes
-        inside = pl.Series([*protocol.classes, None], dtype=pl.String).gather(outcomes.predicted)
-        outside = pl.when(decisions.failure == "outside_classes").then(decisions.detail)
-        unknown = [None] * len(outcomes)
-        sure = unknown if outcomes.confidence is None else outcomes.confidence
+    def sample_columns(self, outcomes: LabelOutcomes) -> dict[str, pl.Series]:
+        inside = pl.Series([*self.outputs, None], dtype=pl.String).gather(outcomes.predicted)
+        outside = pl.Series(np.asarray(outcomes.detail).tolist(), dtype=pl.String)
+        sure = [None] * len(outcomes) if outcomes.confidence is None else outcomes.confidence
         return {
-            "prediction": pl.select(pl.coalesce(inside, outside)).to_series(),
+            "prediction": inside.fill_null(outside),
             "correct": pl.Series(outcomes.correct).set(pl.Series(outcomes.gold == NO_CLASS), None),
             "confidence": pl.Series(sure, dtype=pl.Float64).fill_nan(None),
         }
-
-
-LABELS = Labels()

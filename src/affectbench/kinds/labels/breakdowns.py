@@ -1,38 +1,59 @@
 """A score taken apart by class and by confidence."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from affectbench.kinds.labels.decisions import decisions_of
+from affectbench.kinds.base import Scored
+from affectbench.kinds.labels.decisions import LabelOutcomes
 from affectbench.metrics.average_precision import per_class_average_precision
 from affectbench.metrics.base import Indices
-from affectbench.metrics.calibration import confidence_bins
-from affectbench.metrics.classification import confusion
-from affectbench.scoring.joined import JoinedRun
-from affectbench.scoring.result import ClassFigures, ReliabilityBin
+from affectbench.metrics.classification import confidence_bins, confusion
 
 
-def by_class(joined: JoinedRun) -> dict[str, Any]:
-    seeds = joined.outcomes
+@dataclass(frozen=True)
+class ClassFigures:
+    """Counts are summed over seeds. A ratio without a denominator is None."""
+
+    gold: int
+    predicted: int
+    correct: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    average_precision: float | None
+
+
+@dataclass(frozen=True)
+class ReliabilityBin:
+    samples: int
+    confidence: float
+    accuracy: float
+
+
+def by_class(scored: Scored[LabelOutcomes]) -> dict[str, Any]:
+    seeds = scored.seeds
     matrix = np.sum([confusion(outcomes) for outcomes in seeds], axis=0)
     whole = len(seeds) == 1 and matrix.sum() == len(seeds[0])
     return {
+        "classes": seeds[0].classes,
         "correct": int(np.trace(matrix)) if whole else None,
-        "ties": sum(decisions.ties for decisions in decisions_of(joined)),
+        "ties": sum(outcomes.ties for outcomes in seeds),
         "confusion": matrix.tolist(),
-        "per_class": per_class(joined, matrix),
-        "reliability": reliability(joined),
+        "per_class": per_class(scored, matrix),
+        "reliability": reliability(scored),
     }
 
 
-def per_class(joined: JoinedRun, matrix: Indices) -> dict[str, ClassFigures]:
-    seeds = joined.outcomes
+def per_class(scored: Scored[LabelOutcomes], matrix: Indices) -> dict[str, ClassFigures]:
+    seeds = scored.seeds
     precisions = np.full(len(matrix), np.nan)
     if all(outcomes.scores is not None for outcomes in seeds):
-        one_unit = np.zeros(joined.samples.height, np.int64)
-        by_seed = [per_class_average_precision(o, one_unit, 1, joined.ap_form) for o in seeds]
+        one_unit = np.zeros(scored.samples.height, np.int64)
+        form = scored.run.record.scoring.ap or "step"
+        by_seed = [per_class_average_precision(o, one_unit, 1, form) for o in seeds]
         precisions = np.mean(by_seed, axis=0)[:, -1]
     counts = (matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)[:-1])
     return dict(zip(seeds[0].classes, map(class_figures, *counts, precisions), strict=True))
@@ -53,11 +74,11 @@ def class_figures(
     )
 
 
-def reliability(joined: JoinedRun) -> list[ReliabilityBin]:
-    if any(outcomes.confidence is None for outcomes in joined.outcomes):
+def reliability(scored: Scored[LabelOutcomes]) -> list[ReliabilityBin]:
+    if any(outcomes.confidence is None for outcomes in scored.seeds):
         return []
-    one_unit = np.zeros(joined.samples.height, np.int64)
-    totals = np.sum([confidence_bins(outcomes, one_unit, 1) for outcomes in joined.outcomes], 0)
+    one_unit = np.zeros(scored.samples.height, np.int64)
+    totals = np.sum([confidence_bins(outcomes, one_unit, 1) for outcomes in scored.seeds], 0)
     return [
         ReliabilityBin(int(samples), float(confidence / samples), float(hits / samples))
         for samples, confidence, hits in totals.reshape(3, -1).T

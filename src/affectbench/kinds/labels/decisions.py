@@ -1,25 +1,75 @@
 """From what a model said to one class per sample, under the rules for a number."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError
-from affectbench.core.probabilities import (
-    are_plainly_probabilities,
-    could_be_probabilities,
-    sum_to,
-)
+from affectbench.core.emotions import canonical, resolve
+from affectbench.core.errors import InputError, some
+from affectbench.core.options import ScoringOptions
+from affectbench.core.probabilities import are_plainly_probabilities, could_be_probabilities, sum_to
+from affectbench.kinds.base import in_order, score_matrix
 from affectbench.metrics.base import NO_CLASS, Floats, Indices, Outcomes
-from affectbench.scoring.answers import Decisions, in_order, score_matrix
-from affectbench.scoring.joined import JoinedRun
+from affectbench.parsers import Parser
+
+
+@dataclass(frozen=True)
+class ClassWords:
+    """Further words that count as a class, such as "smiling". `meanings` leads to `classes`."""
+
+    meanings: Mapping[str, str]
+    classes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, options: ScoringOptions, classes: tuple[str, ...]) -> Self:
+        meanings: dict[str, str] = {}
+        for given, words in (options.class_words or {}).items():
+            if (name := resolve(given, classes)) not in classes:
+                raise InputError(
+                    f"--class-words names '{given}', which is no class. Write CLASS=WORD,WORD "
+                    f"with one of: {some(classes, 20)}."
+                )
+            for word in map(canonical, words):
+                known = resolve(word, classes)
+                meant = known if known in classes else meanings.setdefault(word, name)
+                if meant != name:
+                    raise InputError(f"--class-words: '{word}' means {meant} already. Remove it.")
+        return cls(meanings, classes)
+
+    def describe(self) -> str:
+        return ", ".join(f"{word} as {name}" for word, name in sorted(self.meanings.items()))
+
+    def in_names(self, names: pl.Series) -> pl.Series:
+        return names.replace(dict(self.meanings)) if self.meanings else names
+
+    def renamed(self, outputs: tuple[str, ...], *, has_scores: bool) -> tuple[str, ...]:
+        """A model's classes under the names that they count as."""
+        names = tuple(self.meanings.get(name, name) for name in outputs)
+        if has_scores and len(set(names)) < len(names):
+            raise InputError(
+                f"--class-words would give one class two scores ({self.describe()}). Add those "
+                "scores up yourself, or drop the word."
+            )
+        return tuple(dict.fromkeys(names))
+
+    def read(self, text: str, parser: Parser) -> str | None:
+        """The words count only where the text names no class, so "smiling, but sad" stays sad."""
+        found = parser.label(text, self.classes)
+        if found in self.classes or not self.meanings:
+            return found
+        for word in sorted(self.meanings, key=len, reverse=True):
+            name = self.meanings[word].replace("\\", "\\\\")
+            text = re.sub(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", name, text)
+        return parser.label(text, self.classes) or found
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassDecisions(Decisions):
+class LabelOutcomes(Outcomes):
     """`top_choice` is the model's own answer, as a position in `model_classes`, before masking."""
 
     model_classes: tuple[str, ...]
@@ -28,16 +78,10 @@ class ClassDecisions(Decisions):
     overruled_scores: int
     extra_classes: str
 
-
-def decisions_of(joined: JoinedRun) -> list[ClassDecisions]:
-    """One per seed, or none where no class is scored."""
-    return [found for found in joined.decisions if isinstance(found, ClassDecisions)]
-
-
-def extra_classes(joined: JoinedRun) -> list[str]:
-    """The model's classes that the benchmark lacks."""
-    own = (name for first in decisions_of(joined)[:1] for name in first.model_classes)
-    return [name for name in own if name not in joined.run.record.protocol.classes]
+    @property
+    def extra(self) -> list[str]:
+        """The model's classes that the benchmark lacks."""
+        return [name for name in self.model_classes if name not in self.classes]
 
 
 def positions(names: pl.Series, classes: Sequence[str]) -> Indices:
@@ -56,22 +100,22 @@ def decide(
     extra_classes: str | None = None,
     absent_classes: str | None = None,
     checked: bool = True,
-) -> ClassDecisions:
-    """`rows` has the gold beside a journal's columns, with scores in the model's class order.
+) -> LabelOutcomes:
+    """`rows` has the `gold`, the stated `value`, and the `scores` of `model_classes`.
 
     With `checked`, what the scores are goes by their values where those leave no doubt.
     """
     scored = rows["scores"].is_not_null().to_numpy()
     raw = score_matrix(rows["scores"], len(model_classes))
-    named = rows["label"].is_not_null().to_numpy()
+    named = rows["value"].is_not_null().to_numpy()
     if checked and len(model_classes) > 1:
         # Equal scores choose no class, and stand in for a failure. Two may well be even.
         may_tie = (named | (len(model_classes) == 2)) & (raw[:, 0] != 0)
         scored = scored & ((raw != raw[:, :1]).any(axis=1) | may_tie)
     failed = ~(scored | named)
     policy = extra_classes or ("mask" if scored.any() else "wrong")
-    predicted = positions(rows["label"], classes)
-    top_choice = positions(rows["label"], model_classes)
+    predicted = positions(rows["value"], classes)
+    top_choice = positions(rows["value"], model_classes)
     if policy == "mask" and not scored.any() and (named & (predicted == NO_CLASS)).any():
         raise InputError(
             "--extra-classes mask needs a score for every class, and these predictions have only "
@@ -104,25 +148,19 @@ def decide(
                 scores = _probabilities(own, rivals, output, renormalise=lost_mass)
                 confidence = _confidence(scores, predicted, raw, output, failed)
             scores[failed] = -np.inf
-    outside = pl.Series(~failed & (predicted == NO_CLASS))
-    answer = pl.Series([*model_classes, None], dtype=pl.String).gather(top_choice)
-    failure, detail = rows.select(
-        failure=pl.when(pl.col("gold").is_null())
-        .then("failure")
-        .when(outside)
-        .then(pl.lit("outside_classes"))
-        .when(pl.Series(failed))
-        .then(pl.col("failure").fill_null("unparsed")),
-        detail=pl.when(outside).then(pl.col("label").fill_null(answer)).otherwise("detail"),
-    )
-    gold = positions(rows["gold"], classes)
-    outcomes = Outcomes(classes, gold, predicted, scores, confidence, absent_classes or "skip")
-    kind = output if scored.any() and output else "classes"
-    return ClassDecisions(
-        outcomes,
-        failure,
-        detail,
-        kind,
+    gold, outside = positions(rows["gold"], classes), ~failed & (predicted == NO_CLASS)
+    answer = rows["value"].fill_null(pl.Series([*model_classes, None], dtype=pl.String)[top_choice])
+    return LabelOutcomes(
+        classes,
+        gold,
+        predicted,
+        scores,
+        confidence,
+        absent_classes or "skip",
+        failed=(predicted == NO_CLASS) & (gold != NO_CLASS),
+        cause=np.where(outside, "outside_classes", "unparsed"),
+        detail=np.where(outside, answer.to_numpy(), np.array(None)),
+        output=output if scored.any() and output else "classes",
         model_classes=model_classes,
         top_choice=top_choice,
         ties=ties,

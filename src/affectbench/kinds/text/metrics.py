@@ -1,10 +1,21 @@
 """Metrics of a text per sample, alone and together with recognition."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from affectbench.kinds.action_units.metrics import AU_F1
-from affectbench.metrics.base import AdditiveMetric, Floats, Indices, Outcomes, ratio
+from affectbench.metrics.base import AdditiveMetric, Floats, Indices, KindOutcomes, ratio
 from affectbench.metrics.classification import ACCURACY
+
+
+@dataclass(frozen=True)
+class TextOutcomes(KindOutcomes):
+    """Each text's ratings, NaN where it has none, beside the units or else the class it names."""
+
+    rouge: Floats
+    verdict: Floats | None = None
+    recognition: KindOutcomes | None = None
 
 
 def _sum_and_count(values: Floats | None, unit: Indices, units: int) -> Floats:
@@ -15,28 +26,33 @@ def _sum_and_count(values: Floats | None, unit: Indices, units: int) -> Floats:
     return np.stack(columns, axis=1).astype(np.float64)
 
 
-def _mean(rows: Floats, outcomes: Outcomes) -> Floats:
+def _mean(rows: Floats, outcomes: TextOutcomes) -> Floats:
     return ratio(rows[..., 0], rows[..., 1])
 
 
-def _recognition(outcomes: Outcomes) -> AdditiveMetric | None:
-    return next((metric for metric in (AU_F1, ACCURACY) if metric.applies(outcomes)), None)
+def _recognition(outcomes: TextOutcomes) -> AdditiveMetric | None:
+    return next((m for m in (AU_F1, ACCURACY) if isinstance(outcomes.recognition, m.takes)), None)
 
 
-def _text_and_recognition(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
+def _text_and_recognition(outcomes: TextOutcomes, unit: Indices, units: int) -> Floats:
     text, metric = _sum_and_count(outcomes.rouge, unit, units), _recognition(outcomes)
-    return np.hstack([text, metric.statistics(outcomes, unit, units)]) if metric else text
+    return (
+        np.hstack([text, metric.statistics(outcomes.recognition, unit, units)]) if metric else text
+    )
 
 
-def _added(rows: Floats, outcomes: Outcomes) -> Floats:
+def _added(rows: Floats, outcomes: TextOutcomes) -> Floats:
     metric = _recognition(outcomes)
-    return _mean(rows, outcomes) + (metric.finish(rows[..., 2:], outcomes) if metric else np.nan)
+    return _mean(rows, outcomes) + (
+        metric.finish(rows[..., 2:], outcomes.recognition) if metric else np.nan
+    )
 
 
 ROUGE_L = AdditiveMetric(
     key="rouge_l",
     label="ROUGE-L",
     definition="the mean F of the longest common subsequence of answer and reference",
+    takes=TextOutcomes,
     needs="rouge",
     right_or_wrong=False,
     statistics=lambda outcomes, unit, units: _sum_and_count(outcomes.rouge, unit, units),
@@ -46,6 +62,7 @@ SEGE = AdditiveMetric(
     key="sege",
     label="SEGE",
     definition="half of ROUGE-L plus half of AU F1, or of accuracy where no units are scored",
+    takes=TextOutcomes,
     needs="rouge",
     right_or_wrong=False,
     statistics=_text_and_recognition,
@@ -55,6 +72,7 @@ REGE = AdditiveMetric(
     key="rege",
     label="REGE (0 to 200)",
     definition="ROUGE-L plus AU F1, or accuracy where no units are scored, each in percent",
+    takes=TextOutcomes,
     needs="rouge",
     top=200,
     right_or_wrong=False,
@@ -65,6 +83,7 @@ JUDGE = AdditiveMetric(
     key="judge",
     label="Judge (up to 10)",
     definition="a language model's mean rating of how well answer and reference agree",
+    takes=TextOutcomes,
     needs="verdict",
     reports_coverage=True,
     top=10,

@@ -1,4 +1,4 @@
-"""Warnings about a score of valence and arousal."""
+"""Whether answers of valence and arousal are on the gold's scale, and in their order."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError, counted
-from affectbench.core.kinds import is_checked
 from affectbench.core.notices import Notice
-from affectbench.kinds.values import metrics
-from affectbench.metrics.base import Floats, Outcomes
-from affectbench.scoring.joined import JoinedRun
+from affectbench.kinds.base import Scored
+from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
+from affectbench.metrics.base import Floats
+
+Scale = tuple[float, float]
 
 DEFAULT_SCALE = (-1.0, 1.0)
+_USUAL_SCALES = ((-1, 1), (0, 1), (1, 5), (1, 7), (1, 9), (0, 10), (1, 10), (-3, 3), (-10, 10))
 # An unbounded network overshoots a little. Beyond this share of the scale, it is on another one.
 _OVERSHOOT = 0.25
 _OUTLIERS = 0.1
@@ -21,38 +23,48 @@ _SUSPICIOUS_GAIN = 0.2
 _FEWEST_SAMPLES_TO_JUDGE = 30
 
 
-def find_notices(joined: JoinedRun, scale: tuple[float, float]) -> Iterator[Notice]:
-    record, outcomes = joined.run.record, joined.outcomes[0]
-    given, half = outcomes.values_predicted, (scale[1] - scale[0]) / 2
-    span, beyond = "{:g} to {:g}".format(*scale), _beyond(given, half).any(axis=1)
-    remedy = "If the model uses another scale, convert its answers to the gold's."
-    if is_checked(record.protocol) and beyond.mean() > 0.5 and not record.model.trained_here:
-        raise InputError(f"Most answers of {record.model.name} lie far outside {span}. {remedy}")
-    if beyond.any():
-        message = f"The answers for {counted(int(beyond.sum()), 'sample')} lie far outside {span}."
-        yield Notice("other-scale", f"{message} {remedy}")
-    elif r := _shifted(outcomes):
-        message = f"The answers follow the gold (r = {r:.2f}), but are shifted or shrunk on {span}."
-        yield Notice("other-scale", f"{message} {remedy}")
+def converted(answers: Floats, own: Scale, scale: Scale) -> Floats:
+    return (answers - own[0]) / (own[1] - own[0]) * (scale[1] - scale[0]) + scale[0]
+
+
+def find_notices(scored: Scored[ValueOutcomes], scale: Scale) -> Iterator[Notice]:
+    """Answers that seem to be on another scale are refused, until the user names theirs."""
+    record, (low, high) = scored.run.record, scale
+    is_known = (
+        record.model.trained_here or record.scoring.answer_scale or not record.protocol.checked
+    )
+    for outcomes in () if is_known else scored.seeds:
+        answered = outcomes.take(np.logical_not(outcomes.failed))
+        for name, gold, given in zip(
+            DIMENSIONS, answered.gold.T, answered.predicted.T, strict=True
+        ):
+            if problem := _doubt(gold + sum(scale) / 2, given + sum(scale) / 2, scale):
+                raise InputError(
+                    f"The {name} of {record.model.name} {problem}. Name the scale of its answers "
+                    f"with --answer-scale=LOW,HIGH, which is {low:g},{high:g} if it is the gold's."
+                )
+    span = f"{low:g} to {high:g}"
+    if beyond := int(_beyond(scored.seeds[0].predicted, (high - low) / 2).any(axis=1).sum()):
+        yield Notice(
+            "other-scale", f"The answers for {counted(beyond, 'sample')} lie far outside {span}."
+        )
     if record.model.selection and scale != DEFAULT_SCALE:
         message = (
             f"The model was trained on ratings from {span}. A new network answers near 0 and is "
             "slow to get that far: convert the gold to -1 to 1, which leaves CCC as it is."
         )
         yield Notice("training-scale", message, "note")
-    yield from _exchanged(joined)
+    yield from _exchanged(scored)
 
 
 def _beyond(distances: Floats, half: float) -> NDArray[np.bool_]:
     return np.abs(distances) > half * (1 + 2 * _OVERSHOOT)
 
 
-def scale_doubt(gold: Floats, scale: tuple[float, float], answers: Floats, _: object) -> str | None:
-    """Why a file's answers in one dimension seem to be on another scale than its gold."""
-    given, centre, half = answers[np.isfinite(answers)], sum(scale) / 2, (scale[1] - scale[0]) / 2
-    if not len(given):
-        return None
-    is_other = _beyond(given - centre, half).mean() > _OUTLIERS
+def _doubt(gold: Floats, given: Floats, scale: Scale) -> str | None:
+    """Why the answers in one dimension seem to be on another scale than their gold."""
+    centre, half, span = sum(scale) / 2, (scale[1] - scale[0]) / 2, "{:g} to {:g}".format(*scale)
+    is_other = len(given) > 0 and _beyond(given - centre, half).mean() > _OUTLIERS
     if len(given) >= _FEWEST_SAMPLES_TO_JUDGE and np.ptp(given) > 0.5:
         # Ratings from 0 to 1 fill one half of -1 to 1, and those from 1 to 5 one half of 1 to 9.
         shares = (
@@ -60,36 +72,42 @@ def scale_doubt(gold: Floats, scale: tuple[float, float], answers: Floats, _: ob
         )
         is_other |= any(own < _HARDLY_ANY and theirs > _OVERSHOOT for own, theirs in shares)
         is_other |= half > 1 and not _beyond(given, 1).any()
+    if is_other or _gains_by_converting(gold, given, scale):
+        return f"runs from {given.min():.3g} to {given.max():.3g}, and the gold's scale from {span}"
     off = np.abs(given - centre) / half
-    if not is_other and len(marks := given[(off > 3) | ((off > 1) & (given % 1 == 0))]):
-        return (
-            f"holds {marks[0]:g}, outside {scale[0]:g} to {scale[1]:g}. Empty the answers that "
-            "mark a failure"
-        )
-    message = (
-        f"runs from {given.min():.3g} to {given.max():.3g}, and the gold's scale from "
-        f"{scale[0]:g} to {scale[1]:g}. Convert the answers to that scale"
-    )
-    return message if is_other else None
+    if len(marks := given[(off > 3) | ((off > 1) & np.isclose(given, given.round(), 0, 1e-9))]):
+        return f"holds {marks[0]:g}, outside {span}. Empty the answers that mark a failure"
+    return None
 
 
-def _shifted(outcomes: Outcomes) -> float | None:
-    """The correlation, if a least-squares line from the answers to the gold would gain much."""
-    if len(outcomes) < _FEWEST_SAMPLES_TO_JUDGE:
-        return None
-    r = (metrics.PEARSON_VALENCE.value(outcomes) + metrics.PEARSON_AROUSAL.value(outcomes)) / 2
-    gain = 2 * r**2 / (1 + r**2) - metrics.CCC.value(outcomes)
-    return r if r > 3 / np.sqrt(len(outcomes)) and gain > _SUSPICIOUS_GAIN else None
+def _gains_by_converting(gold: Floats, given: Floats, scale: Scale) -> bool:
+    """Much by a least-squares line, or a tenth by a usual scale that the answers fill."""
+    if len(gold) < _FEWEST_SAMPLES_TO_JUDGE or not (np.ptp(gold) and np.ptp(given)):
+        return False
+    if (r := np.corrcoef(gold, given).min()) < 3 / np.sqrt(len(gold)):
+        return False
+
+    def ccc(answers: Floats) -> float:
+        shift = answers.mean() - gold.mean()
+        return float(2 * r * answers.std() * gold.std() / (answers.var() + gold.var() + shift**2))
+
+    def holds(own: Scale) -> bool:
+        return bool(own[0] - 1e-9 <= given.min() and given.max() <= own[1] + 1e-9)
+
+    filled = (own for own in _USUAL_SCALES if holds(own) and np.ptp(given) > 0.6 * np.ptp(own))
+    others = (own for own in filled if np.ptp(own) < np.ptp(scale) or not holds(scale))
+    best = max((ccc(converted(given, own, scale)) for own in others), default=0)
+    return bool(2 * r**2 / (1 + r**2) - ccc(given) > _SUSPICIOUS_GAIN or best > 1.1 * ccc(given))
 
 
-def _exchanged(joined: JoinedRun) -> Iterator[Notice]:
-    given, gold = joined.outcomes[0].values_predicted, joined.outcomes[0].values_gold
+def _exchanged(scored: Scored[ValueOutcomes]) -> Iterator[Notice]:
+    given, gold = scored.seeds[0].predicted, scored.seeds[0].gold
     both = np.hstack([given, gold])
     if len(gold) < _FEWEST_SAMPLES_TO_JUDGE or not np.ptp(both, axis=0).all():
         return
-    fit = np.corrcoef(both.T)[:2, 2:]
+    fit = np.asarray(np.corrcoef(both.T))[:2, 2:]
     declared, crossed = np.trace(fit) / 2, np.trace(fit[::-1]) / 2
-    if crossed > max(declared, 0) + max(_SUSPICIOUS_GAIN, 3 / np.sqrt(joined.design.groups)):
+    if crossed > max(declared, 0) + max(_SUSPICIOUS_GAIN, 3 / np.sqrt(scored.design.groups)):
         yield Notice(
             "class-order",
             f"Exchanging the model's valence and arousal would raise their mean correlation with "

@@ -2,20 +2,29 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from affectbench.metrics.base import AdditiveMetric, Floats, Indices, Outcomes, ratio
+from affectbench.metrics.base import AdditiveMetric, Floats, Indices, KindOutcomes, ratio
 
 DIMENSIONS = ("valence", "arousal")
 # A variance below this is the rounding error of a constant.
 _NO_SPREAD = 1e-12
 
 
-def _sums(outcomes: Outcomes, unit: Indices, units: int) -> Floats:
+@dataclass(frozen=True)
+class ValueOutcomes(KindOutcomes):
+    """Samples × dimensions, as distances from the scale's centre, so a failed sample is at 0."""
+
+    gold: Floats
+    predicted: Floats
+
+
+def _sums(outcomes: ValueOutcomes, unit: Indices, units: int) -> Floats:
     """Per unit: 1, x, y, x², y², xy and equal signs, each summed for both dimensions."""
-    x, y = outcomes.values_predicted, outcomes.values_gold
+    x, y = outcomes.predicted, outcomes.gold
     terms = np.hstack([np.ones_like(x), x, y, x * x, y * y, x * y, np.sign(x) == np.sign(y)])
     return np.stack([np.bincount(unit, term, units) for term in terms.T], axis=1).astype(np.float64)
 
@@ -44,7 +53,7 @@ def _metric(
     return AdditiveMetric(
         key=key,
         label=label,
-        needs="values_predicted",
+        takes=ValueOutcomes,
         statistics=_sums,
         finish=lambda sums, _: value(_Moments(sums)),
         right_or_wrong=False,

@@ -65,6 +65,7 @@ class TorchClassifier:
     recipe = Recipe()
     input: ImageSpec | None = None
     classes: tuple[str, ...] = ()
+    answer_kinds: tuple[str, ...] = ()
     output = "probabilities"
     pretrained = False
     files: Sequence[Path] | None = ()
@@ -106,7 +107,8 @@ class TorchClassifier:
 
     def stages(self, train: Sequence[Sample], adapt: Sequence[Sample]) -> list[Callable[[], Stage]]:
         """Override it for another loss, or for several stages."""
-        return [partial(Supervised, self._network, train, self.classes, self.feed, self.recipe)]
+        given = train, self.classes, self.feed, self.recipe, self.answer_kinds
+        return [partial(Supervised, self._network, *given)]
 
     @property
     def feed(self) -> Feed:
@@ -207,6 +209,7 @@ class TorchClassifier:
         if is_new and self.recipe.freeze and is_ours(self.build):
             raise InputError("--set freeze=true would keep random weights. Use a trained model.")
         self._use_for(context.classes)
+        self.answer_kinds = tuple(kind.name for kind in context.answer_kinds)
         if is_new:
             self._give_first_weights(train)
         if self.recipe.freeze or self.recipe.backbone_rate:
@@ -227,11 +230,13 @@ class TorchClassifier:
 
     def _folded(self) -> nn.Module:
         if not self._takes_one_image:
-            return Probabilities(self._network, 1, activation(self.classes)).eval()
+            return Probabilities(
+                self._network, 1, activation(self.classes, self.answer_kinds)
+            ).eval()
         folded: Any = Probabilities(
             with_folded_batch_norm(self._network),
             self.recipe.views,
-            activation(self.classes),
+            activation(self.classes, self.answer_kinds),
         )
         return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
 
@@ -265,7 +270,7 @@ class TorchClassifier:
         return self._predict_with(self._engine, self.recipe.precision, samples)
 
     def calibrate(self, samples: Sequence[Sample]) -> None:
-        from affectbench.models.onnx import open_session
+        from affectbench.preprocess.onnx_sessions import open_session
 
         self._engine = open_session(self.to_onnx(samples))
 
@@ -287,12 +292,14 @@ class TorchClassifier:
 
     def save(self, folder: Path) -> None:
         (folder / WEIGHTS_FILE).write_bytes(save(cpu_copies(self._network.state_dict())))
-        kept = {name: getattr(self, name) for name in ("classes", *self._built_with)}
+        kept = {
+            name: getattr(self, name) for name in ("classes", "answer_kinds", *self._built_with)
+        }
         write_json(folder / DESCRIPTION_FILE, kept | self._description())
 
     def load(self, folder: Path) -> None:
         description = migrate.network_description(read_json(folder / DESCRIPTION_FILE))
-        self._start_file = None
+        self._start_file, self.answer_kinds = None, tuple(description["answer_kinds"])
         vars(self).update({name: description[name] for name in self._built_with})
         self._read_description(description, folder)
         if len(description["classes"]) == len(self.classes):

@@ -5,6 +5,7 @@ from functools import partial
 from affectbench.benchmarks.base import ALL, VALUE_METRICS, Benchmark
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.published import Published
+from affectbench.kinds.values import Values
 from affectbench.suites.abaw import aff_wild2
 
 
@@ -42,7 +43,7 @@ EXPR = _task("expr", "uf1", 597_361, 284_230, 0.4121)(
 VA = _task("va", "ccc", 1_679_857, 382_021, 0.6372)(
     title="Aff-Wild2, valence and arousal per frame",
     datasets=("aff-wild2-va",),
-    kinds=("values",),
+    kinds=(Values(),),
     metrics=VALUE_METRICS,
 )
 AU = _task("au", "au_f1", 1_359_523, 445_845, 0.5549)(

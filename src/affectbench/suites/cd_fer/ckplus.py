@@ -14,11 +14,11 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.face_annotations import face_in, frames_as_scenes, numbers_in
 from affectbench.datasets.folders import child, files_in, read_class_folders, subfolders, walk
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.crops import FivePoints
 from affectbench.media.images import PixelText
 from affectbench.tables.formats import read_text
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 
 # 309 labelled sequences that are not contempt: the first frame, and the last three.

@@ -8,8 +8,8 @@ from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.face_annotations import face_in, listed_boxes, refuse_absent_images
 from affectbench.datasets.folders import child
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 
 FACES = 91_793

@@ -17,9 +17,9 @@ from affectbench.datasets.face_annotations import (
     refuse_absent_images,
 )
 from affectbench.datasets.folders import SPLIT_NAMES, child, read_class_folders, subfolders
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 
 COUNTS = {

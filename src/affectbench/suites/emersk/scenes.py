@@ -11,6 +11,7 @@ from affectbench.core.model import InMemory, Text
 from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels, Sample
 from affectbench.explain.explanations import Scene
+from affectbench.kinds.labels import Labels
 from affectbench.models.loading import load_part
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.torch.hub import TimmClassifier, TransformersClassifier
@@ -60,8 +61,9 @@ class _SceneLabeller:
         if model.trains_by_default or (inputs is not None and "image" not in inputs):
             raise InputError(f"{name} can't name a scene: that takes a trained model of images.")
         self._writes = model.info.output == "text"
-        classes = () if self._writes else declared_classes(model.info, name, ())
-        self._reader = (TextReader if self._writes else OutputReader)(name, classes, classes)
+        classes = () if self._writes else declared_classes(model.info, name)
+        reader = TextReader if self._writes else OutputReader
+        self._reader = reader(name, classes, {Labels.name: classes})
         self._names = _named(model.instance, classes, name)
         self.identity = fingerprint(model.identity(), QUESTIONS)
         opened = sorted(watch.files().values()) if (watch := active_watch()) else []
@@ -84,7 +86,7 @@ class _SceneLabeller:
         if self._writes:
             return [] if answer.ending == "refused" else read_reply(asked, answer.answer or "")
         if answer.scores is None:
-            return [answer.label] if answer.label else []
+            return [one["value"] for one in answer.answers.values()]
         ranked = sorted(zip(answer.scores, self._names, strict=True), key=lambda pair: -pair[0])
         return [name for _, name in ranked[: 1 if asked == "place" else MOST_PAIRS]]
 

@@ -11,10 +11,9 @@ from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
 from affectbench.datasets.folders import child, subfolders, walk
 from affectbench.datasets.image_root import find_image_root, none_at_given_root
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
-from affectbench.datasets.unit_lists import refuse_absent_lists, unit_lists
 from affectbench.media.images import ImageFile
+from affectbench.tables.gold import gold_labels, refuse_absent_lists, unit_lists
 from affectbench.tables.reading import read_table
 
 _CODES = dict(

@@ -27,11 +27,11 @@ from affectbench.datasets.footage import (
 )
 from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.manifest import identifiers
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.roles import split_names
 from affectbench.datasets.sheet_search import ROLES, Sheet, find_sheets, only
+from affectbench.tables.gold import gold_labels
 
 CODES = {0: "negative", 1: "positive", 2: "surprise"}
 

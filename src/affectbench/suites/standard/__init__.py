@@ -19,6 +19,7 @@ from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 from affectbench.datasets import raf_db
+from affectbench.kinds.values import Values
 from affectbench.suites.standard import affectnet, bp4d, disfa
 
 EIGHT_EMOTIONS = (*BASIC_SEVEN, "contempt")
@@ -139,8 +140,7 @@ AFFECTNET_VA = _affectnet(
     id="standard/affectnet-va",
     title="AffectNet, valence and arousal",
     datasets=("affectnet-va",),
-    kinds=("values",),
-    classes=(),
+    kinds=(Values(),),
     arrange=_AffectNetSplit(smaller={ALL: 3_999}),
     counts={"test": {ALL: 4_000}},
     metrics=VALUE_METRICS,

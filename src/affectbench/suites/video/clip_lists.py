@@ -25,8 +25,8 @@ from affectbench.datasets.footage import (
 )
 from affectbench.datasets.frames import whole_numbers
 from affectbench.datasets.image_root import given_root
-from affectbench.datasets.labels import gold_labels
 from affectbench.datasets.reader import Contents, Layout, Reader
+from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 

@@ -1,17 +1,26 @@
-"""Finding the columns of a predictions file that hold a score per output, such as a class."""
+"""What a kind sees of a predictions file, and how it finds its columns of scores there."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from affectbench.core.errors import InputError, some
+from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.core.probabilities import sum_to
 from affectbench.tables.table import TRUTH_VALUES, Table, column_key
 
+# This role takes a pattern of headers, such as p_*, in place of one header.
+SCORES_ROLE = "scores"
+# A model's `output` where a file names classes in words, which have no order to get wrong.
+NAMES = "names"
+GOLD_HEADERS = ("gold", "label", "emotion")
+PREDICTION_HEADERS = ("prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred")
 _BARE = "*"
 _SCORES = re.compile(
     r"(?:y_)?(?:pred_)?(?:scores?|pr?|proba?s?|probabilit(?:y|ies)|logits?|log_?probs?)[\W_]+\*\W?"
@@ -35,6 +44,8 @@ _NO_NUMBERS = (pl.List, pl.Array, pl.Struct, pl.Binary)
 # The output that a word of a column's key names, if any. The last argument says whether the rest
 # of the key is a pattern in which scores are expected.
 Meaning = Callable[[str, str, bool], str | None]
+# A row of values per row of the file.
+Rows = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,51 @@ class Family:
         return None if ((rows >= 0) & (rows <= 1)).all() or sum_to(rows, 100) else "logits"
 
 
+@dataclass(frozen=True)
+class Question:
+    """One kind of answer: its gold, and how to read it out of a column or a family of scores.
+
+    Any of `roles` can hold it. With `header`, only columns whose keys match are candidates. `agree`
+    marks the rows in which two readings give one answer. `doubt` says what is amiss with answers
+    that the user has not vouched for.
+    """
+
+    roles: tuple[str, ...]
+    gold: Rows
+    looks_like: Callable[[str], bool]
+    from_cells: Callable[[pl.Series], Rows]
+    from_scores: Callable[[Family], Rows] | None = None
+    agree: Callable[[Rows, Rows], Any] = lambda first, second: (first == second).all(axis=1)
+    header: re.Pattern[str] | None = None
+    doubt: Callable[[Rows, Family | None], str | None] = lambda answers, family: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerTable:
+    """`columns` maps each role that the file has to its column. `named` is what --column says.
+
+    `scores` holds the score columns once they are chosen.
+    """
+
+    table: Table
+    columns: Mapping[str, str]
+    options: DataOptions
+    named: Mapping[str, str]
+    scoring: ScoringOptions = field(default_factory=ScoringOptions)
+    scores: Family = field(default_factory=lambda: Family(_BARE, {}))
+
+    @property
+    def free(self) -> list[str]:
+        """The columns that have no role yet."""
+        return [key for key in self.table.headers if key not in self.columns.values()]
+
+    def text(self, role: str) -> pl.Series:
+        """Null in every row where the file has no such column."""
+        if role in self.columns:
+            return self.table.text(self.columns[role])
+        return pl.repeat(None, len(self.table), dtype=pl.String, eager=True)
+
+
 def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?", cell))
 
@@ -88,13 +144,12 @@ def _is_usual(pattern: str) -> bool:
     return pattern == _BARE or any(usual.fullmatch(pattern) for usual in (_SCORES, _PREDICTED))
 
 
-def find_families(
-    table: Table, free: Sequence[str], meaning: Meaning, named: str | None
-) -> tuple[list[Family], list[str]]:
-    """The families among the `free` columns, and the other columns. `named` is from --column."""
+def find_families(file: AnswerTable, meaning: Meaning) -> tuple[list[Family], list[str]]:
+    """The families among the free columns, and the other columns."""
+    table, named = file.table, file.named.get(SCORES_ROLE)
     found: dict[str, dict[str, str]] = defaultdict(dict)
     others, wanted = [], column_key(named or "")
-    for key in (k for k in free if table.frame[k].dtype.base_type() not in _NO_NUMBERS):
+    for key in (k for k in file.free if table.frame[k].dtype.base_type() not in _NO_NUMBERS):
         fits = ((meaning(key, word, _is_usual(p) or p == wanted), p) for word, p in _readings(key))
         name, pattern = next((fit for fit in fits if fit[0]), (None, ""))
         if name is None:

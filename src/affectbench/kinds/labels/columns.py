@@ -1,30 +1,109 @@
-"""Classes, and scores per class, in a predictions file."""
+"""Classes in a user's table: as its gold, as its predictions, and as scores per class."""
 
 import difflib
 import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from statistics import median
 
 import numpy as np
 import polars as pl
 
-from affectbench.core.emotions import as_code, class_name, is_emotion, resolve
-from affectbench.core.errors import InputError, some
+from affectbench.core import limits
+from affectbench.core.emotions import as_code, canonical, class_name, is_emotion, resolve, spellings
+from affectbench.core.errors import InputError, counted, some
 from affectbench.core.probabilities import sum_to
-from affectbench.kinds.labels.decisions import positions
-from affectbench.kinds.labels.words import ClassWords
+from affectbench.kinds.base import GoldTable, each_text, in_order
+from affectbench.kinds.columns import (
+    SCORES_ROLE,
+    AnswerTable,
+    Family,
+    Question,
+    Rows,
+    completed,
+    find_families,
+    gold_marks,
+    is_number,
+)
+from affectbench.kinds.labels.decisions import ClassWords, positions
 from affectbench.parsers.labels import read_label
 from affectbench.parsers.ratings import top_rated
-from affectbench.predictions.columns import Question, Rows
-from affectbench.predictions.file import SCORES_ROLE, PredictionsFile
-from affectbench.predictions.score_columns import Family, completed, is_number
-from affectbench.scoring.answers import each_text, in_order
-from affectbench.store.record import ProtocolRecord
-from affectbench.tables.table import column_key
+from affectbench.tables.table import Table, column_key
 
+_RARE_SHARE = 0.05
+_LONG_NAME = 6
+# Beside emotions with so many samples each, a label that occurs once is a stray cell.
+_MANY = 5
+_PLACEHOLDER = re.compile(
+    r"\W+|xx+|tb[ad]|to.?do|unk|missing|pending|skip(?:ped)?|ignored?|invalid"
+    r"|(?:un|no.?|not.?)(?:known|sure|clear|defined|set|label+(?:ed)?|annotated|rated|assigned)"
+    r"|.*[^\W\d]\W+0\.\d.*"  # A name with its probability is a model's answer.
+)
+_BETWEEN_LABELS = re.compile(r"[,;/|+&]| and | or ")
 _LOWER_IS_BETTER = re.compile(r"(?:^|_)(?:dist(?:ance)?|rank|nll|loss|cost|err(?:or)?)s?(?:_|$)")
 _OWN_SCORE = re.compile(r"(?<=[^\W\d])\W+(?:\d*\.\d+|\d+ ?%)\W*$")
 
 
-def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
+def one_hot_columns(gold: GoldTable) -> dict[str, str]:
+    """Columns such as `gold_anger`, by their class."""
+    known = {*gold.options.codes.values(), *(gold.classes or ())}
+    marks = {canonical(word): key for word, key in gold_marks(gold.table).items()}
+    return marks if sum(name in known or is_emotion(name) for name in marks) > 1 else {}
+
+
+def one_hot(table: Table, columns: Mapping[str, str]) -> pl.Series:
+    marks = pl.DataFrame({name: table.numbers(key) for name, key in columns.items()}).to_numpy()
+    table.refuse(
+        pl.Series(((marks == 1).sum(axis=1) != 1) | ((marks != 0).sum(axis=1) != 1)),
+        lambda _: "the gold needs 1 for one class and 0 for the others, or a 'gold' column.",
+    )
+    return pl.Series(list(columns)).gather(marks.argmax(axis=1))
+
+
+def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -> tuple[str, ...]:
+    """The classes of a benchmark whose gold names them. A `declared` one is no slip of the keys."""
+    counts = Counter(labels.drop_nulls().sort())
+    if len(counts) > limits.CLASSES:
+        raise InputError(
+            f"{location} has {len(counts):,} different gold labels ({some(counts, 3)}), over the "
+            f"limit of {limits.CLASSES:,} classes. Name the column that holds the class with "
+            "--column gold=HEADER."
+        )
+    for name in (name for name in counts if name not in declared and not is_emotion(name)):
+        parts = [canonical(part.strip(" []()'\"")) for part in _BETWEEN_LABELS.split(name)]
+        if len(parts) > 1 and all(p in counts or is_emotion(p) or p.isdecimal() for p in parts):
+            raise InputError(
+                f"{location} has several labels in one sample's gold: '{name}'. Give one per "
+                "sample, and join batches with torch.cat or numpy.concatenate. If it is a class "
+                "of its own, list the classes with --classes a,b,c."
+            )
+        near = [c for c in counts if _is_slip(name, c, counts[name] / counts[c])]
+        is_odd = median(counts.values()) >= _MANY or re.search(r"[^\w /&'-]", name)
+        is_stray = counts[name] == 1 and is_odd and 2 * sum(map(is_emotion, counts)) > len(counts)
+        if near or is_stray or _PLACEHOLDER.fullmatch(name):
+            raise InputError(
+                f"{location} has the gold label '{name}' for {counted(counts[name], 'sample')}, "
+                f"beside {some(near or (c for c in counts if c != name), 3)}. Correct it. If it "
+                "is a class of its own, list the classes with --classes a,b,c."
+            )
+    return tuple(counts)
+
+
+def _is_slip(name: str, other: str, share: float) -> bool:
+    if name == other or (share > 1 and not is_emotion(other)):
+        return False
+    if re.findall(r"\d+", name) != re.findall(r"\d+", other) or len(name) < 3:
+        return False
+    from rapidfuzz.distance import OSA
+
+    distance = min(OSA.distance(name, spelling) for spelling in spellings(other))
+    # A common or short name must be nearer still: `mad` is not `sad`, nor `unhappy` `happy`.
+    if share <= _RARE_SHARE and len(name) >= _LONG_NAME:
+        return distance <= 2 and not name.startswith("un")
+    return distance == 1 and name[0] == other[0]
+
+
+def families(file: AnswerTable, classes: tuple[str, ...]) -> list[Family]:
     """Each class's column is a header that names it, as in `happy`, `p_happy` or a code."""
     table, codes = file.table, file.options.codes
     by_key = {column_key(name): name for name in classes}
@@ -39,7 +118,7 @@ def families(file: PredictionsFile, classes: tuple[str, ...]) -> list[Family]:
         name = resolve(by_key.get(word, word) if code is None else codes.get(code, word), classes)
         return name if name in classes or name in codes.values() or is_emotion(name) else None
 
-    found, others = file.find_families(meaning)
+    found, others = find_families(file, meaning)
     usual = {name for family in found if family.is_usual for name in family.columns}
     for name in set(classes) - usual if usual else ():
         for near in difflib.get_close_matches(name, others, n=1, cutoff=0.75):
@@ -78,8 +157,8 @@ def _first_class(cell: str, codes: dict[int, str], classes: tuple[str, ...]) -> 
     return resolve(class_name(entries[0], codes), classes)
 
 
-def labels(file: PredictionsFile, protocol: ProtocolRecord) -> pl.Series:
-    table, classes, codes = file.table, protocol.classes, file.options.codes
+def labels(file: AnswerTable, classes: tuple[str, ...]) -> pl.Series:
+    table, codes = file.table, file.options.codes
     cells = table.text(file.columns["prediction"])
     found = table.convert(cells, lambda cell: _first_class(cell, codes, classes)).replace("", None)
     counted = ClassWords.of(file.scoring, classes).in_names(found)
@@ -94,7 +173,7 @@ def labels(file: PredictionsFile, protocol: ProtocolRecord) -> pl.Series:
     return found
 
 
-def question(file: PredictionsFile, truth: pl.DataFrame, classes: tuple[str, ...]) -> Question:
+def question(file: AnswerTable, truth: pl.DataFrame, classes: tuple[str, ...]) -> Question:
     codes = file.options.codes
 
     def named(cell: str) -> str | None:

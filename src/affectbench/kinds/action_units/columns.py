@@ -1,16 +1,28 @@
-"""Gold action units in a user's table: a list per row, or a column per unit."""
+"""Action units in a user's table: a list per row, or a column per unit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from affectbench.core.action_units import format_units, unit_number
+from affectbench.core.action_units import format_units, parse_units, unit_name, unit_number
 from affectbench.core.errors import InputError
-from affectbench.datasets.gold import GoldTable
-from affectbench.datasets.unit_lists import unit_lists
-from affectbench.predictions.score_columns import SAYS_PREDICTED, gold_marks
+from affectbench.kinds.action_units.decisions import DEFAULT_THRESHOLD, unit_table
+from affectbench.kinds.base import GoldTable, each_text
+from affectbench.kinds.columns import (
+    SAYS_PREDICTED,
+    SCORES_ROLE,
+    AnswerTable,
+    Family,
+    Question,
+    Rows,
+    find_families,
+    gold_marks,
+)
+from affectbench.parsers.units import read_units
+from affectbench.tables.gold import unit_lists
 from affectbench.tables.table import Table
 
 # The units that have a column. Nobody looked for any other, whereas a list leaves none out.
@@ -18,6 +30,7 @@ CODED = "coded_aus"
 _UNKNOWN_CODE = 9
 _ENOUGH_ROWS = 8
 _SURELY_UNITS = re.compile(r"(?i)au\s?\d|\d\s*[+, ]\s*\d")
+_UNIT_LIST = re.compile(r"(?i)au[\s_-]?\d|^\d+(?:\+\d+)+$")
 _NAMES_A_UNIT = re.compile(r"(?<![a-z])(?:au|ua)_?0*(\d+)")
 # How pandas and R write an empty cell.
 _SPELLED_CODES = dict.fromkeys(("na", "n/a", "nan"))
@@ -32,7 +45,7 @@ def unit_columns(gold: GoldTable) -> dict[int, str]:
     return {number: key for word, key in keys.items() if (number := unit_number(word))}
 
 
-def claim_columns(gold: GoldTable, *, optional: bool) -> None:
+def _claim_columns(gold: GoldTable, *, optional: bool) -> None:
     """A column headed `gold` or `label` holds units, unless it may be a class."""
     if "gold" not in gold.columns or "aus" in gold.columns:
         return
@@ -45,7 +58,8 @@ def claim_columns(gold: GoldTable, *, optional: bool) -> None:
         del gold.columns["gold"]
 
 
-def read(gold: GoldTable, *, optional: bool) -> dict[str, pl.Series]:
+def read_gold(gold: GoldTable, *, optional: bool) -> dict[str, pl.Series]:
+    _claim_columns(gold, optional=optional)
     table, columns = gold.table, gold.columns
     if "aus" in columns:
         if _NAMES_A_UNIT.search(columns["aus"]):
@@ -110,3 +124,46 @@ def _refuse_unread(table: Table, read: Mapping[int, str]) -> None:
                     f"{table.path}: '{header}' looks like the gold of one more unit. Head it "
                     f"AU{unit[1]}, or remove it."
                 )
+
+
+def families(file: AnswerTable) -> list[Family]:
+    def meaning(key: str, word: str, expected: bool) -> str | None:
+        return unit_name(unit) if (unit := unit_number(word)) else None
+
+    # A softmax undoes a logarithm, and a sigmoid doesn't: only a logit is present from 0.
+    found, _ = find_families(file, meaning)
+    return [replace(family, logits="logit" in family.pattern) for family in found]
+
+
+def units(file: AnswerTable) -> pl.Series:
+    """An empty list of units is an answer, unless the row gives a reason for having none."""
+    listed = unit_lists(file.table, file.columns["prediction"])
+    declined = file.text("failure").is_not_null() & (listed == "none")
+    return pl.select(pl.when(~declined).then(listed)).to_series()
+
+
+def _listed(cell: str) -> str:
+    try:
+        return format_units(parse_units(cell.removesuffix(".0")))
+    except ValueError:
+        return format_units(read_units(cell) or ())
+
+
+def question(file: AnswerTable, truth: pl.DataFrame, scored: Sequence[int]) -> Question:
+    known = np.True_ if "unknown_aus" not in truth else ~unit_table(truth["unknown_aus"], scored)
+
+    def present(family: Family) -> Rows:
+        scores = np.nan_to_num(family.numbers(file.table).to_numpy())
+        threshold = 0 if scores.min() < 0 else DEFAULT_THRESHOLD
+        above = dict(zip(family.columns, (scores >= threshold).T, strict=True))
+        absent = np.zeros(len(scores), bool)
+        found: Rows = np.column_stack([above.get(unit_name(n), absent) for n in scored]) & known
+        return found
+
+    return Question(
+        ("prediction", SCORES_ROLE, "answer"),
+        unit_table(truth["aus"], scored) & known,
+        lambda cell: cell == "none" or bool(_UNIT_LIST.search(cell)),
+        lambda cells: unit_table(each_text(cells, _listed), scored) & known,
+        present,
+    )

@@ -1,0 +1,39 @@
+"""The kinds of a run. They come from its benchmark and its model, never from what is installed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from affectbench.core import registry
+from affectbench.kinds.base import AnswerKind, Kinds
+from affectbench.store.record import ProtocolRecord
+
+# Any model may have outputs of these. Those that no kind claims are classes.
+BUILT_IN = ("labels", "action-units", "text", "values")
+
+
+def as_kind(kind: AnswerKind[Any] | str, **settings: Any) -> AnswerKind[Any]:
+    """A kind by the name of its entry point."""
+    if isinstance(kind, AnswerKind):
+        return kind
+    own = {key: tuple(one) if isinstance(one, list) else one for key, one in settings.items()}
+    made: AnswerKind[Any] = registry.load("kinds", kind)(**own)
+    return made
+
+
+def kinds_of(protocol: ProtocolRecord) -> Kinds:
+    """Without those whose plug-in is absent."""
+    installed = registry.names("kinds")
+    return [as_kind(name, **own) for name, own in protocol.kinds.items() if name in installed]
+
+
+def outputs_by_kind(
+    names: Sequence[str], kinds: Iterable[AnswerKind[Any] | str] = ()
+) -> dict[str, tuple[str, ...]]:
+    """A model's outputs by their kind's name. Of two kinds that claim one, the first has it."""
+    claims = map(as_kind, reversed([*kinds, *BUILT_IN]))
+    owners = {name: kind.name for kind in claims for name in kind.own_outputs(names)}
+    found: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for name in names:
+        found[owners.get(name, BUILT_IN[0])] += (name,)
+    return dict(found)
