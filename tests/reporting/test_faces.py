@@ -49,7 +49,7 @@ def test_beyond_the_cap_every_cell_keeps_some_faces(drawn_faces, tmp_path, monke
 
     result = affectbench.run("custom/emotion", Angry, drawn_faces, tmp_path / "run")
     assert len(page([result.run], tmp_path / "r.html", faces=True).faces) == 120
-    monkeypatch.setattr("affectbench.reporting.mistakes.MOST_PICTURES", 12)
+    monkeypatch.setattr("affectbench.reporting.faces.MOST_PICTURES", 12)
     found = page([result.run], tmp_path / "r.html", faces=True)
     assert "at most 12 pictures per benchmark, and Angry got 120 samples wrong" in found.text
     gold = Counter(Path(image["alt"]).stem.partition("_")[0] for image in found.faces)

@@ -447,7 +447,7 @@ def test_a_change_in_a_built_in_models_code_is_noticed(data, tmp_path):
 
 
 def test_targets_trained_under_other_settings_have_no_mean(data, tmp_path):
-    from affectbench.scoring.means import method_of
+    from affectbench.benchmarks.means import method_of
 
     model = learner(tmp_path)
     results = [

@@ -92,6 +92,8 @@ def test_runs_with_other_weights_make_no_sweep(data, tmp_path):
     cli(*words(data, tmp_path, "Varies", None, "sweep/clean"))
     cli(*words(data, tmp_path, "Varies", "dark:1", "sweep/dark-1"))
     assert "their weights differ" in refusal(*words(data, tmp_path, "Varies", "dark:1-2", "sweep"))
+    runs = [tmp_path / "sweep" / name for name in ("clean", "dark-1")]
+    assert "Share kept" not in page(runs, tmp_path / "r.md").text
 
 
 def test_one_condition_joins_a_sweep_and_a_comparison_says_that_they_differ(data, sweeps, tmp_path):

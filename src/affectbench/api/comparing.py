@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 from affectbench.benchmarks.catalog import mean_over
+from affectbench.benchmarks.means import mean_result, paired_means
 from affectbench.core.errors import InputError, some
 from affectbench.runner.stored_runs import folders_by_benchmark
 from affectbench.scoring.compare import Comparison, compare_runs, distinct_names
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
-from affectbench.scoring.means import compare_means, mean_result
 from affectbench.scoring.result import Result
 from affectbench.scoring.robustness import Sweep, compare_sweeps, sweep_runs
 from affectbench.store.run_folder import RunFolder
@@ -102,4 +102,10 @@ def _compare_means(paths: Sequence[Path]) -> Comparison:
     methods = [[join_run(folders[p].read()) for p in parts if p in folders] for folders in held]
     for runs in methods:
         mean_result(means[0], [evaluate(run) for run in runs])  # Refuses unlike parts.
-    return compare_means(means[0], methods)
+    each = [compare_runs(runs) for runs in zip(*methods, strict=True)]
+    if whole := paired_means(means[0], methods):
+        return replace(whole, parts=each)
+    raise InputError(
+        f"{means[0].full_name} has no paired test: its parts average over different numbers of "
+        "folds or classes. Compare the runs of each part."
+    )

@@ -1,10 +1,9 @@
 """From runs to what a report says: who scored what, who is better, and what the papers found."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import counted
-from affectbench.core.notices import Notice
 from affectbench.core.options import TableOptions
 from affectbench.reporting.costs import cost_blocks
 from affectbench.reporting.details import run_section
@@ -22,9 +21,9 @@ from affectbench.reporting.document import (
 from affectbench.reporting.faces import FaceFinder
 from affectbench.reporting.leaderboards import Leaderboard, mean_leaderboards
 from affectbench.reporting.methods import methods_paragraph, unstated_warnings
-from affectbench.reporting.overlap import overlap_tables
 from affectbench.reporting.overview import (
     mean_cell,
+    overlap_tables,
     overview,
     papers_table,
     target_table,
@@ -32,7 +31,7 @@ from affectbench.reporting.overview import (
 from affectbench.reporting.streams import stream_blocks
 from affectbench.reporting.sweeps import robustness_section
 from affectbench.reporting.tables import difference_cells, run_cell, score_cells
-from affectbench.scoring.compare import Comparison
+from affectbench.scoring.compare import Comparison, each_once
 from affectbench.scoring.wording import (
     counts_points,
     in_percent,
@@ -242,11 +241,3 @@ def _published(board: Leaderboard) -> list[Table]:
     notes = [f"({number}) {text}" if several else text for text, number in footnotes.items()]
     caption = f"Published figures for {board.title}{in_percent(keys)}"
     return [Table(caption, ["Method", "Metric", "Score", "Status"], cells, "<<><", notes)]
-
-
-def each_once(notices: Mapping[str, Sequence[Notice]], everyone: str = "") -> Iterator[Notice]:
-    """The runs' notices, each after the names of those that it concerns, or after `everyone`."""
-    for notice in dict.fromkeys(notice for own in notices.values() for notice in own):
-        names = [name for name, own in notices.items() if notice in own]
-        who = everyone if len(names) == len(notices) else f"{', '.join(names)}: "
-        yield replace(notice, message=who + notice.message)

@@ -8,7 +8,6 @@ from typing import Any
 from affectbench.metrics.catalog import find_metric
 from affectbench.reporting.document import (
     Block,
-    Command,
     Facts,
     Line,
     Notices,
@@ -52,7 +51,7 @@ def run_section(
         *faces,
         Section("Choices", [_choices(entry)]),
         Section("Methods paragraph", [methods_paragraph([entry])]),
-        Section("To repeat this run", [Command(result.command)]),
+        Section("To repeat this run", [Paragraph(result.command, "command")]),
     ]
     return Section(f"{entry.name} on {where}", blocks, result.marks, f"run-{entry.number}")
 

@@ -60,7 +60,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A paragraph of text. `style` is `body`, `answer`, `aside` or `paste`.
+    """A paragraph of text. `style` is `body`, `answer`, `aside`, `paste` or `command`.
 
     Each of `sources` is cited where its title first stands.
     """
@@ -79,11 +79,6 @@ class Notices:
 @dataclass(frozen=True)
 class Facts:
     facts: Sequence[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Command:
-    text: str
 
 
 @dataclass(frozen=True)
@@ -218,9 +213,6 @@ class Gallery:
     shown_at_first: int | None = None
 
 
-Mistakes = Gallery
-
-
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -233,7 +225,7 @@ class Section:
             yield from block.walk() if isinstance(block, Section) else [block]
 
 
-Block = Paragraph | Notices | Facts | Command | Table | Ranking | Matrix | Plots | Gallery | Section
+Block = Paragraph | Notices | Facts | Table | Ranking | Matrix | Plots | Gallery | Section
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What each answer kind adds to a run's report, looked up by the kind's name."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from affectbench.core import registry
 from affectbench.kinds.labels.breakdowns import ClassFigures
 from affectbench.kinds.values.metrics import CCC
 from affectbench.metrics.base import Floats, rows_by
-from affectbench.reporting.document import Block, Cell, Facts, Line, Matrix, Plot, Plots, Table
+from affectbench.reporting.document import Block, Facts, Line, Matrix, Plot, Plots, Table
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
 from affectbench.scoring.wording import percent
@@ -66,28 +66,20 @@ def _per_class(result: Result, figures: Mapping[str, ClassFigures], heading: str
     rows = []
     for name, f in figures.items():
         shares = map(percent, (f.precision, f.recall, f.f1, f.average_precision))
-        rows.append(
-            [*map(Cell, (name, f"{f.gold // len(result.seeds):,}", *shares))][: len(header)]
-        )
-    return Table(f"Per {heading.lower()}, in %", header, rows, "<".ljust(len(header), ">"))
+        rows.append([name, f"{f.gold // len(result.seeds):,}", *shares][: len(header)])
+    return Table(f"Per {heading.lower()}, in %", header, rows)
 
 
 def _reliability(result: Result) -> Iterator[Plots]:
     if not (bins := result.reliability):
         return
-    line = Line(
-        result.model,
-        [100 * found.confidence for found in bins],
-        [100 * found.accuracy for found in bins],
-        weights=[found.samples for found in bins],
-    )
+    x, y = [100 * b.confidence for b in bins], [100 * b.accuracy for b in bins]
+    line = Line(result.model, x, y, weights=[b.samples for b in bins])
     caption = (
         "Under the diagonal, the model is too sure of itself. A larger point has more samples."
     )
     plot = Plot("Reliability", caption, "Confidence, %", "Accuracy, %", [line], True, (0, 100))
-    rows = [
-        [*map(Cell, (percent(b.confidence), percent(b.accuracy), f"{b.samples:,}"))] for b in bins
-    ]
+    rows = [[percent(b.confidence), percent(b.accuracy), f"{b.samples:,}"] for b in bins]
     header = ["Confidence", "Accuracy", "Samples"]
     yield Plots([plot], Table(f"Reliability, in %{result.summed}", header, rows, ">>>"))
 
@@ -140,14 +132,9 @@ def _by_quadrant(gold: Floats, given: Floats, centre: float, seeds: int) -> Tabl
         errors = given[rows] - gold[rows]
         figures = [f"{mean:+.3f}" for mean in errors.mean(axis=0)]
         figures.append(f"{np.hypot(*errors.T).mean():.3f}")
-        texts = (_QUADRANTS[quadrant[rows[0]]], f"{len(rows) // seeds:,}", *figures)
-        cells.append([Cell(text) for text in texts])
+        cells.append([_QUADRANTS[quadrant[rows[0]]], f"{len(rows) // seeds:,}", *figures])
     header = ["Gold", "Samples", "Valence error", "Arousal error", "Distance"]
-    return Table("Mean errors by quadrant, prediction minus gold", header, cells, "<>>>>")
+    return Table("Mean errors by quadrant, prediction minus gold", header, cells)
 
 
-_SECTIONS: dict[str, Callable[[JoinedRun, Result], Sections]] = {
-    "labels": _labels,
-    "action-units": _units,
-    "values": _values,
-}
+_SECTIONS = {"labels": _labels, "action-units": _units, "values": _values}

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
+from affectbench.benchmarks.means import mean_result, method_of, paired_means
 from affectbench.core.errors import InputError, did_you_mean, some
 from affectbench.core.secrets import without_places
 from affectbench.metrics.catalog import find_metric
@@ -20,7 +21,6 @@ from affectbench.scoring.comparability import conditions, unfair
 from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import JoinedRun, join_run
-from affectbench.scoring.means import mean_result, method_of, paired_means
 from affectbench.scoring.result import Result
 from affectbench.scoring.robustness import Sweep, twin_difference
 from affectbench.store.record import RunRecord
@@ -183,7 +183,12 @@ def _add_as_twin(entry: Entry, entries: Sequence[Entry]) -> None:
     cleans = (one for one in entries if not one.result.perturbation)
     for clean in sorted(cleans, key=lambda one: one.folder.path.parent != entry.folder.path.parent):
         has = [twin.result.perturbation for twin in clean.twins]
-        if not (entry.result.perturbation in has or twin_difference(clean.joined, entry.joined)):
+        # An entry's own run names its folder as the reader sees it, where no weights are found.
+        both = (
+            replace(e.joined, run=replace(e.joined.run, folder=e.folder.path))
+            for e in (clean, entry)
+        )
+        if not (entry.result.perturbation in has or twin_difference(*both)):
             clean.twins.append(entry)
             return
 
@@ -314,7 +319,7 @@ def mean_leaderboards(boards: Sequence[Leaderboard]) -> list[MeanLeaderboard]:
 
     def comparable(these: list[Entry], those: list[Entry]) -> bool:
         first, second = these[0], those[0]
-        shared = ((a, b) for a in these for b in those if a.result.benchmark == b.result.benchmark)
+        shared = ((a, b) for a in these for b in those if a.target == b.target)
         return (
             first.mean is second.mean
             and first.result.perturbation == second.result.perturbation
@@ -362,6 +367,6 @@ def _mean_board(runs: list[list[Entry]]) -> MeanLeaderboard:
         conditions(first.record)
     )
     how = how if first.record.model.trained_here else "ready models"
-    title = f"{mean.full_name}, {how}" if first.cross_domain_mean else mean.full_name
+    title = ranked[0].result.benchmark + f", {how}" * bool(first.cross_domain_mean)
     title += f", {first.result.perturbation}" if first.result.perturbation else ""
     return MeanLeaderboard(title, mean, [*ranked, *(m for m in methods if m not in ranked)], ranked)

@@ -1,18 +1,21 @@
 """The tables that set models side by side. They open a report, and are those for a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.options import TableOptions
+from affectbench.metrics.paired import paired_difference
 from affectbench.reporting.costs import COSTS, device_notes
 from affectbench.reporting.document import Cell, Table
-from affectbench.reporting.leaderboards import Entry, Leaderboard, MeanLeaderboard, Method
+from affectbench.reporting.leaderboards import Entry, Leaderboard, MeanLeaderboard, Method, sets_of
 from affectbench.reporting.tables import ABSENT, NOT_CHECKED, run_cell, score_cell, spread
 from affectbench.scoring.comparability import conditions
 from affectbench.scoring.wording import (
+    bounds,
     in_percent,
     in_sentence,
+    metric_label,
     metric_labels,
     shown,
     unit,
@@ -136,3 +139,54 @@ def papers_table(board: MeanLeaderboard) -> Table | None:
 
 def _targets(board: MeanLeaderboard) -> list[str]:
     return ["Method", *(board.mean.part_titles or board.mean.parts), "Mean"]
+
+
+def overlap_tables(entries: Sequence[Entry]) -> Iterator[Table]:
+    """What a score gains when subjects overlap, for each model that was run both ways."""
+    for pairs in sets_of(_both_ways(entries), lambda a, b: a[0].target == b[0].target):
+        first = pairs[0][0]
+        key, split = first.headline, first.record.protocol.split.capitalize()
+        caption = (
+            f"{metric_label(key)} on {first.target}{in_percent([key])}: new subjects against "
+            "subjects seen in training"
+        )
+        rows = [[Cell(a.name), run_cell(a, key), run_cell(b, key), _gap(a, b)] for a, b in pairs]
+        note = (
+            "The gap is shown with its 95% interval over subjects. Only the first score says how a "
+            "model does on new people."
+        )
+        yield Table(caption, ["Model", split, "Subjects overlap", "Gap"], rows, notes=[note])
+
+
+def _both_ways(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """Of several runs of one model, those with the same settings belong together."""
+    for overlapping in (entry for entry in entries if entry.result.overlap):
+        twin = (
+            overlapping.record.protocol.pairs_with,
+            overlapping.result.model,
+            overlapping.headline,
+        )
+        runs = [e for e in entries if (e.target, e.result.model, e.headline) == twin]
+        alike = [entry for entry in runs if _same_settings(entry, overlapping)]
+        yield from ((apart, overlapping) for apart in alike or runs)
+
+
+def _same_settings(first: Entry, second: Entry) -> bool:
+    a, b = first.record.model, second.record.model
+    return (a.settings, a.selection) == (b.settings, b.selection)
+
+
+def _gap(apart: Entry, overlapping: Entry) -> Cell:
+    key, a, b = apart.headline, overlapping.joined, apart.joined
+    remarks = [] if _same_settings(apart, overlapping) else ["other settings"]
+    columns = ("id", "gold", "group")
+    interval = ""
+    if not a.samples.select(columns).equals(b.samples.select(columns)):
+        remarks.append("other samples")
+    elif a.aggregation == b.aggregation == "pooled":
+        [metric] = [metric for metric in b.metrics if metric.key == key]
+        paired = paired_difference(metric, a.seeds(metric), b.seeds(metric), b.design)
+        interval = bounds(key, paired.interval)
+    marks = [m for e in (apart, overlapping) for m in e.result.marks if m != "overlap"]
+    gap = shown(key, overlapping.score.value - apart.score.value, sign="+")
+    return Cell(gap, interval, list(dict.fromkeys(marks)), remarks)

@@ -83,11 +83,11 @@ def _mean_rows(board: MeanLeaderboard) -> Iterator[Row]:
     """The board's table, a cell a row. `slice` names the column."""
     key = board.mean.headline
     for method in board.methods:
-        for result in (entry.result for entry in method.entries.values()):
-            row = _whose(method.name, result, board.title) | {"benchmark": board.mean.full_name}
+        mean = method.result
+        for result in mean.parts:
+            row = _whose(method.name, result, board.title) | {"benchmark": mean.benchmark}
             row |= {"kind": "target", "slice": result.benchmark, "samples": result.samples}
             yield from _estimates(row, {key: result.metrics[key]})
-        mean = method.result
         row = _whose(method.name, mean, board.title if method in board.ranked else None)
         yield from _estimates(row | {"kind": "mean", "samples": mean.samples}, mean.metrics)
     yield from _published(board.methods[0].result)

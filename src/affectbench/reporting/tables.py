@@ -7,9 +7,9 @@ from affectbench.core.errors import counted
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Cell, Table
 from affectbench.reporting.leaderboards import Entry
-from affectbench.scoring.breakdowns import SMALL_BELOW_GROUPS, SMALL_BELOW_SAMPLES
 from affectbench.scoring.compare import Pair, PairedMetric, format_p
 from affectbench.scoring.result import Result
+from affectbench.scoring.slicing import SMALL_BELOW_GROUPS, SMALL_BELOW_SAMPLES
 from affectbench.scoring.wording import (
     bounds,
     coverage_marks,

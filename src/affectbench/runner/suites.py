@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_mean, suite_members
+from affectbench.benchmarks.means import mean_result
 from affectbench.core.errors import DataNotFoundError
 from affectbench.core.notices import Notice
 from affectbench.scoring.joined import join_run
-from affectbench.scoring.means import mean_result
 from affectbench.scoring.result import Result, ResultSet
 from affectbench.scoring.robustness import Sweep, sweep_runs
 from affectbench.store.run_folder import RunFolder

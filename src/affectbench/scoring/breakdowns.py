@@ -14,10 +14,8 @@ from affectbench.scoring import clips
 from affectbench.scoring.answers import DEFAULT_PARSER
 from affectbench.scoring.joined import JoinedRun, decided
 from affectbench.scoring.result import FoldFigures, OrderSensitivity
-from affectbench.scoring.slicing import natural
+from affectbench.scoring.slicing import is_small, natural
 
-SMALL_BELOW_SAMPLES = 30
-SMALL_BELOW_GROUPS = 10
 _NO_ANSWER = ["unreadable", "no_face", "unparsed"]
 
 
@@ -46,11 +44,6 @@ def aggregations(joined: JoinedRun, folds: list[FoldFigures]) -> dict[str, dict[
     by_fold = {key: np.array([fold.metrics.get(key, np.nan) for fold in folds]) for key in pooled}
     fold_mean = {key: float(mean_of_defined(values)) for key, values in by_fold.items()}
     return {"pooled": pooled, "fold-mean": fold_mean}
-
-
-def is_small(joined: JoinedRun, rows: Indices) -> bool:
-    groups = len(np.unique(joined.design.group[rows]))
-    return len(rows) < SMALL_BELOW_SAMPLES or groups < SMALL_BELOW_GROUPS
 
 
 def subset(joined: JoinedRun, name: str, rows: Indices, aggregation: str | None = None) -> Subset:

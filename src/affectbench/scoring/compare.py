@@ -1,6 +1,6 @@
 """Paired comparison of runs on the same samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from typing import Any
@@ -100,12 +100,9 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
     elif reasons := list(unfair(a, b)):
         yield from reasons
         return
-    settings = {
+    settings: dict[str, Sequence[str]] = {
         "kinds of answer": (", ".join(a.protocol.kinds), ", ".join(b.protocol.kinds)),
-        "absent-class rule": (
-            a.scoring.absent_classes or "skip",
-            b.scoring.absent_classes or "skip",
-        ),
+        "absent-class rule": [r.scoring.absent_classes or "skip" for r in (a, b)],
         "aggregation": (first.aggregation, second.aggregation),
     }
     own, other = (
@@ -115,10 +112,7 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
     settings |= {name: (own[name], other[name]) for name in own if name in other}
     settings["average precision"] = (first.ap_form, second.ap_form)
     if first.parses_text and second.parses_text:
-        settings["parser"] = (
-            a.scoring.parser or DEFAULT_PARSER,
-            b.scoring.parser or DEFAULT_PARSER,
-        )
+        settings["parser"] = [r.scoring.parser or DEFAULT_PARSER for r in (a, b)]
     if (a.model.selection == "oracle") != (b.model.selection == "oracle"):
         settings["selection rule"] = (a.model.selection or "none", b.model.selection or "none")
     if a.data.locations and b.data.locations:
@@ -209,11 +203,10 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
 def _test_pairs(
     metric: Metric, runs: Sequence[JoinedRun], pairs: list[tuple[int, int]]
 ) -> dict[int, Difference]:
-    scored = [metric in run.metrics and metric.has_value(run.seeds(metric)) for run in runs]
+    seeds = [run.seeds(metric) if metric in run.metrics else [] for run in runs]
+    scored = [own and metric.has_value(own) for own in seeds]
     return {
-        index: paired_difference(
-            metric, runs[a].seeds(metric), runs[b].seeds(metric), runs[a].design
-        )
+        index: paired_difference(metric, seeds[a], seeds[b], runs[a].design)
         for index, (a, b) in enumerate(pairs)
         if scored[a] and scored[b]
     }
@@ -269,7 +262,11 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
     if len(set(_perturbations(runs))) > 1 and len({model.name for model in models}) > 1:
         message = "These runs differ in model and in perturbation, so a gap may come from either."
         yield Notice("perturbations-differ", message, "note")
-    yield from _warnings_of(runs, names)
+    warnings = {  # What makes a run doubtful makes its verdicts doubtful too.
+        name: [n for n in (*run.run.record.notices, *exposure_notices(run)) if n.level == "warning"]
+        for name, run in zip(names, runs, strict=True)
+    }
+    yield from each_once(warnings, "Every run: ")
     groups = runs[0].design.groups
     if 2 * 0.5**groups > 1 - LEVEL:
         message = (
@@ -287,13 +284,9 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
             yield replace(remark, message=f"{name} {remark.message}")
 
 
-def _warnings_of(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
-    """What makes a run doubtful makes its verdicts doubtful too."""
-    concerned: dict[Notice, list[str]] = {}
-    for name, run in zip(names, runs, strict=True):
-        for notice in (*run.run.record.notices, *exposure_notices(run)):
-            if notice.level == "warning":
-                concerned.setdefault(notice, []).append(name)
-    for notice, own in concerned.items():
-        who = "Every run" if len(own) == len(runs) else some(own)
-        yield Notice(notice.code, f"{who}: {notice.message}")
+def each_once(notices: Mapping[str, Sequence[Notice]], everyone: str = "") -> Iterator[Notice]:
+    """The runs' notices, each after the names of those that it concerns, or after `everyone`."""
+    for notice in dict.fromkeys(notice for own in notices.values() for notice in own):
+        names = [name for name, own in notices.items() if notice in own]
+        who = everyone if len(names) == len(notices) else f"{', '.join(names)}: "
+        yield replace(notice, message=who + notice.message)

@@ -17,7 +17,6 @@ from affectbench.scoring import breakdowns, clips
 from affectbench.scoring.answers import DEFAULT_PARSER, FAILURES
 from affectbench.scoring.checks import find_notices
 from affectbench.scoring.comparability import other_rule
-from affectbench.scoring.gaps import slice_gaps
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import (
     FailedSample,
@@ -27,7 +26,7 @@ from affectbench.scoring.result import (
     read_result,
 )
 from affectbench.scoring.sample_rows import sample_rows
-from affectbench.scoring.slicing import slice_rows
+from affectbench.scoring.slicing import slice_gaps, slice_rows
 from affectbench.store.files import read_json
 from affectbench.store.run_folder import StoredRun
 

@@ -14,12 +14,12 @@ from toy_models import write_model
 
 import affectbench
 from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.means import mean_estimate
 from affectbench.benchmarks.task import load_task
 from affectbench.core.options import DataOptions
 from affectbench.metrics.base import Outcomes
 from affectbench.metrics.classification import ACCURACY
 from affectbench.metrics.intervals import Design, estimate
-from affectbench.scoring.means import mean_estimate
 from affectbench.suites.cd_fer import FROM_AFE
 from affectbench.suites.cd_fer.figures import TABLES
 

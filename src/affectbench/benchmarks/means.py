@@ -4,15 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from affectbench.benchmarks.base import Benchmark
+from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.core.errors import InputError
 from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
-from affectbench.core.published import Published
 from affectbench.metrics.intervals import LEVEL, Estimate, jackknife
 from affectbench.scoring.compare import Comparison, compare_runs
 from affectbench.scoring.joined import UNIT_COLUMNS, JoinedRun
@@ -23,24 +24,16 @@ _METHOD_ON_SHARED_DATA = "the parts' own intervals, their margins added as they 
 _SHARED_CHOICES = ("backbone", "selection", "perturbation")
 
 
-class Mean(Protocol):
-    """What is read here of a benchmark that has parts."""
-
-    @property
-    def full_name(self) -> str: ...
-    @property
-    def headline(self) -> str: ...
-    @property
-    def parts(self) -> tuple[str, ...]: ...
-    @property
-    def parts_share_data(self) -> bool: ...
-    @property
-    def published(self) -> tuple[Published, ...]: ...
-
-
-def _absent(mean: Mean, names: Sequence[str]) -> list[str]:
+def _absent(mean: Benchmark, names: Sequence[str]) -> list[str]:
     present = {BenchmarkName.parse(name).id for name in names}
     return [part for part in mean.parts if part not in present]
+
+
+def _name(mean: Benchmark, names: Sequence[str]) -> str:
+    """A mean over parts of a retired version has that version too."""
+    stored = [(int(n.version), find_benchmark(n.id)) for n in map(BenchmarkName.parse, names)]
+    retired = (version for version, today in stored if version < today.version)
+    return str(mean.name._replace(version=str(min([mean.version, *retired]))))
 
 
 def mean_estimate(parts: Sequence[Estimate], *, independent: bool = True) -> Estimate:
@@ -70,10 +63,11 @@ def method_of(result: Result) -> tuple[object, ...]:
     return result.model, *model, result.validation, result.seeds, trained, *shared
 
 
-def mean_result(mean: Mean, parts: Sequence[Result]) -> ResultSet:
+def mean_result(mean: Benchmark, parts: Sequence[Result]) -> ResultSet:
     """The mean of the parts' values of its headline. It is partial without some of its parts."""
     first, key, apart = parts[0], mean.headline, not mean.parts_share_data
-    absent = _absent(mean, [part.benchmark for part in parts])
+    names = [part.benchmark for part in parts]
+    absent = _absent(mean, names)
     for part in parts:
         if key not in part.metrics:
             raise InputError(
@@ -88,7 +82,7 @@ def mean_result(mean: Mean, parts: Sequence[Result]) -> ResultSet:
                 "have no mean. Run all targets alike, into a folder of their own."
             )
     return ResultSet.of(
-        mean.full_name,
+        _name(mean, names),
         parts,
         partial=bool(absent) or any(part.partial for part in parts),
         headline=key,
@@ -99,7 +93,7 @@ def mean_result(mean: Mean, parts: Sequence[Result]) -> ResultSet:
         seeds=first.seeds,
         failures=dict(sum((Counter(part.failures) for part in parts), Counter())),
         fallbacks=dict(sum((Counter(part.fallbacks) for part in parts), Counter())),
-        warnings=[*partial_mean(len(parts), absent), *_inherited(parts)],
+        warnings=[*_partial(len(parts), absent), *_inherited(parts)],
         choices={"aggregation": "the unweighted mean over targets"}
         | {key: first.choices[key] for key in _SHARED_CHOICES if key in first.choices},
         published=[
@@ -115,7 +109,7 @@ def _inherited(parts: Sequence[Result]) -> list[Notice]:
     return [Notice("targets-warn", message)] if codes else []
 
 
-def partial_mean(present: int, absent: Sequence[str]) -> list[Notice]:
+def _partial(present: int, absent: Sequence[str]) -> list[Notice]:
     message = (
         f"Partial mean: {present} of {present + len(absent)} targets, without {', '.join(absent)}. "
         "It can't stand beside a mean over other targets."
@@ -123,18 +117,7 @@ def partial_mean(present: int, absent: Sequence[str]) -> list[Notice]:
     return [Notice("partial", message)] if absent else []
 
 
-def compare_means(mean: Mean, methods: Sequence[Sequence[JoinedRun]]) -> Comparison:
-    """The paired tests on each part and on the mean. Each method has its runs in one order."""
-    parts = [compare_runs(runs) for runs in zip(*methods, strict=True)]
-    if found := paired_means(mean, methods):
-        return replace(found, parts=parts)
-    raise InputError(
-        f"{mean.full_name} has no paired test: its parts average over different numbers of folds "
-        "or classes. Compare the runs of each part."
-    )
-
-
-def paired_means(mean: Mean, methods: Sequence[Sequence[JoinedRun]]) -> Comparison | None:
+def paired_means(mean: Benchmark, methods: Sequence[Sequence[JoinedRun]]) -> Comparison | None:
     """The paired test of methods that are comparable on each part.
 
     It is None where the parts, taken as folds of one run, would not give the mean's own value.
@@ -146,10 +129,10 @@ def paired_means(mean: Mean, methods: Sequence[Sequence[JoinedRun]]) -> Comparis
     found = compare_runs(wholes)
     absent = _absent(mean, [joined.run.record.protocol.benchmark for joined in methods[0]])
     marks = list(dict.fromkeys([*(["partial"] if absent else []), *found.marks]))
-    return replace(found, marks=marks, notes=[*partial_mean(len(methods[0]), absent), *found.notes])
+    return replace(found, marks=marks, notes=[*_partial(len(methods[0]), absent), *found.notes])
 
 
-def _value(mean: Mean, runs: Sequence[JoinedRun]) -> float:
+def _value(mean: Benchmark, runs: Sequence[JoinedRun]) -> float:
     [metric] = [metric for metric in runs[0].metrics if metric.key == mean.headline]
     return float(np.mean([jackknife(metric, run.seeds(metric), run.design).value for run in runs]))
 
@@ -183,7 +166,7 @@ def _concatenated(parts: Sequence[Any]) -> Any:
     return max(parts, key=len) if isinstance(first, tuple) else first
 
 
-def _as_folds(mean: Mean, runs: Sequence[JoinedRun]) -> JoinedRun:
+def _as_folds(mean: Benchmark, runs: Sequence[JoinedRun]) -> JoinedRun:
     """One run with a fold per benchmark, or per fold of one that is itself a mean over folds."""
     samples = []
     for joined in runs:
@@ -202,7 +185,7 @@ def _as_folds(mean: Mean, runs: Sequence[JoinedRun]) -> JoinedRun:
     first = records[0]
     protocol = replace(
         first.protocol,
-        benchmark=mean.full_name,
+        benchmark=_name(mean, [record.protocol.benchmark for record in records]),
         samples=sum(record.protocol.samples for record in records),
         metrics=(mean.headline,),
         headline=mean.headline,
