@@ -12,7 +12,7 @@ from affectbench.benchmarks.custom import EMOTION
 from affectbench.core.hashing import derived_seed, digest_bytes
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
-from affectbench.preprocess.streams import STREAM_INPUTS
+from affectbench.suites.emersk.people import STREAM_INPUTS
 
 # Face, posture and gait each hold one bit of a class's position, and the context their parity.
 # So one stream narrows eight classes down to four, and any three leave no doubt.

@@ -12,7 +12,7 @@ from pathlib import Path
 from PIL import Image
 
 from affectbench.media.video import read_frames
-from affectbench.preprocess.person_streams import streams_of
+from affectbench.suites.emersk.people import streams_of
 
 FRAMES, SHOWN_EVERY, CELL = 60, 3, (64, 112)
 BOXES = {

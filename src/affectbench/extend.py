@@ -24,20 +24,19 @@ from affectbench.kinds.text.metrics import TextOutcomes
 from affectbench.kinds.values import Values
 from affectbench.kinds.values.metrics import ValueOutcomes
 from affectbench.media.images import ImageFile
-from affectbench.media.skeletons import draw_skeleton
 from affectbench.media.video import VideoFile, read_frames
 from affectbench.metrics.base import AdditiveMetric, KindOutcomes, Metric, Outcomes, ratio, thirds
 from affectbench.metrics.classification import class_counts
 from affectbench.models.model_file import ModelFile
 from affectbench.parsers import Parser
-from affectbench.preprocess.gait_features import PARENTS, affective_features
-from affectbench.preprocess.person_streams import streams_of
 from affectbench.preprocess.pose import find_pose
 from affectbench.reporting.document import Cell, Line, Paragraph, Plot, Plots
 from affectbench.reporting.document import Table as ReportTable
 from affectbench.scoring.answers import Decisions
 from affectbench.scoring.joined import JoinedRun
 from affectbench.store.record import Domains, ProtocolRecord
+from affectbench.suites.emersk.people import streams_of
+from affectbench.suites.emersk.skeletons import PARENTS, affective_features, draw_skeleton
 from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table

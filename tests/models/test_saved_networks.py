@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torchvision.models import resnet18
 
 from affectbench.core import registry
-from affectbench.suites.emersk.baseline_networks import StepNetwork
+from affectbench.suites.emersk.baselines import StepNetwork
 from affectbench.suites.micro.networks import ststnet
 
 CLASSES = ("anger", "fear", "sadness")

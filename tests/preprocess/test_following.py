@@ -8,9 +8,9 @@ from skimage.data import astronaut
 from stream_toys import walk
 
 from affectbench.media.video import Frame
-from affectbench.preprocess import person_streams
-from affectbench.preprocess.person_streams import Body, posture_and_gait, streams_of
-from affectbench.preprocess.stream_timing import walking_part
+from affectbench.suites.emersk import people
+from affectbench.suites.emersk.people import Body, posture_and_gait, streams_of
+from affectbench.suites.emersk.skeletons import walking_part
 
 ORANGE = astronaut()[::2, ::2][:, :190]
 BLUE = ORANGE[..., ::-1]
@@ -49,9 +49,9 @@ def test_nobody_replaces_a_person_who_has_gone():
 @pytest.mark.usefixtures("mediapipe_models")
 @pytest.mark.parametrize(("seen", "has_face"), [(1, False), (2, True)])
 def test_a_face_in_one_frame_of_many_is_not_trusted(seen, has_face, monkeypatch):
-    real, left = person_streams.face_of, iter(range(seen))
+    real, left = people.face_of, iter(range(seen))
     monkeypatch.setattr(
-        person_streams, "face_of", lambda *given: None if next(left, -1) < 0 else real(*given)
+        people, "face_of", lambda *given: None if next(left, -1) < 0 else real(*given)
     )
     assert (streams_of(crowd((ORANGE, [0] * 4))).face is not None) == has_face
 

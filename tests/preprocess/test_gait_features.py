@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.signal import find_peaks
 
-from affectbench.preprocess.gait_features import (
+from affectbench.suites.emersk.skeletons import (
     PARENTS,
     POSTURE_FEATURES,
     affective_features,

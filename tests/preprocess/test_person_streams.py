@@ -12,8 +12,8 @@ from skimage.data import astronaut
 from affectbench.media.video import Frame, read_frames
 from affectbench.preprocess.detectors import MEDIAPIPE
 from affectbench.preprocess.litert import find_faces
-from affectbench.preprocess.person_streams import middle_image, streams_of
-from affectbench.preprocess.stream_timing import Opening, Spread, even_gait
+from affectbench.suites.emersk.people import Opening, Spread, middle_image, streams_of
+from affectbench.suites.emersk.skeletons import even_gait
 
 pytestmark = pytest.mark.usefixtures("mediapipe_models")
 PERSON, NOBODY = astronaut(), flat(90, 512, 512)

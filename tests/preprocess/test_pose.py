@@ -5,11 +5,10 @@ import pytest
 from PIL import Image
 from skimage.data import astronaut
 
-from affectbench.media.skeletons import GUESSED, SEEN, draw_skeleton
 from affectbench.preprocess import pose as blaze
 from affectbench.preprocess.detectors import MEDIAPIPE
-from affectbench.preprocess.gait_features import PARENTS
 from affectbench.preprocess.pose import NOSE, SHOULDERS, find_pose, pose_in
+from affectbench.suites.emersk.skeletons import GUESSED, PARENTS, SEEN, draw_skeleton
 
 pytestmark = pytest.mark.usefixtures("mediapipe_models")
 

@@ -15,13 +15,12 @@ from affectbench.core.samples import Sample
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile
 from affectbench.media.video import VideoFile
-from affectbench.preprocess import stream_sources
-from affectbench.preprocess.person_streams import streams_of
-from affectbench.preprocess.stream_sources import STREAMS
-from affectbench.preprocess.streams import with_streams
 from affectbench.runner.records import find_fallbacks
 from affectbench.store import mediapipe
 from affectbench.store.cache import cached_arrays
+from affectbench.suites.emersk import streams
+from affectbench.suites.emersk.people import streams_of
+from affectbench.suites.emersk.streams import STREAMS, with_streams
 
 PERSON = astronaut()[::2, ::2]
 FACE_BOX = (88, 33, 136, 81)
@@ -50,9 +49,7 @@ def no_models(tmp_path, monkeypatch):
 @pytest.fixture
 def passes(mediapipe_models, monkeypatch):
     made = []
-    monkeypatch.setattr(
-        stream_sources, "streams_of", lambda *given: made.append(1) or streams_of(*given)
-    )
+    monkeypatch.setattr(streams, "streams_of", lambda *given: made.append(1) or streams_of(*given))
     return made
 
 

@@ -10,10 +10,10 @@ from torchvision import transforms
 from affectbench.core import registry
 from affectbench.core.errors import InputError
 from affectbench.core.image_spec import ImageSpec
-from affectbench.explain.grad_cam import deepest_map, grad_cam, last_convolution
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.compact import compact
 from affectbench.networks.dropout import Dropout
+from affectbench.networks.grad_cam import deepest_map, grad_cam, last_convolution
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import replace_head
 from affectbench.preprocess.images import normalised, resized_batch

@@ -1,7 +1,7 @@
 """A model on unlabelled pictures: every face of every frame, with its probabilities."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import chdir
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, closing, suppress
 from dataclasses import dataclass, replace
 from itertools import product, repeat
 from typing import Any
@@ -11,9 +11,24 @@ from numpy.typing import NDArray
 
 from affectbench.annotate.decisions import ROWS_KEPT, Decider, Decision
 from affectbench.annotate.locating import FaceLocator, Located
+from affectbench.annotate.output import (
+    Annotator,
+    Asked,
+    Output,
+    SourceSummary,
+    labelled,
+    picture_files,
+)
+from affectbench.annotate.pictures import Pictures
 from affectbench.annotate.tracking import Smoother, Tracker
-from affectbench.core.errors import IncompleteError, InputError, NoHeatMapError
+from affectbench.core.errors import (
+    IncompleteError,
+    InputError,
+    NoHeatMapError,
+    counted,
+)
 from affectbench.core.model import InMemory
+from affectbench.core.options import YUNET_HINT
 from affectbench.core.parallel import (
     BYTES_UNDER_WAY,
     batches_within,
@@ -23,8 +38,14 @@ from affectbench.core.parallel import (
 )
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Pixels, Sample
+from affectbench.media.drawing import Canvas
 from affectbench.media.video import Frame
 from affectbench.models.user_code import reporting
+from affectbench.preprocess.alignment import Square
+from affectbench.preprocess.detectors import YUNET
+from affectbench.reporting.timeline import Timeline
+
+_FRAMES_PER_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -37,34 +58,86 @@ class Face:
     heat: NDArray[Any] | None = None
 
 
-class FaceAnnotator:
+class FaceAnnotator(Annotator):
     """Finds and follows the faces in frames, and has each one decided."""
 
-    def __init__(
-        self, decider: Decider, *, detect: str | None, explain: bool, smooth: float | None
-    ) -> None:
+    inputs = frozenset(("image", "landmarks"))
+
+    def __init__(self, decider: Decider, asked: Asked) -> None:
         model = decider.model
-        if explain and not decider.classes:
+        if asked.explain and not asked.annotate:
+            raise InputError("--explain draws on the annotated pictures. Drop --no-annotate.")
+        if asked.explain and not decider.classes:
             raise InputError(
                 f"--explain shows the evidence for a class, and {model.name} has none."
             )
-        self._decider, self._explains, self.smooth = decider, explain, smooth
+        self._decider, self._asked, self.smooth = decider, asked, asked.smooth
         self._own_maps = model.info.explain
-        self.locator = FaceLocator(model, detect)
+        self.locator = FaceLocator(model, asked.detect)
+        self.columns = ["track", "smoothed_seconds"] if asked.smooth else ["track"]
         self.guessed_landmarks = self.unanswered = 0
 
-    @property
-    def explained_by(self) -> str | None:
-        if not self._explains:
-            return None
-        if not self._own_maps:
-            return "occlusion"
-        return "Grad-CAM" if is_ours(self._own_maps) else "the model's own"
+    def choices(self, *, moves: bool) -> dict[str, str]:
+        own = self._own_maps and ("Grad-CAM" if is_ours(self._own_maps) else "the model's own")
+        choices = {
+            "faces": self.locator.describe(),
+            "frames": moves and self._asked.every > 1 and f"one in {self._asked.every}",
+            "smoothing": moves and self.smooth and f"over each track's last {self.smooth:g} s",
+            "heat maps": self._asked.explain and (own or "occlusion"),
+        }
+        return {key: text for key, text in choices.items() if isinstance(text, str)}
 
-    def annotate(
-        self, frames: Iterable[Frame], name: str, batch_size: int, *, moves: bool
+    def warnings(self, summaries: Sequence[SourceSummary]) -> list[str]:
+        locator, found = self.locator, []
+        if self.unanswered:
+            found.append(f"The model gave no answer for {counted(self.unanswered, 'face')}.")
+        if self.guessed_landmarks:
+            faces = counted(self.guessed_landmarks, "face")
+            found.append(f"No landmarks were found on {faces}, so mean positions stand in.")
+        missed = sum(one.frames_without_face for one in summaries)
+        if missed and locator.detector != YUNET:
+            found.append(f"No face was found in {counted(missed, 'picture')}.{YUNET_HINT}")
+        return [*locator.warnings, *found]
+
+    def write(self, output: Output, pictures: Pictures) -> SourceSummary:
+        """Write a row per face and frame, the annotated picture, and for a video its timeline."""
+        summary, live = SourceSummary(pictures.name), pictures.file is None
+        timeline = Timeline((*output.classes, *output.numbers))
+        with ExitStack() as stack:
+            show = output.display(pictures, summary, stack.enter_context(ExitStack()))
+            if live:
+                stack.enter_context(suppress(KeyboardInterrupt))  # The way to stop a camera.
+            frames = stack.enter_context(closing(output.frames(pictures, summary)))
+            for frame, faces in self._faces(frames, pictures):
+                summary.frames += 1
+                place = (summary.source, frame.index, round(frame.seconds, 3))
+                if not faces:
+                    summary.frames_without_face += 1
+                    output.write(place, Decision(failure="no_face"))
+                for number, face in enumerate(faces):
+                    where = (*place, number, *face.located.box)
+                    smoothed = self.smooth if pictures.moves else None
+                    output.write(where, face.decision, face.track, smoothed)
+                    summary.count(face.decision)
+                    if face.track is not None:
+                        summary.tracks = max(summary.tracks, face.track + 1)
+                if output.folder:
+                    timeline.add(frame.seconds, {f.track or 0: _plotted(f.decision) for f in faces})
+                if show:
+                    show(replace(frame, pixels=_annotated(frame, faces)))
+        if output.folder and pictures.moves and summary.frames:
+            summary.files.append(picture_files(output.folder, pictures)[1])
+            mean = f", smoothed over {self.smooth:g} s" if self.smooth else ""
+            with output.files.writing(summary.files[-1]) as scratch:
+                timeline.save(scratch, pictures.name + mean)
+        return output.finish(summary)
+
+    def _faces(
+        self, frames: Iterable[Frame], pictures: Pictures
     ) -> Iterator[tuple[Frame, list[Face]]]:
-        """Every frame, in order. Detection runs ahead on other threads."""
+        """Every frame, in order. Detection runs ahead on other threads, but not of a camera."""
+        name, moves = pictures.name, pictures.moves
+        batch_size = _FRAMES_PER_BATCH if pictures.file else 1
 
         def locate(frame: Frame) -> tuple[Frame, list[Located]]:
             return frame, self.locator.locate(frame.pixels, tracked=moves)
@@ -92,7 +165,7 @@ class FaceAnnotator:
 
     def _heat(self, record: Record, raw: Decision, shown: Decision) -> NDArray[Any] | None:
         model, outputs = self._decider.model, self._decider.outputs
-        if not (self._explains and shown.label):
+        if not (self._asked.explain and shown.label):
             return None
         if self._own_maps and shown.label in outputs:
             try:
@@ -102,6 +175,27 @@ class FaceAnnotator:
             except NoHeatMapError:
                 self._own_maps = None
         return occlusion_map(self._decider, record, raw, shown.label)
+
+
+def _plotted(decision: Decision) -> Mapping[str, float] | None:
+    if decision.failure:
+        return None
+    return (decision.scores or {decision.label or "": 1.0}) | decision.numbers
+
+
+def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
+    canvas = Canvas(frame.pixels)
+    for face in faces:
+        if face.heat is not None:
+            region = face.located.region
+            box, angle = (region.box, region.angle) if isinstance(region, Square) else (region, 0.0)
+            canvas.heat(box, face.heat, angle)
+    prefixes = ("" if face.track is None else f"#{face.track} " for face in faces)
+    pairs = zip(faces, prefixes, strict=True)
+    canvas.faces([labelled(face.located.box, face.decision, prefix) for face, prefix in pairs])
+    if not faces:
+        canvas.note("no face found")
+    return canvas.pixels
 
 
 def _record(name: str, frame: Frame, number: int, face: Located) -> Record:

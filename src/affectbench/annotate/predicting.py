@@ -4,35 +4,33 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
-from affectbench.annotate.clips import ClipAnnotator, reads_streams
 from affectbench.annotate.decisions import Decider
 from affectbench.annotate.frames import FaceAnnotator
 from affectbench.annotate.output import (
     PLACE,
+    Annotator,
+    Asked,
     Output,
     SourceSummary,
     picture_files,
-    write_clips,
-    write_faces,
 )
 from affectbench.annotate.pictures import find_pictures
-from affectbench.core.errors import InputError, counted, require_choice
+from affectbench.core import registry
+from affectbench.core.errors import InputError, require_choice
 from affectbench.core.hashing import digest_file
-from affectbench.core.options import DETECTORS, YUNET_HINT
+from affectbench.core.options import DETECTORS
 from affectbench.core.progress import track
 from affectbench.models.loading import load_model
-from affectbench.preprocess.detectors import YUNET
 from affectbench.store.outputs import Outputs, kept_content
 from affectbench.tables.writing import csv_rows
 
-_INPUTS = {"image", "landmarks", "faces", "face", "pose", "gait", "context"}
 _HEADERS = (*PLACE, "prediction")
 
 
@@ -107,30 +105,19 @@ def predict(
     found = find_pictures([sources] if isinstance(sources, str | Path) else sources, folder)
     loaded = load_model(model, settings or {}, None)
     situation = {name: text for name, text in (("place", place), ("time", time)) if text}
-    per_clip, more = reads_streams(loaded), []
+    decider = Decider(loaded, visible=situation)
+    annotator = _annotator(decider, Asked(detect, explain, annotate, every, smooth, situation))
+    per_clip = annotator.per_clip
     if situation and not (per_clip and explain):
         raise InputError("--place and --time are for --explain with a model of several streams.")
-    decider = Decider(loaded, visible=situation)
-    if unknown := set(loaded.info.inputs or ()) - _INPUTS:
-        raise InputError(f"predict makes no {min(unknown)}, which {loaded.name} reads. Use `run`.")
-    annotator: FaceAnnotator | ClipAnnotator
-    if per_clip and (smooth or every > 1):
-        raise InputError(f"{loaded.name} answers once per clip. Drop --every and --smooth.")
-    if per_clip:
-        annotator = ClipAnnotator(decider, detect=detect, explain=explain, situation=situation)
-        more = ["frames", "explanation"] if explain else ["frames"]
-    elif explain and not annotate:
-        raise InputError("--explain draws on the annotated pictures. Drop --no-annotate.")
-    else:
-        annotator = FaceAnnotator(decider, detect=detect, explain=explain, smooth=smooth)
-        more = ["track", "smoothed_seconds"] if smooth else ["track"]
-    headers = (*_HEADERS, *decider.classes, *decider.numbers, "failure", *more)
+    headers = (*_HEADERS, *decider.classes, *decider.numbers, "failure", *annotator.columns)
     table = folder / "predictions.csv"
     records = folder / "explanations.jsonl" if per_clip and explain else None
     outputs = Outputs("predict", overwrite, [one.file for one in found if one.file])
     outputs.check(*(file for one in found if annotate for file in picture_files(folder, one)))
     with loaded.watch, ExitStack() as stack:
         scratch = stack.enter_context(outputs.writing(table, keep_earlier=True))
+        sheet = records and stack.enter_context(outputs.writing(records, keep_earlier=True))
         output = Output(
             decider.classes,
             decider.numbers,
@@ -140,16 +127,12 @@ def predict(
             folder if annotate else None,
             seconds,
             every,
+            stack.enter_context(sheet.open("w", encoding="utf-8")) if sheet else None,
         )
-        if isinstance(annotator, ClipAnnotator):
-            sheet = records and stack.enter_context(outputs.writing(records, keep_earlier=True))
-            lines = stack.enter_context(sheet.open("w", encoding="utf-8")) if sheet else None
-            write_source = partial(write_clips, annotator, lines, output)
-        else:
-            write_source = partial(write_faces, annotator, output)
-        files = found if any(pictures.moves for pictures in found) else track(found, "Predicting")
+        moves = any(pictures.moves for pictures in found)
+        files = found if moves else track(found, "Predicting")
         try:
-            summaries = [write_source(pictures) for pictures in files]
+            summaries = [annotator.write(output, pictures) for pictures in files]
         except BaseException:
             if output.rows:
                 stack.close()  # The rows so far are kept.
@@ -157,7 +140,7 @@ def predict(
         if all(one.error and not one.frames for one in summaries):
             raise InputError(f"{summaries[0].error}. Check the file.")
     digests = {file.name: digest_file(file) for file in filter(None, (table, records))}
-    done = Predictions(
+    return Predictions(
         loaded.name,
         decider.classes,
         table,
@@ -165,28 +148,19 @@ def predict(
         per_clip,
         records,
         decider.numbers,
-        digests=digests,
+        annotator.choices(moves=moves),
+        annotator.warnings(summaries),
+        digests,
     )
-    if isinstance(annotator, ClipAnnotator):
-        return done
-    moves = any(pictures.moves for pictures in found)
-    choices = {
-        "faces": annotator.locator.describe(),
-        "frames": moves and every > 1 and f"one in {every}",
-        "smoothing": moves and smooth and f"over each track's last {smooth:g} s",
-        "heat maps": annotator.explained_by,
-    }
-    named = {key: text for key, text in choices.items() if isinstance(text, str)}
-    return replace(done, choices=named, warnings=_warnings(annotator, summaries))
 
 
-def _warnings(annotator: FaceAnnotator, summaries: Sequence[SourceSummary]) -> list[str]:
-    locator, found = annotator.locator, []
-    if annotator.unanswered:
-        found.append(f"The model gave no answer for {counted(annotator.unanswered, 'face')}.")
-    if annotator.guessed_landmarks:
-        faces = counted(annotator.guessed_landmarks, "face")
-        found.append(f"No landmarks were found on {faces}, so mean positions stand in.")
-    if (missed := sum(one.frames_without_face for one in summaries)) and locator.detector != YUNET:
-        found.append(f"No face was found in {counted(missed, 'picture')}.{YUNET_HINT}")
-    return [*locator.warnings, *found]
+def _annotator(decider: Decider, asked: Asked) -> Annotator:
+    """The first that makes all that the model reads."""
+    others = (registry.load("annotators", name) for name in registry.names("annotators"))
+    wanted = unmade = set(decider.model.info.inputs or ())
+    for kind in chain([FaceAnnotator], others):
+        if not (unmade := wanted - kind.inputs):
+            return cast(Annotator, kind(decider, asked))
+    raise InputError(
+        f"predict makes no {min(unmade)}, which {decider.model.name} reads. Use `run`."
+    )

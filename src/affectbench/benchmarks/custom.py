@@ -24,7 +24,6 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions
 from affectbench.core.records import Dataset, Record
 from affectbench.kinds.values import Values
-from affectbench.preprocess.streams import SITUATION, with_streams
 
 _DEFAULT_FOLDS = 5
 _DEFAULT_TEST_SHARE = 0.2
@@ -101,17 +100,6 @@ EMOTION = Benchmark(
     arrange=arrange_own_data,
     own_data=True,
 )
-
-_STREAMS = replace(
-    EMOTION,
-    variant="streams",
-    title="Your own people in pictures or videos, as face, pose, gait and context",
-    version=3,
-    prepare=with_streams,
-    on_request=("faces",),
-    visible_metadata=SITUATION,
-)
-EMOTION_VARIANTS = (EMOTION, _STREAMS)
 
 AU = replace(
     EMOTION,

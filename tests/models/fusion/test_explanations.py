@@ -10,9 +10,17 @@ from stream_toys import COLOURS, EIGHT, TOY, explanations, manifest, model_file,
 
 import affectbench
 from affectbench.core.errors import InputError
-from affectbench.explain.explanations import Explanation, LabelPrior, Scene, StreamEvidence
-from affectbench.explain.sentences import with_sentence
-from affectbench.suites.emersk.label_priors import closest_prior, count_priors, time_slot
+from affectbench.suites.emersk.explanations import (
+    Explanation,
+    LabelPrior,
+    Scene,
+    StreamEvidence,
+    closest_prior,
+    count_priors,
+    read_explanation,
+    time_slot,
+    with_sentence,
+)
 from affectbench.suites.emersk.scene_namer import PROMPTS, sure_names
 from affectbench.suites.emersk.scenes import QUESTIONS, Scenes, read_reply
 
@@ -37,7 +45,7 @@ def test_the_sentence_says_what_the_record_holds():
         "The scene shows old tree and wet path. "
         "Of 6 training samples from this place, 1 had fear; more usual there: joy (5)."
     )
-    assert Explanation.from_text(found.to_text()) == found
+    assert read_explanation(found.to_text()) == found
 
 
 def test_what_is_unknown_is_left_out(fused):

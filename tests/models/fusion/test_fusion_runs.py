@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 from stream_toys import EIGHT, explanations, model_file, people, run, streams
 
 from affectbench.core.errors import InputError
-from affectbench.preprocess.gait_features import affective_features
+from affectbench.suites.emersk.skeletons import affective_features
 
 SMALL = people("train", 16) + people("test", 8)
 

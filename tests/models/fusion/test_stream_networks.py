@@ -7,13 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stream_toys import sample, streams, walk
 
-from affectbench.suites.emersk.baseline_networks import CaerNetwork, StepNetwork, _neighbourhoods
-from affectbench.suites.emersk.baselines import CaerNetS
-from affectbench.suites.emersk.feed import StreamFeed
-from affectbench.suites.emersk.fusion import FusionNetwork
-from affectbench.suites.emersk.fusion_training import drop_streams
+from affectbench.suites.emersk.baselines import CaerNetS, CaerNetwork, StepNetwork, _neighbourhoods
+from affectbench.suites.emersk.fusion import FusionNetwork, drop_streams
 from affectbench.suites.emersk.model import Emersk
 from affectbench.suites.emersk.networks import MinMaxScaling
+from affectbench.suites.emersk.stream_classifier import StreamFeed
 
 CPU, ALL = torch.device("cpu"), ("face", "posture", "gait", "context")
 GAIT = StreamFeed(["gait"], ["gait"], {}, 64)

@@ -20,9 +20,9 @@ from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.parallel import is_ours
 from affectbench.core.samples import Sample
-from affectbench.explain.grad_cam import deepest_map, grad_cam
 from affectbench.models.torch.onnx_export import to_onnx
 from affectbench.networks.compact import compact
+from affectbench.networks.grad_cam import deepest_map, grad_cam
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import (
     cpu_copies,

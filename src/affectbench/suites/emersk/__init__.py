@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from affectbench.benchmarks.base import ALL, CLASS_METRICS, Benchmark
+from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.fer2013_protocols import contest_benchmark
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.preprocess.streams import SITUATION, with_streams
-from affectbench.suites.emersk import caer_s, figures, gait_labels, groupwalk
+from affectbench.suites.emersk import caer_s, ewalk, figures, videos
 from affectbench.suites.emersk.figures import PAPER
 from affectbench.suites.emersk.splits import (
     GroupFolds,
@@ -17,6 +17,7 @@ from affectbench.suites.emersk.splits import (
     listed_split,
     overlapping_actors,
 )
+from affectbench.suites.emersk.streams import SITUATION, with_streams
 
 METRICS = tuple(dict.fromkeys(("accuracy", "map", *CLASS_METRICS)))
 _TASK = "Emotion from face, body and context"
@@ -104,7 +105,7 @@ EWALK = _cross_validated("ewalk")(
     id="emersk/ewalk",
     version=1,
     title="EWalk or E-Gait, skeletons only",
-    classes=gait_labels.CLASSES,
+    classes=ewalk.CLASSES,
     split="ours: 10 folds, by subject where the keys name one",
     arrange=GroupFolds(10, "subject", partly_known=True),
     published=figures.E_GAIT,
@@ -119,7 +120,7 @@ EWALK = _cross_validated("ewalk")(
 GROUPWALK = _cross_validated("groupwalk")(
     id="emersk/groupwalk",
     title="GroupWalk, one sample per pedestrian",
-    classes=groupwalk.CLASSES,
+    classes=videos.GROUPWALK_CLASSES,
     split="ours: 5 folds by video, unless the data gives a split",
     arrange=GroupFolds(5, "video"),
     published=figures.GROUPWALK,
@@ -150,3 +151,14 @@ GEMEP_OVERLAP = _gemep(
 )
 
 CAER_S = (_CAER_S, _CAER_S_LISTS)
+
+_OWN_PEOPLE = replace(
+    EMOTION,
+    variant="streams",
+    title="Your own people in pictures or videos, as face, pose, gait and context",
+    version=3,
+    prepare=with_streams,
+    on_request=("faces",),
+    visible_metadata=SITUATION,
+)
+OWN_DATA = (EMOTION, _OWN_PEOPLE)

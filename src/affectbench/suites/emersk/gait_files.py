@@ -102,17 +102,6 @@ class GaitTable:
         return _digest(self.path, self.presence)
 
 
-@dataclass(frozen=True, slots=True)
-class AbsentGait:
-    detail: str
-
-    def load(self) -> NDArray[np.float32]:
-        raise SampleError("unreadable", self.detail)
-
-    def digest(self) -> str:
-        return "unreadable"
-
-
 def read_gaits(place: Path) -> dict[str, Source]:
     """The gaits of an HDF5 file, or of a folder of CSV files, by key."""
     if place.is_dir():

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from affectbench.core.errors import InputError, SampleError
 from affectbench.core.samples import Sample
-from affectbench.explain.explanations import Explanation, Scores, top_class
 from affectbench.models.attributes import read_info
 from affectbench.models.loading import LoadedModel, load_part
 from affectbench.models.model_file import JoinedFile, read_model_file
-from affectbench.preprocess.streams import STREAM_INPUTS
+from affectbench.suites.emersk.explanations import Explanation, Scores, top_class
 from affectbench.suites.emersk.model import Emersk, chosen_streams, stream_inputs, with_scene
+from affectbench.suites.emersk.people import STREAM_INPUTS
 from affectbench.suites.emersk.scenes import SCENE_SETTINGS, Scenes
 from affectbench.suites.emersk.stream_classifier import no_stream
 

@@ -15,22 +15,26 @@ from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.progress import track
 from affectbench.core.samples import Sample
-from affectbench.explain.explanations import (
+from affectbench.store.files import read_json, write_json
+from affectbench.suites.emersk.explanations import (
     Explanation,
     LabelPrior,
     Scores,
     StreamEvidence,
+    closest_prior,
+    count_priors,
     top_class,
+    with_sentence,
 )
-from affectbench.explain.sentences import with_sentence
-from affectbench.preprocess.streams import STREAM_INPUTS
-from affectbench.store.files import read_json, write_json
-from affectbench.suites.emersk.feed import StreamFeed
-from affectbench.suites.emersk.fusion import FusionNetwork
-from affectbench.suites.emersk.fusion_training import FusionStage
-from affectbench.suites.emersk.label_priors import closest_prior, count_priors
+from affectbench.suites.emersk.fusion import FusionNetwork, FusionStage
+from affectbench.suites.emersk.people import STREAM_INPUTS
 from affectbench.suites.emersk.scenes import SCENE_SETTINGS, Scenes
-from affectbench.suites.emersk.stream_classifier import StreamClassifier, StreamRecipe, no_stream
+from affectbench.suites.emersk.stream_classifier import (
+    StreamClassifier,
+    StreamFeed,
+    StreamRecipe,
+    no_stream,
+)
 from affectbench.training.devices import computing_in
 from affectbench.training.recipe import Share
 from affectbench.training.stage import Stage

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from affectbench.networks.compact import Residual, conv_unit, halving_unit
-from affectbench.preprocess.gait_features import FEATURES, PARENTS, POSTURE_FEATURES
+from affectbench.suites.emersk.skeletons import FEATURES, PARENTS, POSTURE_FEATURES
 
 # `present` has a row per sample. `values`, `features`, `length` and `rows` (its place in the batch)
 # have one per present sample. `longest` is the greatest length, and stays on the CPU.

@@ -14,7 +14,60 @@ from affectbench.media.images import opencv
 from affectbench.models.torch.zero_shot import ZeroShot
 from affectbench.networks.weights import weights_digest
 from affectbench.store.cache import cached_arrays
-from affectbench.suites.emersk.scene_words import NO_PLACE, PLACES, THINGS
+
+# Our own words for places, and for things with the adjectives that tell them apart.
+PLACES = (
+    *("living room", "kitchen", "bedroom", "bathroom", "office", "classroom", "meeting room"),
+    *("corridor", "hospital", "library", "shop", "restaurant", "bar", "theatre", "gym"),
+    *("garage", "factory", "laboratory", "television studio", "church", "temple", "museum"),
+    *("station", "airport", "car interior", "bus interior", "street", "town square", "car park"),
+    *("campus", "market", "building site", "launch site", "harbour", "stadium", "playground"),
+    *("park", "garden", "field", "forest", "mountain range", "beach", "lakeside", "desert"),
+)
+# A picture that shows no place needs something else to match.
+NO_PLACE = (
+    "a portrait in front of a plain backdrop",
+    "a person in front of a green screen",
+    "an official portrait with a flag",
+    "a close-up of an object",
+    "a close-up of an animal",
+    "a close-up of a plant",
+    "a close-up of food or drink",
+    "a texture",
+    "a page of text",
+    "a drawing",
+    "a scientific image",
+    "an aerial view",
+)
+THINGS = {
+    "backdrop": ("green", "blue", "white", "grey", "black"),
+    "wall": ("bare", "painted", "brick"),
+    "room": ("tidy", "cluttered"),
+    "table": ("wooden", "laid"),
+    "shelves": ("full", "empty"),
+    "sofa": ("soft", "worn"),
+    "bed": ("tidy", "unmade"),
+    "lights": ("bright", "dim"),
+    "flag": ("striped", "tricolour"),
+    "cup": ("full", "empty"),
+    "food": ("fresh", "cooked"),
+    "crowd": ("cheering", "angry", "seated"),
+    "street": ("busy", "empty", "wet"),
+    "building": ("old", "modern", "ruined"),
+    "tower": ("ornate", "steel"),
+    "car": ("parked", "moving", "wrecked"),
+    "motorcycle": ("parked", "moving"),
+    "sky": ("blue", "cloudy", "dark"),
+    "grass": ("green", "dry"),
+    "trees": ("leafy", "bare"),
+    "flower": ("blooming", "wilted"),
+    "water": ("calm", "rough"),
+    "ground": ("snowy", "sandy", "stony"),
+    "fire": ("small", "raging"),
+    "dog": ("calm", "playful"),
+    "cat": ("alert", "sleeping"),
+}
+
 
 MODEL = "google/siglip-base-patch16-224"
 MOST_PAIRS = 3

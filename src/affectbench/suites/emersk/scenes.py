@@ -10,7 +10,6 @@ from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.model import InMemory, Text
 from affectbench.core.records import Record, Source, Target
 from affectbench.core.samples import Pixels, Sample
-from affectbench.explain.explanations import Scene
 from affectbench.kinds.labels import Labels
 from affectbench.models.loading import load_part
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
@@ -18,7 +17,7 @@ from affectbench.models.torch.hub import TimmClassifier, TransformersClassifier
 from affectbench.models.user_code import reporting
 from affectbench.models.watching import active_watch
 from affectbench.store.cache import cached
-from affectbench.suites.emersk.label_priors import tidy, time_slot
+from affectbench.suites.emersk.explanations import Scene, tidy, time_slot
 from affectbench.suites.emersk.scene_namer import MODEL, MOST_PAIRS, RULES, SceneNamer, sure_names
 
 SCENE_SETTINGS = ("place_model", "place_settings", "pairs_model", "pairs_settings", "scenes")

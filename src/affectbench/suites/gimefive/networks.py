@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.explain.grad_cam import last_convolution
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.dropout import Dropout
+from affectbench.networks.grad_cam import last_convolution
 from affectbench.training.recipe import Recipe
 
 

@@ -1,25 +1,41 @@
 """A model of face, posture, gait or context on unlabelled pictures: one answer per clip."""
 
+import json
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 
 import numpy as np
 
 from affectbench.annotate.decisions import Decider, Decision
+from affectbench.annotate.output import (
+    PLACE,
+    Annotator,
+    Asked,
+    Output,
+    SourceSummary,
+    labelled,
+)
+from affectbench.annotate.pictures import Pictures
 from affectbench.core.errors import InputError
 from affectbench.core.model import InMemory
 from affectbench.core.records import Fallback, Record, Target
 from affectbench.media.crops import Box
+from affectbench.media.drawing import Canvas
 from affectbench.media.video import Frame
-from affectbench.models.loading import LoadedModel
 from affectbench.preprocess.detectors import WITH_POINTS, point_detector
-from affectbench.preprocess.person_streams import Streams, streams_of
-from affectbench.preprocess.stream_fallbacks import CUT_SHORT, touching
-from affectbench.preprocess.stream_timing import Opening, Spread
-from affectbench.preprocess.streams import STREAM_INPUTS
 from affectbench.preprocess.viola_jones import SMALLEST_FACE
+from affectbench.suites.emersk.people import (
+    CUT_SHORT,
+    STREAM_INPUTS,
+    Opening,
+    Spread,
+    Streams,
+    streams_of,
+    touching,
+)
 
 CLIP_SECONDS = 10  # As much as `streams_of` reads.
 
@@ -39,10 +55,6 @@ class Clip:
         """Where the person who was read is, as of the last frame that was searched."""
         searched = sorted(self.boxes)
         return self.boxes[searched[max(0, bisect_right(searched, frame) - 1)]]
-
-
-def reads_streams(model: LoadedModel) -> bool:
-    return not set(model.info.inputs or ()).isdisjoint(("faces", *STREAM_INPUTS.values()))
 
 
 @dataclass
@@ -73,21 +85,50 @@ class _Stream(InMemory):
         return self.guessed
 
 
-class ClipAnnotator:
-    """Cuts frames into clips, and has each one decided. `situation` is the place and time."""
+class ClipAnnotator(Annotator):
+    """Cuts frames into clips, and has each one decided."""
 
-    def __init__(
-        self, decider: Decider, *, detect: str | None, explain: bool, situation: dict[str, str]
-    ) -> None:
-        model = decider.model
-        if explain and not model.info.explains:
+    inputs = frozenset(("image", "faces", *STREAM_INPUTS.values()))
+    per_clip = True
+
+    def __init__(self, decider: Decider, asked: Asked) -> None:
+        model, detect = decider.model, asked.detect
+        if asked.smooth or asked.every > 1:
+            raise InputError(f"{model.name} answers once per clip. Drop --every and --smooth.")
+        if asked.explain and not model.info.explains:
             raise InputError(f"{model.name} gives no explanations. Drop --explain.")
         if detect not in (None, "none", *WITH_POINTS):
             raise InputError(
                 f"{model.name} needs a face's five points, from MediaPipe or YuNet. Drop --detect."
             )
         self._detector = point_detector(detect)
-        self._decider, self._detect, self._situation = decider, detect != "none", situation
+        self._decider, self._detect, self._situation = decider, detect != "none", asked.situation
+        self.columns = ["frames", "explanation"] if asked.explain else ["frames"]
+
+    def write(self, output: Output, pictures: Pictures) -> SourceSummary:
+        """Write a row per clip and the captioned picture."""
+        summary, clips = SourceSummary(pictures.name), []
+        with ExitStack() as stack:
+            if pictures.file is None:
+                stack.enter_context(suppress(KeyboardInterrupt))
+            frames = stack.enter_context(closing(output.frames(pictures, summary)))
+            for clip in self.annotate(frames, pictures.name):
+                summary.frames += clip.frames
+                summary.frames_without_face += 0 if clip.has_face else clip.frames
+                summary.count(clip.decision)
+                place = (summary.source, clip.first, round(clip.seconds, 3))
+                found = json.loads(clip.decision.explanation or "{}")
+                box = next((box for _, box in sorted(clip.boxes.items()) if box), ())
+                output.write(
+                    (*place, None, *box), clip.decision, clip.frames, found.get("sentence")
+                )
+                if output.explanations and found:
+                    where = dict(zip(PLACE, place, strict=False)) | {"frames": clip.frames}
+                    print(json.dumps(where | found), file=output.explanations)
+                clips.append(clip)
+        if pictures.file and clips:
+            _caption(output, pictures, summary, clips)
+        return output.finish(summary)
 
     def annotate(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
         for _, group in groupby(frames, lambda frame: frame.seconds // CLIP_SECONDS):
@@ -119,3 +160,19 @@ class ClipAnnotator:
         [decision] = self._decider.decide([record])
         has_face = streams.face is not None
         return Clip(first.index, first.seconds, clip.count, has_face, decision, streams.boxes)
+
+
+def _caption(
+    output: Output, pictures: Pictures, summary: SourceSummary, clips: Sequence[Clip]
+) -> None:
+    """In a second pass: a clip's answer comes after its frames, which are too large to keep."""
+    starts = [clip.first for clip in clips]
+    with ExitStack() as stack:
+        if show := output.display(pictures, summary, stack):
+            for frame in islice(pictures.frames(), summary.frames):
+                clip, canvas = clips[bisect_right(starts, frame.index) - 1], Canvas(frame.pixels)
+                if box := clip.box(frame.index):
+                    canvas.faces([labelled(box, clip.decision)])
+                else:
+                    canvas.note(f"{clip.decision.caption}; nobody was read in this frame")
+                show(replace(frame, pixels=canvas.pixels))

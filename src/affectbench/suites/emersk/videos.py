@@ -1,22 +1,140 @@
-"""GEMEP: acted clips whose file names hold the actor and the emotion."""
+"""FABO, GroupWalk and GEMEP. Their releases' layouts are unknown to us, so we define our own."""
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from affectbench.core.emotions import canonical, is_emotion
+from affectbench.core.emotions import canonical, is_emotion, resolve
 from affectbench.core.errors import InputError, counted, some
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
-from affectbench.core.records import Record, Target
+from affectbench.core.records import Dataset, Record, Target
+from affectbench.datasets import custom
 from affectbench.datasets.folders import child, subfolders, walk
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.video import VideoFile
-from affectbench.suites.emersk.documented import below_class, documented_layouts
 from affectbench.tables.formats import read_text
 
+# From a record to its group, or None where nothing names one.
+GroupOf = Callable[[Record], str | None]
+
+
+def below_class(record: Record) -> list[str]:
+    """The folders and the file name that follow the class folder."""
+    return record.id.split("/")[2 if record.split else 1 :]
+
+
+def documented_layouts(columns: str, folders: str, group_of: GroupOf) -> tuple[Layout, Layout]:
+    """`group_of` serves class folders. A manifest names its groups."""
+    manifest, _, class_folders = custom.READER.layouts
+    return (
+        Layout(
+            "manifest",
+            f"our own layout: a table with {columns}",
+            manifest.read,
+            takes_image_root=True,
+        ),
+        Layout(
+            "class folders",
+            f"our own layout: {folders}",
+            partial(_with_groups, class_folders, group_of),
+        ),
+    )
+
+
+def _with_groups(
+    layout: Layout, group_of: GroupOf, place: Path, options: DataOptions
+) -> Contents | None:
+    if not (contents := layout.read(place, options)):
+        return None
+    return replace(contents, records=[replace(r, group=group_of(r)) for r in contents.records])
+
+
+_SUBJECT = re.compile(r"(?i)(?:subject|sub|s)[ _-]?0*(\d+)(?![a-z\d])")
+
+
+def _subject(record: Record) -> str | None:
+    """A folder or file name that starts as S001 does. Other folders may be cameras."""
+    found = next(filter(None, map(_SUBJECT.match, below_class(record))), None)
+    return f"S{int(found[1]):03}" if found else None
+
+
+FABO = Reader(
+    name="fabo",
+    generic=True,
+    title="FABO",
+    obtain="From its authors, under a signed agreement.",
+    layouts=documented_layouts(
+        "'path', 'label' and 'subject'", "<class>/S001/*.avi, or <class>/S001_*.avi", _subject
+    ),
+    cropped=False,
+)
+
+
+GROUPWALK_CLASSES = ("anger", "happiness", "neutral", "sadness")
+
+
+def _video_folder(record: Record) -> str | None:
+    *folders, _ = below_class(record)
+    return folders[0] if folders else None
+
+
+def _videos(dataset: Dataset) -> list[str | None]:
+    """The `video` column; else groups that hold whole files; else the files themselves."""
+    records = dataset.records
+    named = [record.metadata.get("video") for record in records]
+    if any(named):
+        for record in (record for record in records if "video" not in record.metadata):
+            raise InputError(f"{dataset.location}: {record.id} has no 'video'. Fill it in.")
+        return named
+    groups_of: dict[str, set[str | None]] = defaultdict(set)
+    for record in records:
+        groups_of[record.path or record.id].add(record.group)
+    if any(len(groups) > 1 for groups in groups_of.values()):
+        return [record.path for record in records]
+    # Without a group column, a track stands in as the group, and it says nothing of the video.
+    return [None if r.group == r.metadata.get("track") else r.group for r in records]
+
+
+@dataclass(frozen=True)
+class _ByVideo(Reader):
+    """People in one video share its background, so the video is the group."""
+
+    def read(self, path: Path, options: DataOptions) -> Dataset:
+        dataset = super().read(path, options)
+        records = [
+            replace(r, group=video, target=Target(resolve(r.target.label or "", GROUPWALK_CLASSES)))
+            for r, video in zip(dataset.records, _videos(dataset), strict=True)
+        ]
+        guessed = (r.group not in (None, r.path, r.metadata.get("video")) for r in records)
+        if dataset.packaging == "manifest" and any(guessed):
+            raise InputError(
+                f"The groups of {dataset.location} may be people or videos, and folds go by video. "
+                "Add a 'video' column, or name it with --column video=HEADER."
+            )
+        return replace(dataset, records=records)
+
+
+GROUPWALK = _ByVideo(
+    name="groupwalk",
+    generic=True,
+    title="GroupWalk",
+    obtain="From the authors of EmotiCon (arXiv:2003.06692).",
+    layouts=documented_layouts(
+        "'path', 'label' and, for each person, a box and a frame range",
+        "<class>/<video>/*.mp4, one person in each file",
+        _video_folder,
+    ),
+    cropped=False,
+)
+
+
+# GEMEP's file names hold the actor and the emotion.
 SETTINGS = "gemep.toml"
 # Neither the pattern nor the codes were checked against the release: SETTINGS replaces them.
 PATTERN = r"^(?P<actor>\d\d)[_-]?(?P<code>[a-z]{3})"
@@ -109,7 +227,7 @@ _MANIFEST, _FOLDERS = documented_layouts(
     "'path', 'label' and 'subject'", "<class>/<actor>/*.avi, or <class>/01amu*.avi", _actor
 )
 
-READER = Reader(
+GEMEP = Reader(
     name="gemep",
     generic=True,
     title="GEMEP",

@@ -1,9 +1,13 @@
-"""The 16 joints of a gait, and the 29 affective features that are defined on them."""
+"""The 16 joints of a gait: its 29 affective features, its own clock, and a drawing."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from affectbench.core.samples import Pixels
 
 Joints = NDArray[np.floating[Any]]
 
@@ -87,3 +91,68 @@ def _angle(corner: Joints, one: Joints, other: Joints) -> Joints:
     along = ((one - corner) * (other - corner)).sum(axis=-1)
     angles: Joints = np.arctan2(_parallelogram(corner, one, other), along + 0.0)
     return angles
+
+
+FEWEST_GAIT_FRAMES, LONGEST_GAP_SECONDS = 10, 0.5
+# Unsmoothed, the pose model's jitter gives a person at rest the speeds of a walk.
+_SMOOTHING_FRAMES = 1.5
+# In a step, the feet swing past each other by this many torso lengths or more.
+_LEAST_SWING, _LONGEST_STEP_FRAMES, _FEWEST_STEPS = 0.5, 1.5 * FRAME_RATE, 2
+
+
+def even_gait(seconds: Sequence[float], joints: Joints) -> NDArray[np.float32] | None:
+    """T × 48 at 30 frames a second, smoothed, from the longest stretch without a long gap."""
+    from scipy.ndimage import gaussian_filter1d
+
+    times = np.array(seconds)
+    breaks = np.flatnonzero(np.diff(times) > LONGEST_GAP_SECONDS) + 1
+    stretch = max(np.split(np.arange(len(times)), breaks), key=lambda s: np.ptp(times[s]))
+    times, values = times[stretch] - times[stretch[0]], joints[stretch].reshape(len(stretch), -1)
+    ticks = np.arange(round(times[-1] * FRAME_RATE) + 1) / FRAME_RATE
+    if len(ticks) < FEWEST_GAIT_FRAMES:
+        return None
+    even = np.column_stack([np.interp(ticks, times, column) for column in values.T])
+    return np.asarray(gaussian_filter1d(even, _SMOOTHING_FRAMES, 0, mode="nearest"), np.float32)
+
+
+def walking_part(gait: NDArray[np.float32]) -> NDArray[np.float32] | None:
+    """The longest run of steps, with a step's time on either side. None if there is no walk."""
+    from scipy.signal import find_peaks
+
+    joints = centred(gait.reshape(len(gait), -1, 3))
+    apart = (joints[:, LEFT_FOOT] - joints[:, RIGHT_FOOT])[:, ::2]
+    apart = apart - apart.mean(axis=0)
+    swing = apart @ np.linalg.svd(apart, full_matrices=False)[2][0]
+    peaks = (find_peaks(side * swing, prominence=_LEAST_SWING)[0] for side in (1, -1))
+    steps = np.sort(np.concatenate(list(peaks)))
+    run = max(np.split(steps, np.flatnonzero(np.diff(steps) > _LONGEST_STEP_FRAMES) + 1), key=len)
+    if len(run) < _FEWEST_STEPS:
+        return None
+    step = round(float(np.diff(run).mean()))
+    return gait[max(0, run[0] - step) : run[-1] + step + 1]
+
+
+SEEN, GUESSED, MASK = (80, 220, 120), (255, 150, 40), (60, 90, 255)
+_MASK_OPACITY = 0.4
+
+
+def draw_skeleton(
+    pixels: Pixels,
+    joints: NDArray[Any],
+    seen: NDArray[np.bool_],
+    parents: Sequence[int],
+    mask: NDArray[np.bool_] | None = None,
+) -> Pixels:
+    """`joints` are in pixels, and a negative parent is none. What is not `seen` is orange."""
+    tinted = pixels.copy()
+    if mask is not None:
+        tinted[mask] = (1 - _MASK_OPACITY) * pixels[mask] + _MASK_OPACITY * np.array(MASK)
+    image = Image.fromarray(tinted)
+    pen, width = ImageDraw.Draw(image), max(2, min(image.size) // 160)
+    for joint, parent in enumerate(parents):
+        if parent >= 0:
+            colour = SEEN if seen[joint] and seen[parent] else GUESSED
+            pen.line([*joints[joint].tolist(), *joints[parent].tolist()], colour, width)
+    for point, visible in zip(joints.tolist(), seen, strict=True):
+        pen.circle(point, 2 * width, SEEN if visible else GUESSED)
+    return np.array(image)

@@ -1,1 +1,0 @@
-"""Explanations of answers: Grad-CAM maps, and sentences about streams and scenes."""
