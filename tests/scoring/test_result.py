@@ -47,6 +47,7 @@ def test_a_mean_bears_the_version_of_its_parts(old_mean, tmp_path):
     assert affectbench.show(MEAN).version > 1
     assert affectbench.score(MEAN, old_mean).benchmark == f"{MEAN}@1"
     assert affectbench.compare([old_mean, again]).benchmark == f"{MEAN}@1"
+    assert str(tmp_path) not in page([old_mean, again], tmp_path / "r.md").text
     replay.replace_in_files(again, '@1"', '@2"')
     rows = csv_records([old_mean, again], tmp_path / "r.csv")
     assert [row["ranked_in"] for row in rows if row["kind"] == "mean"] == [

@@ -122,7 +122,7 @@ def paired_means(mean: Benchmark, methods: Sequence[Sequence[JoinedRun]]) -> Com
 
     It is None where the parts, taken as folds of one run, would not give the mean's own value.
     """
-    wholes = [_as_folds(mean, runs) for runs in methods]
+    wholes = [as_folds(mean, runs) for runs in methods]
     for whole, runs in zip(wholes, methods, strict=True):
         if not math.isclose(_value(mean, [whole]), _value(mean, runs), abs_tol=1e-9):
             return None
@@ -166,7 +166,7 @@ def _concatenated(parts: Sequence[Any]) -> Any:
     return max(parts, key=len) if isinstance(first, tuple) else first
 
 
-def _as_folds(mean: Benchmark, runs: Sequence[JoinedRun]) -> JoinedRun:
+def as_folds(mean: Benchmark, runs: Sequence[JoinedRun]) -> JoinedRun:
     """One run with a fold per benchmark, or per fold of one that is itself a mean over folds."""
     samples = []
     for joined in runs:

@@ -22,15 +22,15 @@ from affectbench.reporting.faces import FaceFinder
 from affectbench.reporting.leaderboards import Leaderboard, mean_leaderboards
 from affectbench.reporting.methods import methods_paragraph, unstated_warnings
 from affectbench.reporting.overview import (
-    mean_cell,
     overlap_tables,
     overview,
     papers_table,
+    ranked_cell,
     target_table,
 )
 from affectbench.reporting.streams import stream_blocks
 from affectbench.reporting.sweeps import robustness_section
-from affectbench.reporting.tables import difference_cells, run_cell, score_cells
+from affectbench.reporting.tables import difference_cells, score_cells
 from affectbench.scoring.compare import Comparison, each_once
 from affectbench.scoring.wording import (
     counts_points,
@@ -91,10 +91,9 @@ def for_paper(
     means, entries = mean_leaderboards(boards), [e for board in boards for e in board.entries]
     tables = [overview(boards, options, for_paper=True), *(target_table(m, boards) for m in means)]
     tables += overlap_tables(entries)
-    verdicts = [(m.title, p) for m in means for p in _verdicts(m.comparison, len(m.ranked))]
+    verdicts = [(board.heading, p) for board in (*means, *boards) for p in _verdicts(board)]
     doubts = []
     for board in boards:
-        verdicts += [(board.heading, p) for p in _verdicts(board.comparison, len(board.entries))]
         for entry in board.entries:
             whose = f"{entry.name} on {board.heading}"
             doubts += [
@@ -136,16 +135,12 @@ def _mean_sections(boards: Sequence[Leaderboard]) -> Iterator[Section]:
     """A paper's table stands under the first mean that has it."""
     seen = []
     for board in mean_leaderboards(boards):
-        key, theirs = board.mean.headline, papers_table(board)
-        scores = [
-            RankedScore(m.name, m.result.metrics[key], mean_cell(board, m), m.first.number)
-            for m in board.ranked
-        ]
+        theirs = papers_table(board)
         blocks: list[Block] = [
-            *_verdicts(board.comparison, len(scores))[:_MOST_OPENING_VERDICTS],
+            *_verdicts(board)[:_MOST_OPENING_VERDICTS],
             target_table(board, boards),
             *([theirs] if theirs and theirs not in seen else []),
-            Ranking(f"Mean {in_sentence(key)}", key, scores),
+            _ranking(board),
             *([_differences(board.comparison, set())] if board.comparison else []),
         ]
         seen.append(theirs)
@@ -153,15 +148,11 @@ def _mean_sections(boards: Sequence[Leaderboard]) -> Iterator[Section]:
 
 
 def _section(board: Leaderboard, faces: Sequence[Section]) -> Section:
-    first, key = board.entries[0], board.entries[0].headline
-    scores = [
-        RankedScore(e.name, e.score, run_cell(e, key, strong=e is board.winner(key)), e.number)
-        for e in board.entries
-    ]
+    first = board.entries[0]
     size = f" ({counted(first.result.samples, 'sample')})" if first.joined.unit != "sample" else ""
     blocks: list[Block] = [
-        *_verdicts(board.comparison, len(scores))[:_MOST_OPENING_VERDICTS],
-        Ranking(metric_label(key), key, scores),
+        *_verdicts(board)[:_MOST_OPENING_VERDICTS],
+        _ranking(board),
         Paragraph(" ".join([f"With {first.result.interval}{size}.", *board.why_separate]), "aside"),
     ]
     if warnings := list(each_once({entry.name: entry.result.warnings for entry in board.entries})):
@@ -174,11 +165,18 @@ def _section(board: Leaderboard, faces: Sequence[Section]) -> Section:
     return Section(board.title, [*blocks, *_published(board), *faces])
 
 
-def _verdicts(comparison: Comparison | None, runs: int) -> list[Paragraph]:
+def _ranking(board: Leaderboard) -> Ranking:
+    key = board.entries[0].headline
+    scores = [RankedScore(e.name, e.score, ranked_cell(board, e), e.number) for e in board.entries]
+    return Ranking(f"Mean {in_sentence(key)}" if board.mean else metric_label(key), key, scores)
+
+
+def _verdicts(board: Leaderboard) -> list[Paragraph]:
     """The first run against each of the others."""
-    if not comparison:
+    if not (found := board.comparison):
         return []
-    return [Paragraph(p.verdict, "answer", comparison.marks) for p in comparison.pairs[: runs - 1]]
+    pairs = found.pairs[: len(board.entries) - 1]
+    return [Paragraph(pair.verdict, "answer", found.marks) for pair in pairs]
 
 
 def _all_metrics(board: Leaderboard) -> Table:

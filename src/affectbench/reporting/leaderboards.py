@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any, TypeVar
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
-from affectbench.benchmarks.means import mean_result, method_of, paired_means
+from affectbench.benchmarks.means import as_folds, mean_result, method_of, paired_means
 from affectbench.core.errors import InputError, did_you_mean, some
 from affectbench.core.secrets import without_places
 from affectbench.metrics.catalog import find_metric
@@ -33,7 +34,8 @@ T = TypeVar("T")
 class Entry:
     """A leaderboard's row: one run, scored anew. `number` is its place on the command line.
 
-    `twins` are the report's runs that differ from this one only by a perturbation.
+    `twins` are the report's runs that differ from this one only by a perturbation. The row
+    of a mean has its runs as `parts`, by their targets.
     """
 
     number: int
@@ -42,6 +44,7 @@ class Entry:
     joined: JoinedRun
     result: Result
     twins: list["Entry"] = field(default_factory=list)
+    parts: dict[str, "Entry"] = field(default_factory=dict)
 
     @property
     def record(self) -> RunRecord:
@@ -80,19 +83,25 @@ class Leaderboard:
     """Runs of which every two are comparable, the best first.
 
     `title` names the benchmark exactly, and `heading` its data as a paper would. `why_separate`
-    says why they are not ranked with the other runs on that benchmark and data.
+    says why they are not ranked with the other runs on that benchmark and data. The board of a
+    `mean` also shows the means over other targets, as `unranked`.
     """
 
     title: str
     entries: list[Entry]
     why_separate: list[str]
     heading: str
+    mean: Benchmark | None = None
+    unranked: Sequence[Entry] = ()
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        runs = [entry.joined for entry in self.entries]
-        absent = any(entry.record.protocol.absent_plugins for entry in self.entries)
-        return compare_runs(runs) if len(runs) > 1 and not absent else None
+        if len(self.entries) < 2 or any(e.record.protocol.absent_plugins for e in self.entries):
+            return None
+        if self.mean:
+            methods = [[part.joined for part in e.parts.values()] for e in self.entries]
+            return paired_means(self.mean, methods)
+        return compare_runs([entry.joined for entry in self.entries])
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
@@ -101,49 +110,13 @@ class Leaderboard:
 
     def winner(self, key: str) -> Entry | None:
         """The run that the paired test of this metric puts above each of the others."""
-        wins: Counter[str] = Counter()
-        for pair in self.comparison.pairs if self.comparison else ():
+        wins: Counter[Entry] = Counter()
+        pairs = self.comparison.pairs if self.comparison else []
+        for (a, b), pair in zip(combinations(self.entries, 2), pairs, strict=False):
             if (figure := pair.metrics.get(key)) and figure.p_value <= 1 - LEVEL:
-                first = (figure.difference > 0) == find_metric(key).higher_is_better
-                wins[pair.first if first else pair.second] += 1
+                wins[a if (figure.difference > 0) == find_metric(key).higher_is_better else b] += 1
         rivals = sum(key in entry.result.metrics for entry in self.entries) - 1
-        return next((e for e in self.entries if wins[e.name] == rivals > 0), None)
-
-
-@dataclass(frozen=True, eq=False)
-class Method:
-    """One model's runs by their targets, in the mean's order, and that mean."""
-
-    name: str
-    entries: dict[str, Entry]
-    result: Result
-
-    @property
-    def first(self) -> Entry:
-        return next(iter(self.entries.values()))
-
-
-@dataclass(frozen=True, eq=False)
-class MeanLeaderboard:
-    """Methods of which every two are comparable on each target.
-
-    Means over different targets are no ranking, so only the first of `methods` may be `ranked`.
-    """
-
-    title: str
-    mean: Benchmark
-    methods: list[Method]
-    ranked: list[Method]
-
-    @cached_property
-    def comparison(self) -> Comparison | None:
-        runs = [[entry.joined for entry in method.entries.values()] for method in self.ranked]
-        return paired_means(self.mean, runs) if len(runs) > 1 else None
-
-    @property
-    def winner(self) -> Method | None:
-        pairs = self.comparison.pairs[: len(self.ranked) - 1] if self.comparison else []
-        return self.ranked[0] if pairs and all(p.better == p.first for p in pairs) else None
+        return next((e for e in self.entries if wins[e] == rivals > 0), None)
 
 
 def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = None) -> list[Entry]:
@@ -268,7 +241,7 @@ def leaderboards(
     return [
         Leaderboard(
             titles[index],
-            sorted(_with_distinct_names(found), key=lambda entry: _best_first(entry.result)),
+            sorted(_with_distinct_names(found), key=_best_first),
             [
                 f"Not ranked with {titles[other]}: {_first_difference(found, sets[other])}."
                 for other in range(len(sets))
@@ -305,14 +278,11 @@ def _first_difference(these: Sequence[Entry], those: Sequence[Entry]) -> str | N
     return next((d for a in these for b in those for d in differences(a.joined, b.joined)), None)
 
 
-def _best_first(result: Result) -> float:
-    """The key that sorts results by their headline, whichever way it points."""
-    assert result.headline is not None
-    value = result.metrics[result.headline].value
-    return -value if find_metric(result.headline).higher_is_better else value
+def _best_first(entry: Entry) -> float:
+    return -entry.score.value if find_metric(entry.headline).higher_is_better else entry.score.value
 
 
-def mean_leaderboards(boards: Sequence[Leaderboard]) -> list[MeanLeaderboard]:
+def mean_leaderboards(boards: Sequence[Leaderboard]) -> list[Leaderboard]:
     ranked_in = {entry: board for board in boards for entry in board.entries}
     several = len({entry.target for entry in ranked_in}) > 1
     parts = (entry for entry in ranked_in if (entry.mean if several else entry.cross_domain_mean))
@@ -329,9 +299,8 @@ def mean_leaderboards(boards: Sequence[Leaderboard]) -> list[MeanLeaderboard]:
 
     sets = sets_of(_runs_of_each_method(sorted(parts, key=lambda e: e.number)), comparable)
     found = [_mean_board(s) for s in sets if s[0][0].cross_domain_mean or max(map(len, s)) > 1]
-    titles = [board.title for board in found]
-    titles = _told_apart(titles, titles, "")
-    return [replace(board, title=title) for board, title in zip(found, titles, strict=True)]
+    titles = _told_apart([board.title for board in found], [""] * len(found), "")
+    return [replace(one, title=t, heading=t) for one, t in zip(found, titles, strict=True)]
 
 
 def _runs_of_each_method(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
@@ -347,26 +316,21 @@ def _runs_of_each_method(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
             yield from [[entry] for entry in runs] if repeats(runs) else [runs]
 
 
-def _mean_board(runs: list[list[Entry]]) -> MeanLeaderboard:
-    first = runs[0][0]
-    mean = first.mean
-    assert mean is not None
-    names = Counter(entries[0].result.model for entries in runs)
-    methods = []
-    for entries in runs:
-        entries.sort(key=lambda entry: mean.parts.index(entry.target))
-        result = mean_result(mean, [entry.result for entry in entries])
-        parents = {entry.folder.path.parent for entry in entries}
-        place = parents.pop() if len(entries) > 1 and len(parents) == 1 else entries[0].folder.path
-        name = result.model if names[result.model] == 1 else f"{result.model} ({place})"
-        methods.append(Method(name, {entry.target: entry for entry in entries}, result))
-    fullest = max((method.entries.keys() for method in methods), key=len)
-    ranked = [method for method in methods if method.entries.keys() == fullest]
-    ranked.sort(key=lambda method: _best_first(method.result))
-    how = "backbone {backbone}, selection rule {selection rule}".format_map(
-        conditions(first.record)
-    )
-    how = how if first.record.model.trained_here else "ready models"
+def _mean_entry(mean: Benchmark, runs: Sequence[Entry]) -> Entry:
+    parts = {target: entry for target in mean.parts for entry in runs if entry.target == target}
+    first, whole = next(iter(parts.values())), as_folds(mean, [e.joined for e in parts.values()])
+    result = mean_result(mean, [entry.result for entry in parts.values()])
+    return Entry(first.number, result.model, first.folder, whole, result, parts=parts)
+
+
+def _mean_board(methods: list[list[Entry]]) -> Leaderboard:
+    first = methods[0][0]
+    assert first.mean is not None
+    rows = _with_distinct_names([_mean_entry(first.mean, runs) for runs in methods])
+    fullest = max((row.parts.keys() for row in rows), key=len)
+    ranked = sorted((row for row in rows if row.parts.keys() == fullest), key=_best_first)
+    rules = "backbone {backbone}, selection rule {selection rule}".format_map
+    how = rules(conditions(first.record)) if first.record.model.trained_here else "ready models"
     title = ranked[0].result.benchmark + f", {how}" * bool(first.cross_domain_mean)
     title += f", {first.result.perturbation}" if first.result.perturbation else ""
-    return MeanLeaderboard(title, mean, [*ranked, *(m for m in methods if m not in ranked)], ranked)
+    return Leaderboard(title, ranked, [], title, first.mean, [r for r in rows if r not in ranked])

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from affectbench.benchmarks.base import Benchmark
 from affectbench.core.errors import InputError, did_you_mean
 from affectbench.core.options import TableOptions
 from affectbench.metrics.paired import paired_difference
 from affectbench.reporting.costs import COSTS, device_notes
 from affectbench.reporting.document import Cell, Table
-from affectbench.reporting.leaderboards import Entry, Leaderboard, MeanLeaderboard, Method, sets_of
-from affectbench.reporting.tables import ABSENT, NOT_CHECKED, run_cell, score_cell, spread
+from affectbench.reporting.leaderboards import Entry, Leaderboard, sets_of
+from affectbench.reporting.tables import ABSENT, NOT_CHECKED, run_cell
 from affectbench.scoring.comparability import conditions
 from affectbench.scoring.wording import (
     bounds,
@@ -99,46 +100,47 @@ def _spread(entries: Sequence[Entry]) -> str:
     return " ".join(sentences + ["A score that stands alone is from a single run."] * once)
 
 
-def mean_cell(board: MeanLeaderboard, method: Method) -> Cell:
-    key, count, whole = board.mean.headline, len(method.entries), len(board.mean.parts)
+def ranked_cell(board: Leaderboard, entry: Entry) -> Cell:
+    cell = run_cell(entry, entry.headline, strong=entry is board.winner(entry.headline))
+    count, whole = len(entry.parts), len(board.mean.parts) if board.mean else 0
     remarks = [f"{count} of {whole} targets"] * (count < whole)
-    remarks += ["not ranked"] * (method not in board.ranked) + spread(method.result, key)
-    cell = score_cell(key, method.result.metrics[key], method.result.marks)
-    return replace(cell, remarks=remarks, strong=method is board.winner)
+    remarks += ["not ranked"] * (entry in board.unranked)
+    return replace(cell, remarks=[*remarks, *cell.remarks])
 
 
-def target_table(board: MeanLeaderboard, leaderboards: Sequence[Leaderboard]) -> Table:
+def target_table(board: Leaderboard, leaderboards: Sequence[Leaderboard]) -> Table:
     """Methods by the parts of a mean, and that mean."""
-    key, first = board.mean.headline, board.methods[0].first
+    assert board.mean is not None
+    key, first = board.mean.headline, board.entries[0].record
     winners = {one.winner(key) for one in leaderboards}
     rows, unchecked = [], []
-    for method in board.methods:
+    for method in (*board.entries, *board.unranked):
         cells = {}
-        for target, entry in method.entries.items():
+        for target, entry in method.parts.items():
             cell = run_cell(entry, key, strong=entry in winners)
             unchecked += [method.name] * (NOT_CHECKED in cell.remarks)
             cells[target] = replace(cell, remarks=[r for r in cell.remarks if r != NOT_CHECKED])
         targets = (cells.get(part, ABSENT) for part in board.mean.parts)
-        rows.append([Cell(method.name), *targets, mean_cell(board, method)])
-    notes = [f"Source: {conditions(first.record)['source']}."] if first.cross_domain_mean else []
+        rows.append([Cell(method.name), *targets, ranked_cell(board, method)])
+    notes = [f"Source: {conditions(first)['source']}."] if first.protocol.domains else []
     notes += ["The mean is unweighted."] + [_BOLD] * any(c.strong for row in rows for c in row)
     if unchecked:
         notes.append(f"{NOT_CHECKED.capitalize()}: {', '.join(dict.fromkeys(unchecked))}.")
     measure = f"{in_sentence(key)} {'in %' if unit(key) == '%' else unit(key)}".strip()
     caption = f"{board.title}: {measure}, with 95% intervals"
-    return Table(caption, _targets(board), rows, notes=[" ".join(notes)], whole=True)
+    return Table(caption, _header(board.mean), rows, notes=[" ".join(notes)], whole=True)
 
 
-def papers_table(board: MeanLeaderboard) -> Table | None:
+def papers_table(board: Leaderboard) -> Table | None:
     """The paper's own table, if the mean declares one."""
-    if not board.mean.paper_table:
+    if not (board.mean and board.mean.paper_table):
         return None
-    table = board.mean.paper_table(conditions(board.methods[0].first.record)["backbone"])
-    return Table(table.caption, _targets(board), table.rows, notes=[table.note], whole=True)
+    table = board.mean.paper_table(conditions(board.entries[0].record)["backbone"])
+    return Table(table.caption, _header(board.mean), table.rows, notes=[table.note], whole=True)
 
 
-def _targets(board: MeanLeaderboard) -> list[str]:
-    return ["Method", *(board.mean.part_titles or board.mean.parts), "Mean"]
+def _header(mean: Benchmark) -> list[str]:
+    return ["Method", *(mean.part_titles or mean.parts), "Mean"]
 
 
 def overlap_tables(entries: Sequence[Entry]) -> Iterator[Table]:

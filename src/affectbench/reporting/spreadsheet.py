@@ -9,12 +9,7 @@ import polars as pl
 from affectbench.core.perturbing import ALL
 from affectbench.metrics.intervals import Estimate, Subset
 from affectbench.reporting.costs import COSTS
-from affectbench.reporting.leaderboards import (
-    Entry,
-    Leaderboard,
-    MeanLeaderboard,
-    mean_leaderboards,
-)
+from affectbench.reporting.leaderboards import Entry, Leaderboard, mean_leaderboards
 from affectbench.scoring.compare import distinct_names
 from affectbench.scoring.result import Result
 from affectbench.scoring.sample_rows import side_by_side
@@ -79,18 +74,17 @@ def _kept_rows(board: Leaderboard) -> Iterator[Row]:
             yield from _estimates(row | {"model": found.model, "slice": name}, {found.metric: kept})
 
 
-def _mean_rows(board: MeanLeaderboard) -> Iterator[Row]:
+def _mean_rows(board: Leaderboard) -> Iterator[Row]:
     """The board's table, a cell a row. `slice` names the column."""
-    key = board.mean.headline
-    for method in board.methods:
-        mean = method.result
+    for method in (*board.entries, *board.unranked):
+        key, mean = method.headline, method.result
         for result in mean.parts:
             row = _whose(method.name, result, board.title) | {"benchmark": mean.benchmark}
             row |= {"kind": "target", "slice": result.benchmark, "samples": result.samples}
             yield from _estimates(row, {key: result.metrics[key]})
-        row = _whose(method.name, mean, board.title if method in board.ranked else None)
+        row = _whose(method.name, mean, board.title if method in board.entries else None)
         yield from _estimates(row | {"kind": "mean", "samples": mean.samples}, mean.metrics)
-    yield from _published(board.methods[0].result)
+    yield from _published(board.entries[0].result)
 
 
 def _published(result: Result) -> Iterator[Row]:
