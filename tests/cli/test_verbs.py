@@ -123,8 +123,7 @@ def small_fer2013(tmp_path):
 def test_a_suite_runs_the_members_whose_data_is_present(small_fer2013, tmp_path, monkeypatch):
     monkeypatch.setenv("AFFECTBENCH_DATA", str(small_fer2013))
     members = ["gimefive/fer2013", "custom/emotion", "facial-r1/fer2013"]
-    for module in ("spec", "suites"):
-        monkeypatch.setattr(f"affectbench.runner.{module}.suite_members", lambda _: members)
+    monkeypatch.setattr("affectbench.runner.spec.suite_members", lambda _: members)
     model = write_model(tmp_path, "Mine = Perfect")
     result = cli_json("run", "some", "--model", model, "--out", tmp_path / "out")
     assert [(part["samples"], part["correct"]) for part in result["parts"]] == [(12, 12), (7, 7)]

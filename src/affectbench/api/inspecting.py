@@ -21,7 +21,7 @@ from affectbench.core.records import Record
 from affectbench.media.images import encode_png
 from affectbench.reporting.contact_sheet import Shown, draw_sheet, entry_of, is_clip
 from affectbench.runner.records import checked
-from affectbench.runner.suites import for_each_member
+from affectbench.runner.spec import for_each_member
 from affectbench.store.outputs import Outputs
 
 

@@ -25,8 +25,7 @@ from affectbench.preprocess.images import Transform
 from affectbench.runner.records import checked
 from affectbench.runner.run import DryRun
 from affectbench.runner.scheduler import Scheduler, dry_runs
-from affectbench.runner.spec import RunSpec, by_benchmark, expand
-from affectbench.runner.suites import suite_result, sweep_result
+from affectbench.runner.spec import RunSpec, by_benchmark, expand, suite_result, sweep_result
 from affectbench.scoring.result import Result
 
 

@@ -18,8 +18,8 @@ from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.tool_files import holds_outputs
 from affectbench.runner.judging import judged
 from affectbench.runner.records import checked, command_line, refuse_idle_sheet
+from affectbench.runner.spec import folder_name, suite_result
 from affectbench.runner.stored_runs import from_file, from_folder, part_runs
-from affectbench.runner.suites import folder_name, suite_result
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.result import Result

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.clients.replies import read_answer
 from affectbench.core.emotions import class_name, parse_codes
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.tables.table import Table
@@ -189,6 +188,8 @@ def _as_chat(body: Row) -> Row:
 
 
 def _batch_reply(entry: Row) -> list[Row]:
+    from affectbench.clients.replies import read_answer
+
     response = _nested(entry, "response")
     body = _nested(response, "body") or response
     row = {key: value for key, value in entry.items() if key not in ("response", "error")}

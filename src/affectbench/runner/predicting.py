@@ -2,12 +2,15 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
 from affectbench.core.model import Explained, Model, ModelInfo, Predict
@@ -23,7 +26,6 @@ from affectbench.core.records import Record
 from affectbench.core.samples import Sample
 from affectbench.models.outputs import OutputReader, TextReader, declared_classes
 from affectbench.models.user_code import reporting
-from affectbench.runner.frame_average import FrameAverage
 from affectbench.runner.plan import Plan
 from affectbench.store.journal import Prediction
 
@@ -71,10 +73,9 @@ def output_reader(plan: Plan, model: Any) -> OutputReader:
 
 def over_frames(
     predict: Predict, info: ModelInfo, reader: OutputReader
-) -> tuple[FrameAverage, ModelInfo]:
+) -> tuple["FrameAverage", ModelInfo]:
     """A model of stills for clips. It prepares each frame itself, and explains none."""
-    averaging = FrameAverage(partial(prepared, info), predict, reader, info.inputs is None)
-    return averaging, replace(info, prepare_ahead=None, explains=False)
+    return FrameAverage(predict, info, reader), replace(info, prepare_ahead=None, explains=False)
 
 
 def predictor_for(plan: Plan, model: Model, seed: int) -> "Predictor":
@@ -194,3 +195,41 @@ def _cautioned(answer: Any, record: Record) -> Any:
     if not isinstance(answer, Explained):
         return answer
     return answer.with_caveats(lambda name: getattr(record.inputs.get(name), "fallbacks", tuple)())
+
+
+@dataclass(frozen=True)
+class FrameAverage:
+    """A model of stills as a model of clips: its answers for the frames are averaged."""
+
+    predict_stills: Predict
+    info: ModelInfo
+    reader: OutputReader
+
+    def predict(self, samples: Sequence[Sample]) -> list[Prediction]:
+        if self.info.inputs is None:  # Then what it reads shows what it is.
+            for sample in samples:
+                sample.asked_for = ()
+            answers = self._answers(batch := prepared(self.info, samples))
+            read = {name for one in (*samples, *batch) for name in getattr(one, "asked_for", ())}
+            if read & {"clip", "onset"}:
+                return answers
+        # One frame of each clip at a time, so that the model's batch size holds.
+        moments = zip(*(sample.frames() for sample in samples), strict=True)
+        by_moment = [self._answers(prepared(self.info, frames)) for frames in moments]
+        return list(map(_mean, zip(*by_moment, strict=True)))
+
+    def _answers(self, batch: Sequence[Sample]) -> list[Prediction]:
+        return self.reader.read(self.predict_stills(batch), ["a clip"] * len(batch))
+
+
+def _mean(frames: Sequence[Prediction]) -> Prediction:
+    """Of the answered frames: the mean scores, else the commonest answer, the earliest in a tie."""
+    answered = [frame for frame in frames if not frame.failure] or frames
+    if all(frame.scores for frame in answered):
+        means = {}
+        for kind in answered[0].answers:
+            mean = np.array([one.answers[kind]["scores"] for one in answered], float).mean(axis=0)
+            means[kind] = {"scores": [None if np.isnan(one) else one for one in mean.tolist()]}
+        return Prediction(means)
+    votes = Counter(frame.stated for frame in answered)
+    return max(answered, key=lambda frame: votes[frame.stated])

@@ -12,12 +12,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.clients.replies import ASKED_AGAIN, has_changed
 from affectbench.core.errors import InputError, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.progress import say
-from affectbench.core.records import Record
 from affectbench.runner.fitting import best_trial, fitted_model, quantised
 from affectbench.runner.plan import FitJob, Plan, PredictJob
 from affectbench.runner.predicting import predictor_for
@@ -104,6 +102,8 @@ def _ask_again(
     *,
     unwatched: bool,
 ) -> None:
+    from affectbench.clients.replies import ASKED_AGAIN, has_changed
+
     served, fit = plan.model.info.served, job.fit
     count = ASKED_AGAIN if served else _SAMPLES_IF_UNWATCHED if unwatched else _SAMPLES
     # Refusals and failures say least about the weights.
@@ -117,7 +117,12 @@ def _ask_again(
         model = _trained_again(plan, fit, folder.read_record()) if fit and unwatched else None
         model = model_for(job)[1] if model is None else model
         with plan.model.watch.telling(folder.path, lambda _: None):
-            differs = _differs(plan, model, job.seed, records, [stored[r.id] for r in records])
+            ask = partial(predictor_for(plan, model, job.seed).answers, records)
+            before = [stored[record.id] for record in records]
+            if served and plan.prompt:
+                differs = has_changed(before, ask, lambda one: one.answer or "")
+            else:
+                differs = not all(map(_same, ask(), before))
         if differs:
             advice = "" if served else " A model that samples should draw from sample.seed."
             raise InputError(
@@ -139,15 +144,6 @@ def _trained_again(plan: Plan, fit: FitJob, stored: RunRecord) -> Any:
     if stored.fingerprints.get("modules") == fingerprint(sorted(modules)):
         covered |= modules
     return None if {None, *covered}.issuperset(loaded.watch.parts.values()) else model
-
-
-def _differs(
-    plan: Plan, model: Any, seed: int, records: Sequence[Record], stored: Sequence[Prediction]
-) -> bool:
-    ask = partial(predictor_for(plan, model, seed).answers, records)
-    if plan.model.info.served and plan.prompt:
-        return has_changed(stored, ask, lambda one: one.answer or "")
-    return not all(map(_same, ask(), stored))
 
 
 def _same(fresh: Prediction, stored: Prediction) -> bool:

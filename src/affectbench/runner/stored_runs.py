@@ -42,7 +42,7 @@ from affectbench.predictions.matching import (
 from affectbench.predictions.routing import AtHand, route
 from affectbench.predictions.tool_files import SEVERAL_FACES
 from affectbench.runner.records import data_record, fallback_notices
-from affectbench.runner.suites import for_each_member
+from affectbench.runner.spec import for_each_member
 from affectbench.scoring.answers import refuse_idle
 from affectbench.scoring.slicing import slice_rows
 from affectbench.store.journal import Prediction, as_predictions, predictions_frame

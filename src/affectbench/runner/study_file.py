@@ -22,8 +22,7 @@ from affectbench.core.options import (
 from affectbench.core.secrets import hidden, without_places
 from affectbench.models.model_file import read_toml
 from affectbench.runner.records import checked
-from affectbench.runner.spec import RunSpec, expand
-from affectbench.runner.suites import folder_name
+from affectbench.runner.spec import RunSpec, expand, folder_name
 
 T = TypeVar("T")
 

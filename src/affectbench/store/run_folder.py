@@ -6,13 +6,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
 
 from affectbench.core.devices import Cost
 from affectbench.core.errors import InputError
@@ -31,6 +32,7 @@ METADATA_PREFIX = "metadata."
 CLIP_COLUMN = METADATA_PREFIX + CLIP
 IMPORTED_JOB = "imported"
 _INSPECTION = "inspection.json"
+_adapter = cache(TypeAdapter[RunRecord])  # Building one takes far longer than using it.
 _RECORDED_PACKAGES = {
     "affectbench": "affectbench",
     "numpy": "numpy",
@@ -202,8 +204,6 @@ class RunFolder:
         self.write_scoring(run)
 
     def read_record(self) -> RunRecord:
-        from pydantic import TypeAdapter, ValidationError
-
         file = self.path / "run.json"
         if (part := self.parts()[0]) is not self:
             raise InputError(
@@ -223,7 +223,7 @@ class RunFolder:
             )
         try:
             content = _without_credentials(migrate.run_record(content))
-            return TypeAdapter(RunRecord).validate_python(content)
+            return _adapter(RunRecord).validate_python(content)
         except ValidationError as error:
             first = error.errors()[0]
             why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
