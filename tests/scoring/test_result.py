@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from released import replay
@@ -9,6 +10,8 @@ from report_runs import answers, csv_records, page, scored
 
 import affectbench
 from affectbench import Result, ResultSet
+from affectbench.core import registry
+from affectbench.extend import ReportTable
 
 MEAN = "cd-fer/raf-db"
 
@@ -62,3 +65,16 @@ def test_a_kind_without_a_section_has_its_breakdown_listed(tmp_path, monkeypatch
     monkeypatch.setattr("affectbench.kinds.labels.Labels.checks", lambda *_: [])
     assert affectbench.score("custom/emotion", run).to_json()["details"] == {"odd": [1, "<b>"]}
     assert "Breakdown odd: [1, '<b>']" in page([run], tmp_path / "r.md").text
+
+
+def test_a_registered_section_is_shown_for_its_kind(tmp_path, monkeypatch):
+    run, groups = scored(tmp_path / "run", "m", answers(70)), registry._group
+
+    def section(joined, result):
+        return {"Mine": [ReportTable("Right", ["Model", "Count"], [[result.model, "70"]])]}
+
+    own = {"labels": SimpleNamespace(load=lambda: section)}
+    monkeypatch.setattr(
+        registry, "_group", lambda kind: own if kind == "sections" else groups(kind)
+    )
+    assert ["m", "70"] in page([run], tmp_path / "r.html").rows

@@ -6,7 +6,7 @@ from dataclasses import replace
 from affectbench.core.errors import counted
 from affectbench.core.options import TableOptions
 from affectbench.reporting.costs import cost_blocks
-from affectbench.reporting.details import run_section
+from affectbench.reporting.details import explanation_sections, run_section
 from affectbench.reporting.document import (
     Block,
     Cell,
@@ -28,7 +28,6 @@ from affectbench.reporting.overview import (
     ranked_cell,
     target_table,
 )
-from affectbench.reporting.streams import stream_blocks
 from affectbench.reporting.sweeps import robustness_section
 from affectbench.reporting.tables import difference_cells, score_cells
 from affectbench.scoring.compare import Comparison, each_once
@@ -74,9 +73,7 @@ def compose(
             *(robustness_section(board) for board in boards if board.sweeps),
         ],
         runs=[
-            run_section(
-                entry, board.title, stream_blocks(entry), faces.leaks(entry) if faces else []
-            )
+            run_section(entry, board.title, faces.leaks(entry) if faces else [])
             for board in boards
             for entry in board.entries
         ],
@@ -101,7 +98,7 @@ def for_paper(
             ]
             tables += [
                 replace(table, caption=f"{whose}. {table.caption}", marks=entry.result.marks)
-                for table in stream_blocks(entry).get("Streams", ())
+                for table in explanation_sections(entry).get("Streams", ())
                 if isinstance(table, Table)
             ]
     for board in (board for board in boards if board.sweeps):

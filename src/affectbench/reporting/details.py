@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from affectbench.core import registry
 from affectbench.metrics.catalog import find_metric
 from affectbench.reporting.document import (
     Block,
@@ -30,14 +31,12 @@ _NOT_CURVES = ("epoch", "seconds", "selected")
 Rows = Sequence[Mapping[str, Any]]
 
 
-def run_section(
-    entry: Entry, where: str, streams: Mapping[str, list[Block]], faces: Sequence[Section]
-) -> Section:
+def run_section(entry: Entry, where: str, faces: Sequence[Section]) -> Section:
     result = entry.result
     curves = learning_curves(entry)
     parts: dict[str, list[Block]] = {
         **kind_sections(entry.joined, result),
-        **streams,
+        **explanation_sections(entry),
         "Failures": list(_failures(result, failures_count(entry.record.protocol))),
         "Slices": list(_slices(result)),
         "Folds": list(fold_tables(result)),
@@ -54,6 +53,14 @@ def run_section(
         Section("To repeat this run", [Paragraph(result.command, "command")]),
     ]
     return Section(f"{entry.name} on {where}", blocks, result.marks, f"run-{entry.number}")
+
+
+def explanation_sections(entry: Entry) -> dict[str, list[Block]]:
+    """Sections by title. A model that stored no explanations has none."""
+    if entry.joined.run.predictions["explanation"].is_null().all():
+        return {}
+    readers = (registry.load("explanations", name) for name in registry.names("explanations"))
+    return {title: blocks for read in readers for title, blocks in read(entry).items()}
 
 
 def _slices(result: Result) -> Iterator[Block]:

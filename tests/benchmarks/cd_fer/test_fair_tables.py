@@ -75,13 +75,13 @@ def test_the_report_has_a_table_per_source_backbone_and_selection_rule(runs, tmp
     root, results = runs
     cli("report", *(root / name for name in results), "--out", tmp_path / "r.md")
     tables = tables_of((tmp_path / "r.md").read_text())
-    ours = {caption.partition(":")[0]: rows for caption, rows in tables.items() if "@1" in caption}
+    ours = {caption.partition(":")[0]: rows for caption, rows in tables.items() if "@2" in caption}
     assert {caption: len(rows) for caption, rows in ours.items()} == {
-        f"{MEAN}@1, backbone small, selection rule validation": 3,
-        f"{MEAN}@1, backbone ir-18, random weights, selection rule validation": 1,
-        f"{MEAN}@1, backbone small, selection rule last": 1,
-        f"{MEAN}@1, backbone small, selection rule oracle": 1,
-        f"{MEAN}@1, ready models": 1,
+        f"{MEAN}@2, backbone small, selection rule validation": 3,
+        f"{MEAN}@2, backbone ir-18, random weights, selection rule validation": 1,
+        f"{MEAN}@2, backbone small, selection rule last": 1,
+        f"{MEAN}@2, backbone small, selection rule oracle": 1,
+        f"{MEAN}@2, ready models": 1,
         "cd-fer/afe@2, backbone small, selection rule validation": 1,
     }
     good, weak, few = next(iter(ours.values()))
@@ -95,7 +95,7 @@ def test_the_report_has_a_table_per_source_backbone_and_selection_rule(runs, tmp
     assert good[-1].startswith("**")
     assert few[1] == "–"
     assert few[-1].endswith("(partial); 1 of 5 targets; not ranked")
-    assert "oracle" in ours[f"{MEAN}@1, backbone small, selection rule oracle"][0][-1]
+    assert "oracle" in ours[f"{MEAN}@2, backbone small, selection rule oracle"][0][-1]
     published = tables["Published for RAF-DB and ResNet-18, as context: accuracy in %"]
     assert published[-1] == [r"AGRA\*", "77.52", "61.03", "52.75", "54.94", "69.70", "63.19"]
 
@@ -110,7 +110,7 @@ def test_every_format_has_the_means(runs, tmp_path):
         assert f"{100 * mean:.1f}" in text
         assert text.count("66.13") == 1
     assert text.count(HEADER.strip("| ").replace("|", "&")) == 2
-    rows = pl.read_csv(tmp_path / "r.csv", infer_schema_length=None).filter(benchmark=f"{MEAN}@1")
+    rows = pl.read_csv(tmp_path / "r.csv", infer_schema_length=None).filter(benchmark=f"{MEAN}@2")
     assert rows["kind"].to_list() == ["target"] * 5 + ["mean"] + ["published"] * 30
     assert rows["value"][5] == pytest.approx(mean)
 

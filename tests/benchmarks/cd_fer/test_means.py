@@ -64,7 +64,7 @@ def test_the_suite_trains_and_scores_each_of_the_ten_pairs_once(seven_sets, tmp_
     scored = {part["benchmark"]: part["samples"] for part in result["parts"]}
     assert len(result["parts"]) == 10
     assert scored == {
-        f"cd-fer/{source}-to-{target}@1": size
+        f"cd-fer/{source}-to-{target}@2": size
         for source in ("raf-db", "afe")
         for target, size in zip(sets.TARGETS, SIZES, strict=True)
     }
@@ -76,7 +76,7 @@ def test_a_ready_model_needs_no_source_and_its_folder_scores_again(seven_sets, t
     result = cli_json("run", MEAN, *READY, *only(seven_sets, *sets.TARGETS), "--out", tmp_path)
     assert [accuracy(part) for part in result["parts"]] == [1, 1, 1, pytest.approx(14 / 15), 1]
     assert accuracy(result) == pytest.approx((4 + 14 / 15) / 5)
-    assert (result["benchmark"], result["partial"]) == (f"{MEAN}@1", False)
+    assert (result["benchmark"], result["partial"]) == (f"{MEAN}@2", False)
     assert cli_json("score", MEAN, tmp_path)["metrics"] == result["metrics"]
     assert "count-differs" in notice(result, "targets-warn")
     assert "Unweighted mean" in cli("score", MEAN, tmp_path).stdout
@@ -188,7 +188,7 @@ def test_show_audit_and_export_know_a_mean(seven_sets, tmp_path):
         "AGRA (ResNet-50)",
         0.6613,
     )
-    assert "--data raf-db=PATH" in cli("show", f"{MEAN}@1").stdout
+    assert "--data raf-db=PATH" in cli("show", f"{MEAN}@2").stdout
     assert len(cli_json("show", "cd-fer")) == 10
     assert cli_json("show", f"{MEAN}-to-fer2013")["counts"]["test"] == 7178
     audit = cli_json("audit", MEAN, *only(seven_sets, "jaffe", "sfew"), "--detect", "none")
