@@ -113,7 +113,7 @@ def test_every_third_frame_keeps_its_number_and_time(tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_no_text_covers_another_or_leaves_the_picture(seed, monkeypatch):
     chance, areas = np.random.default_rng(seed), []
-    monkeypatch.setattr(drawing.Canvas, "_write", lambda self, text, line: areas.append(text.area))
+    monkeypatch.setattr(drawing.Canvas, "_write", lambda self, area, *_: areas.append(area))
     width, height = chance.integers(240, 1200, 2).tolist()
     corners = chance.integers(0, (width - 60, height - 60), (1 + seed, 2)).tolist()
     scores = dict.fromkeys(("happiness", "sadness", "surprise", "neutral"), 0.25)

@@ -7,7 +7,7 @@ from command_line import refusal
 from look_alikes import FACES, GreyReader
 
 import affectbench
-from affectbench.suites.ferplus.ferplus import COUNTS, READER, majority_label
+from affectbench.suites.ferplus import COUNTS, READER, majority_label
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,28 @@
 """The user's own data: a manifest, a YOLO export, or class folders."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from affectbench.core.emotions import as_code, canonical, is_emotion
+from affectbench.core.errors import InputError, some
 from affectbench.core.options import DataOptions
+from affectbench.core.records import Record
 from affectbench.datasets.face_annotations import five_points
+from affectbench.datasets.folders import (
+    PERSON_CODE,
+    SPLIT_WORDS,
+    files_in,
+    read_class_folders,
+    split_folders,
+    split_in,
+    subfolders,
+)
 from affectbench.datasets.manifest import manifest_records
 from affectbench.datasets.manifest_search import read_manifests
-from affectbench.datasets.own_folders import read_own_folders
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.yolo import read_yolo
 from affectbench.kinds.action_units import ActionUnits
@@ -19,6 +31,85 @@ from affectbench.kinds.catalog import as_kind
 from affectbench.kinds.labels import Labels
 from affectbench.kinds.text import Text
 from affectbench.kinds.values import Values
+from affectbench.tables.reading import TABLE_SUFFIXES
+
+_DEEPEST = 3
+
+
+def _class_depth(parents: Sequence[Path], options: DataOptions) -> int:
+    """The first level that --classes names, else the first of emotions, else the top one."""
+    levels, declared = [], set(options.codes.values())
+    for _ in range(_DEEPEST):
+        parents = [folder for parent in parents for folder in subfolders(parent)]
+        levels.append({canonical(folder.name) for folder in parents})
+        if 2 * sum(map(is_emotion, levels[-1])) > len(levels[-1]) or declared & levels[-1]:
+            return len(levels) - 1
+    coded = (n and {*map(as_code, n)} <= options.codes.keys() for n in levels)
+    return next((depth for depth, fits in enumerate(coded) if fits), 0)
+
+
+def read_own_folders(place: Path, options: DataOptions) -> Contents | None:
+    folders, splits = subfolders(place), [folder for _, folder in split_folders(place)]
+    if len(folders) == 1 and not splits and not is_emotion(folders[0].name):
+        return None  # A wrapper folder: the reader looks inside.
+    depth = _class_depth(splits or [place], options)
+    records, notices = read_class_folders(place, options.codes, videos=True, depth=depth)
+    if not records:
+        return None
+    classes = {record.target.label or "" for record in records}
+    for folder in (folder for folder in folders if splits and folder not in splits):
+        if any(canonical(inner.name) in classes for inner in subfolders(folder)):
+            raise InputError(
+                f"{folder} holds classes too, and its name is no split's. Call it train, "
+                "validation or test, or move it away."
+            )
+    if not (any(map(is_emotion, classes)) or classes <= set(options.codes.values())):
+        if any(map(_tables_in, folders)):
+            return None  # Folders with their own tables are data sets: the reader looks inside.
+        _refuse_as_classes(place, records, classes)
+    above = range(bool(splits), bool(splits) + depth)
+    return Contents(_with_other_levels(place, records, above, options), notices)
+
+
+def _tables_in(folder: Path) -> list[str]:
+    return [file.name for file in files_in(folder) if file.suffix.lower() in TABLE_SUFFIXES]
+
+
+def _refuse_as_classes(place: Path, records: Sequence[Record], classes: set[str]) -> None:
+    """Folders of people, or a tool's own, would read just as well as folders of classes."""
+    words = {word for record in records for word in re.findall(r"[^\W\d_]+", record.id)}
+    tables = _tables_in(place)
+    are_others = all(PERSON_CODE.fullmatch(name) or split_in(name) for name in classes)
+    if len(classes) < 2 or are_others or tables or sum(map(is_emotion, words)) > 1:
+        raise InputError(
+            f"The folders of {place} ({some(sorted(classes), 3)}) may not be the classes. If they "
+            "are, name them with --classes a,b,c. If not, point --data at a manifest with 'path' "
+            f"and 'gold' columns{f', such as {tables[0]}' if tables else ''}."
+        )
+
+
+def _with_other_levels(
+    place: Path, records: list[Record], above: range, options: DataOptions
+) -> list[Record]:
+    """`above` are the levels over the classes, whose folders would otherwise be pooled unseen."""
+    paths = [record.id.split("/")[:-1] for record in records]
+    for level in range(min(map(len, paths))):
+        names = {path[level] for path in paths}
+        pairs = zip(records, (path[level] for path in paths), strict=True)
+        if level == above.stop or (level < above.start):
+            continue
+        if all(name.lower() in SPLIT_WORDS for name in names) and not records[0].split:
+            records = [replace(r, split=SPLIT_WORDS[name.lower()]) for r, name in pairs]
+        elif all(map(PERSON_CODE.fullmatch, names)) and not records[0].group:
+            records = [replace(r, group=name.lower()) for r, name in pairs]
+        elif level in above and len(names) > 1 and not (options.subjects or options.metadata):
+            raise InputError(
+                f"In {place}, each of {some(sorted(names), 3)} holds folders of classes. If they "
+                f"are people, say so with --subjects '^{'[^/]+/' * level}([^/]+)/'. If they are "
+                "data sets, name one with --data, and if they are the classes, with --classes."
+            )
+    return records
+
 
 _LABELS = (Labels(),)
 

@@ -1,7 +1,6 @@
 """Facial-R1's own JSON Lines: one layout for all eight of its data sets."""
 
 import re
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from affectbench.core.model import Text
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
-from affectbench.datasets.folders import files_in
-from affectbench.datasets.image_root import find_image_root, given_root, none_at_given_root
+from affectbench.datasets.folders import files_in, find_image_root, given_root, none_at_given_root
 from affectbench.datasets.reader import Contents, Layout
 from affectbench.media.images import ImageFile
 from affectbench.tables.gold import gold_labels, refuse_absent_lists, unit_lists
@@ -26,26 +24,14 @@ PACKAGING = "Facial-R1 JSON Lines"
 _BLEND = "fea-20k"
 # The code of a note that only a model that trains need mind. For such a model it is a refusal.
 NO_TRAINING_FILE = "training-file-unread"
-
-
-@dataclass(frozen=True)
-class _Set:
-    """`needs` are the keys that its files must have. `subject` finds one in an image's path."""
-
-    needs: tuple[str, ...]
-    subject: str | None = None
-
-
+# The keys that each data set's files must have, and how an image's path names its subject.
 _SETS = {
-    "disfa": _Set(("AUs",), r"SN\d{3}"),
-    "bp4d": _Set(("AUs",), r"(?<![A-Z])[FM]\d{3}(?!\d)"),
-    "raf-au": _Set(("AUs",)),
-    "faba": _Set(("AUs", "labels", "description")),
-    "fer2013": _Set(("labels",)),
-    "affectnet": _Set(("labels",)),
-    "raf-db": _Set(("labels",)),
-    _BLEND: _Set(("description",)),
+    **dict.fromkeys(("disfa", "bp4d", "raf-au"), ("AUs",)),
+    **dict.fromkeys(("fer2013", "affectnet", "raf-db"), ("labels",)),
+    "faba": ("AUs", "labels", "description"),
+    _BLEND: ("description",),
 }
+_SUBJECTS = {"disfa": r"SN\d{3}", "bp4d": r"(?<![A-Z])[FM]\d{3}(?!\d)"}
 
 
 def layout(name: str) -> Layout:
@@ -65,7 +51,7 @@ def _sets_in_path(file: Path) -> set[str]:
 
 def _sources(table: Table) -> list[str | None]:
     """The known data set that each row says it comes from."""
-    cells = table.text("dataset").to_list() if table.has("dataset") else [None] * len(table)
+    cells = _optional(table, "dataset")
     known = {cell: min(_sets_in(cell or ""), default=None) for cell in set(cells)}
     return [known[cell] for cell in cells]
 
@@ -171,18 +157,13 @@ def _training(name: str, test: Path, root: str | Path | None) -> Contents:
 
 
 def _valid_rows(name: str, table: Table, root: str | Path | None) -> Contents:
-    valid = table.keep(_valid(table))
+    marks = pl.Series(_optional(table, "is_valid"), dtype=pl.String)
+    valid = table.keep(marks.str.to_lowercase().ne_missing("false"))
     read = _contents(name, valid, "train", root) if len(valid) else Contents([])
     if not (invalid := len(table) - len(valid)):
         return read
     message = f"Left out {counted(invalid, 'row')} of {table.path} with is_valid false."
     return Contents(read.records, [*read.notices, Notice("rows-skipped", message, "note")])
-
-
-def _valid(table: Table) -> pl.Series:
-    if not table.has("is_valid"):
-        return pl.repeat(True, len(table), eager=True)
-    return table.text("is_valid").str.to_lowercase().ne_missing("false")
 
 
 def _optional(table: Table, column: str) -> list[str | None]:
@@ -203,7 +184,7 @@ def _units(table: Table, sources: list[str]) -> list[Units | None]:
     """An empty list means that no unit is present, but only in a data set that codes them."""
     if not table.has("aus"):
         return [None] * len(table)
-    coded = {name for name, known in _SETS.items() if "AUs" in known.needs}
+    coded = {name for name, needs in _SETS.items() if "AUs" in needs}
     lists, given = map(cache(parse_units), unit_lists(table, "aus")), table.frame["aus"]
     return [
         Units(units) if units or (source in coded and cell is not None) else None
@@ -212,13 +193,12 @@ def _units(table: Table, sources: list[str]) -> list[Units | None]:
 
 
 def _subject(source: str, image: str) -> str | None:
-    pattern = _SETS[source].subject
-    match = re.search(pattern, image) if pattern else None
+    match = re.search(_SUBJECTS[source], image) if source in _SUBJECTS else None
     return match[0] if match else None
 
 
 def _contents(name: str, table: Table, split: str, given: str | Path | None) -> Contents:
-    needs = _SETS[name].needs
+    needs = _SETS[name]
     if absent := [key for key in ("image", *needs) if not table.has(key)]:
         raise InputError(
             f"{table.path} has no '{absent[0]}', which Facial-R1's files of {name} need. "

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from affectbench.core.emotions import as_code, canonical
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import InputError
 from affectbench.core.names import IMAGE_SUFFIXES
-from affectbench.core.notices import Notice
 from affectbench.core.records import Record, Target
-from affectbench.datasets.folders import SPLIT_NAMES, child, walk
+from affectbench.datasets.folders import SPLIT_NAMES, child, left_out, walk
 from affectbench.datasets.reader import Contents
 from affectbench.media.images import ImageFile
 from affectbench.tables.gold import gold_labels
@@ -32,10 +31,7 @@ def read_flat_folders(place: Path, infix: str) -> Contents | None:
             unlisted += [
                 n for n, f in images if n not in ids and f.suffix.lower() in IMAGE_SUFFIXES
             ]
-    if not records:
-        return None
-    message = f"Left out {counted(len(unlisted), 'image')} without a label: {some(unlisted, 3)}."
-    return Contents(records, [Notice("files-skipped", message)] if unlisted else [])
+    return Contents(records, left_out(unlisted, place, "have no label")) if records else None
 
 
 def _read_part(file: Path, folder: Path, split: str) -> list[Record]:

@@ -15,9 +15,8 @@ from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Source
 from affectbench.datasets.boxes import BOX_ROLES, box_columns, read_boxes
-from affectbench.datasets.folders import split_in
+from affectbench.datasets.folders import given_root, split_in
 from affectbench.datasets.gold import targets_of
-from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents
 from affectbench.datasets.roles import FOOTAGE, find_roles, split_names
 from affectbench.kinds.base import GoldTable, Kinds

@@ -1,8 +1,9 @@
 """Boxes, captions and heat maps drawn over a picture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -39,63 +40,46 @@ class Labelled:
     chosen: str | None
 
 
-@dataclass(frozen=True)
-class _Text:
-    """`area` is None if there is no room for them."""
-
-    area: Box | None
-    lines: _Lines
-
-
-class _Layout:
-    """Places captions and panels inside the picture, clear of each other and of other faces."""
-
-    def __init__(self, size: tuple[int, int], faces: Sequence[Box], line: int) -> None:
-        self._size, self._faces, self._line = size, faces, line
-
-    def texts(self, faces: Sequence[Labelled]) -> list[_Text]:
-        captions: list[_Lines] = [
-            [(face.caption, _ACCENT)] if face.caption else [] for face in faces
+def _placed(
+    faces: Sequence[Labelled], boxes: Sequence[Box], size: tuple[int, int], line: int
+) -> list[tuple[Box | None, _Lines]]:
+    """Captions and then panels, each with its area, or None if there is no room for it."""
+    texts: list[tuple[Box | None, _Lines]] = []
+    for is_caption, (face, box) in product((True, False), zip(faces, boxes, strict=True)):
+        caption = [(face.caption, _ACCENT)] if face.caption else []
+        panel = [
+            (f"{score:.2f} {name}", _ACCENT if name == face.chosen else "white")
+            for name, score in face.scores.items()
         ]
-        panels: list[_Lines] = [
-            [
-                (f"{score:.2f} {name}", _ACCENT if name == face.chosen else "white")
-                for name, score in face.scores.items()
-            ]
-            for face in faces
-        ]
-        texts: list[_Text] = []
-        for is_caption, each in ((True, captions), (False, panels)):
-            for box, lines in zip(self._faces, each, strict=True):
-                taken = [text.area for text in texts if text.area]
-                texts += [_Text(self._place(box, lines, is_caption, taken), lines)] if lines else []
-        return texts
-
-    def _place(self, box: Box, lines: _Lines, is_caption: bool, taken: Sequence[Box]) -> Box | None:
-        left, top, right, bottom = box
-        width, height = (
-            max(_width(words, self._line) for words, _ in lines),
-            len(lines) * self._line,
-        )
-        above, below = (left, top - height), (left, bottom)
-        beside = [(right + 4, top), (left - width - 4, top)]
-        outside = [above, below] if is_caption else [*beside, below, (left, above[1] - self._line)]
-        others = [face for face in self._faces if face is not box]
-        tries = [(corner, self._faces) for corner in outside]
-        if is_caption:
-            tries.append(((left, bottom - height), []))
-        elif not others:  # A lone face may fill the picture.
-            tries += [(corner, []) for corner in (*reversed(beside), (right - width, top))]
-        for (x, y), faces in tries:
-            x, y = min(max(x, 0), self._size[0] - width), min(max(y, 0), self._size[1] - height)
-            area = (x, y, x + width, y + height)
-            if min(x, y) >= 0 and not any(_overlap(area, other) for other in (*taken, *faces)):
-                return area
-        return None
+        if lines := caption if is_caption else panel:
+            taken = [area for area, _ in texts if area]
+            areas = _areas(box, boxes, lines, size, line, is_caption=is_caption)
+            texts.append((next((a for a in areas if not _overlaps(a, taken)), None), lines))
+    return texts
 
 
-def _overlap(one: Box, other: Box) -> bool:
-    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+def _areas(
+    box: Box, boxes: Sequence[Box], lines: _Lines, size: Sequence[int], line: int, is_caption: bool
+) -> Iterator[Box]:
+    """Where the lines may go, the best first: inside the picture, and clear of other faces."""
+    left, top, right, bottom = box
+    width, height = max(_width(words, line) for words, _ in lines), len(lines) * line
+    above, below = (left, top - height), (left, bottom)
+    beside = [(right + 4, top), (left - width - 4, top)]
+    outside = [above, below] if is_caption else [*beside, below, (left, above[1] - line)]
+    tries = [(corner, boxes) for corner in outside]
+    if is_caption:
+        tries.append(((left, bottom - height), []))
+    elif len(boxes) == 1:  # A lone face may fill the picture.
+        tries += [(corner, []) for corner in (*reversed(beside), (right - width, top))]
+    for (x, y), avoided in tries:
+        x, y = min(max(x, 0), size[0] - width), min(max(y, 0), size[1] - height)
+        if min(x, y) >= 0 and not _overlaps(area := (x, y, x + width, y + height), avoided):
+            yield area
+
+
+def _overlaps(a: Box, others: Sequence[Box]) -> bool:
+    return any(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for b in others)
 
 
 class Canvas:
@@ -133,25 +117,24 @@ class Canvas:
         faces = sorted(faces, key=lambda face: face.box[0] - face.box[2])
         boxes = [self._scaled(face.box) for face in faces]
         for line in np.geomspace(self._line, max(_SMALLEST_LINE, self._line // 3), 5).round():
-            texts = _Layout(self._image.size, boxes, int(line)).texts(faces)
-            if all(text.area for text in texts):
+            texts = _placed(faces, boxes, self._image.size, int(line))
+            if all(area for area, _ in texts):
                 break
         for box in boxes:
             self._pen.rectangle(box, outline=_ACCENT, width=max(2, int(line) // 8))
-        for text in texts:
-            self._write(text, int(line))
+        for area, lines in texts:
+            if area:
+                self._write(area, lines, int(line))
 
     def note(self, text: str) -> None:
-        area = (0, 0, _width(text, self._line), self._line)
-        self._write(_Text(area, [(text, "white")]), self._line)
+        self._write((0, 0, _width(text, self._line), self._line), [(text, "white")], self._line)
 
     def _scaled(self, box: Box) -> Box:
         left, top, right, bottom = (edge * self._zoom for edge in box)
         return left, top, right, bottom
 
-    def _write(self, text: _Text, line: int) -> None:
-        if text.area:
-            left, top, right, bottom = text.area
-            self._pen.rectangle((left, top, right - 1, bottom - 1), (0, 0, 0, 170))
-            for row, (words, colour) in enumerate(text.lines):
-                self._pen.text((left + 3, top + row * line), words, colour, _font(line - 2))
+    def _write(self, area: Box, lines: _Lines, line: int) -> None:
+        left, top, right, bottom = area
+        self._pen.rectangle((left, top, right - 1, bottom - 1), (0, 0, 0, 170))
+        for row, (words, colour) in enumerate(lines):
+            self._pen.text((left + 3, top + row * line), words, colour, _font(line - 2))

@@ -17,7 +17,6 @@ from affectbench.core.registry import __version__, require
 from affectbench.core.samples import Sample
 from affectbench.models.model_file import ModelFile
 from affectbench.preprocess.images import normalised, resized_batch
-from affectbench.preprocess.onnx_sessions import open_session as open_session
 from affectbench.preprocess.onnx_sessions import placed_session
 from affectbench.store.cache import cached
 

@@ -18,9 +18,8 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track
 from affectbench.core.records import Record, Source, Target
-from affectbench.datasets.folders import child, files_in, subfolders
+from affectbench.datasets.folders import child, files_in, given_root, subfolders
 from affectbench.datasets.footage import labels_only
-from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
 from affectbench.tables.formats import read_text

@@ -2,10 +2,11 @@
 
 import json
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from dataclasses import dataclass, replace
+from itertools import chain, count, groupby, islice
 
 import numpy as np
 
@@ -57,24 +58,6 @@ class Clip:
         return self.boxes[searched[max(0, bisect_right(searched, frame) - 1)]]
 
 
-@dataclass
-class _Counted:
-    """Frames that are counted as they pass, and not kept."""
-
-    source: Iterator[Frame]
-    first: Frame = field(init=False)
-    count: int = 1
-
-    def __post_init__(self) -> None:
-        self.first = next(self.source)
-
-    def __iter__(self) -> Iterator[Frame]:
-        yield self.first
-        for frame in self.source:
-            self.count += 1
-            yield frame
-
-
 @dataclass(frozen=True)
 class _Stream(InMemory):
     """One stream of a clip, with what was guessed in making it."""
@@ -112,7 +95,7 @@ class ClipAnnotator(Annotator):
             if pictures.file is None:
                 stack.enter_context(suppress(KeyboardInterrupt))
             frames = stack.enter_context(closing(output.frames(pictures, summary)))
-            for clip in self.annotate(frames, pictures.name):
+            for clip in self._clips(frames, pictures.name):
                 summary.frames += clip.frames
                 summary.frames_without_face += 0 if clip.has_face else clip.frames
                 summary.count(clip.decision)
@@ -130,36 +113,35 @@ class ClipAnnotator(Annotator):
             _caption(output, pictures, summary, clips)
         return output.finish(summary)
 
-    def annotate(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
+    def _clips(self, frames: Iterable[Frame], name: str) -> Iterator[Clip]:
         for _, group in groupby(frames, lambda frame: frame.seconds // CLIP_SECONDS):
-            clip = _Counted(group)
-            streams = self._streams(clip)
-            # The last frame may round into the next clip.
-            clip.count += sum(1 for _ in clip.source)
-            yield self._read(clip, streams, f"{name}, frame {clip.first.index}")
+            first, counter = next(group), count(1)
+            rest = (frame for frame, _ in zip(group, counter, strict=False))
+            streams = self._streams(first, chain([first], rest))
+            deque(rest, maxlen=0)  # The last frame may round into the next clip.
+            decision = self._decided(streams, f"{name}, frame {first.index}")
+            has_face = streams.face is not None
+            yield Clip(first.index, first.seconds, next(counter), has_face, decision, streams.boxes)
 
-    def _streams(self, clip: _Counted) -> Streams:
-        if self._detect and max(clip.first.pixels.shape[:2]) > SMALLEST_FACE:
+    def _streams(self, first: Frame, clip: Iterable[Frame]) -> Streams:
+        kept, (height, width) = Spread[Frame](), first.pixels.shape[:2]
+        if self._detect and max(height, width) > SMALLEST_FACE:
             return streams_of(clip, detector=self._detector)
-        kept, (height, width) = Spread[Frame](), clip.first.pixels.shape[:2]
         for frame in Opening(clip):
             kept.add(frame)
         middle = (frames := kept.middle_first())[0].pixels
         # Only a camera or a broken file changes its size.
         alike = sorted((f for f in frames if f.pixels.shape == middle.shape), key=lambda f: f.index)
         faces, whole = np.stack([f.pixels for f in alike]), (0, 0, width, height)
-        return Streams(middle, middle, faces=faces, boxes={clip.first.index: whole})
+        return Streams(middle, middle, faces=faces, boxes={first.index: whole})
 
-    def _read(self, clip: _Counted, streams: Streams, name: str) -> Clip:
+    def _decided(self, streams: Streams, name: str) -> Decision:
         cases = [case for case in streams.fallbacks if case != CUT_SHORT]
         inputs = {
             read: _Stream(getattr(streams, read, None), touching(read, cases))
             for read in self._decider.model.info.inputs or ()
         }
-        record, first = Record(name, Target(), inputs, metadata=self._situation), clip.first
-        [decision] = self._decider.decide([record])
-        has_face = streams.face is not None
-        return Clip(first.index, first.seconds, clip.count, has_face, decision, streams.boxes)
+        return self._decider.decide([Record(name, Target(), inputs, metadata=self._situation)])[0]
 
 
 def _caption(

@@ -1,7 +1,7 @@
 """Gaits as E-Gait stores them: frames × 48 numbers, in an HDF5 file or a CSV file each."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -37,76 +37,56 @@ def open_hdf5(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} is no readable HDF5 file ({error}). Copy it again.") from None
 
 
-def _checked(values: NDArray[Any], name: str) -> NDArray[np.float32]:
-    gait = values.astype(np.float32)
-    if not len(gait) or not np.isfinite(gait).all():
-        raise SampleError("unreadable", f"{name}: not rows of {WIDTH} finite numbers")
-    return gait
-
-
 @lru_cache(maxsize=16)
 def _digest_once(path: Path, size: int, changed: int) -> str:
     return digest_file(path)
 
 
-def _digest(path: Path, presence: Presence) -> str:
-    try:
-        with presence.reading(path):
-            status = path.stat()
-            return _digest_once(path, status.st_size, status.st_mtime_ns)
-    except SampleError:
-        return "unreadable"
-
-
-@contextmanager
-def _loading(path: Path, presence: Presence) -> Iterator[None]:
-    with presence.reading(path):
-        try:
-            yield
-        except InputError as error:
-            digest_file(path)  # It raises if the fault is the disk's, and not the content's.
-            raise SampleError("unreadable", str(error)) from None
-
-
 @dataclass(frozen=True, slots=True)
-class StoredGait:
+class Gait:
+    """The one under `key` in an HDF5 file, or without a key a whole CSV file."""
+
     path: Path
-    key: str
+    key: str | None = None
     presence: Presence = field(default_factory=Presence, compare=False, repr=False)
 
     def load(self) -> NDArray[np.float32]:
-        with _loading(self.path, self.presence), open_hdf5(self.path) as file:
-            return _checked(file[self.key][()], f"{self.path}, {self.key}")
+        with self.presence.reading(self.path):
+            try:
+                gait: NDArray[np.float32] = self._values().astype(np.float32)
+            except InputError as error:
+                digest_file(self.path)  # It raises if the fault is the disk's, not the content's.
+                raise SampleError("unreadable", str(error)) from None
+        if not len(gait) or not np.isfinite(gait).all():
+            name = f"{self.path}, {self.key}" if self.key else self.path
+            raise SampleError("unreadable", f"{name}: not rows of {WIDTH} finite numbers")
+        return gait
 
-    def digest(self) -> str:
-        return fingerprint(_digest(self.path, self.presence), self.key)
-
-
-@dataclass(frozen=True, slots=True)
-class GaitTable:
-    path: Path
-    presence: Presence = field(default_factory=Presence, compare=False, repr=False)
-
-    def load(self) -> NDArray[np.float32]:
-        with _loading(self.path, self.presence):
-            table = read_table(self.path, names=_COLUMNS)
-            numbers = table.frame.cast(pl.Float64, strict=False)
-            if numbers.null_count().sum_horizontal().item():
-                numbers = pl.DataFrame([table.numbers(column) for column in table.headers])
+    def _values(self) -> Any:
+        if self.key:
+            with open_hdf5(self.path) as file:
+                return file[self.key][()]
+        table = read_table(self.path, names=_COLUMNS)
+        numbers = table.frame.cast(pl.Float64, strict=False)
+        if numbers.null_count().sum_horizontal().item():
+            numbers = pl.DataFrame([table.numbers(column) for column in table.headers])
         values = numbers.to_numpy()
         # A data frame saves its column numbers as a first row.
-        header = np.array_equal(values[0], np.arange(WIDTH))
-        return _checked(values[1:] if header else values, str(self.path))
+        return values[1:] if np.array_equal(values[0], np.arange(WIDTH)) else values
 
     def digest(self) -> str:
-        return _digest(self.path, self.presence)
+        content = "unreadable"
+        with suppress(SampleError), self.presence.reading(self.path):
+            status = self.path.stat()
+            content = _digest_once(self.path, status.st_size, status.st_mtime_ns)
+        return fingerprint(content, self.key) if self.key else content
 
 
 def read_gaits(place: Path) -> dict[str, Source]:
     """The gaits of an HDF5 file, or of a folder of CSV files, by key."""
     if place.is_dir():
         tables = [file for file in files_in(place) if file.suffix.lower() == ".csv"]
-        return {file.name: GaitTable(file) for file in tables}
+        return {file.name: Gait(file) for file in tables}
     with open_hdf5(place) as file:
         for key, entry in file.items():
             shape: tuple[int, ...] = getattr(entry, "shape", None) or ()
@@ -115,4 +95,4 @@ def read_gaits(place: Path) -> dict[str, Source]:
                     f"{place}, key {key}: its shape is {shape}, and a gait is frames × {WIDTH} "
                     "numbers (x, y, z of 16 joints). Store each gait so, under a key of its own."
                 )
-        return {key: StoredGait(place, key) for key in file}
+        return {key: Gait(place, key) for key in file}

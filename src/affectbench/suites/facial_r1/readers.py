@@ -9,8 +9,13 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
-from affectbench.datasets.folders import child, subfolders, walk
-from affectbench.datasets.image_root import find_image_root, none_at_given_root
+from affectbench.datasets.folders import (
+    child,
+    find_image_root,
+    none_at_given_root,
+    subfolders,
+    walk,
+)
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.images import ImageFile
 from affectbench.tables.gold import gold_labels, refuse_absent_lists, unit_lists

@@ -17,7 +17,7 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Target
-from affectbench.datasets.folders import child, read_class_folders, subfolders
+from affectbench.datasets.folders import child, given_root, read_class_folders, subfolders
 from affectbench.datasets.footage import (
     ClipFiles,
     NoFootage,
@@ -26,7 +26,6 @@ from affectbench.datasets.footage import (
     subject_key,
 )
 from affectbench.datasets.frames import whole_numbers
-from affectbench.datasets.image_root import given_root
 from affectbench.datasets.manifest import identifiers
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.roles import split_names

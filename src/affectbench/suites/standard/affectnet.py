@@ -19,9 +19,8 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
 from affectbench.datasets import facial_r1_lines
-from affectbench.datasets.folders import child, subfolders
+from affectbench.datasets.folders import child, given_root, subfolders
 from affectbench.datasets.footage import labels_only
-from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile

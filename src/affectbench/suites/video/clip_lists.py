@@ -14,7 +14,7 @@ from affectbench.core.errors import InputError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.folders import descend, subfolders
+from affectbench.datasets.folders import descend, given_root, subfolders
 from affectbench.datasets.footage import (
     ClipFiles,
     FrameFolder,
@@ -24,7 +24,6 @@ from affectbench.datasets.footage import (
     one_copy,
 )
 from affectbench.datasets.frames import whole_numbers
-from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.tables.gold import gold_labels
 from affectbench.tables.reading import read_table

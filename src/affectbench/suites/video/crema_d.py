@@ -8,9 +8,8 @@ from affectbench.core.clips import MarkedClip
 from affectbench.core.errors import InputError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
-from affectbench.datasets.folders import child
+from affectbench.datasets.folders import child, given_root
 from affectbench.datasets.footage import find_clips, labels_only, one_copy
-from affectbench.datasets.image_root import given_root
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.suites.video.clip_lists import as_clip
 from affectbench.tables.reading import read_table
