@@ -322,7 +322,7 @@ def test_a_bare_function_counts_beyond_the_samples_that_are_asked_again(tmp_path
 
 def test_a_file_that_a_transform_reads_counts(data, tmp_path):
     (gain := tmp_path / "gain.txt").write_text("1")
-    source = f"def t(image): return np.asarray(image) * int(open({str(gain)!r}).read())"
+    source = f"def t(image): return np.asarray(image)[:1, :1] * int(open({str(gain)!r}).read())"
     names = in_a_notebook(f"{source}\ndef f(batch): return ['fear'] * len(batch)")
     given = "custom/emotion", names["f"], data, tmp_path / "out"
     affectbench.run(*given, classes=CLASSES, input=names["t"])
@@ -437,7 +437,8 @@ def test_a_change_in_a_built_in_models_code_is_noticed(data, tmp_path):
     package = tmp_path / "next" / "affectbench"
     shutil.copytree(Path(affectbench.__file__).parent, package)
     source, command = package / "models/majority.py", run("majority", data, "--json")
-    code, environment = source.read_text(), os.environ | {"PYTHONPATH": str(package.parent)}
+    path = os.pathsep.join([str(package.parent), *sys.path])
+    code, environment = source.read_text(), os.environ | {"PYTHONPATH": path}
     cli(*command)
     source.write_text(code.replace("[self.answer] * len", "['fear'] * len"))
     refused = process(*command, env=environment)

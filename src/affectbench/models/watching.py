@@ -31,7 +31,7 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 # Our folders that call a model's code, and those that its code calls to read a file.
 _CALLERS = (
-    *("models", "suites", "runner", "training", "annotate", "explain"),
+    *("models", "suites", "runner", "training", "annotate"),
     *("core.parallel", "preprocess.images"),
 )
 _HELPERS = ("networks", "tables")

@@ -30,7 +30,6 @@ _RUN_BY_MODELS = (
     "networks",
     "training",
     "suites",
-    "explain",
     "preprocess",
     "media",
     "kinds",
