@@ -1,6 +1,6 @@
 """GiMeFive from image files: affectbench against the usual script, in one run.
 
-    python timings/fast_path.py FER2013_FOLDER TRAINED_GIMEFIVE/model.toml
+    python timings/fast_path.py FER2013_FOLDER [TRAINED_GIMEFIVE/model.toml]
 
 The usual script has torchvision transforms per image, batches of 16, and eager fp32. Both sides
 use the same weights and files. Start-up (imports, loading, int8 calibration) is left out of both.
@@ -28,6 +28,7 @@ from affectbench.runner.fitting import quantised
 from affectbench.runner.plan import Plan
 from affectbench.runner.predicting import predictor_for
 from affectbench.suites.gimefive import FER2013
+from affectbench.suites.gimefive.networks import gimefive
 from affectbench.training.devices import fastest_training_precision
 
 CLASSES, SPEC = FER2013.classes, FER2013.input
@@ -55,11 +56,11 @@ class Files(torch.utils.data.Dataset):
 
 
 def as_in_the_paper(network):
-    """The same function, in the default memory layout and with ReLU before pooling."""
+    """The same function in the default layout, with ReLU before pooling, and torch's dropout."""
     layers = list(copy.deepcopy(network).to(memory_format=torch.contiguous_format))
     for index in [i for i, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d)]:
         layers[index : index + 2] = layers[index + 1], layers[index]
-    return nn.Sequential(*layers)
+    return nn.Sequential(*(nn.Dropout(x.p) if isinstance(x, nn.Dropout) else x for x in layers))
 
 
 def usual_inference(network, records):
@@ -120,23 +121,19 @@ def least_operations(network):
     return 2 * total
 
 
-def timed(work, *arguments):
-    start = time.perf_counter()
-    return work(*arguments), time.perf_counter() - start
+def in_turns(sides, arguments):
+    """Each side's result and best seconds: a shared machine's speed drifts within a minute."""
+    clock, runs = time.process_time if arguments.busy else time.perf_counter, {}
+    for _ in range(arguments.rounds):
+        for name, side in sides.items():
+            start = clock()
+            measured = side(), clock() - start
+            runs[name] = min(runs.get(name, measured), measured, key=lambda run: run[1])
+    return runs
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("model")
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--images", type=int, default=1200)
-    parser.add_argument("--training-images", type=int, default=480)
-    parser.add_argument("--ghz", type=float, help="The processor's highest clock, with its boost.")
-    arguments = parser.parse_args()
-    task = load_task(FER2013, arguments.data, DataOptions(), trains=False)
+def time_inference(task, arguments, has_bf16):
     test = task.limited(arguments.images).test
-    has_bf16 = fastest_training_precision(torch.device("cpu")) == "bf16"
     plans = {}
     for precision in ("fp32", *(["bf16"] if has_bf16 else []), "int8"):
         loaded = load_model(arguments.model, {"precision": precision, "device": "cpu"}, SPEC)
@@ -152,14 +149,7 @@ def main():
     operations, ceiling = least_operations(usual), fp32_ceiling(arguments.ghz)
     sides = {"usual script": partial(usual_inference, usual, test)}
     sides |= {f"affectbench {k}": partial(our_inference, plan, test) for k, plan in plans.items()}
-    # In turns, and the best of each: a shared machine's speed drifts within a minute.
-    runs = {}
-    for _ in range(arguments.rounds):
-        for name, side in sides.items():
-            measured = timed(side)
-            runs[name] = min(runs.get(name, measured), measured, key=lambda run: run[1])
-
-    print(f"{processor_name()}; bf16 in hardware: {'yes' if has_bf16 else 'no'}")
+    runs = in_turns(sides, arguments)
     bound = f"{ceiling / 1e9:.0f} GFLOP/s" if ceiling else "unknown without --ghz, or beyond x86"
     print(f"{operations / 1e9:.3f} GFLOP an image; the ceiling in fp32 is {bound}")
     print(f"\nInference on {len(test):,} files   images/s  of usual  of ceiling  accuracy")
@@ -169,14 +159,40 @@ def main():
         share = f"{rate * operations / ceiling:.0%}" if bounded else "-"
         print(f"{name:26} {rate:8.0f} {gain:8.2f}x {share:>11} {correct / len(test):9.2%}")
 
-    if not arguments.training_images:
-        return
+
+def time_training(task, arguments):
+    """One epoch from the files. Ours includes building the network and writing a checkpoint."""
     train = random.Random(0).sample(list(task.folds[0].train), arguments.training_images)
-    usual_training(usual, train[:32])
-    theirs, ours = timed(usual_training, usual, train)[1], timed(our_training, task, train)[1]
+    usual = as_in_the_paper(gimefive(len(CLASSES)))
+    sides = {
+        "usual script": partial(usual_training, usual),
+        "affectbench": partial(our_training, task),
+    }
+    for side in sides.values():
+        side(train[:32])
+    runs = in_turns({name: partial(side, train) for name, side in sides.items()}, arguments)
     print(f"\nTraining on {len(train):,} files      images/s  of usual")
-    for name, seconds in (("usual script", theirs), ("affectbench", ours)):
-        print(f"{name:26} {len(train) / seconds:8.1f} {theirs / seconds:8.2f}x")
+    for name, (_, seconds) in runs.items():
+        print(f"{name:26} {len(train) / seconds:8.1f} {runs['usual script'][1] / seconds:8.2f}x")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("model", nargs="?", help="Without it, only training is timed.")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--images", type=int, default=1200)
+    parser.add_argument("--training-images", type=int, default=1600)
+    parser.add_argument("--ghz", type=float, help="The processor's highest clock, with its boost.")
+    parser.add_argument("--busy", action="store_true", help="Count processor time, not the clock.")
+    arguments = parser.parse_args()
+    task = load_task(FER2013, arguments.data, DataOptions(), trains=False)
+    has_bf16 = fastest_training_precision(torch.device("cpu")) == "bf16"
+    print(f"{processor_name()}; bf16 in hardware: {'yes' if has_bf16 else 'no'}")
+    if arguments.model:
+        time_inference(task, arguments, has_bf16)
+    if arguments.training_images:
+        time_training(task, arguments)
 
 
 if __name__ == "__main__":

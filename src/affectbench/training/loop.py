@@ -80,6 +80,7 @@ class _StageRun:
     predictor: Callable[[], Predict]
     context: FitContext
     clock: float = field(default_factory=time.monotonic)
+    saved: float = field(default_factory=time.monotonic)
 
     def finish(self) -> None:
         while self.at.epoch < self.stage.epochs and not self._out_of_patience():
@@ -138,7 +139,7 @@ class _StageRun:
                     )
                 at.step, at.loss_sum = at.step + 1, at.loss_sum + loss
                 advance(1)
-                if time.monotonic() - self.clock >= SECONDS_BETWEEN_CHECKPOINTS:
+                if time.monotonic() - self.saved >= SECONDS_BETWEEN_CHECKPOINTS:
                     self._save()
         return steps
 
@@ -166,7 +167,7 @@ class _StageRun:
         say(f"Epoch {self.at.epoch + 1}: loss {row['train_loss']:.4f}{rated}")
 
     def _save(self) -> None:
-        now = time.monotonic()
+        self.saved = now = time.monotonic()
         self.at.seconds, self.clock = self.at.seconds + now - self.clock, now
         state = {
             "network": self.network.state_dict(),

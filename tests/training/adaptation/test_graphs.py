@@ -10,6 +10,7 @@ from affectbench.suites.cd_fer.graphs import (
     Adjacency,
     Centres,
     GraphAdapter,
+    GraphSettings,
     inter_links,
     intra_links,
     k_means,
@@ -57,7 +58,7 @@ def test_mirrored_links_give_the_target_the_sources_rows_and_share_their_gradien
 
 def random_graphs(**options):
     torch.manual_seed(0)
-    graphs = GraphAdapter(384, 3, **options)
+    graphs = GraphAdapter(384, 3, GraphSettings(**options))
     for name, tensor in graphs.state_dict().items():
         if name.endswith(("centres", "bias", "_mean", "_var")) or (
             "norms" in name and "weight" in name
@@ -69,8 +70,8 @@ def random_graphs(**options):
 @pytest.mark.parametrize("standardises", [True, False])
 @pytest.mark.parametrize(("intra", "inter"), [(1, 1), (1, 0), (0, 1), (0, 0)])
 def test_the_graphs_give_what_numpy_gives_face_by_face(intra, inter, standardises):
-    graphs = random_graphs(intra=intra, inter=inter).eval()
-    graphs.standardises = standardises
+    graphs = random_graphs(intra_graph=intra, inter_graph=inter, standardise_lookup=standardises)
+    graphs.eval()
     features, domains = torch.rand(8, 384), ["source", "target"] * 4
     found = graphs(features, torch.tensor([name == "source" for name in domains])).detach()
     w = {name: tensor.numpy() for name, tensor in graphs.state_dict().items()}
@@ -105,13 +106,13 @@ def test_the_graphs_give_what_numpy_gives_face_by_face(intra, inter, standardise
 
 def test_a_faint_target_spreads_over_the_sources_centres():
     torch.manual_seed(0)
-    graphs, source = GraphAdapter(384, 7), torch.randn(7, 384).repeat(20, 1)
+    graphs, source = GraphAdapter(384, 7, GraphSettings()), torch.randn(7, 384).repeat(20, 1)
     target = source / 4 + source[0]
     graphs.source.cluster(source)
     graphs.norms.measure(source, target)
     as_target = torch.zeros(len(target), dtype=torch.bool)
     assert graphs.other_centres(target, as_target).allclose(source, atol=1e-5)
-    graphs.standardises = False
+    graphs.settings.standardise_lookup = False
     assert len(graphs.other_centres(target, as_target).unique(dim=0)) == 1
 
 

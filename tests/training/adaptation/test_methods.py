@@ -170,7 +170,7 @@ def test_the_first_releases_agra_keeps_its_lookup(tmp_path):
     def loaded():
         model = registry.load("models", "agra")("cpu")
         model.load(tmp_path)
-        return model.network.heads.adapter.standardises
+        return model.network.heads.adapter.settings.standardise_lookup
 
     model_of("agra").save(tmp_path)
     assert loaded()

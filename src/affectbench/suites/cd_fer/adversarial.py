@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import nn
 
 from affectbench.suites.cd_fer.classifier import CrossDomainModel
-from affectbench.suites.cd_fer.graphs import FirstLinks, GraphAdapter
+from affectbench.suites.cd_fer.graphs import GraphAdapter, GraphSettings
 from affectbench.suites.cd_fer.heads import DomainNorms, Faces, Heads, Outputs, linear
 from affectbench.suites.cd_fer.stages import AdaptationRecipe, SourceStage, TwoDomainStage
 from affectbench.training.devices import send
@@ -112,14 +112,7 @@ class CadaStage(TwoDomainStage):
         self.critic.load_state_dict(state["critic"])
 
 
-class AgraRecipe(AdversarialRecipe):
-    intra_graph: bool = True
-    inter_graph: bool = True
-    adjacency: FirstLinks = "prior"
-    train_adjacency: bool = True
-    mirror_adjacency: bool = False
-    standardise_lookup: bool = True
-    clusters: PositiveInt | None = None  # As many as there are classes.
+class AgraRecipe(GraphSettings, AdversarialRecipe):
     statistics: Literal["both", "average", "recluster", "frozen"] = "both"
     recluster_epochs: PositiveInt = 10
 
@@ -190,18 +183,7 @@ class Agra(Cada):
     with_start: ClassVar[dict[str, Any]] = {"source_epochs": 4}
 
     def heads(self, width: int, classes: int) -> nn.Module:
-        recipe = self.recipe
-        graphs = GraphAdapter(
-            width,
-            recipe.clusters or classes,
-            intra=recipe.intra_graph,
-            inter=recipe.inter_graph,
-            start=recipe.adjacency,
-            trains=recipe.train_adjacency,
-            mirrored=recipe.mirror_adjacency,
-            standardises=recipe.standardise_lookup,
-        )
-        return Heads(width, classes, graphs)
+        return Heads(width, classes, GraphAdapter(width, classes, self.recipe))
 
     def _description(self) -> dict[str, Any]:
         return super()._description() | {"standardises": self.recipe.standardise_lookup}

@@ -52,9 +52,6 @@ class Origin:
     adapted: bool
     start: str | None = None
 
-    def save(self, folder: Path) -> None:
-        write_json(folder / _ORIGIN, asdict(self))
-
     @classmethod
     def load(cls, folder: Path) -> "Origin":
         return cls(**read_json(folder / _ORIGIN))
@@ -299,7 +296,7 @@ class CrossDomainModel(TorchClassifier):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        self.origin.save(folder)
+        write_json(folder / _ORIGIN, asdict(self.origin))
 
     def load(self, folder: Path) -> None:
         super().load(folder)

@@ -1,8 +1,10 @@
 """AGRA's graphs. Each region is a node: the source's come first, then the target's."""
 
+from functools import partial
 from typing import Any, Literal
 
 import torch
+from pydantic import BaseModel, PositiveInt
 from torch import nn
 
 from affectbench.suites.cd_fer.backbones import WIDTH
@@ -120,27 +122,26 @@ class Adjacency(nn.Module):
         return torch.cat([links[:half], links[:half].roll(half, 1)]) if self.mirrored else links
 
 
+class GraphSettings(BaseModel):
+    intra_graph: bool = True
+    inter_graph: bool = True
+    adjacency: FirstLinks = "prior"
+    train_adjacency: bool = True
+    mirror_adjacency: bool = False
+    standardise_lookup: bool = True
+    clusters: PositiveInt | None = None  # As many as there are classes.
+
+
 class GraphAdapter(nn.Module):
     """A face fills its own domain's nodes, and the other domain's nearest centre the rest."""
 
-    def __init__(
-        self,
-        width: int,
-        clusters: int,
-        *,
-        intra: bool = True,
-        inter: bool = True,
-        start: FirstLinks = "prior",
-        trains: bool = True,
-        mirrored: bool = False,
-        standardises: bool = True,
-    ) -> None:
+    def __init__(self, width: int, classes: int, settings: GraphSettings) -> None:
         super().__init__()
-        self.standardises = standardises
-        self.norms, self.uses_intra, self.uses_inter = DomainNorms(width), intra, inter
-        self.source, self.target = Centres(clusters, width), Centres(clusters, width)
-        self.intra = Adjacency(intra_links(width // WIDTH), start, trains=trains)
-        self.inter = Adjacency(inter_links(width // WIDTH), start, trains=trains, mirrored=mirrored)
+        self.settings, self.norms = settings, DomainNorms(width)
+        self.source, self.target = (Centres(settings.clusters or classes, width) for _ in range(2))
+        graph = partial(Adjacency, start=settings.adjacency, trains=settings.train_adjacency)
+        self.intra = graph(intra_links(width // WIDTH))
+        self.inter = graph(inter_links(width // WIDTH), mirrored=settings.mirror_adjacency)
         self.widen, self.narrow = linear(WIDTH, 2 * WIDTH), linear(2 * WIDTH, WIDTH)
         self.dropout, self.across = nn.Dropout(0.5), linear(WIDTH, WIDTH)
 
@@ -148,7 +149,7 @@ class GraphAdapter(nn.Module):
         """Each domain is standardised first, or a fainter one would crowd onto one centre."""
 
         def look_up(own: nn.BatchNorm1d, other: nn.BatchNorm1d, centres: torch.Tensor) -> Any:
-            if not self.standardises:
+            if not self.settings.standardise_lookup:
                 return centres[nearest(features.detach(), centres)]
             return centres[nearest(_standardised(features, own), _standardised(centres, other))]
 
@@ -164,9 +165,9 @@ class GraphAdapter(nn.Module):
         halves = [torch.where(is_source, own, other), torch.where(is_source, other, own)]
         # Face × domain × region × value.
         nodes = torch.stack(halves, dim=1).view(len(features), 2, -1, WIDTH)
-        if self.uses_intra:
+        if self.settings.intra_graph:
             links = self.intra()
             nodes = links @ self.narrow(self.dropout((links @ self.widen(nodes)).relu()))
-        if self.uses_inter:
+        if self.settings.inter_graph:
             nodes = (self.inter() @ self.across(nodes.flatten(1, 2))).view(nodes.shape)
         return torch.where(is_source, nodes[:, 0].flatten(1), nodes[:, 1].flatten(1))
