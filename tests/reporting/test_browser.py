@@ -32,7 +32,8 @@ def test_the_page_is_offline_inert_and_fits(browser, hostile, trained, leaky, tm
     tab.on("request", lambda request: requests.append(request.url))
     # The page's own policy would block a script or a request, and say so on the console.
     tab.on("console", lambda message: complaints.append(message.text))
-    tab.goto(file.as_uri(), wait_until="networkidle")
+    tab.goto(file.as_uri())  # On a busy machine, the network is idle before the page is parsed.
+    tab.wait_for_load_state("networkidle")
     assert requests == [file.as_uri()]
     assert not complaints
     assert tab.title() == "4 models on custom/emotion@2"
