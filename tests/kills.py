@@ -19,7 +19,7 @@ from mock_server import judging, serving
 from toy_models import write_colours, write_model
 
 from affectbench.core.hashing import opaque_key
-from affectbench.judge.probe import PROBE_PAIRS
+from affectbench.judge.prompt import PROBE_PAIRS
 from affectbench.synthetic import write_faces
 
 RESTART = object()

@@ -16,7 +16,12 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.custom import AU, EMOTION, arrange_own_data
 from affectbench.benchmarks.task import load_task
 from affectbench.core import registry
+from affectbench.core.emotions import BASIC_SEVEN
+from affectbench.core.errors import InputError
 from affectbench.extend import ClipFormat, Domains
+from affectbench.kinds.labels import Labels
+from affectbench.kinds.values import Values
+from affectbench.metrics.classification import ECE
 
 PLAIN = Benchmark(
     id="lab/plain",
@@ -36,13 +41,14 @@ def forget_entry_points():
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    def install(*benchmarks):
+    def install(*benchmarks, kind=None):
         named = {f"b{number}": benchmark for number, benchmark in enumerate(benchmarks)}
-        monkeypatch.setitem(sys.modules, "lab", SimpleNamespace(**named))
+        monkeypatch.setitem(sys.modules, "lab", SimpleNamespace(**named, kind=kind))
         info = tmp_path / "site" / "lab-1.dist-info"
         info.mkdir(parents=True)
         (info / "METADATA").write_text("Name: lab\nVersion: 1\n")
-        entries = (f"{benchmark.id} = lab:{name}" for name, benchmark in named.items())
+        entries = [f"{benchmark.id} = lab:{name}" for name, benchmark in named.items()]
+        entries += ["[affectbench.kinds]", f"{kind.name} = lab:kind"] if kind else []
         (info / "entry_points.txt").write_text("\n".join(["[affectbench.benchmarks]", *entries]))
         monkeypatch.syspath_prepend(info.parent)
         forget_entry_points()
@@ -222,3 +228,35 @@ def test_parts_on_the_same_data_say_no_more_than_one_of_them(install, drawn_face
 def test_a_mistake_in_a_declaration_is_named(drawn_faces, tmp_path, mistake, words):
     with pytest.raises(affectbench.InputError, match=words):
         affectbench.run(replace(PLAIN, **mistake), "majority", drawn_faces, tmp_path)
+
+
+def test_an_installed_kind_with_the_names_of_emotions_moves_no_other_score(install, tmp_path):
+    class Shares(Values):
+        name, names = "shares", BASIC_SEVEN
+
+    scores = np.random.default_rng(0).dirichlet(np.ones(7), 90)
+    gold = np.array(BASIC_SEVEN[:3])[scores[:, :3].argmax(axis=1)]
+    columns = {f"p_{name}": column for name, column in zip(BASIC_SEVEN, scores.T, strict=True)}
+    pl.DataFrame({"id": range(90), "gold": gold, **columns}).write_csv(tmp_path / "p.csv")
+    right = int(np.sum(scores.argmax(axis=1) < 3))
+    assert cli_json("score", "custom/emotion", "p.csv", "--out", "run")["correct"] == right < 60
+    install(kind=Shares)
+    assert cli_json("score", "custom/emotion", "p.csv")["correct"] == right
+    assert cli_json("score", "custom/emotion", "run")["correct"] == right
+
+
+def test_a_metric_that_needs_a_misspelt_field_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'confidence'"):
+        replace(ECE, needs="confidense")
+
+
+def test_kinds_are_declared_as_objects_and_stored_with_their_settings(install, tmp_path):
+    install(replace(PLAIN, kinds=(Labels(("fear", "anger", "sadness")),)))
+    rows = {"id": [1, 2], "gold": ["anger", "fear"], "prediction": ["anger", "anger"]}
+    pl.DataFrame(rows).write_csv("p.csv")
+    result = cli_json("score", "lab/plain", "p.csv", "--out", "run")
+    assert (result["classes"], result["correct"]) == (["fear", "anger", "sadness"], 1)
+    record = json.loads((tmp_path / "run" / "run.json").read_text())
+    assert record["protocol"]["kinds"]["labels"]["classes"] == result["classes"]
+    line = (tmp_path / "run/jobs/imported/predictions.jsonl").read_text().splitlines()[0]
+    assert json.loads(line)["answers"] == {"labels": {"value": "anger"}}

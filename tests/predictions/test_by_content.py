@@ -108,7 +108,7 @@ def test_markers_and_a_smaller_scale_among_ratings_are_refused(tmp_path):
 
     for mark in (-2, -5, 999):
         assert f"holds {mark}," in message(gold, np.r_[mark, gold[1:] / 2])
-    assert "'valence' runs from 1.2 to 4.8" in message(4 * gold + 5, 2 * gold + 3, "--scale", "1,9")
+    assert "runs from 1.2 to 4.8" in message(4 * gold + 5, 2 * gold + 3, "--scale", "1,9")
     columns = {"valence_gt": gold, "arousal_gt": gold, "valence": -gold, "arousal": -gold}
     result = scored(tmp_path, benchmark="custom/valence-arousal", **columns)
     assert result["metrics"]["ccc"]["value"] == pytest.approx(-1)

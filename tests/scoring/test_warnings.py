@@ -263,5 +263,5 @@ def test_a_run_of_the_first_release_keeps_its_rules(tmp_path):
     scores = {name: [3.0 * (name == said) - 1 for said in GOOD] for name in THREE}
     assert scored(tmp_path, gold=GOLD, neutral=[4.0] * 120, **scores)["correct"] == 0
     run = RunFolder(tmp_path / "model").read()
-    result = result_with(run, protocol={"settings": {}})
+    result = result_with(run, protocol={"checked": False, "kinds": {"labels": {"classes": THREE}}})
     assert (result["correct"], "map" in result["metrics"]) == (100, True)

@@ -13,7 +13,7 @@ from affectbench.core.probabilities import NOT_LOGITS, are_plainly_probabilities
 from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
-from affectbench.kinds.catalog import outputs_by_kind
+from affectbench.kinds.catalog import model_outputs
 from affectbench.kinds.labels import Labels
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import OutputReader, declared_classes
@@ -54,7 +54,7 @@ class Decider:
                 "under that run's jobs/fit-*/model/."
             )
         outputs = () if info.output == "text" else declared_classes(info, name)
-        by_kind = outputs_by_kind(outputs, model.answer_kinds)
+        by_kind = model_outputs(name, outputs, model.answer_kinds)
         self.classes = by_kind.get(Labels.name, ())
         self.numbers = tuple(output for output in outputs if output not in self.classes)
         if not outputs:

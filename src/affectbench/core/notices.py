@@ -58,7 +58,7 @@ WARNINGS = {
         "masked-answers": "Its first choice is a class that is masked, so its next one counts.",
         "model-lacks-class": "It has no output for a class or action unit.",
         "no-better-than-majority": "It is not clearly better than a constant answer.",
-        "other-scale": "Its valence or arousal overshoots the scale, or is shifted or shrunk.",
+        "other-scale": "Its valence or arousal lies far outside the scale for some samples.",
         "partly-perturbed": "Some of its inputs, such as the context, were not perturbed.",
         "perfect-score": "Its score is perfect on 36 samples or more.",
         "random-backbone": "Its backbone has no pretrained weights.",

@@ -1,8 +1,9 @@
 """A judge's verdicts on answers: cached, resumed, and never made up."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient, RejectedError
@@ -15,9 +16,8 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import JudgeOptions
 from affectbench.core.parallel import map_ahead, map_unordered
 from affectbench.core.progress import progress
-from affectbench.judge.cache import VerdictCache
-from affectbench.judge.probe import PROBE_PAIRS, probe_notices
-from affectbench.judge.prompt import JudgePrompt
+from affectbench.judge.prompt import PROBE_PAIRS, JudgePrompt, probe_notices
+from affectbench.store.cache import cache_folder
 
 Pair = tuple[str, str]
 
@@ -96,12 +96,40 @@ def _decoding(options: JudgeOptions) -> str:
     return f", temperature {temperature}, at most {options.max_tokens} tokens"
 
 
+class _Cache:
+    """Usable replies as JSON Lines, only ever appended to, and shared by all runs.
+
+    A torn or damaged line is asked for again. A read-only cache is no error.
+    """
+
+    def __init__(self, *judge: str) -> None:
+        self.path = cache_folder() / "verdicts" / f"{fingerprint(*judge)}.jsonl"
+
+    def read(self) -> dict[str, Answer]:
+        replies: dict[str, Answer] = {}
+        with suppress(OSError), self.path.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError, TypeError):
+                    checksum, key, text, served_by = json.loads(line)
+                    if checksum == fingerprint(key, text, served_by):
+                        replies.setdefault(key, Answer(text, served_by=served_by))
+        return replies
+
+    def add(self, key: str, reply: Answer) -> None:
+        row = (key, reply.text, reply.served_by)
+        with suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # One write, so threads and processes don't mix lines. The newline ends a torn one.
+            with self.path.open("ab", buffering=0) as stream:
+                stream.write(f"\n{json.dumps([fingerprint(*row), *row])}".encode())
+
+
 class _Judge:
     def __init__(self, options: JudgeOptions, workers: int) -> None:
         self.prompt = JudgePrompt.for_scale(options.scale)
         self._client, self._workers = _client(options), workers
         self.asking = self.prompt.name + _decoding(options)
-        self._cache = VerdictCache(options.model, self._client.server.url, self.asking)
+        self._cache = _Cache(options.model, self._client.server.url, self.asking)
         self._replies = self._cache.read()
         self._failures: dict[str, str] = {}
         self._outages: set[str] = set()

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from affectbench.core import registry
+from affectbench.core.emotions import is_emotion
+from affectbench.core.errors import InputError
 from affectbench.kinds.base import AnswerKind, Kinds
 from affectbench.store.record import ProtocolRecord
 
@@ -37,3 +39,21 @@ def outputs_by_kind(
     for name in names:
         found[owners.get(name, BUILT_IN[0])] += (name,)
     return dict(found)
+
+
+def model_outputs(
+    model: str, names: Sequence[str], declared: Sequence[str], kinds: Kinds = ()
+) -> dict[str, tuple[str, ...]]:
+    """The same for a model that may have `declared` its kinds. A plug-in only raises a doubt."""
+    found, asked = (
+        outputs_by_kind(names, [*kinds, *declared]),
+        {n for k in kinds for n in k.outputs},
+    )
+    odd = {n for n in found.get(BUILT_IN[0], ()) if n not in asked and not is_emotion(n)}
+    for kind in map(as_kind, registry.names("kinds") if odd and not declared else ()):
+        if kind.names and odd.issuperset(kind.names):
+            raise InputError(
+                f"{model}'s output '{kind.names[0]}' may be a class, or of the kind {kind.name}. "
+                f"Give it answer_kinds = ['{kind.name}'], or ['{BUILT_IN[0]}'] for a class."
+            )
+    return found

@@ -19,7 +19,7 @@ from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores
 from affectbench.core.records import Record, Source
 from affectbench.core.samples import Sample
-from affectbench.kinds.catalog import outputs_by_kind
+from affectbench.kinds.catalog import model_outputs
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import declared_classes
 from affectbench.preprocess.detectors import USUAL_CROP, FaceDetector, unmet
@@ -181,7 +181,8 @@ class Plan:
     @cached_property
     def outputs(self) -> dict[str, tuple[str, ...]]:
         """The stored classes by their answer kind."""
-        return outputs_by_kind(self.stored_classes, [*self.task.kinds, *self.model.answer_kinds])
+        model = self.model
+        return model_outputs(model.name, self.stored_classes, model.answer_kinds, self.task.kinds)
 
     @cached_property
     def adapts(self) -> bool:

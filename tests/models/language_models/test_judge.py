@@ -6,8 +6,7 @@ from mock_server import SERVED_BY, Reply, dead_url, in_turn, judging, serving
 from affectbench.core.errors import IncompleteError, InputError
 from affectbench.core.model import Answer
 from affectbench.core.options import JudgeOptions
-from affectbench.judge.probe import PROBE_PAIRS
-from affectbench.judge.prompt import JudgePrompt
+from affectbench.judge.prompt import PROBE_PAIRS, JudgePrompt
 from affectbench.judge.verdicts import judge_destination, judge_texts
 
 BROKEN = Reply(500, "Internal Server Error")

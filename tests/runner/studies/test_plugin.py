@@ -102,9 +102,11 @@ def test_a_plug_in_s_kind_runs_compares_and_reports_and_outlives_the_plug_in(tmp
     (tmp_path / "both.py").write_text(both.replace("sample.image.mean() / 50", "[1, 0, 9]"))
     rows.with_columns(label=pl.Series(["fear", "anger"] * 24)).write_csv(tmp_path / "labels.csv")
     flags = "--data", "labels.csv", "--extra-classes", "wrong", "--out", "both"
-    assert (
-        command("run", "custom/emotion", "--model", "both.py:Brightness", *flags)["correct"] == 24
-    )
+    run = "run", "custom/emotion", "--model", "both.py:Brightness", *flags
+    assert "answer_kinds = ['intensity']" in process(*run, env=environment, cwd=tmp_path).stderr
+    with (tmp_path / "both.py").open("a") as file:
+        file.write('\n    answer_kinds = ("intensity",)\n')
+    assert command(*run)["correct"] == 24
     assert cli_json("score", "custom/emotion", tmp_path / "both")["correct"] == 24
 
 
