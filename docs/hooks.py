@@ -7,6 +7,7 @@ from pathlib import Path
 from typer.main import get_command
 
 from affectbench.cli import app
+from affectbench.core import errors as error_types
 from affectbench.core import registry
 from affectbench.core.notices import WARNINGS
 
@@ -59,6 +60,12 @@ def warnings():
         yield "\n".join([f"## {title}\n", "| Code | Meaning |", "|---|---|", *rows])
 
 
+def errors():
+    found = [one for one in vars(error_types).values() if "code" in getattr(one, "__dict__", ())]
+    rows = (f"| `{one.code}` | {one.exit_status} | {one.__doc__} |" for one in found[1:])
+    yield "\n".join(["| Code | Status | Meaning |", "|---|---|---|", *rows])
+
+
 def on_page_markdown(markdown, page, **_):
     def generated(match):
         name, *arguments = match[1].split()
@@ -73,4 +80,6 @@ def on_page_markdown(markdown, page, **_):
         return f"`{path}`" if match[1] == path else f"{match[1]} (`{path}`)"
 
     markdown = re.sub(r"\[([^\[\]]+)\]\((\.\./[^)]+)\)", within_the_site, markdown)
-    return re.sub(r"(?m)^<!-- ((?:commands|defaults|api|warnings)\b.*) -->$", generated, markdown)
+    return re.sub(
+        r"(?m)^<!-- ((?:commands|defaults|api|warnings|errors)\b.*) -->$", generated, markdown
+    )

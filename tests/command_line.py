@@ -41,3 +41,8 @@ def process(*arguments, **options):
 def codes(result):
     """The codes of a JSON result's warnings and notes."""
     return {notice["code"] for notice in result["warnings"] + result["notes"]}
+
+
+def error_code(*arguments):
+    """The code of a command's refusal."""
+    return refusal(*arguments).rstrip().removesuffix("]").rpartition(" [")[2]

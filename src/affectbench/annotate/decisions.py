@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.options import ScoringOptions
 from affectbench.core.probabilities import NOT_LOGITS, are_plainly_probabilities
 from affectbench.core.progress import say
@@ -49,7 +49,7 @@ class Decider:
     def __init__(self, model: LoadedModel, visible: Collection[str] = ()) -> None:
         name, info = model.name, model.info
         if model.trains_by_default:
-            raise InputError(
+            raise ModelError(
                 f"{name} is not trained. Train it with `run`, then give --model the model.toml "
                 "under that run's jobs/fit-*/model/."
             )
@@ -58,7 +58,7 @@ class Decider:
         self.classes = by_kind.get(Labels.name, ())
         self.numbers = tuple(output for output in outputs if output not in self.classes)
         if not outputs:
-            raise InputError(f"predict shows scores per face, and {name} writes text. Use `run`.")
+            raise ModelError(f"predict shows scores per face, and {name} writes text. Use `run`.")
         self.model, self.outputs = model, outputs
         self._record = ModelRecord(name, outputs, info.output, outputs=by_kind)
         self._reader = reader = OutputReader(name, outputs, by_kind, info.output)
@@ -99,7 +99,7 @@ class Decider:
                     outcomes.scores[row].tolist() if given and outcomes.scores is not None else []
                 )
             if not (classes or given or answer.failure):
-                raise InputError(
+                raise ModelError(
                     f"predict shows scores, and {self.model.name} gives none. Use `run`."
                 )
             failure = None if label or numbers else answer.failure or "unparsed"

@@ -23,8 +23,8 @@ from affectbench.annotate.pictures import Pictures
 from affectbench.annotate.tracking import Smoother, Tracker
 from affectbench.core.errors import (
     IncompleteError,
-    InputError,
     NoHeatMapError,
+    OptionError,
     counted,
 )
 from affectbench.core.model import InMemory
@@ -66,9 +66,9 @@ class FaceAnnotator(Annotator):
     def __init__(self, decider: Decider, asked: Asked) -> None:
         model = decider.model
         if asked.explain and not asked.annotate:
-            raise InputError("--explain draws on the annotated pictures. Drop --no-annotate.")
+            raise OptionError("--explain draws on the annotated pictures. Drop --no-annotate.")
         if asked.explain and not decider.classes:
-            raise InputError(
+            raise OptionError(
                 f"--explain shows the evidence for a class, and {model.name} has none."
             )
         self._decider, self._asked, self.smooth = decider, asked, asked.smooth

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NotFoundError
 from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, storable
 from affectbench.datasets.folders import walk
 from affectbench.media.images import ImageFile
@@ -60,9 +60,11 @@ def _at(name: str, ignored: Path) -> list[Pictures]:
             and not file.resolve().is_relative_to(ignored)
         ]
         if not found:
-            raise InputError(f"{name} holds no images or videos outside --out. Check both paths.")
+            raise NotFoundError(
+                f"{name} holds no images or videos outside --out. Check both paths."
+            )
         return found
     if camera := _CAMERA.fullmatch(name):
         number = int(camera[1] or 0)
         return [Pictures(f"camera:{number}", f"camera{number}", camera=number)]
-    raise InputError(f"{name} does not exist. Name an image, a video, a folder or camera:0.")
+    raise NotFoundError(f"{name} does not exist. Name an image, a video, a folder or camera:0.")

@@ -23,7 +23,7 @@ from affectbench.annotate.output import (
 )
 from affectbench.annotate.pictures import find_pictures
 from affectbench.core import registry
-from affectbench.core.errors import InputError, require_choice
+from affectbench.core.errors import IdleOptionError, OptionError, require_choice
 from affectbench.core.hashing import digest_file
 from affectbench.core.options import DETECTORS
 from affectbench.core.progress import track
@@ -100,7 +100,7 @@ def predict(
     """
     require_choice("--detect", detect, DETECTORS)
     if every < 1 or not (smooth is None or 0 < smooth < math.inf):
-        raise InputError("--every takes a whole number from 1, and --smooth seconds above 0.")
+        raise OptionError("--every takes a whole number from 1, and --smooth seconds above 0.")
     folder = Path(out)
     found = find_pictures([sources] if isinstance(sources, str | Path) else sources, folder)
     loaded = load_model(model, settings or {}, None)
@@ -109,7 +109,9 @@ def predict(
     annotator = _annotator(decider, Asked(detect, explain, annotate, every, smooth, situation))
     per_clip = annotator.per_clip
     if situation and not (per_clip and explain):
-        raise InputError("--place and --time are for --explain with a model of several streams.")
+        raise IdleOptionError(
+            "--place and --time are for --explain with a model of several streams."
+        )
     headers = (*_HEADERS, *decider.classes, *decider.numbers, "failure", *annotator.columns)
     table = folder / "predictions.csv"
     records = folder / "explanations.jsonl" if per_clip and explain else None
@@ -138,7 +140,7 @@ def predict(
                 stack.close()  # The rows so far are kept.
             raise
         if all(one.error and not one.frames for one in summaries):
-            raise InputError(f"{summaries[0].error}. Check the file.")
+            raise OptionError(f"{summaries[0].error}. Check the file.")
     digests = {file.name: digest_file(file) for file in filter(None, (table, records))}
     return Predictions(
         loaded.name,
@@ -161,6 +163,6 @@ def _annotator(decider: Decider, asked: Asked) -> Annotator:
     for kind in chain([FaceAnnotator], others):
         if not (unmade := wanted - kind.inputs):
             return cast(Annotator, kind(decider, asked))
-    raise InputError(
+    raise OptionError(
         f"predict makes no {min(unmade)}, which {decider.model.name} reads. Use `run`."
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.benchmarks.means import mean_result, paired_means
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import IncomparableError, OptionError, some
 from affectbench.runner.stored_runs import folders_by_benchmark
 from affectbench.scoring.compare import Comparison, compare_runs, distinct_names
 from affectbench.scoring.evaluate import evaluate
@@ -27,7 +27,7 @@ def folders_of(runs: Run | Sequence[Run]) -> list[Path]:
         return folders_of(runs.run or runs.parts)
     if isinstance(runs, Iterable) and not isinstance(runs, Mapping | bytes):
         return [folder for run in runs for folder in folders_of(run)]
-    raise InputError("A run is a folder, or the result of `run` or `score` with out=FOLDER.")
+    raise OptionError("A run is a folder, or the result of `run` or `score` with out=FOLDER.")
 
 
 def compare(runs: Sequence[Run]) -> Comparison:
@@ -40,7 +40,7 @@ def compare(runs: Sequence[Run]) -> Comparison:
     if len(folders) > 1 and all(map(_holds_sweep, folders)):
         return _compare_sweeps(folders)
     for folder in filter(_holds_sweep, folders):
-        raise InputError(
+        raise IncomparableError(
             f"{folder.path} holds a sweep. Compare it with another sweep, or name its runs, such "
             f"as {folder.parts()[0].path}."
         )
@@ -82,7 +82,7 @@ def _compare_means(paths: Sequence[Path]) -> Comparison:
     for path, folders in zip(paths, held, strict=True):
         found = [mean_over(benchmark) for benchmark in folders]
         if not found[0] or any(other is not found[0] for other in found):
-            raise InputError(
+            raise IncomparableError(
                 f"{path} holds runs of {some(folders)}, which make no single mean among the "
                 "installed benchmarks. Name run folders of one benchmark, or install its plug-in."
             )
@@ -94,7 +94,7 @@ def _compare_means(paths: Sequence[Path]) -> Comparison:
             difference = f"targets (in only one of them: {some(sorted(lone))})"
         else:
             continue
-        raise InputError(
+        raise IncomparableError(
             f"{paths[0]} and {path} can't be compared: they differ in {difference}. Run both with "
             "the same benchmark and data."
         )
@@ -105,7 +105,7 @@ def _compare_means(paths: Sequence[Path]) -> Comparison:
     each = [compare_runs(runs) for runs in zip(*methods, strict=True)]
     if whole := paired_means(means[0], methods):
         return replace(whole, parts=each)
-    raise InputError(
+    raise IncomparableError(
         f"{means[0].full_name} has no paired test: its parts average over different numbers of "
         "folds or classes. Compare the runs of each part."
     )

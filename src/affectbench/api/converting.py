@@ -5,7 +5,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import ModelError, NotFoundError, OptionError, SampleError
 from affectbench.core.hashing import seeded_order
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.records import Record, Target
@@ -35,13 +35,13 @@ def convert(
     graph = Path(out)
     described = graph.with_suffix(".toml")
     if graph.suffix != ".onnx":
-        raise InputError(f"--out must end in .onnx, and is {graph}.")
+        raise OptionError(f"--out must end in .onnx, and is {graph}.")
     loaded = load_model(model, settings or {}, None)
     seen = graph.with_suffix(".seen") if loaded.seen else None
     outputs = Outputs("convert", overwrite, [str(model), *(loaded.info.files or ()), *loaded.seen])
     outputs.check(graph, described, *filter(None, [seen]))
     if not loaded.info.to_onnx or loaded.trains_by_default:
-        raise InputError(
+        raise ModelError(
             f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
             "under that run's jobs/fit-*/model/."
         )
@@ -73,12 +73,12 @@ def convert(
 def _quantisation_samples(folder: Path) -> list[Sample]:
     files = {name: file for name, file in walk(folder) if file.suffix.lower() in IMAGE_SUFFIXES}
     if not files:
-        raise InputError(f"{folder} holds no images. Point --calibrate at training faces.")
+        raise NotFoundError(f"{folder} holds no images. Point --calibrate at training faces.")
     names = seeded_order(files, 0, "calibration")[:QUANTISATION_SAMPLES]
     samples = [Sample(Record(name, Target(), {"image": ImageFile(files[name])})) for name in names]
     try:
         for sample in samples:
             sample.load(keep=False)
     except SampleError as error:
-        raise InputError(f"{error}. Remove it from the --calibrate folder.") from None
+        raise OptionError(f"{error}. Remove it from the --calibrate folder.") from None
     return samples

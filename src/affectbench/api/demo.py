@@ -7,7 +7,7 @@ from typing import Any
 from affectbench.api.comparing import compare
 from affectbench.api.reporting import report
 from affectbench.api.running import run
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OutputError
 from affectbench.core.options import ScoringOptions
 from affectbench.core.progress import say
 from affectbench.scoring.compare import Comparison
@@ -38,7 +38,7 @@ def demo(out: str | Path = "affectbench-demo", *, overwrite: bool = False) -> De
     folder = Path(out)
     faces, written = folder / "faces", folder / "report.html"
     if faces.exists() and not (faces / MARKER).exists():
-        raise InputError(f"{faces} exists and is not the demo's. Choose another --out.")
+        raise OutputError(f"{faces} exists and is not the demo's. Choose another --out.")
     Outputs("report", overwrite).check(written)
     if not (manifest := faces / "manifest.csv").exists():
         say("Drawing synthetic faces")

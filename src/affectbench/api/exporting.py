@@ -14,7 +14,7 @@ from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths
 from affectbench.benchmarks.prompts import find_prompt
 from affectbench.benchmarks.task import load_task
-from affectbench.core.errors import InputError, SampleError, counted, some
+from affectbench.core.errors import OptionError, OutputError, SampleError, counted, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.names import is_litter
@@ -70,7 +70,7 @@ def export(
     if folder.is_file() or (
         folder.is_dir() and any(not is_litter(e.name) for e in folder.iterdir())
     ):
-        raise InputError(f"{folder} is not an empty folder. Choose another --out.")
+        raise OutputError(f"{folder} is not an empty folder. Choose another --out.")
     task = load_task(found, data, checked(data_options), trains=not test_only)
     if not test_only:
         task.require_subjects()
@@ -82,7 +82,7 @@ def export(
     given = {name: None for record in records for name in record.inputs}
     names = [name for name in given if name not in ("question", *found.on_request)]
     if task.perturbation and not test_only:
-        raise InputError("--perturb changes the test set alone. Export it with --test-only.")
+        raise OptionError("--perturb changes the test set alone. Export it with --test-only.")
     shown = [perturbed(record, task.perturbation) for record in records]
     files, failures = _write_inputs(shown, names, folder)
 

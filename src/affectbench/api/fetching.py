@@ -5,7 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import (
+    DamagedError,
+    IdleOptionError,
+    NotFoundError,
+    OptionError,
+    did_you_mean,
+)
 from affectbench.models.model_file import ModelFile, read_model_file
 from affectbench.models.named import named_model_files
 from affectbench.preprocess import yunet
@@ -35,11 +41,13 @@ def fetch(
     """
     origin = Path(source).expanduser() if source else None
     if origin and not origin.is_dir():
-        raise InputError(f"--from {origin} is no folder. Name the folder that holds the files.")
+        raise NotFoundError(f"--from {origin} is no folder. Name the folder that holds the files.")
     if name in (None, "mediapipe"):
         folder = Path(out) if out else mediapipe.model_folder()
         for other in filter(Path.exists, mediapipe.lacking(folder)) if out else ():
-            raise InputError(f"{other} exists, with another checksum. Remove it, or change --out.")
+            raise DamagedError(
+                f"{other} exists, with another checksum. Remove it, or change --out."
+            )
         with writing_to_cache() if folder.is_relative_to(cache_folder()) else nullcontext():
             return Fetched(str(folder), mediapipe.fetch_models(folder, origin))
     wanted = _download_of(str(name))
@@ -47,7 +55,7 @@ def fetch(
     if wanted.lies_at(target):
         return Fetched(str(target.parent), [], wanted.licence)
     if out and target.exists():
-        raise InputError(f"{target} exists, with another checksum. Remove it, or change --out.")
+        raise DamagedError(f"{target} exists, with another checksum. Remove it, or change --out.")
     with nullcontext() if out else writing_to_cache():
         wanted.write(target, origin)
     return Fetched(str(target.parent), [target.name], wanted.licence)
@@ -59,11 +67,11 @@ def _download_of(name: str) -> Download:
     files = named_model_files()
     if name not in files and not name.lower().endswith(".toml"):
         known = ["mediapipe", yunet.WEIGHTS.name, *files]
-        raise InputError(
+        raise OptionError(
             f"There is nothing to fetch for '{name}'.{did_you_mean(name, known)} Give a model "
             f"file with a [download] section, or one of: {', '.join(known)}."
         )
     described = read_model_file(files.get(name) or Path(name).expanduser())
     if not (isinstance(described, ModelFile) and (download := described.as_download(name))):
-        raise InputError(f"{name} has its weights with it, so there is nothing to fetch.")
+        raise IdleOptionError(f"{name} has its weights with it, so there is nothing to fetch.")
     return download

@@ -13,7 +13,7 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import as_data
 from affectbench.benchmarks.task import Task, load_task
-from affectbench.core.errors import InputError, SampleError, counted, some
+from affectbench.core.errors import OptionError, SampleError, counted, some
 from affectbench.core.folds import VALIDATION_SHARE, Fold, with_validation
 from affectbench.core.hashing import opaque_key
 from affectbench.core.image_spec import ImageSpec
@@ -68,7 +68,7 @@ class SampleSet:
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         if isinstance(index, slice):
-            raise InputError("A set gives one item at a time. For a part, use torch's Subset.")
+            raise OptionError("A set gives one item at a time. For a part, use torch's Subset.")
         record = self._records[index]
         item = {name: self._prepared(name, source.load()) for name, source in record.inputs.items()}
         if gold := self._gold:
@@ -163,5 +163,5 @@ def _input_names(task: Task, asked: Sequence[str] | None) -> Sequence[str]:
     if asked is None:
         return [name for name in given if name not in task.benchmark.on_request]
     if isinstance(asked, str) or not asked or not set(asked) <= set(given):
-        raise InputError(f"`inputs` is a list of some of these names: {', '.join(given)}.")
+        raise OptionError(f"`inputs` is a list of some of these names: {', '.join(given)}.")
     return asked

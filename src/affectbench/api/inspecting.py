@@ -11,7 +11,13 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark, find_mean, suite_members
 from affectbench.benchmarks.locating import DataPaths, as_one_of_several
 from affectbench.benchmarks.task import load_task
-from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean
+from affectbench.core.errors import (
+    DataNotFoundError,
+    IdleOptionError,
+    LimitError,
+    OptionError,
+    did_you_mean,
+)
 from affectbench.core.hashing import seeded_order
 from affectbench.core.ids import IdIndex
 from affectbench.core.options import DataOptions
@@ -90,16 +96,18 @@ def crops(
     """
     file, found = Path(out), find_benchmark(benchmark)
     if file.suffix.lower() != ".png":
-        raise InputError(f"--out takes a .png file, and got {file}.")
+        raise OptionError(f"--out takes a .png file, and got {file}.")
     if count is not None and not 1 <= count <= _MOST:
-        raise InputError(f"--count lies between 1 and {_MOST}.")
+        raise OptionError(f"--count lies between 1 and {_MOST}.")
     options = checked(data_options)
     rows = _rows(options.perturbations)
     conditions = [condition for row in rows for condition in row]
     task = load_task(found, data, replace(options, perturb=None), trains=False)
     records = {record.id: record for record in all_records(task.folds) if "image" in record.inputs}
     if not records:
-        raise InputError(f"{found.id} has no pictures in this data, so there is nothing to draw.")
+        raise IdleOptionError(
+            f"{found.id} has no pictures in this data, so there is nothing to draw."
+        )
     places = [Path(dataset.location) for dataset in task.datasets]
     starts = [place.parent if place.is_file() else place for place in places]
     starts += [Path(options.image_root)] if options.image_root else []
@@ -111,7 +119,7 @@ def crops(
     drawn = seeded_order(records, seed, "crops")[:count]
     chosen = _named(ids, list(records.values())) if ids else sorted(drawn)
     if len(chosen) * len(conditions) > _MOST and len(chosen) > 1:
-        raise InputError(f"A sheet holds {_MOST} pictures. Lower --count, or perturb less.")
+        raise LimitError(f"A sheet holds {_MOST} pictures. Lower --count, or perturb less.")
     entries = [entry_of(records[n], one) for n in track(chosen, "Preparing") for one in conditions]
     in_a_row = max(map(len, rows)) if len(conditions) > 2 else None
     with outputs.writing(file) as scratch:
@@ -131,5 +139,5 @@ def _named(ids: Sequence[str], records: Sequence[Record]) -> list[str]:
     for name in ids:
         if not index.find(name):
             hint = did_you_mean(name, (record.id for record in records[:2000]))
-            raise InputError(f"--id '{name}' is no sample.{hint} Ids look like '{records[0].id}'.")
+            raise OptionError(f"--id '{name}' is no sample.{hint} Ids look like '{records[0].id}'.")
     return [match for name in ids for match in index.find(name)][:_MOST]

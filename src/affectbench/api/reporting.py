@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.api.comparing import Run, folders_of
-from affectbench.core.errors import InputError
+from affectbench.core.errors import IdleOptionError, OptionError
 from affectbench.core.notices import Notice
 from affectbench.core.options import TableOptions
 from affectbench.reporting import writers
@@ -50,7 +50,7 @@ def check_report_name(path: Path, *, per_sample: bool = False) -> None:
         hint = (
             f" {suffix} goes with --per-sample." if suffix in {*FRAME_SUFFIXES} - {*known} else ""
         )
-        raise InputError(
+        raise OptionError(
             f"The report {path} must be a file that ends in one of: {', '.join(known)}.{hint}"
         )
 
@@ -77,7 +77,7 @@ def report(
     suffix = path.suffix.lower()
     check_report_name(path, per_sample=per_sample)
     if faces and suffix != ".html":
-        raise InputError(f"Only an .html report shows faces. Drop --faces, or rename {path}.")
+        raise IdleOptionError(f"Only an .html report shows faces. Drop --faces, or rename {path}.")
     entries = read_entries(folders_of(runs), options.rows)
     outputs = Outputs("report", overwrite, [i for e in entries for i in inputs_of(e.record, path)])
     outputs.check(path)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.locating import DataPaths, as_data
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.options import (
     IN_PROCESS,
     DataOptions,
@@ -67,7 +67,7 @@ def run(
     model, data = _as_model(model, classes, input, output), as_data(benchmark, data, classes)
     passing = isinstance(model, BareFunction) or isinstance(data, Arrays)
     if isinstance(data, Arrays) and executor and executor.kind != IN_PROCESS:
-        raise InputError("Other processes read the data from files. Give its path, not arrays.")
+        raise OptionError("Other processes read the data from files. Give its path, not arrays.")
     keeps = out is not False and (out or not passing)
     with nullcontext(out or None) if keeps else TemporaryDirectory() as folder:
         specs = expand(RunSpec(benchmark, model, data, folder, limit, audit, *options, judge, name))
@@ -94,7 +94,7 @@ def _as_model(
     if callable(model) and not isinstance(model, type) and not hasattr(model, "predict"):
         return BareFunction(model, classes, input, output)
     if described:
-        raise InputError(
+        raise OptionError(
             "classes=, input= and output= describe a bare nn.Module or function. This model "
             "declares its own. To name integer labels, use DataOptions(classes=...)."
         )

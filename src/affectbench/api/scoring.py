@@ -11,7 +11,7 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark, newest_of
 from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.locating import DataPaths, as_data
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError, OutputError
 from affectbench.core.names import BenchmarkName
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.predictions.file import PredictionsFile
@@ -75,7 +75,7 @@ def score(
             table, reading, found.answer_kinds, shares_columns=data is not None, classes=classes
         )
     else:
-        raise InputError(
+        raise OptionError(
             f"The predictions can't be this {type(predictions).__name__}. Give a path, or "
             f"{TABLES}, "
             "as in {'key': keys, 'logits': logits}."
@@ -121,7 +121,7 @@ def _require_same_perturbation(file: Path, found: Benchmark, reading: DataOption
     made = exported.get("perturbation")
     if [*map(str, reading.perturbations)] != ([made] if made else []):
         pictures, remedy = (made, f"Give --perturb {made}") if made else ("no", "Drop --perturb")
-        raise InputError(
+        raise OptionError(
             f"{file} lies in an export with {pictures} perturbation. {remedy}, or move the file "
             "if it answers other pictures."
         )
@@ -153,7 +153,7 @@ def _store(run: StoredRun, result: Result, folder: RunFolder) -> None:
     with folder.claim():
         held = folder.read_record() if folder.holds_run() else None  # Refuses another tool's.
         if held and folder.has_work() and _identity(held) != _identity(run.record):
-            raise InputError(f"{folder.path} holds another run. Choose another --out.")
+            raise OutputError(f"{folder.path} holds another run. Choose another --out.")
         if run.folder and folder.path.samefile(run.folder):
             folder.write_scoring(run)
         else:

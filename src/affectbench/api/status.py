@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, OutputError
 from affectbench.core.secrets import hidden
 from affectbench.store.files import read_json
 from affectbench.store.job_states import DONE, FAILED, RUNNING, WAITING, JobState
@@ -55,7 +55,7 @@ def study_rows(folder: Path) -> list[StudyRow]:
     try:
         return [StudyRow(**row) for row in read_json(file)] if file.exists() else []
     except TypeError:
-        raise InputError(f"{file} is not affectbench's. Choose another --out.") from None
+        raise OutputError(f"{file} is not affectbench's. Choose another --out.") from None
 
 
 def status(folder: str | Path) -> Status:

@@ -8,7 +8,7 @@ from typing import Any
 
 from affectbench.api.reporting import check_report_name, report
 from affectbench.api.status import STUDY_FILE, Status, StudyRow, status, study_rows
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NotFoundError, OptionError
 from affectbench.core.options import ExecutorOptions
 from affectbench.runner.run import DryRun
 from affectbench.runner.scheduler import Scheduler, dry_runs
@@ -38,7 +38,7 @@ def _opened(
     """Every path in the file starts at its folder, also one inside a model's settings."""
     path, folder = Path(file).absolute(), Path(out).absolute() if out else None
     if not path.is_file():
-        raise InputError(f"The study file {file} does not exist. Check the path.")
+        raise NotFoundError(f"The study file {file} does not exist. Check the path.")
     with chdir(path.parent):
         described = read_study(path, folder)
         check_report_name(described.report)
@@ -99,5 +99,5 @@ def dry_study(
         f"{wanted.runs[s]} on {s.benchmark}: {e}" for s, e in found.items() if s.fails_on(e)
     ]
     if problems or not plans:
-        raise InputError("\n".join([f"{file} can't run as it is.", *problems]))
+        raise OptionError("\n".join([f"{file} can't run as it is.", *problems]))
     return plans

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import OptionError, some
 from affectbench.core.notices import Notice
 from affectbench.scoring.joined import join_run
 from affectbench.store.outputs import Outputs, inputs_of
@@ -39,19 +39,19 @@ def submit(
     known = map(find_benchmark, benchmark_ids())
     formats = {found.id: found.submission for found in known if found.submission}
     if not (write := formats.get(protocol.name.id)):
-        raise InputError(
+        raise OptionError(
             f"{run} is a run of {protocol.benchmark}. Only {' and '.join(formats)} have a "
             "submission file."
         )
     if protocol.perturbation:
-        raise InputError(f"{run} is perturbed by {protocol.perturbation}. Submit the clean run.")
+        raise OptionError(f"{run} is perturbed by {protocol.perturbation}. Submit the clean run.")
     if not stored.record.data.locations:
-        raise InputError(f"{run} does not know the samples' order. Score it again with --data.")
+        raise OptionError(f"{run} does not know the samples' order. Score it again with --data.")
     if seed is not None and seed not in seeds:
-        raise InputError(f"{run} has no seed {seed}. It has: {some(seeds, 10)}.")
+        raise OptionError(f"{run} has no seed {seed}. It has: {some(seeds, 10)}.")
     joined, seed = join_run(stored), seeds[0] if seed is None else seed
     if joined.samples.height < protocol.samples:
-        raise InputError(
+        raise OptionError(
             f"{run} answers {joined.samples.height:,} of {protocol.samples:,} samples, and a "
             "submission has a line for each. Run again without --limit or --partial."
         )

@@ -2,7 +2,7 @@
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.core import registry
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import OptionError, did_you_mean
 from affectbench.core.names import BenchmarkName
 
 # The suite that a name without one means.
@@ -52,7 +52,7 @@ def find_benchmark(name: str | Benchmark) -> Benchmark:
     if parsed.id not in benchmark_ids():
         alike = _in_suite(name) or [i for i in benchmark_ids() if i.endswith(f"/{name.lower()}")]
         hint = f" Choose one of: {', '.join(alike)}." if alike else ""
-        raise InputError(
+        raise OptionError(
             f"'{name}' is not a benchmark.{hint or did_you_mean(name, benchmark_ids())} "
             "`affectbench list` shows them all."
         )
@@ -65,7 +65,7 @@ def find_benchmark(name: str | Benchmark) -> Benchmark:
     ]
     if not matching:
         names = ", ".join(benchmark.full_name for benchmark in known)
-        raise InputError(
+        raise OptionError(
             f"There is no '{name}'. Use one of: {names}. The run folders of a retired version "
             "still score, compare and report."
         )

@@ -11,7 +11,7 @@ from affectbench.benchmarks.base import (
     Arrangement,
     Benchmark,
 )
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.folds import (
     Fold,
     count_units,
@@ -38,7 +38,7 @@ def arrange_own_data(
     scheme = options.scheme or ("given" if given else "kfold" if trains else "all")
     if scheme == "given":
         if not given:
-            raise InputError(
+            raise DataError(
                 f"{dataset.location} gives no split. Add train/ and test/ folders or a 'split' or "
                 "'fold' column, or choose another --split."
             )
@@ -48,7 +48,7 @@ def arrange_own_data(
         folds = [fold for fold in given_folds(records) if fold.name != "-1"]
         split = "the folds given with the data"
         if not folds:
-            raise InputError(f"{dataset.location} has only the fold -1. Choose a --split.")
+            raise DataError(f"{dataset.location} has only the fold -1. Choose a --split.")
     else:
         folds, split = _our_split(records, scheme, options)
     return Arrangement(folds, split)
@@ -67,7 +67,7 @@ def _our_split(records: list[Record], scheme: str, options: DataOptions) -> tupl
     share = options.test_share or _DEFAULT_TEST_SHARE
     train, test = hold_out(records, share, options.split_seed, "test")
     if not test:
-        raise InputError(f"There are too few {unit}s to hold any out. Use --split all.")
+        raise DataError(f"There are too few {unit}s to hold any out. Use --split all.")
     return [Fold("test", test, train)], f"{share:.0%} held out {ours}"
 
 
@@ -79,7 +79,7 @@ def _given_split(dataset: Dataset, options: DataOptions) -> Arrangement:
     if test or (validation and options.on == VALIDATION):
         return Arrangement([Fold("test", test, train, validation)], "the split given with the data")
     if not validation:
-        raise InputError(
+        raise DataError(
             f"{dataset.location} has only training samples. Add a test split, or make one with "
             "--split holdout or --split kfold."
         )

@@ -9,7 +9,7 @@ from typing import Any, cast
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.core import registry
-from affectbench.core.errors import DataNotFoundError, InputError, did_you_mean
+from affectbench.core.errors import DataNotFoundError, OptionError, did_you_mean
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset
 from affectbench.datasets.arrays import Arrays
@@ -30,7 +30,7 @@ def as_mapping(data: DataPaths) -> Mapping[str, Place]:
     places = {} if data is None else data if isinstance(data, Mapping) else {ANY_DATASET: data}
     for place in places.values():
         if not isinstance(place, str | os.PathLike | Arrays):
-            raise InputError(
+            raise OptionError(
                 f"The data can't be of type {type(place).__name__}. Give a path, or a dict of "
                 "paths by data set. On a custom/ benchmark, `run`, `score` and `folds` also take "
                 "arrays: (images, labels), or a dict of columns with the pictures under 'image'."
@@ -47,7 +47,7 @@ def as_data(benchmark: str | Benchmark, data: Any, classes: Sequence[str] | None
         return cast(DataPaths, data)
     found = find_benchmark(benchmark)
     if not found.own_data or len(found.datasets) > 1 or found.clips:
-        raise InputError(
+        raise OptionError(
             f"{found.id} reads its data from files, so give their path. Arrays go with a "
             "benchmark of your own stills, such as custom/emotion."
         )
@@ -64,7 +64,7 @@ def read_dataset(name: str, data: DataPaths, options: DataOptions) -> Dataset:
         return arrays.read(name, options)
     paths, known = _paths(data), registry.names("datasets")
     for given in paths.keys() - {ANY_DATASET, *known}:
-        raise InputError(
+        raise OptionError(
             f"--data names '{given}', which is no data set.{did_you_mean(given, known)} "
             f"Known: {', '.join(known)}."
         )

@@ -11,7 +11,7 @@ import polars as pl
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.core.errors import InputError
+from affectbench.core.errors import IncomparableError
 from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.metrics.intervals import LEVEL, Estimate, jackknife
@@ -70,13 +70,13 @@ def mean_result(mean: Benchmark, parts: Sequence[Result]) -> ResultSet:
     absent = _absent(mean, names)
     for part in parts:
         if key not in part.metrics:
-            raise InputError(
+            raise IncomparableError(
                 f"{mean.full_name} is a mean of {key}, and {part.run or part.benchmark} has no "
                 f"value for it. List {key} in that benchmark's metrics, and give answers that it "
                 "can score."
             )
         if method_of(part) != method_of(first):
-            raise InputError(
+            raise IncomparableError(
                 f"{first.run or first.benchmark} and {part.run or part.benchmark} differ in model, "
                 "settings, seeds, source, scored split, perturbation or selection rule, so they "
                 "have no mean. Run all targets alike, into a folder of their own."

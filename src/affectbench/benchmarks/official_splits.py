@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from affectbench.benchmarks.base import Arrangement
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import DataError, counted
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import derived_seed
 from affectbench.core.options import DataOptions
@@ -39,7 +39,7 @@ class OfficialSplit:
         fold = Fold("test", *map(records_of, (self.test, self.train, self.validation)))
         if not fold.test:
             present = sorted({record.split or "none" for record in dataset.records})
-            raise InputError(
+            raise DataError(
                 f"{dataset.location} has no '{self.test[0]}' split; it has {', '.join(present)}. "
                 "Use a copy that keeps the official file names or the Usage column."
             )
@@ -65,7 +65,7 @@ class SubjectFolds:
             for name in self.names
         ]
         if not any(fold.test for fold in folds):
-            raise InputError(
+            raise DataError(
                 f"{dataset.location} holds none of the subjects that fold {self.names[0]} tests. "
                 "Use the complete labels."
             )
@@ -96,7 +96,7 @@ class GivenSplitElseOurs:
             for record in dataset.records
         ]
         if not any(record.split == "test" for record in records):
-            raise InputError(
+            raise DataError(
                 f"{dataset.location} has {counted(len(records), 'labelled image')}, and none falls "
                 "into our test split. Use the complete data set."
             )

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from affectbench.benchmarks.task import Task
 from affectbench.core.action_units import FACS_NAMES, unit_name
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NotFoundError, OptionError
 from affectbench.core.hashing import digest_bytes, seeded_order
 from affectbench.core.records import Record
 from affectbench.tables.formats import read_text
@@ -73,7 +73,7 @@ def _reordered(options: Sequence[str], order: int) -> Sequence[str]:
 def find_prompt(task: Task, name: str | Path | None) -> Prompt:
     units = tuple(task.declared.setting("action_units") or ())
     if not (task.classes or units or task.benchmark.rouge):
-        raise InputError(
+        raise OptionError(
             f"{task.benchmark.id} asks for numbers, which are not read out of text. Wrap the "
             "language model in a class that returns them."
         )
@@ -89,10 +89,10 @@ def find_prompt(task: Task, name: str | Path | None) -> Prompt:
             units,
         )
     if not Path(name).is_file():
-        raise InputError(
+        raise NotFoundError(
             f"--prompt '{name}' is no file, and {task.benchmark.id} has: {', '.join(built_in)}."
         )
     template = "\n".join(read_text(Path(name)).splitlines()).strip()
     if not template:
-        raise InputError(f"The prompt file {name} is empty. Write the prompt into it.")
+        raise OptionError(f"The prompt file {name} is empty. Write the prompt into it.")
     return Prompt(Path(name).name, template, task.classes, units)

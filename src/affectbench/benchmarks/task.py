@@ -15,7 +15,14 @@ from affectbench.benchmarks.base import ALL, OWN_OPTIONS, Arrangement, Benchmark
 from affectbench.benchmarks.locating import DataPaths, read_dataset
 from affectbench.benchmarks.validation import on_validation
 from affectbench.core import registry
-from affectbench.core.errors import InputError, require_choice, some
+from affectbench.core.errors import (
+    IdleOptionError,
+    LeakError,
+    ModelError,
+    OptionError,
+    require_choice,
+    some,
+)
 from affectbench.core.folds import VALIDATION_SHARE, Fold
 from affectbench.core.hashing import seeded_order
 from affectbench.core.notices import Notice
@@ -82,7 +89,7 @@ class Task:
         """For whatever trains on these folds."""
         if self.lacks_subjects:
             first = self.datasets[0].records[0]
-            raise InputError(
+            raise LeakError(
                 f"{self.datasets[0].location} names no people, so our split could put one person "
                 "on both sides, and the score would be far too high. Add a 'subject' column, or "
                 f"give --subjects REGEX, whose first group is the person in a path such as "
@@ -92,7 +99,7 @@ class Task:
     def limited(self, limit: int | None) -> "Task":
         """A seeded sample of the test set. A smaller limit picks a subset of a larger one."""
         if limit is not None and limit < 1:
-            raise InputError("--limit must be 1 or more.")
+            raise OptionError("--limit must be 1 or more.")
         if limit is None or limit >= len(self.test):
             return self
         chosen = set(seeded_order((record.id for record in self.test), 0, "limit")[:limit])
@@ -162,28 +169,30 @@ def load_task(
     """`validation_share` is what `--on validation` scores where there is no such split."""
     trains = trains or options.on == VALIDATION
     if benchmark.parts:
-        raise InputError(
+        raise OptionError(
             f"{benchmark.id} is a mean over benchmarks. Name one: {', '.join(benchmark.parts)}."
         )
     if not benchmark.own_data and (options.scheme or options.split_seed):
-        raise InputError(
+        raise OptionError(
             f"{benchmark.id} has a fixed split. To split the data anew, use a custom/ benchmark."
         )
     for name in OWN_OPTIONS:
         if getattr(options, name) and name not in benchmark.own_options:
-            raise InputError(f"{benchmark.id} has no use for --{name.replace('_', '-')}. Drop it.")
+            raise IdleOptionError(
+                f"{benchmark.id} has no use for --{name.replace('_', '-')}. Drop it."
+            )
     needed = [name for name in benchmark.datasets if trains or name not in benchmark.training_only]
     datasets = [read(name, data, options) for name in needed]
     datasets = [dataset.with_training() if trains else dataset for dataset in datasets]
     unused = [n for dataset in datasets for n in dataset.notices if n.code == ROOT_UNUSED]
     if len(unused) == len(datasets):
-        raise InputError(f"{unused[0].message} Drop it.")
+        raise OptionError(f"{unused[0].message} Drop it.")
     datasets[0], notices, lacks_subjects = _with_groups(benchmark, datasets[0], options, trains)
     datasets = [benchmark.prepared(dataset, options) for dataset in datasets]
     notices += [notice for dataset in datasets for notice in dataset.notices]
     arrangement = benchmark.arrange(datasets, options, trains)
     if not isinstance(arrangement, Arrangement):
-        raise InputError(f"The `arrange` of {benchmark.id} must return Arrangement(folds).")
+        raise ModelError(f"The `arrange` of {benchmark.id} must return Arrangement(folds).")
     whole = arrangement = replace(
         arrangement,
         split=arrangement.split or benchmark.split,
@@ -229,7 +238,7 @@ def _with_groups(
     records, notices = join_metadata(dataset.records, options)
     given = {record.split or record.fold for record in records} - {None}
     if options.subjects and not benchmark.own_data and (given or names_people(records)):
-        raise InputError(f"{benchmark.id} has no use for --subjects with this data. Drop it.")
+        raise IdleOptionError(f"{benchmark.id} has no use for --subjects with this data. Drop it.")
     records = with_subjects(records, options)
     if not benchmark.own_data:
         return replace(dataset, records=records), notices, False

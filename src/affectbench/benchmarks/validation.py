@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from affectbench.benchmarks.base import Arrangement
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.folds import Fold, with_validation
 from affectbench.core.notices import Notice
 from affectbench.core.records import Dataset, Record
@@ -23,7 +23,7 @@ def on_validation(
     """`whole` has its split and its names filled in. No test sample stays in any fold's place."""
     folds = [with_validation(fold, share, seed) for fold in whole.folds]
     if not all(fold.validation for fold in folds):
-        raise InputError(
+        raise DataError(
             f"{datasets[0].location} has no validation split, and too little training data to set "
             "a share aside. Add either to the data, or drop --on validation."
         )

@@ -7,7 +7,7 @@ from affectbench.cli import flags
 from affectbench.cli.exits import Output
 from affectbench.cli.text import columns, labelled
 from affectbench.core import registry
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.names import BenchmarkName
 
 
@@ -32,7 +32,9 @@ def list_benchmarks(
         return
     yield (found := affectbench.list_benchmarks(word, variants=not json))
     if not found:
-        raise InputError(f"No benchmark has '{word}' in its name, title or task. Try another word.")
+        raise OptionError(
+            f"No benchmark has '{word}' in its name, title or task. Try another word."
+        )
     # The field's usual protocols lead each task, and the user's own data comes last.
     found.sort(key=lambda info: BenchmarkName(info.id).suite != USUAL_SUITE)
     rows: list[tuple[str, str, str]] = []

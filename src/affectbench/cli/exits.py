@@ -87,7 +87,7 @@ def with_clean_exit(verb: Callable[..., Output]) -> Callable[..., None]:
                 found = next(lines := verb(**arguments))
                 output = _as_json(found) if arguments["json"] else "\n".join(lines)
         except AffectbenchError as error:
-            _stop(str(error), error.exit_status)
+            _stop(f"{error} [{error.code}]", error.exit_status)
         except KeyboardInterrupt:
             _stop("Interrupted. A run keeps its finished work: the same command resumes it.", 1)
         except (OSError, MemoryError) as error:

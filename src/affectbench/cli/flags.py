@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args
 from typer import Argument, Option
 
 from affectbench.cli.exits import Output
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.flags import SWITCH, Flag, Options, flags_of, read_pairs
 from affectbench.core.options import ModelOptions
 
@@ -38,7 +38,7 @@ def data_paths(entries: list[str] | None) -> dict[str, str] | None:
         return "=" not in entry or "/" in entry.partition("=")[0] or Path(entry).exists()
 
     if sum(map(is_bare, entries or [])) > 1:
-        raise InputError("--data takes one plain path. Name the others, as in fer2013=PATH.")
+        raise OptionError("--data takes one plain path. Name the others, as in fer2013=PATH.")
     named = [f"{ANY_DATASET}={entry}" if is_bare(entry) else entry for entry in entries or []]
     return read_pairs("--data", named) or None
 
@@ -79,7 +79,7 @@ def read_group(group: type[Options], parsed: Mapping[str, Any]) -> Options | Non
         if field.default is field.default_factory is MISSING and not given.get(field.name):
             flag = flags[field.name]
             if given.keys() - {field.name}:
-                raise InputError(f"The {flag.name}-* options need {flag.name} {flag.metavar}.")
+                raise OptionError(f"The {flag.name}-* options need {flag.name} {flag.metavar}.")
             return None
     return group(**given)
 

@@ -11,7 +11,7 @@ import affectbench
 from affectbench.cli import flags
 from affectbench.cli.exits import Output, Unfinished
 from affectbench.cli.text import columns, labelled
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import OptionError, counted, some
 from affectbench.core.flags import read_settings
 from affectbench.core.options import (
     DataOptions,
@@ -87,7 +87,7 @@ def _server_settings(base_url: str | None, extra_body: str | None) -> dict[str, 
     if extra_body:
         settings |= read_settings("--extra-body", [f"extra_body={extra_body}"])
         if not isinstance(settings["extra_body"], dict):
-            raise InputError("""--extra-body takes a JSON object, as in '{"top_k": 1}'.""")
+            raise OptionError("""--extra-body takes a JSON object, as in '{"top_k": 1}'.""")
     return settings
 
 

@@ -8,7 +8,13 @@ from typing import Any
 
 from affectbench.clients.replies import read_answer, read_error, seconds_to_wait
 from affectbench.clients.servers import Server, finish_within
-from affectbench.core.errors import IncompleteError, InputError, TransientError, counted
+from affectbench.core.errors import (
+    IncompleteError,
+    ModelError,
+    OptionError,
+    TransientError,
+    counted,
+)
 from affectbench.core.model import Answer
 from affectbench.core.parallel import pause
 from affectbench.core.registry import require
@@ -32,7 +38,7 @@ _RESUME = "Finished work is kept: the same command resumes it."
 _jitter = Random()  # The global generator is seeded for the model.
 
 
-class RejectedError(InputError):
+class RejectedError(ModelError):
     """The server works, but won't take this request as it is."""
 
 
@@ -63,7 +69,7 @@ class ChatClient:
     ) -> None:
         require("llm", "openai")
         if taken := [name for name in _OWN_FIELDS if name in (extra_body or {})]:
-            raise InputError(
+            raise OptionError(
                 f"--extra-body can't set {', '.join(taken)}. Leave it out; for the length of a "
                 "reply, use --set max_tokens=N."
             )
@@ -192,7 +198,7 @@ class ChatClient:
         if status in (408, 409, 429) or status >= 500:
             raise _FailedTryError(reason, wait, over_quota=code == _QUOTA)
         if status in (401, 403):
-            raise InputError(f"{said} Put a key for this server into {server.key_variable}.")
+            raise OptionError(f"{said} Put a key for this server into {server.key_variable}.")
         if status in (404, 405, 410) or status < 400:
             raise IncompleteError(
                 f"{said} Check the model's name, and {server.flag}, which usually ends in /v1."

@@ -11,7 +11,7 @@ from functools import cache
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.parallel import pause
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -40,13 +40,15 @@ class Server:
         """Empty for a server that is asked without one."""
         key = os.environ.get(self.key_variable, "").strip()
         if self.is_openai and not key:
-            raise InputError(
+            raise OptionError(
                 f"{self.url} needs a key. Set {_OPENAI_KEY}, or name another server with "
                 f"{self.flag}."
             )
         # The HTTP library's own complaint would quote the key.
         if not (key.isascii() and key.isprintable()):
-            raise InputError(f"{self.key_variable} holds characters that no key has. Set it again.")
+            raise OptionError(
+                f"{self.key_variable} holds characters that no key has. Set it again."
+            )
         return key
 
     def describe(self) -> str:
@@ -58,7 +60,7 @@ def find_server(base_url: object, flag: str, key_variable: str) -> Server:
     """OpenAI, unless a URL is given. Any other server gets only the key in `key_variable`."""
     if base_url is None:
         if os.environ.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/") not in ("", OPENAI_URL):
-            raise InputError(
+            raise OptionError(
                 "OPENAI_BASE_URL names another server, but only the command says where data goes. "
                 f"Give that address to {flag}, or use {flag} {OPENAI_URL} for OpenAI."
             )
@@ -68,12 +70,12 @@ def find_server(base_url: object, flag: str, key_variable: str) -> Server:
     url = given.removesuffix(query).rstrip("/").removesuffix("/chat/completions")
     # Neither message repeats the URL, which may hold a secret.
     if any(mark in url for mark in "@?#"):
-        raise InputError(
+        raise OptionError(
             f"{flag} is recorded with the run, so it can't hold credentials, or a query other "
             f"than ?api-version=. Put the key into the environment variable {key_variable}."
         )
     if not _is_web_address(url):
-        raise InputError(f"{flag} must be an http or https URL, as in http://127.0.0.1:8000/v1.")
+        raise OptionError(f"{flag} must be an http or https URL, as in http://127.0.0.1:8000/v1.")
     at_openai = url.startswith("https:") and urlsplit(url).hostname == "api.openai.com"
     return Server(url + query, _OPENAI_KEY if at_openai else key_variable, flag)
 

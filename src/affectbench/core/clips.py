@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.samples import Pixels
 
@@ -28,7 +28,7 @@ class ClipFormat:
     def __post_init__(self) -> None:
         rules = ("uniform", "adaptive") if self.apex else ("uniform",)
         if self.sampling not in rules or self.frames < 3:
-            raise InputError(
+            raise OptionError(
                 f"These clips take 3 frames or more by {' or '.join(rules)} sampling, and not "
                 f"{self.frames} by {self.sampling} sampling."
             )

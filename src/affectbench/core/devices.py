@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import OptionError, counted
 from affectbench.core.parallel import usable_cores
 from affectbench.core.progress import say
 
@@ -105,14 +105,14 @@ def visible_names(devices: Sequence[str]) -> list[str]:
         if name.isdecimal() and (cards is None or int(name) < len(cards)):
             found.append(str(int(name)) if cards is None else cards[int(name)])
         elif not (name.isdecimal() or name.startswith(("GPU-", "MIG-"))):
-            raise InputError(
+            raise OptionError(
                 f"--devices takes CUDA cards, as in 0,1 or cuda:0, and got '{given}'. For another "
                 "kind of device, leave it out and use --set device=NAME."
             )
         elif not name.isdecimal() and (inherited is None or name in (cards or ())):
             found.append(name)
         else:
-            raise InputError(
+            raise OptionError(
                 f"--devices names the card {given}, and {limit} "
                 f"{counted(len(cards or ()), 'card')}. Number those from 0, or leave --devices out."
             )

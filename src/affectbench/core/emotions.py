@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from affectbench.core.action_units import unit_name, unit_number
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 
 BASIC_SEVEN = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 
@@ -86,13 +86,13 @@ def parse_codes(declared: ClassCodes | None) -> dict[int, str]:
         number, _, name = entry.partition("=") if numbered else (str(position), "", entry)
         code = as_code(number)
         if code is None or not name.strip() or code in codes:
-            raise InputError(
+            raise OptionError(
                 f"--classes can't use '{entry}'. Give names in code order, as in anger,fear, "
                 "or number each of them once, as in 1=anger,2=fear."
             )
         codes[code] = canonical(name)
     if not numbered and len(set(codes.values())) < len(codes):
-        raise InputError(
+        raise OptionError(
             "--classes names a class twice. To merge codes on purpose, number them: 0=a,1=a,2=b."
         )
     return codes

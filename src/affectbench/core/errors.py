@@ -8,8 +8,12 @@ from affectbench.core.secrets import without_secrets
 
 
 class AffectbenchError(Exception):
-    """A problem whose message is complete: the command prints it without a traceback."""
+    """A problem whose message is complete: the command prints it without a traceback.
 
+    Its `code` is stable, as a warning's is. The manual lists each subclass's code and docstring.
+    """
+
+    code = "error"
     exit_status = 2
 
     def __str__(self) -> str:
@@ -17,29 +21,122 @@ class AffectbenchError(Exception):
 
 
 class InputError(AffectbenchError):
-    """Wrong use or bad input."""
+    """Wrong use or bad input that has no more exact code, such as a plug-in's."""
+
+    code = "bad-input"
+
+
+class OptionError(InputError):
+    """An option or argument has a wrong value, or does not go with another."""
+
+    code = "bad-option"
+
+
+class IdleOptionError(InputError):
+    """An option would have no effect."""
+
+    code = "idle-option"
+
+
+class NotFoundError(InputError):
+    """A file or folder is not there."""
+
+    code = "not-found"
+
+
+class AmbiguousError(InputError):
+    """The input can be read in several ways, and the message says how to settle it."""
+
+    code = "ambiguous"
+
+
+class TableError(InputError):
+    """A table lacks a column, or has a wrong row or cell."""
+
+    code = "bad-table"
+
+
+class DataError(InputError):
+    """The data set does not fit its layout or the protocol."""
+
+    code = "bad-data"
+
+
+class ModelError(InputError):
+    """A model or a plug-in does not fit the benchmark, or breaks the interface."""
+
+    code = "bad-model"
+
+
+class LeakError(InputError):
+    """Test samples, or their people, would reach the model outside the protocol."""
+
+    code = "leak"
+
+
+class ChangedError(InputError):
+    """The model, the data or the judge is not the one that stored work came from."""
+
+    code = "changed"
+
+
+class OutputError(InputError):
+    """The place for an output holds something that may not be replaced."""
+
+    code = "output-taken"
+
+
+class DamagedError(InputError):
+    """A stored or downloaded file is damaged."""
+
+    code = "damaged"
+
+
+class IncomparableError(InputError):
+    """Runs differ in something that moves their scores."""
+
+    code = "not-comparable"
+
+
+class LimitError(InputError):
+    """The input is past a stated limit."""
+
+    code = "over-limit"
+
+
+class NotInstalledError(InputError):
+    """An extra, a plug-in, a program or a detector is not installed."""
+
+    code = "not-installed"
 
 
 class DataNotFoundError(InputError):
     """No known layout of a data set lies at the given path."""
 
+    code = "data-not-found"
 
-class NoHeatMapError(InputError):
+
+class NoHeatMapError(ModelError):
     """A network has no layer to take a heat map from, so occlusion must explain it."""
 
 
 class IncompleteError(AffectbenchError):
     """The run stopped early. Finished work is kept, and the same command resumes it."""
 
+    code = "incomplete"
     exit_status = 1
 
 
 class TransientError(IncompleteError):
     """A request failed after its retries. It is no wrong answer: a resumed run asks again."""
 
+    code = "request-failed"
+
 
 class DataChangedError(IncompleteError):
     """An input went away or changed during a run. It is no wrong answer: a resumed run reads it."""
+
+    code = "data-changed"
 
     def __str__(self) -> str:
         return (
@@ -90,4 +187,4 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def require_choice(option: str, value: object, choices: Sequence[str]) -> None:
     """Refuse a value outside `choices`. None stands for the default and passes."""
     if value is not None and value not in choices:
-        raise InputError(f"{option} can't be '{value}'. Use one of: {', '.join(choices)}.")
+        raise OptionError(f"{option} can't be '{value}'. Use one of: {', '.join(choices)}.")

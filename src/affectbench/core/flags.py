@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError, require_choice
+from affectbench.core.errors import OptionError, require_choice
 from affectbench.core.secrets import hidden
 
 
@@ -35,7 +35,7 @@ def read_pairs(flag: str, entries: Sequence[str] | None) -> dict[str, str]:
     for entry in entries or []:
         key, equals, value = entry.partition("=")
         if not equals or not key.strip() or key.strip() in pairs:
-            raise InputError(f"{flag} takes NAME=VALUE, each name once, and got '{entry}'.")
+            raise OptionError(f"{flag} takes NAME=VALUE, each name once, and got '{entry}'.")
         pairs[key.strip()] = value
     return pairs
 
@@ -47,7 +47,7 @@ def _read_renames(flag: str, entries: Sequence[str]) -> dict[str, str]:
     ]
     for entry, match in zip(entries, found, strict=True):
         if not match:
-            raise InputError(f"{flag} takes OLD=NEW, and got '{entry}'.")
+            raise OptionError(f"{flag} takes OLD=NEW, and got '{entry}'.")
     return {match[1].strip(): match[2].strip() for match in found if match}
 
 
@@ -83,7 +83,7 @@ def comma_list(item: Callable[[str], Any], expected: str) -> Syntax:
         try:
             return tuple(map(item, text.split(","))) if text else ()
         except ValueError:
-            raise InputError(f"{flag} takes {expected}, and got '{text}'.") from None
+            raise OptionError(f"{flag} takes {expected}, and got '{text}'.") from None
 
     return Syntax(str, read)
 
@@ -146,7 +146,7 @@ class Options:
             if flag.choices:
                 require_choice(flag.name, value, flag.choices)
             if value is not None and flag.least is not None and value < flag.least:
-                raise InputError(f"{flag.name} must be {flag.least} or more.")
+                raise OptionError(f"{flag.name} must be {flag.least} or more.")
 
 
 def flags_of(group: type[Options]) -> dict[str, Flag]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError, OptionError
 from affectbench.core.hashing import seeded_order
 from affectbench.core.records import Record
 
@@ -75,7 +75,7 @@ def k_folds(records: Sequence[Record], count: int, seed: int) -> list[Fold]:
     """Within each stratum, the largest unit goes to the fold that has the least of it."""
     units = _units(records)
     if len(units) < count:
-        raise InputError(
+        raise DataError(
             f"{count} folds need at least {count} groups or samples, and the data has "
             f"{len(units)}. Use fewer --folds, or --split all to evaluate without training."
         )
@@ -110,7 +110,7 @@ def assigned_folds(records: Sequence[Record], assignment: Mapping[str, str]) -> 
 def leave_one_group_out(records: Sequence[Record]) -> list[Fold]:
     groups = sorted({record.group for record in records if record.group})
     if len(groups) < 2:
-        raise InputError(
+        raise OptionError(
             "--split leave-one-group-out needs two groups or more. Give a manifest with a "
             "'subject' column, or a pattern that finds the person in each path: --subjects REGEX."
         )

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from affectbench.core import flags, registry
 from affectbench.core.emotions import ClassCodes, codes_and_files
-from affectbench.core.errors import InputError, require_choice
+from affectbench.core.errors import IdleOptionError, OptionError, require_choice
 from affectbench.core.flags import SETTINGS, Options, comma_list, option
 from affectbench.core.perturbing import Perturbation, perturbations_in
 
@@ -41,7 +41,7 @@ def _require_pattern(pattern: str) -> None:
     except re.error as error:
         problem = str(error)
     if problem:
-        raise InputError(
+        raise OptionError(
             f"--subjects can't use '{pattern}': {problem}. For s01_happy.jpg, write '(s\\d+)_'."
         )
 
@@ -51,7 +51,7 @@ def _settle_range(options: Options, name: str) -> None:
         numbers = len(ends) == 2 and not any(isinstance(end, str) for end in ends)
         if not (numbers and -math.inf < ends[0] < ends[1] < math.inf):
             flag = name.replace("_", "-")
-            raise InputError(f"--{flag} takes {_RANGE}, and got '{','.join(map(str, ends))}'.")
+            raise OptionError(f"--{flag} takes {_RANGE}, and got '{','.join(map(str, ends))}'.")
         # A run's record gives a list, and a caller may give NumPy's numbers.
         object.__setattr__(options, name, (float(ends[0]), float(ends[1])))
 
@@ -125,17 +125,17 @@ class DataOptions(Options):
         if self.subjects_in_paths:
             _require_pattern(str(self.subjects))
             if "group" in self.columns:
-                raise InputError("--subjects and --column group both name the people. Drop one.")
+                raise OptionError("--subjects and --column group both name the people. Drop one.")
         if self.subsets is not None:
             listed = [self.subsets] if isinstance(self.subsets, str | Path) else self.subsets
             object.__setattr__(self, "subsets", tuple(map(str, listed)))
             if len(self.subset_columns) < len(listed):
-                raise InputError("Two --subset files have one name. Rename one: it heads a table.")
+                raise OptionError("Two --subset files have one name. Rename one: it heads a table.")
         if self.folds is not None and (self.folds < 2 or self.split not in (None, "kfold")):
-            raise InputError("--folds takes 2 or more, and goes with --split kfold only.")
+            raise OptionError("--folds takes 2 or more, and goes with --split kfold only.")
         share = self.test_share
         if share is not None and not (0 < share < 1 and self.scheme == "holdout"):
-            raise InputError(
+            raise OptionError(
                 "--test-share lies between 0 and 1, and goes with --split holdout only."
             )
 
@@ -174,7 +174,7 @@ class DataOptions(Options):
     def perturbation(self) -> Perturbation | None:
         """For a verb that does no sweep."""
         if len(asked := self.perturbations) > 1:
-            raise InputError("--perturb takes one NAME:SEVERITY here. Only `run` does a sweep.")
+            raise OptionError("--perturb takes one NAME:SEVERITY here. Only `run` does a sweep.")
         return next(iter(asked), None)
 
     @property
@@ -227,12 +227,12 @@ class ModelOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.seeds or len(set(self.seeds)) < len(self.seeds) or min(self.seeds) < 0:
-            raise InputError("--seeds takes different whole numbers from 0, as in 0,1,2.")
+            raise OptionError("--seeds takes different whole numbers from 0, as in 0,1,2.")
         for key, values in self.tune.items():
             if isinstance(values, str) or not isinstance(values, Sequence) or len(values) < 2:
-                raise InputError(f"--tune {key} needs two values or more, as in {key}=1,2.")
+                raise OptionError(f"--tune {key} needs two values or more, as in {key}=1,2.")
             if key in (*self.settings, "validation_share") or self.select == "last":
-                raise InputError(
+                raise OptionError(
                     f"{key} can't be tuned here. --tune goes without --select last, and takes "
                     "neither a key of --set nor validation_share."
                 )
@@ -297,7 +297,7 @@ class ScoringOptions(Options):
         if self.class_words:
             lists = {k: [v] if isinstance(v, str) else [*v] for k, v in self.class_words.items()}
             if not all(words and all(map(str.strip, words)) for words in lists.values()):
-                raise InputError("--class-words has an empty word. Write CLASS=WORD,WORD.")
+                raise OptionError("--class-words has an empty word. Write CLASS=WORD,WORD.")
             object.__setattr__(self, "class_words", lists)
 
     def with_slices(self, columns: Iterable[str]) -> "ScoringOptions":
@@ -358,7 +358,9 @@ class JudgeOptions(Options):
         super().__post_init__()
         given = self.temperature
         if given != "none" and not (isinstance(given, int | float) and 0 <= given < math.inf):
-            raise InputError(f"--judge-temperature takes a number from 0 or 'none', not '{given}'.")
+            raise OptionError(
+                f"--judge-temperature takes a number from 0 or 'none', not '{given}'."
+            )
 
 
 IN_PROCESS, LOCAL, SLURM = EXECUTORS = ("in-process", "local", "slurm")
@@ -387,11 +389,11 @@ class ExecutorOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.devices and self.kind != LOCAL:
-            raise InputError("--devices goes with --executor local only.")
+            raise IdleOptionError("--devices goes with --executor local only.")
         if self.slurm and self.kind != SLURM:
-            raise InputError("--slurm goes with --executor slurm only.")
+            raise IdleOptionError("--slurm goes with --executor slurm only.")
         if self.processes and self.kind == IN_PROCESS:
-            raise InputError("--processes goes with --executor local or slurm.")
+            raise IdleOptionError("--processes goes with --executor local or slurm.")
 
     @property
     def kind(self) -> str:
@@ -459,4 +461,4 @@ class TableOptions(Options):
         for cost in costs:
             require_choice("--cost", cost, _COSTS)
         if not re.fullmatch(r"[A-Za-z0-9:._-]+", self.label):
-            raise InputError("--label takes letters, digits and :._- only, as in tab:results.")
+            raise OptionError("--label takes letters, digits and :._- only, as in tab:results.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from affectbench.core import registry
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import OptionError, did_you_mean
 
 SEVERITIES = range(1, 6)
 CLEAN, ALL = "clean", "all"
@@ -37,13 +37,13 @@ def _meant_by(word: str) -> Iterator[Perturbation]:
     name, colon, levels = word.partition(":")
     known = registry.names("perturbations")
     if name not in (ALL, *known):
-        raise InputError(
+        raise OptionError(
             f"--perturb has no '{name}'.{did_you_mean(name, known)} Give NAME:SEVERITY with "
             f"one of: {', '.join(known)}, {ALL}."
         )
     ends = re.fullmatch(r"([1-5])(?:-([1-5]))?", "1-5" if name == ALL and not colon else levels)
     if not ends or not (severities := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
-        raise InputError(
+        raise OptionError(
             f"--perturb '{word}' needs a severity from 1 to 5, as in {name}:3. For a sweep, give a "
             f"range such as {name}:1-5."
         )

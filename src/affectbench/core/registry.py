@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from threading import RLock
 from typing import Any
 
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import NotInstalledError, OptionError, did_you_mean
 
 
 @cache
@@ -34,7 +34,7 @@ def load(kind: str, name: str) -> Any:
     if name in _group(kind):
         return _group(kind)[name].load()
     known = names(kind)
-    raise InputError(
+    raise OptionError(
         f"'{name}' is not among the {kind.replace('_', ' ')}.{did_you_mean(name, known)} "
         f"Known: {', '.join(known)}."
     )
@@ -62,6 +62,6 @@ def require(extra: str, *modules: str) -> None:
     with _importing:
         for module in modules:
             if find_spec(module) is None:
-                raise InputError(f"This needs {module}. Run: {install_command(extra)}")
+                raise NotInstalledError(f"This needs {module}. Run: {install_command(extra)}")
         for module in modules:
             import_module(module)

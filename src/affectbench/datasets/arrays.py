@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset
 from affectbench.datasets.manifest import as_manifest, manifest_records
@@ -32,7 +32,7 @@ class Arrays:
     def read(self, name: str, options: DataOptions) -> Dataset:
         given = self.columns["image"]
         if isinstance(given, str) or not hasattr(given, "__len__"):
-            raise InputError(f"{NAME}: 'image' must be an array or a list, with a picture per row.")
+            raise DataError(f"{NAME}: 'image' must be an array or a list, with a picture per row.")
         images = [_picture(one, row) for row, one in enumerate(given)]
         options = replace(options, classes=options.classes or self.classes or None)
         columns = self.columns | {"image": range(len(images))}
@@ -49,12 +49,12 @@ def _picture(given: Any, row: int) -> ImageArray:
     if pixels.ndim == 3 and pixels.shape[2] not in (1, 3) and pixels.shape[0] in (1, 3):
         pixels = pixels.transpose(1, 2, 0)
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
-        raise InputError(
+        raise DataError(
             f"{NAME}, row {row}: the picture has the shape {pixels.shape}. Give height × width, "
             "with one or three channels before or after those. For files, give a manifest's path."
         )
     if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 255:
-        raise InputError(
+        raise DataError(
             f"{NAME}, row {row}: the pixels are {pixels.dtype}, and must be whole numbers from 0 "
             "to 255, since the model's `input` scales them. If they are prepared already, call "
             "the model yourself and give its outputs to `score`."

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import AmbiguousError, SampleError
 from affectbench.core.records import Source
 from affectbench.media.crops import Box, crop
 from affectbench.media.images import ImageFile
@@ -70,7 +70,7 @@ def box_columns(
         ):
             header = table.headers[key]
             as_it_is = f"If it is left, top, right, bottom in pixels, give --column box={header}. "
-            raise InputError(
+            raise AmbiguousError(
                 f"{table.path}: '{header}' belongs to a box, and tools differ in its form. "
                 f"{as_it_is * bool(in_one_cell)}For any form, write the columns left, top, width "
                 f"and height in pixels. {_NO_BOXES}"

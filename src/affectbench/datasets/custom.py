@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core.emotions import as_code, canonical, is_emotion
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import AmbiguousError, some
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
 from affectbench.datasets.face_annotations import five_points
@@ -59,7 +59,7 @@ def read_own_folders(place: Path, options: DataOptions) -> Contents | None:
     classes = {record.target.label or "" for record in records}
     for folder in (folder for folder in folders if splits and folder not in splits):
         if any(canonical(inner.name) in classes for inner in subfolders(folder)):
-            raise InputError(
+            raise AmbiguousError(
                 f"{folder} holds classes too, and its name is no split's. Call it train, "
                 "validation or test, or move it away."
             )
@@ -81,7 +81,7 @@ def _refuse_as_classes(place: Path, records: Sequence[Record], classes: set[str]
     tables = _tables_in(place)
     are_others = all(PERSON_CODE.fullmatch(name) or split_in(name) for name in classes)
     if len(classes) < 2 or are_others or tables or sum(map(is_emotion, words)) > 1:
-        raise InputError(
+        raise AmbiguousError(
             f"The folders of {place} ({some(sorted(classes), 3)}) may not be the classes. If they "
             "are, name them with --classes a,b,c. If not, point --data at a manifest with 'path' "
             f"and 'gold' columns{f', such as {tables[0]}' if tables else ''}."
@@ -103,7 +103,7 @@ def _with_other_levels(
         elif all(map(PERSON_CODE.fullmatch, names)) and not records[0].group:
             records = [replace(r, group=name.lower()) for r, name in pairs]
         elif level in above and len(names) > 1 and not (options.subjects or options.metadata):
-            raise InputError(
+            raise AmbiguousError(
                 f"In {place}, each of {some(sorted(names), 3)} holds folders of classes. If they "
                 f"are people, say so with --subjects '^{'[^/]+/' * level}([^/]+)/'. If they are "
                 "data sets, name one with --data, and if they are the classes, with --classes."

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import DataError, NotFoundError, SampleError
 from affectbench.core.records import Record, Source
 from affectbench.media.crops import Box, Cropped, FivePoints, Scene
 from affectbench.media.images import ImageFile
@@ -59,7 +59,7 @@ def box_in(file: Path) -> Box | None:
         return None
     if box := as_box(_numbers(text)):
         return box
-    raise InputError(f"{file} is not left, top, right, bottom in pixels. Restore or remove it.")
+    raise DataError(f"{file} is not left, top, right, bottom in pixels. Restore or remove it.")
 
 
 def points_in(file: Path, *, more: bool = False) -> FivePoints | None:
@@ -67,7 +67,7 @@ def points_in(file: Path, *, more: bool = False) -> FivePoints | None:
     try:
         return five_points(text, more=more) if (text := _text(file).strip()) else None
     except ValueError as error:
-        raise InputError(f"{file} {error} Restore or remove it.") from None
+        raise DataError(f"{file} {error} Restore or remove it.") from None
 
 
 def face_in(photo: Path, box: Box | None, points: FivePoints | None = None) -> dict[str, Source]:
@@ -90,7 +90,9 @@ def frames_as_scenes(records: list[Record]) -> list[Record]:
 
 def refuse_absent_images(table: Table, files: Iterable[Path], folder: Path) -> None:
     if not any(file.is_file() for file in files):
-        raise InputError(f"None of the images that {table.path} lists is in {folder}. Unpack them.")
+        raise NotFoundError(
+            f"None of the images that {table.path} lists is in {folder}. Unpack them."
+        )
 
 
 def listed_boxes(table: Table) -> list[Box]:

@@ -8,7 +8,14 @@ import polars as pl
 
 from affectbench.core.action_units import Units, parse_units
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.core.errors import DataNotFoundError, InputError, counted, some
+from affectbench.core.errors import (
+    AmbiguousError,
+    DataError,
+    DataNotFoundError,
+    InputError,
+    counted,
+    some,
+)
 from affectbench.core.model import Text
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -77,7 +84,7 @@ def _test_table(name: str, place: Path) -> Table | None:
     ]
     tables = [t for t in tables if t.has("image") and name in _owners(t)]
     if len(tables) > 1:
-        raise InputError(
+        raise AmbiguousError(
             f"{place} holds several test files of {name} ({some(t.path.name for t in tables)}). "
             "Point --data at one of them."
         )
@@ -86,7 +93,7 @@ def _test_table(name: str, place: Path) -> Table | None:
 
 def _named_test_table(name: str, file: Path) -> Table:
     if _has_word(file, "train") and not _has_word(file, "test"):
-        raise InputError(f"{file} is a training file. Point --data at the test file beside it.")
+        raise DataError(f"{file} is a training file. Point --data at the test file beside it.")
     return _own_table(name, file)
 
 
@@ -200,7 +207,7 @@ def _subject(source: str, image: str) -> str | None:
 def _contents(name: str, table: Table, split: str, given: str | Path | None) -> Contents:
     needs = _SETS[name]
     if absent := [key for key in ("image", *needs) if not table.has(key)]:
-        raise InputError(
+        raise DataError(
             f"{table.path} has no '{absent[0]}', which Facial-R1's files of {name} need. "
             f"{table.list_columns()}"
         )

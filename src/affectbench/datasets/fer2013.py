@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.emotions import BASIC_SEVEN, as_code, is_emotion, parse_codes
-from affectbench.core.errors import DataNotFoundError, InputError, SampleError
+from affectbench.core.errors import DataError, DataNotFoundError, SampleError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines, gimefive_layout
@@ -55,7 +55,7 @@ def _read_csv(place: Path, options: DataOptions) -> Contents | None:
     table = read_table(file, ("emotion", "pixels", "usage"))
     if missing := [name for name in ("pixels", "emotion", "usage") if name not in table.headers]:
         why = {"pixels": "images", "emotion": "labels to score against", "usage": "test split"}
-        raise InputError(
+        raise DataError(
             f"{file} has no '{missing[0]}' column, so it holds no {why[missing[0]]}. "
             "Use fer2013.csv or icml_face_data.csv, which have emotion, pixels and Usage."
         )
@@ -79,7 +79,7 @@ def _with_split_from_name(record: Record) -> Record:
     folder = record.id.partition("/")[0].lower()
     split = USAGES.get(prefix) or USAGES.get(folder, record.split)
     if split != record.split and "train" in (split, record.split):
-        raise InputError(
+        raise DataError(
             f"{record.id} is named as a {prefix} image but lies in another split. This copy was "
             "split anew: use an unchanged one, or evaluate it as custom/emotion."
         )
@@ -139,7 +139,7 @@ def _parquet_rows(file: Path, options: DataOptions) -> list[tuple[str, ImageByte
     table = read_table(file)
     pixels = next((k for k, kind in table.frame.schema.items() if kind == pl.Binary), None)
     if pixels is None or "label" not in table.headers:
-        raise InputError(f"{file} needs an 'image' and a 'label' column. {table.list_columns()}")
+        raise DataError(f"{file} needs an 'image' and a 'label' column. {table.list_columns()}")
     names = declared_names(file, "label")
     named = any(as_code(name) is None for name in names)
     declared = parse_codes(dict(enumerate(names))) if named else _NATIVE_CODES

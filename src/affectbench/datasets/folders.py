@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from affectbench.core.emotions import class_name
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, InputError, NotFoundError, counted, some
 from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_litter
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record, Source, Target
@@ -112,7 +112,7 @@ def read_class_folders(
             try:
                 target = Target(class_name(folder.name, codes))
             except ValueError as error:
-                raise InputError(f"The folder {folder}: {error}") from None
+                raise DataError(f"The folder {folder}: {error}") from None
             for name, file in _walk(folder, f"{folder.relative_to(root).as_posix()}/"):
                 if kind := kinds.get(name[name.rfind(".") :].lower()):
                     records.append(Record(name, target, {"image": kind(file)}, split or None))
@@ -133,7 +133,7 @@ def given_root(root: str | Path) -> Path:
     """The value of --image-root, which must be a folder."""
     folder = Path(root).expanduser()
     if not folder.is_dir():
-        raise InputError(f"--image-root {folder} is not a folder. Check the path.")
+        raise NotFoundError(f"--image-root {folder} is not a folder. Check the path.")
     return folder
 
 
@@ -183,7 +183,7 @@ def find_image_root(
 
 
 def none_at_given_root(file: Path, example: str, given: str | Path) -> InputError:
-    return InputError(
+    return NotFoundError(
         f"--image-root {given} has none of the files that {file} lists, such as {example}. Name "
         "the folder at which these paths start."
     )

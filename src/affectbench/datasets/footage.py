@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from affectbench.core.clips import Footage
-from affectbench.core.errors import DataChangedError, InputError, SampleError
+from affectbench.core.errors import DataChangedError, DataError, InputError, SampleError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_litter
 from affectbench.core.parallel import map_ahead, usable_cores
@@ -143,7 +143,7 @@ class Refused:
     message: str
 
     def load(self, *_: object) -> NoReturn:
-        raise InputError(self.message)
+        raise DataError(self.message)
 
     numbers = read = digest = load
 

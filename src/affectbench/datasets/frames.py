@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import AmbiguousError, counted, some
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.datasets.folders import files_in, subfolders
@@ -33,7 +33,7 @@ def find_frames(place: Path, recording: re.Pattern[str]) -> Frames:
             elif images := numbered_images(folder):
                 name = "/".join(match.groups()).upper()
                 if name in found:
-                    raise InputError(
+                    raise AmbiguousError(
                         f"{next(iter(found[name].values())).parent} and {folder} both hold frames "
                         f"of {name}. Keep one copy of the frames below {place}."
                     )
@@ -47,7 +47,7 @@ def numbered_images(folder: Path) -> dict[int, Path]:
         if file.suffix.lower() in IMAGE_SUFFIXES and (digits := _LAST_NUMBER.search(file.stem)):
             first = images.setdefault(int(digits[0]), file)
             if first is not file:
-                raise InputError(f"{first} and {file} have the same frame number. Remove one.")
+                raise AmbiguousError(f"{first} and {file} have the same frame number. Remove one.")
     return images
 
 

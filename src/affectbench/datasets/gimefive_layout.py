@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from affectbench.core.emotions import as_code, canonical
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NotFoundError
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.records import Record, Target
 from affectbench.datasets.folders import SPLIT_NAMES, child, left_out, walk
@@ -55,5 +55,5 @@ def _read_part(file: Path, folder: Path, split: str) -> list[Record]:
         image = ImageFile(folder / name)
         records.append(Record(f"{folder.name}/{name}", Target(label), {"image": image}, split))
     if not any((folder / name).is_file() for name in names):
-        raise InputError(f"None of the images that {file} lists is in {folder}. Put them there.")
+        raise NotFoundError(f"None of the images that {file} lists is in {folder}. Put them there.")
     return records

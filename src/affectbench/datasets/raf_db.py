@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN, as_code
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError, NotFoundError
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -71,7 +71,7 @@ def _read_official(place: Path, options: DataOptions) -> Contents | None:
     aligned = _below(place, "Image", "aligned")
     images = {path.name: path for _, path in walk(aligned)}
     if not images:
-        raise InputError(f"{aligned} holds no images. Unpack Image/aligned.zip there.")
+        raise NotFoundError(f"{aligned} holds no images. Unpack Image/aligned.zip there.")
     attributes = {path.name: path for path in files_in(_below(place, "Annotation", "manual"))}
     records = []
     for stem, record in _labelled(file):
@@ -108,7 +108,7 @@ def _attributes(file: Path | None) -> dict[str, str]:
         codes = map(int, read_text(file).split()[10:])
         return {k: names[code] for (k, names), code in zip(_ATTRIBUTES.items(), codes, strict=True)}
     except (ValueError, IndexError):
-        raise InputError(
+        raise DataError(
             f"{file} is not five landmarks and then gender, race and age. Restore or remove it."
         ) from None
 
@@ -126,7 +126,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
         if is_test and record.split == "validation" and not has_test:
             records[index] = replace(record, split="test")
         elif is_test and record.split == "train":
-            raise InputError(
+            raise DataError(
                 f"{place / record.id} is named as a test image. This copy was split anew: use an "
                 "unchanged one, or evaluate it as custom/emotion."
             )

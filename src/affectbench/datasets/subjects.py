@@ -8,7 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import (
+    AmbiguousError,
+    DataError,
+    OptionError,
+    counted,
+    some,
+)
 from affectbench.core.ids import IdIndex, loose
 from affectbench.core.notices import Notice
 from affectbench.core.options import NO_SUBJECTS, DataOptions
@@ -37,7 +43,7 @@ def with_subjects(records: list[Record], options: DataOptions) -> list[Record]:
     """The records, with the people that `--subjects` finds in their paths as groups."""
     repeated = len({record.group for record in records}) < len(records)
     if options.subjects == NO_SUBJECTS and repeated and names_people(records):
-        raise InputError(
+        raise OptionError(
             "--subjects none says that no person appears twice, but the data names people who "
             f"do, such as '{records[0].group}'. Drop it, or add --column group=none."
         )
@@ -47,7 +53,7 @@ def with_subjects(records: list[Record], options: DataOptions) -> list[Record]:
     for record in records:
         found = pattern.search(record.path or record.id)
         if not (found and found[1]):
-            raise InputError(
+            raise OptionError(
                 f"--subjects '{pattern.pattern}' finds no person in '{record.path or record.id}'. "
                 "Give a pattern whose first group matches in every path."
             )
@@ -55,7 +61,7 @@ def with_subjects(records: list[Record], options: DataOptions) -> list[Record]:
     pairs = {(record.group, record.target.label) for record in named}
     are_classes = len(spelled) == len(pairs) == len({label for _, label in pairs}) > 1
     if are_classes or len(spelled) == len({record.path or record.id for record in named}):
-        raise InputError(
+        raise OptionError(
             f"--subjects '{pattern.pattern}' finds {some(spelled.values(), 3)}: one for each class "
             "or file. Correct the pattern, or say --subjects none if no person appears twice."
         )
@@ -68,7 +74,7 @@ def refuse_alike(role: str, names: Iterable[str | None], where: object) -> None:
     for name in sorted({name for name in names if name}):
         alike[tuple(_NUMBERS_AND_WORDS.findall(name.casefold()))].append(f"'{name}'")
     if pairs := [" and ".join(names) for names in alike.values() if len(names) > 1]:
-        raise InputError(
+        raise AmbiguousError(
             f"{where} has the {role}s {some(pairs, 3)}. If they are one {role}, give them one "
             "spelling. If not, give them names that differ in a letter or a number."
         )
@@ -95,7 +101,7 @@ def join_metadata(records: list[Record], options: DataOptions) -> tuple[list[Rec
         names = table.names(people)
         pairs = ((r.group, names[n]) for r, n in zip(records, rows, strict=True) if n is not None)
         if any(group and name and loose(group) != loose(name) for group, name in pairs):
-            raise InputError(
+            raise DataError(
                 f"{file}: joined by '{table.headers[key]}', its '{table.headers[people]}' is not "
                 f"the data's. Name the column to join on: --column key={table.headers[people]}."
             )
@@ -112,7 +118,7 @@ def join_metadata(records: list[Record], options: DataOptions) -> tuple[list[Rec
     joined, unmatched = [], []
     for record, row in zip(records, rows, strict=True):
         if group and (row is None or not group[row]):
-            raise InputError(f"{file} gives no group for {record.id}. Give every sample one.")
+            raise DataError(f"{file} gives no group for {record.id}. Give every sample one.")
         if row is None:
             unmatched.append(record.id)
             joined.append(record)
@@ -135,7 +141,7 @@ def _rows_of(records: Sequence[Record], table: Table, key: str) -> tuple[list[in
     found = {ids[0]: row for row, name in enumerate(keys) if len(ids := index.find(name)) == 1}
     by_id = [found.get(record.id) for record in records]
     if not found and all(row is None for row in by_group):
-        raise InputError(
+        raise DataError(
             f"{table.path}: no value of '{table.headers[key]}' ({some(keys, 3)}) is an id or a "
             "group of the data. Name the column to join on with --column key=HEADER."
         )

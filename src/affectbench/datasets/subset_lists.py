@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import (
+    AmbiguousError,
+    DataError,
+    NotFoundError,
+    counted,
+    some,
+)
 from affectbench.core.ids import IdIndex, loose
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -41,7 +47,7 @@ def with_subsets(
     notices = []
     for column, file in options.subset_columns.items():
         if any(r.metadata.get(column, LISTED) not in (LISTED, OTHERS) for r in records):
-            raise InputError(f"The data has a column '{column}' already. Rename {file}.")
+            raise DataError(f"The data has a column '{column}' already. Rename {file}.")
         records, found = _with_subset(records, column, file)
         notices += found
     return records, notices
@@ -51,7 +57,7 @@ def _with_subset(
     records: Sequence[Record], column: str, file: Path
 ) -> tuple[list[Record], list[Notice]]:
     if not file.is_file():
-        raise InputError(f"--subset {file} is not a file. Check the path.")
+        raise NotFoundError(f"--subset {file} is not a file. Check the path.")
     index, by_stem = IdIndex(records), defaultdict(set)
     for record in records:
         for name in (record.id, record.path or record.id):
@@ -71,13 +77,13 @@ def _with_subset(
         names = cells if len(cells) > _MOST_LABELS and all(map(str.isdigit, cells)) else names
         for name in names if len(names) > 1 else [line]:
             if len(found := find(name)) > 1:
-                raise InputError(
+                raise AmbiguousError(
                     f"{file}, row {row}: '{name}' fits {some(found, 3)}. Add its folder."
                 )
             listed.update(found)
             unknown += [] if found else [f"row {row} ('{name[:80]}')"]
     if not listed:
-        raise InputError(
+        raise DataError(
             f"{file} names no sample that is scored, such as '{records[0].path or records[0].id}'. "
             "Give a list with one name per line, made for this edition of the data set. A run "
             "folder knows only ids, so for other names add --data."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from affectbench.core.emotions import class_name, parse_codes
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.options import DataOptions
@@ -44,7 +44,7 @@ def _declared_codes(place: Path) -> Mapping[int, str]:
         try:
             settings = yaml.load(read_text(file), yaml.BaseLoader)  # Every value stays text.
         except (yaml.YAMLError, RecursionError):
-            raise InputError(f"{file} is not valid YAML. Repair it, or give --classes.") from None
+            raise DataError(f"{file} is not valid YAML. Repair it, or give --classes.") from None
         if isinstance(settings, dict) and (names := settings.get("names")):
             listed = (
                 list(map("{0[0]}={0[1]}".format, names.items()))
@@ -74,7 +74,7 @@ def _boxes(file: Path, codes: Mapping[int, str]) -> Iterator[tuple[str, tuple[fl
                     raise ValueError("a line is a class and four shares from 0 to 1. Correct it.")
                 yield class_name(words[0], codes), shares
         except ValueError as error:
-            raise InputError(f"{file}, row {row}: {error}") from None
+            raise DataError(f"{file}, row {row}: {error}") from None
 
 
 def read_yolo(place: Path, options: DataOptions) -> Contents | None:

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient, RejectedError
 from affectbench.clients.replies import ASKED_AGAIN, has_changed
 from affectbench.clients.servers import find_server
-from affectbench.core.errors import IncompleteError, InputError, TransientError, counted, some
+from affectbench.core.errors import (
+    ChangedError,
+    IncompleteError,
+    InputError,
+    OptionError,
+    TransientError,
+    counted,
+    some,
+)
 from affectbench.core.hashing import fingerprint
 from affectbench.core.model import Answer
 from affectbench.core.notices import Notice
@@ -71,7 +79,7 @@ def judge_texts(
 def _client(options: JudgeOptions) -> ChatClient:
     adapter, _, name = options.model.partition(":")
     if adapter != "openai" or not name:
-        raise InputError(
+        raise OptionError(
             f"--judge can't be '{options.model}'. Use openai:NAME, as in openai:gpt-4o-mini, with "
             "--judge-base-url for a server of your own."
         )
@@ -149,7 +157,7 @@ class _Judge:
             raise self._swapped()
 
     def _swapped(self) -> InputError:
-        return InputError(
+        return ChangedError(
             f"The judge at {self._client.server.url} is not the one that gave the stored verdicts. "
             f"Bring that one back, or delete {self._cache.path} to have every answer judged anew."
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from affectbench.core import registry
 from affectbench.core.emotions import is_emotion
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError
 from affectbench.kinds.base import AnswerKind, Kinds
 from affectbench.store.record import ProtocolRecord
 
@@ -52,7 +52,7 @@ def model_outputs(
     odd = {n for n in found.get(BUILT_IN[0], ()) if n not in asked and not is_emotion(n)}
     for kind in map(as_kind, registry.names("kinds") if odd and not declared else ()):
         if kind.names and odd.issuperset(kind.names):
-            raise InputError(
+            raise AmbiguousError(
                 f"{model}'s output '{kind.names[0]}' may be a class, or of the kind {kind.name}. "
                 f"Give it answer_kinds = ['{kind.name}'], or ['{BUILT_IN[0]}'] for a class."
             )

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import AmbiguousError, TableError, some
 from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.core.probabilities import sum_to
 from affectbench.tables.table import TRUTH_VALUES, Table, column_key
@@ -155,7 +155,7 @@ def find_families(file: AnswerTable, meaning: Meaning) -> tuple[list[Family], li
         if name is None:
             others.append(key)
         elif found[pattern].setdefault(name, key) != key and _is_usual(pattern):
-            raise InputError(
+            raise AmbiguousError(
                 f"{table.path} has two score columns for {name}: "
                 f"'{table.headers[found[pattern][name]]}' and '{table.headers[key]}'. Remove one, "
                 "or name the set to read, as in --column scores=p_*."
@@ -195,7 +195,7 @@ def completed(table: Table, family: Family, others: Sequence[str], named: str | 
     if family.pattern != _BARE:
         return replace(family, columns={**family.columns, **like})
     if like and not is_named and family.holds_fractions(table):
-        raise InputError(
+        raise AmbiguousError(
             f"{table.path}: {some(table.headers[key] for key in like.values())} may be the score "
             "of a further class. If so, list the model's classes with --classes a,b,c. If not, "
             "give --column scores='*'."
@@ -207,7 +207,7 @@ def named_family(table: Table, families: Sequence[Family], named: str) -> Family
     for family in families:
         if family.pattern == column_key(named):
             return family
-    raise InputError(
+    raise TableError(
         f"{table.path} has no score columns like '{named}', where * stands for a name such as a "
         f"class. {table.list_columns()}"
     )

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import DataError, SampleError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.limits import CLIP_FRAMES, IMAGE_PIXELS
 from affectbench.core.registry import require
@@ -118,7 +118,7 @@ def camera_frames(number: int) -> Generator[Frame, None, None]:
         for index in count():
             delivered, bgr = camera.read()
             if not delivered and not index:
-                raise InputError(f"Camera {number} gives no picture. Check its number and access.")
+                raise DataError(f"Camera {number} gives no picture. Check its number and access.")
             if not delivered:
                 return
             start = start or time.monotonic()

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import ModelError, did_you_mean
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -119,7 +119,7 @@ class Metric(ABC):
 
     def __post_init__(self) -> None:
         if self.needs not in (known := [field.name for field in fields(self.takes)]):
-            raise InputError(
+            raise ModelError(
                 f"The metric {self.key} needs '{self.needs}', and {self.takes.__name__} has no "
                 f"such field.{did_you_mean(self.needs, known)} Correct its `needs` or `takes`."
             )

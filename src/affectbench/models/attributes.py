@@ -16,7 +16,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from affectbench.core.emotions import as_code
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import Model, ModelInfo, Output
 from affectbench.core.secrets import hidden, secret_names
@@ -54,14 +54,14 @@ def read_info(model: Model, name: str) -> ModelInfo:
     keys = (field.name for field in fields(ModelInfo) if field.name != "device")
     found = _present(model, name, ("predict", *keys)) | {"device": _device(model)}
     if not callable(found.pop("predict", None)):
-        raise InputError(
+        raise ModelError(
             f"{name} has no predict(samples) method. See docs/reference/models.md. In Python, "
             "`run` also "
             "takes a bare PyTorch module or a function, with classes= and input=."
         )
     for key, (wanted, fits) in _RULES.items():
         if key in found and not fits(found[key]):
-            raise InputError(f"{name}: `{key}` must be {wanted}. See docs/reference/models.md.")
+            raise ModelError(f"{name}: `{key}` must be {wanted}. See docs/reference/models.md.")
     return ModelInfo(**{key: _typed(key, value) for key, value in found.items()})
 
 
@@ -83,7 +83,7 @@ def _device(model: Any) -> str | None:
 def _present(model: Model, name: str, keys: Iterable[str]) -> dict[str, Any]:
     found = {}
     for key in keys:
-        with reporting(f"Reading {name}.{key}", InputError, "Correct it and try again."):
+        with reporting(f"Reading {name}.{key}", ModelError, "Correct it and try again."):
             if (value := getattr(model, key, None)) is not None:
                 found[key] = value
     return found

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.preprocess.images import Transform, require_transform, transformed
@@ -26,7 +26,7 @@ class BareFunction:
     ) -> None:
         self.name = getattr(function, "__name__", type(function).__name__).strip("<>")
         if classes is None or input is None:
-            raise InputError(
+            raise ModelError(
                 f"{self.name} does not say what it takes and gives. Add classes=[...] in the order "
                 "of its outputs, and input=ImageSpec(...) or your transform."
             )

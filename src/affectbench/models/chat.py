@@ -7,7 +7,7 @@ from typing import Any
 
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient
 from affectbench.clients.servers import find_server
-from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.errors import IncompleteError, OptionError
 from affectbench.core.model import Answer
 from affectbench.core.samples import Sample, pictures_of
 from affectbench.media.images import encode_png
@@ -19,7 +19,7 @@ _FILTERED_BEFORE_A_STOP = 16
 
 def require_whole_number(setting: str, value: object, least: int) -> None:
     if type(value) is not int or value < least:
-        raise InputError(f"--set {setting} takes a whole number from {least}, not '{value}'.")
+        raise OptionError(f"--set {setting} takes a whole number from {least}, not '{value}'.")
 
 
 class ChatModel:
@@ -46,9 +46,9 @@ class ChatModel:
         require_whole_number("max_tokens", max_tokens, 1)
         require_whole_number("retries", retries, 0)
         if type(timeout) not in (int, float) or not 0 < timeout <= 86_400:
-            raise InputError(f"--set timeout takes seconds, up to a day, not '{timeout}'.")
+            raise OptionError(f"--set timeout takes seconds, up to a day, not '{timeout}'.")
         if not isinstance(extra_body, Mapping | None):
-            raise InputError("--extra-body takes a JSON object, as in '{\"seed\": 1}'.")
+            raise OptionError("--extra-body takes a JSON object, as in '{\"seed\": 1}'.")
         server = find_server(base_url, "--base-url", "AFFECTBENCH_API_KEY")
         self._client = ChatClient(
             name,

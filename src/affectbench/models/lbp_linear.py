@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from threadpoolctl import threadpool_limits
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.parallel import batches
@@ -37,7 +37,7 @@ class LbpLinear:
 
     def __init__(self, size: int = 48, grid: int = 4) -> None:
         if not 1 <= grid <= size:
-            raise InputError("lbp-linear needs a 'grid' from 1 to its 'size'.")
+            raise ModelError("lbp-linear needs a 'grid' from 1 to its 'size'.")
         self.input = ImageSpec((size, size), "gray")
         self.settings = {"size": size, "grid": grid}
 
@@ -54,7 +54,7 @@ class LbpLinear:
         context: FitContext,
     ) -> None:
         if not all(sample.label for sample in train):
-            raise InputError(
+            raise ModelError(
                 "lbp-linear learns one class per image. For other answers, try compact."
             )
         self.classes = context.classes

@@ -14,7 +14,7 @@ from typing import Any
 
 from affectbench.core import registry
 from affectbench.core.devices import noting_fallbacks
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import ModelError, NotFoundError, OptionError, did_you_mean
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.model import Model, ModelInfo
@@ -165,7 +165,7 @@ class LoadedModel:
         digests = []
         for path in map(self._found, sorted(paths)):
             if not path.exists():
-                raise InputError(f"{self.name} lists {path} in `files`, but it does not exist.")
+                raise NotFoundError(f"{self.name} lists {path} in `files`, but it does not exist.")
             members = sorted(path.rglob("*")) if path.is_dir() else [path]
             digests += [digest_file(file) for file in members if file.is_file()]
         return digests
@@ -219,7 +219,7 @@ def _load(model: Any, settings: Mapping[str, Any], default_input: ImageSpec | No
     if isinstance(model, type):
         return _from_code(model, model.__name__, None, settings)
     if settings:
-        raise InputError(_SETTINGS_NEED_A_CLASS)
+        raise ModelError(_SETTINGS_NEED_A_CLASS)
     own = getattr(model, "name", None)
     name = own if isinstance(own, str) else type(model).__name__
     return LoadedModel(
@@ -236,7 +236,7 @@ def restore(model: Any, folder: Path, classes: Sequence[str]) -> Any:
 
 
 def _copy(model: Any, name: str) -> Any:
-    with reporting(f"Copying {name} to train it", InputError, "Pass its class instead."):
+    with reporting(f"Copying {name} to train it", ModelError, "Pass its class instead."):
         return copy.deepcopy(model)
 
 
@@ -267,18 +267,18 @@ def _from_name(
     if rest and prefix in registry.names("adapters"):
         return _registered(partial(registry.load("adapters", prefix), rest), text, settings)
     if text.endswith(".py"):
-        raise InputError(f"Name the class too, as in --model {text}:MyModel.")
+        raise ModelError(f"Name the class too, as in --model {text}:MyModel.")
     if (saved := Path(text, "model.toml")).is_file():
-        raise InputError(f"{text} is a folder. Name its model file: --model {saved}")
+        raise ModelError(f"{text} is a folder. Name its model file: --model {saved}")
     if Path(text).is_file():
         _refuse_other_frameworks(Path(text))
-        raise InputError(
+        raise ModelError(
             f"{text} does not say its class order or input. Describe it in a TOML model file "
             "(see docs/reference/models.md), and give that to --model."
         )
     built_in = [*named, *registry.names("models")]
     forms = ["FILE.toml", "FILE.py:Class", *(f"{name}:NAME" for name in registry.names("adapters"))]
-    raise InputError(
+    raise OptionError(
         f"'{text}' is not a model.{did_you_mean(text, built_in)} Give {', '.join(forms)} or one "
         f"of: {', '.join(built_in)}."
     )
@@ -286,7 +286,7 @@ def _from_name(
 
 def _refuse_other_frameworks(file: Path) -> None:
     if file.suffix.lower() in (".h5", ".hdf5", ".keras", ".pb", ".tflite"):
-        raise InputError(
+        raise ModelError(
             f"{file} is a Keras or TensorFlow model, which affectbench can't load. Export it to "
             "ONNX and describe that in a model file, or wrap it in a Python class with `predict` "
             "(see docs/guides/own-model.md)."
@@ -302,7 +302,7 @@ def _from_python_file(file: Path, member: str, settings: Mapping[str, Any]) -> L
         if isinstance(found, type) or (callable(found) and not hasattr(found, "predict")):
             return construct(found, member, settings)
         if settings:
-            raise InputError(_SETTINGS_NEED_A_CLASS)
+            raise ModelError(_SETTINGS_NEED_A_CLASS)
         return found
 
     instance, spec = create(), f"{file.resolve()}:{member}"
@@ -325,7 +325,7 @@ def _from_file(
         if described.kind not in registry.names("model_files"):
             _refuse_other_frameworks(described.path)
         if not (described.input or default_input):
-            raise InputError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
+            raise ModelError(f"{file} has no [input], and no benchmark supplies one here. Add it.")
         if described.model:  # A network that is trained from this file is built by it again.
             watch.note(file.absolute())
         lent = None if described.input else default_input
@@ -335,13 +335,13 @@ def _from_file(
         loaded = _from_code(make, name, spec, {k: v for k, v in settings.items() if k != "weights"})
         return replace(loaded, given_settings=settings, described=described, lent_input=lent)
     if not described.model:
-        raise InputError(f"{file} has no 'model' key. Use the file as the run wrote it.")
+        raise ModelError(f"{file} has no 'model' key. Use the file as the run wrote it.")
     saved = described.path.absolute()
     watch.expected |= {name: (digest, file) for name, digest in (described.files or {}).items()}
     blank = _from_name(described.model, {**described.settings, **settings}, default_input)
 
     def restored(instance: Any) -> Any:
-        with reporting(f"Loading {described.path}", InputError, "Use the folder as it was saved."):
+        with reporting(f"Loading {described.path}", ModelError, "Use the folder as it was saved."):
             return restore(instance, saved, described.classes)
 
     instance = restored(blank.instance)

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DamagedError, LimitError, ModelError, NotFoundError
 from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.limits import JSON_DEPTH
 from affectbench.store.downloads import Download
@@ -122,7 +122,7 @@ class ModelFile(BaseModel):
         if not download or download.lies_at(self.path):
             return self
         if self.path.exists():
-            raise InputError(f"{self.path} does not have the SHA-256 of {name}. Remove the file.")
+            raise DamagedError(f"{self.path} does not have the SHA-256 of {name}. Remove the file.")
         return self.model_copy(update={"path": download.file()})
 
 
@@ -158,16 +158,16 @@ def read_toml(file: Path) -> dict[str, Any]:
     try:
         _require_shallow(content := tomllib.loads(read_text(file)))
     except RecursionError:
-        raise InputError(f"{file} is nested over {JSON_DEPTH} levels deep. Flatten it.") from None
+        raise LimitError(f"{file} is nested over {JSON_DEPTH} levels deep. Flatten it.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{file} is not valid TOML: {error}. Repair that line.") from None
+        raise ModelError(f"{file} is not valid TOML: {error}. Repair that line.") from None
     return content
 
 
 def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile | JoinedFile:
     """`weights` takes the place of `path`. A trained model keeps its own."""
     if not file.is_file():
-        raise InputError(f"The model file {file} does not exist. Check the path.")
+        raise NotFoundError(f"The model file {file} does not exist. Check the path.")
     content = read_toml(file)
     form = JoinedFile if content.get("kind") == "joined" else ModelFile
     try:
@@ -175,23 +175,25 @@ def read_model_file(file: Path, weights: str | Path | None = None) -> ModelFile 
     except ValidationError as error:
         found = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors())
         problems = [f"'{key}': {message}" if key else message for key, message in found]
-        raise InputError(f"{file}: {'; '.join(problems)}. {_KEYS[form]}") from None
+        raise ModelError(f"{file}: {'; '.join(problems)}. {_KEYS[form]}") from None
     if isinstance(described, JoinedFile):
         parts = tuple(file.parent / part.expanduser() for part in described.parts)
         return described.model_copy(update={"parts": parts})
     if weights and described.kind != TRAINED:
         if not (given := Path(str(weights)).expanduser().absolute()).exists():
-            raise InputError(f"--set weights={weights} does not exist. Check the path.")
+            raise NotFoundError(f"--set weights={weights} does not exist. Check the path.")
         described = described.model_copy(update={"path": given, "download": None, "seen": None})
     path = file.parent / described.path.expanduser()
     if not (path.exists() or described.download):
-        raise InputError(f"{file}: {path} does not exist. 'path' starts at the file's own folder.")
+        raise NotFoundError(
+            f"{file}: {path} does not exist. 'path' starts at the file's own folder."
+        )
     model = described.model
     if model and model.rpartition(":")[0].endswith(".py"):
         model = str(file.parent / model)
     seen = described.seen and (file.parent / described.seen).absolute()
     if seen and not seen.is_file():
-        raise InputError(f"{file}: {seen} does not exist. Keep it beside the model file.")
+        raise NotFoundError(f"{file}: {seen} does not exist. Keep it beside the model file.")
     return described.model_copy(update={"path": path, "model": model, "seen": seen})
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import InputError, ModelError, OptionError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.names import storable
@@ -32,13 +32,13 @@ class OnnxModel:
         self.classes, self._kept = described.kept_classes, described.kept
         self.output, self.input, self._listed = described.output, described.input, described.classes
         if storable(str(path)) != str(path):
-            raise InputError(f"ONNX Runtime can't open {path}, which is not UTF-8. Rename it.")
+            raise ModelError(f"ONNX Runtime can't open {path}, which is not UTF-8. Rename it.")
         try:
             self._session, self.device = placed_session(str(path), device)
         except InputError:
             raise
         except Exception as error:
-            raise InputError(
+            raise ModelError(
                 f"{path} is no usable ONNX model ({error}). Export it again."
             ) from None
         # Some providers, such as DirectML, take one call at a time.
@@ -47,7 +47,7 @@ class OnnxModel:
         self._weight_bytes = sum(file.stat().st_size for file in self.files)
         self._node, *others = self._session.get_inputs()
         if others or self._node.type not in _PRECISIONS:
-            raise InputError(
+            raise ModelError(
                 f"{path} must take one float image. Wrap it in a Python class instead."
             )
         _check_shape(self._node.shape, self.input, str(path))
@@ -91,7 +91,7 @@ class OnnxModel:
         if width != len(self._listed):
             names = [output.name for output in self._session.get_outputs()]
             others = f" Or choose under 'read' among: {', '.join(names)}." if names[1:] else ""
-            raise InputError(
+            raise ModelError(
                 f"The output {' and '.join(self._read)} of {self.files[0]} has {width} scores, and "
                 f"the model file lists {len(self._listed)} classes. Name every score under "
                 f"'classes', in the model's order.{others}"
@@ -101,7 +101,7 @@ class OnnxModel:
 def _outputs_read(outputs: Sequence[Any], described: ModelFile) -> list[Any]:
     known: dict[int | str, Any] = {**dict(enumerate(outputs)), **{o.name: o for o in outputs}}
     for wanted in (key for key in described.outputs_read if key not in known):
-        raise InputError(
+        raise ModelError(
             f"{described.path} has no output {wanted!r}. Under 'read', give a position from 0, or "
             f"one of: {', '.join(output.name for output in outputs)}."
         )
@@ -145,7 +145,7 @@ def _check_shape(shape: Sequence[Any], spec: ImageSpec, name: str) -> None:
         for wanted, size in zip(shape[1:], given, strict=True)
     )
     if not fits:
-        raise InputError(
+        raise OptionError(
             f"{name} takes images shaped {list(shape[1:])}, but would get {list(given)}. Set size, "
             "color and layout under [input] in the model file."
         )

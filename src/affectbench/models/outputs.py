@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectbench.core.emotions import resolve
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import InputError, ModelError, SampleError
 from affectbench.core.model import Answer, Explained, ModelInfo
 from affectbench.core.probabilities import could_be_probabilities
 from affectbench.kinds.base import Kinds
@@ -21,19 +21,19 @@ def declared_classes(info: ModelInfo, name: str, kinds: Kinds = ()) -> tuple[str
     asked = [output for kind in kinds for output in kind.outputs]
     classes = tuple(resolve(str(c), asked) for c in info.classes)
     if not classes:
-        raise InputError(
+        raise ModelError(
             f"{name} declares no classes, so its outputs can't be matched to the benchmark's. "
             "Give it a `classes` list, in the order of its outputs. For a checkpoint that "
             "--set weights names, that is --set classes=a,b,c."
         )
     if len(set(classes)) < len(classes):
-        raise InputError(
+        raise ModelError(
             f"{name} lists a class twice: {', '.join(classes)}. Name each output once."
         )
     for kind in kinds:
         lacking = [own for own in kind.names if own not in classes]
         if 0 < len(lacking) < len(kind.names):
-            raise InputError(
+            raise ModelError(
                 f"{name} has no output '{lacking[0]}'. List {' and '.join(kind.names)} in its "
                 "`classes`, and return a number for each."
             )
@@ -60,7 +60,7 @@ class OutputReader:
         self._kinds = [kind for kind in kinds if kind.outputs] or [*map(as_kind, stored)]
         self._bounded = [kind for kind in stored if as_kind(kind).gives_probabilities]
         if unexpected := set(own) - set(self._stored):
-            raise InputError(
+            raise ModelError(
                 f"After training, {name} has the class '{min(unexpected)}', which it did not "
                 "declare before. Use context.classes, or declare `classes` on the class."
             )
@@ -69,10 +69,10 @@ class OutputReader:
         if hasattr(output, "detach"):
             output = output.detach().cpu().tolist()
         if isinstance(output, str | Mapping) or not isinstance(output, Iterable):
-            raise InputError(f"{self._name}: predict must return a list with an answer per sample.")
+            raise ModelError(f"{self._name}: predict must return a list with an answer per sample.")
         answers = list(output)
         if len(answers) != len(ids):
-            raise InputError(
+            raise ModelError(
                 f"{self._name} gave {len(answers)} answers for {len(ids)} samples. Return one for "
                 "each, with None where it has no answer."
             )
@@ -89,7 +89,7 @@ class OutputReader:
 
     def _refuse_other_scores(self, scores: NDArray[np.float64]) -> None:
         if not could_be_probabilities(scores):
-            raise InputError(
+            raise ModelError(
                 f'{self._name} declares output = "probabilities", and gave scores from '
                 f"{np.nanmin(scores):.3g} to {np.nanmax(scores):.3g}. For logits or a log-softmax, "
                 'declare output = "logits"; for other numbers, "scores".'
@@ -131,7 +131,7 @@ class OutputReader:
         return Prediction({k: {"scores": [*map(score, own)]} for k, own in self._by_kind.items()})
 
     def _bad(self, sample_id: str, what: str, hint: str = "") -> InputError:
-        return InputError(
+        return ModelError(
             f"{self._name} gave {what} for {sample_id}, and has {len(self._own)} classes "
             f"({', '.join(self._own)}). Return a finite number for each, or None. "
             "docs/reference/models.md "
@@ -148,7 +148,7 @@ class TextReader(OutputReader):
         if isinstance(answer, str):
             answer = Answer(answer)
         if not isinstance(answer, Answer):
-            raise InputError(
+            raise ModelError(
                 f"{self._name} has output = 'text', and gave {answer!r:.60} for {sample_id}. "
                 "Return a string, or None."
             )

@@ -9,7 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import AffectbenchError, InputError, did_you_mean, is_full_disk
+from affectbench.core.errors import (
+    AffectbenchError,
+    ModelError,
+    NotFoundError,
+    OptionError,
+    did_you_mean,
+    is_full_disk,
+)
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.models.variables import is_users
 from affectbench.models.watching import Watch, active_watch
@@ -32,12 +39,12 @@ def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator
 
 def import_from_file(file: Path, name: str) -> Any:
     if not file.is_file():
-        raise InputError(f"{file} does not exist. Check the path.")
+        raise NotFoundError(f"{file} does not exist. Check the path.")
     file = file.resolve()
     module_name = f"affectbench_user_{fingerprint(str(file))[:8]}"
     spec = importlib.util.spec_from_file_location(module_name, file)
     assert spec is not None
-    importing = reporting(f"Importing {file}", InputError, "Correct it and try again.")
+    importing = reporting(f"Importing {file}", ModelError, "Correct it and try again.")
     with active_watch() or Watch() as watch, importing:
         watch.begin_file(file, module_name)
         module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
@@ -45,7 +52,7 @@ def import_from_file(file: Path, name: str) -> Any:
         exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
     if not hasattr(module, name):
         defined = [k for k, v in vars(module).items() if getattr(v, "__module__", 0) == module_name]
-        raise InputError(f"{file} has no '{name}'. It defines: {', '.join(defined) or 'nothing'}.")
+        raise ModelError(f"{file} has no '{name}'. It defines: {', '.join(defined) or 'nothing'}.")
     return getattr(module, name)
 
 
@@ -67,11 +74,11 @@ def construct(make: Callable[..., Any], name: str, settings: Mapping[str, Any]) 
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         known = [parameter.name for parameter in parameters]
         for key in settings.keys() - set(known):
-            raise InputError(
+            raise OptionError(
                 f"{name} has no setting '{key}'.{did_you_mean(key, known)} "
                 f"Its settings: {', '.join(known) or 'none'}."
             )
     if watch := active_watch():
         watch.add_package(getattr(make, "func", make))
-    with reporting(f"Creating {name}", InputError, "Check the model and its --set values."):
+    with reporting(f"Creating {name}", ModelError, "Check the model and its --set values."):
         return make(**settings)

@@ -17,7 +17,7 @@ from threading import RLock
 from types import CodeType, ModuleType
 from typing import Any
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ChangedError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.models.variables import ABSENT, Reach, Variable, copied, is_users, is_users_module
 
@@ -267,7 +267,7 @@ class Watch:
             return None
         digest, (wanted, described) = self._digest(name), self.expected.get(name, ("", None))
         if wanted not in ("", digest):
-            raise InputError(
+            raise ChangedError(
                 f"{self._path(name)} has changed since {described} was trained. Restore that file, "
                 "or train again. If the edit can't move an answer, remove the file's line under "
                 "[files] in the model file."
@@ -275,7 +275,7 @@ class Watch:
         if before not in (_MISSING, digest):
             if self._path(name).stem == "*":  # A folder that fills as it works is its own.
                 return self._record(name, None)
-            raise InputError(
+            raise ChangedError(
                 f"{self._path(name)} has changed while the model was at work. Restore it and "
                 "repeat the command, or choose another --out."
             )

@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import AmbiguousError, InputError, ModelError, some
 
 _Weights = dict[str, torch.Tensor]
 _WRAPPER_KEYS = {"state_dict", "model_state_dict", "model", "net", "network"}
@@ -78,7 +78,7 @@ def _unpickled(file: Path) -> tuple[Any, list[str]]:
 
 
 def _not_plain(file: Path, why: str) -> InputError:
-    return InputError(
+    return ModelError(
         f"{file} is not a checkpoint of plain tensors ({why}). Pickled objects are never loaded, "
         "as they can run code: save network.state_dict() instead."
     )
@@ -110,11 +110,11 @@ def read_weights(file: Path, key: str | None = None) -> _Weights:
         raise _not_plain(file, f"it holds a {others[0]}" if others else "it holds no state dict")
     if key is not None and key not in found:
         held = f"They are under {some(list(found))}" if any(found) else "Drop the key"
-        raise InputError(f"{file} has no weights under '{key}'. {held}.")
+        raise ModelError(f"{file} has no weights under '{key}'. {held}.")
     usual = next((name for name in found if {*name.split(".")} <= _WRAPPER_KEYS), None)
     names = [n for n in found if not usual or n == usual or _are_rivals(found[usual], found[n])]
     if key is None and names[1:]:
-        raise InputError(
+        raise AmbiguousError(
             f"{file} holds several sets of weights: {some(names)}. Name one in the model file, as "
             f'in key = "{names[-1]}", or save it alone.'
         )
@@ -146,7 +146,7 @@ def load_weights(
         ],
     }
     if found := [f"{kind}: {some(names)}" for kind, names in problems.items() if names]:
-        raise InputError(
+        raise ModelError(
             f"The weights in {origin} don't fit the network ({'; '.join(found)}). Use the network "
             "and the number of classes that they were trained with."
         )
@@ -163,7 +163,7 @@ def head_name(network: nn.Module, outputs: int) -> str:
     for name in (vars(network).get(_HEAD), *reversed(_layers_giving(network, outputs))):
         if name is not None:
             return str(name)
-    raise InputError(
+    raise ModelError(
         f"The network has no last layer with {outputs} outputs to train anew. In a model file, "
         "`read` one output alone, without `ignore`."
     )
@@ -187,7 +187,7 @@ def mark_head(network: nn.Module, outputs: int, example: Callable[[], torch.Tens
         slopes = torch.autograd.grad(answer, [*cut.values()], allow_unused=True) if cut else ()
         heads = [name for name, slope in zip(cut, slopes, strict=True) if slope is not None]
         if len(heads) > 1:
-            raise InputError(
+            raise ModelError(
                 f"The network's answer comes from several last layers ({some(heads)}), and only "
                 "one can be trained anew. Use a network with one."
             )

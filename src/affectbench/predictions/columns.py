@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import AmbiguousError, counted
 from affectbench.core.notices import Notice
 from affectbench.kinds.catalog import kinds_of
 from affectbench.kinds.columns import (
@@ -183,7 +183,7 @@ def _refuse_gold_as_prediction(used: _Candidate, found: list[_Candidate]) -> Non
         others += [_Candidate(file, question, k) for k in file.free if _holds(file, k, question)]
     others = [one for one in others if not one.is_gold]
     if (others or not used.tells) and used.is_gold:
-        raise InputError(
+        raise AmbiguousError(
             f"{file.table.path}: '{used.name}' would be read as the prediction, but equals the "
             f"gold in all {counted(rows, 'row')}. Name the prediction, as in "
             f"{(others or [used])[0].flag}."
@@ -205,7 +205,7 @@ def _refuse_other_gold(used: _Candidate, found: list[_Candidate]) -> None:
     flag = "--column gold=HEADER"
     choose([name, *rivals], where=file.table.path, role="the gold", flag=flag)
     if not is_sure and used.family and len(file.table) >= _FEW_SAMPLES and used.is_gold:
-        raise InputError(
+        raise AmbiguousError(
             f"{file.table.path}: '{name}' is the top score in every row, so it may be the "
             f"prediction. Name the gold with {flag}, or give --data."
         )
@@ -265,7 +265,7 @@ def _settled(
     if not named:
         _refuse_gold_as_prediction(used, filled)
         if problem := question.doubt(used.answers, used.family):
-            raise InputError(
+            raise AmbiguousError(
                 f"{file.table.path}: '{used.name}' {problem}, or confirm them with {used.flag}."
             )
     if own_gold:

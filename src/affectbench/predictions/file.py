@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.emotions import as_code, parse_codes, resolve
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import InputError, TableError, counted, some
 from affectbench.core.hashing import digest_bytes, digest_file
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -242,7 +242,7 @@ class PredictionsFile(AnswerTable):
                 raise self.table.lacks(name, "with the model's answer")
             numbers |= {name: self.columns[name] for name in kind.names if name in self.columns}
         if not (numbers or len(stated) > 1 or "answer" in self.columns):
-            raise InputError(
+            raise TableError(
                 f"{self.table.path} has neither a 'prediction' column nor a score column per "
                 f"class, nor raw text in an 'answer' column. {self.table.list_columns()} Name the "
                 "column with --column prediction=HEADER, the score columns with --column "
@@ -298,7 +298,7 @@ def _from_arrays(
     )
     own = names_in(columns["classes"]) if "classes" in columns else None
     if own and classes and parse_codes(own) != parse_codes(classes):
-        raise InputError(f"{where} names its classes ({some(own, 10)}), so drop classes=.")
+        raise TableError(f"{where} names its classes ({some(own, 10)}), so drop classes=.")
     options = replace(options, classes=own or classes or options.classes)
     names = [name for _, name in sorted(options.codes.items())]
     table = table_of(where, {k: v for k, v in columns.items() if k != "classes"}, names)

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from affectbench.core.errors import IncompleteError, InputError, counted, did_you_mean, some
+from affectbench.core.errors import (
+    IncompleteError,
+    TableError,
+    counted,
+    did_you_mean,
+    some,
+)
 from affectbench.core.folds import Fold
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
@@ -116,7 +122,7 @@ def rows_of_split(
     split = next((name for name in tested if name in names), None)
     if split is None:
         remedy = "Drop --on validation" if "test" not in tested else "--split all scores every row"
-        raise InputError(f"{file.table.path} has no {tested[0]} rows. {remedy}.")
+        raise TableError(f"{file.table.path} has no {tested[0]} rows. {remedy}.")
     others = counted(int((names != split).sum()), "row")
     message = (
         f"Scored the {split} rows of {file.table.path.name}, and set aside {others} of other "
@@ -166,7 +172,7 @@ def match_data(
         message = f"Set aside {counted(unused, 'row')} for samples outside this test set."
         notices.append(Notice("rows-outside-test", message, "note"))
     if not wanted.any():
-        raise InputError(
+        raise TableError(
             f"{file.table.path} has no row for a test sample, such as '{samples['id'][0]}'. "
             "Check the benchmark; `affectbench export` lists its test samples. For validation "
             "samples, add --on validation."
@@ -257,7 +263,7 @@ def refuse_missing(matched: Matched, excused: Collection[str] = ()) -> None:
         missing = expected.join(present, on="id", how="anti")["id"]
         if len(missing):
             under = f" under seed {seed}" if "seed" in matched.file.columns else ""
-            raise InputError(
+            raise TableError(
                 f"{matched.file.table.path} has no row{under} for {len(missing):,} of the "
                 f"{matched.samples.height:,} test samples: {some(missing, 3)}. Add them (an empty "
                 "prediction counts as wrong), or ask for a marked partial result with --partial."

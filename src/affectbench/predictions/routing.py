@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import TableError, counted, some
 from affectbench.core.ids import IdIndex
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
@@ -41,7 +41,7 @@ def route(
     if table.has(COLUMN):
         return table.convert(table.filled(COLUMN), named), []
     if not at_hand:
-        raise InputError(
+        raise TableError(
             f"{table.path} has no '{COLUMN}' column to say which target each row belongs to. Add "
             f"it ({', '.join(names)}), or give --data."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import TableError
 from affectbench.core.notices import Notice
 from affectbench.datasets.folders import files_in
 from affectbench.predictions.tools import AREA, MISSED, PASSING, TOOLS, Row, Tool
@@ -75,7 +75,7 @@ def _read_folder(folder: Path, marks: list[str]) -> ToolFile:
     first, tables = files[0], [one.table for one in files]
     for one in files:
         if not one.tool or one.tool != first.tool:
-            raise InputError(
+            raise TableError(
                 f"{folder} is no run folder, and {one.table.path.name} in it is not "
                 f"{'like ' + first.table.path.name if one.tool else 'the output of a known tool'}. "
                 "Name one predictions file, or a folder that holds only OpenFace's CSV files."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, SampleError, require_choice
+from affectbench.core.errors import DataError, SampleError, require_choice
 from affectbench.core.hashing import fingerprint, opaque_key
 from affectbench.core.options import DataOptions
 from affectbench.core.parallel import map_ahead, usable_cores
@@ -215,7 +215,7 @@ def _face_of(record: Record, location: str, detects: bool, all_scenes: bool, by:
     image, given = record.inputs["image"], record.inputs.get("landmarks")
     picture = image.source if isinstance(image, Cropped | Scene) else image
     if isinstance(picture, VideoFile):
-        raise InputError(f"{location}: {record.id} is a video. This benchmark takes images only.")
+        raise DataError(f"{location}: {record.id} is a video. This benchmark takes images only.")
     box = padded(image.box) if isinstance(image, Cropped) else None
     finds_box = detects and not box and (all_scenes or isinstance(image, Scene))
     return _Face(picture, box, given if isinstance(given, FivePoints) else None, finds_box, by)

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from affectbench.core.errors import InputError, SampleError, require_choice
+from affectbench.core.errors import DataError, SampleError, require_choice
 from affectbench.core.hashing import seeded_order
 from affectbench.core.image_spec import FaceCrop
 from affectbench.core.notices import Notice
@@ -46,7 +46,7 @@ def with_faces(dataset: Dataset, options: DataOptions) -> Dataset:
     if not videos and not asked:
         return dataset
     if videos and len(videos) < len(dataset.records):
-        raise InputError(
+        raise DataError(
             f"{dataset.location} mixes images with videos, such as {videos[0].id}. A video's "
             "frames would outweigh the images: evaluate them apart."
         )

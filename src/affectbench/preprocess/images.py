@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Pixels, Sample
 
@@ -111,7 +111,7 @@ Transform = ImageSpec | Callable[[Image.Image], Any]
 
 def require_transform(given: object, argument: str) -> None:
     if not (isinstance(given, ImageSpec) or callable(given)):
-        raise InputError(
+        raise ModelError(
             f"`{argument}` says how a picture is prepared for the network. Give an ImageSpec, as "
             "in ImageSpec((224, 224), mean=(0.5,), std=(0.5,)), or a function of a PIL image."
         )
@@ -127,7 +127,7 @@ def transformed(images: Sequence[Pixels], transform: Transform) -> Any:
 def needed(sample: Sample, name: str) -> Pixels:
     pixels: Pixels | None = sample.input(name)
     if pixels is None:
-        raise InputError(
+        raise ModelError(
             f"This model reads clips, and these samples have no '{name}'. Run it on a "
             "benchmark of clips, such as custom/micro."
         )

@@ -5,7 +5,7 @@ from typing import Any
 import onnxruntime
 
 from affectbench.core.devices import fall_back
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 
 _SUFFIX = "ExecutionProvider"
 _CPU = f"CPU{_SUFFIX}"
@@ -37,7 +37,7 @@ def placed_session(model: str, device: str) -> tuple[onnxruntime.InferenceSessio
     name = ("cuda" if "cuda" in providers else "cpu") if device == "auto" else str(device)
     kind, _, index = name.partition(":")
     if kind not in providers or (index and (kind == "cpu" or not index.isdecimal())):
-        raise InputError(
+        raise OptionError(
             f"ONNX Runtime has no device '{device}' here. Use one of: {', '.join(providers)}. For "
             "CUDA, install onnxruntime-gpu in the place of onnxruntime."
         )
@@ -56,6 +56,6 @@ def placed_session(model: str, device: str) -> tuple[onnxruntime.InferenceSessio
     on_cpu = open_session(model)  # If this raises too, the file is at fault.
     cause = f"ONNX Runtime can't use {name} ({cause})."
     if device != "auto":
-        raise InputError(f"{cause} Check the card and its libraries, or use --set device=cpu.")
+        raise OptionError(f"{cause} Check the card and its libraries, or use --set device=cpu.")
     fall_back(cause)
     return on_cpu, "cpu"

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter
 
 from affectbench.core import registry
-from affectbench.core.errors import InputError, describe_failure
+from affectbench.core.errors import ModelError, describe_failure
 from affectbench.core.hashing import derived_seed, digest_bytes, fingerprint
 from affectbench.core.perturbing import Perturbation
 from affectbench.core.records import Record, Source
@@ -157,10 +157,10 @@ def _changed(perturbation: Perturbation, seed: int, margin: float, pixels: Pixel
     try:
         result = _function(name)(picture, perturbation.severity, face, np.random.default_rng(seed))
     except Exception as error:
-        raise InputError(f"The perturbation {name} failed: {describe_failure(error)}") from None
+        raise ModelError(f"The perturbation {name} failed: {describe_failure(error)}") from None
     changed = np.array(result)
     if changed.shape != pixels.shape or changed.dtype != np.uint8:
-        raise InputError(f"The perturbation {name} must return an RGB image of the same size.")
+        raise ModelError(f"The perturbation {name} must return an RGB image of the same size.")
     return changed
 
 

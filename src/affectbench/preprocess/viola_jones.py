@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NotInstalledError
 from affectbench.core.parallel import WORKING_MEMORY
 from affectbench.core.registry import CORE, install_command
 from affectbench.core.samples import Pixels
@@ -30,7 +30,7 @@ def _cascade() -> Any:
         cv2 = opencv()
         file = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
         if not (hasattr(cv2, "CascadeClassifier") and Path(file).is_file()):
-            raise InputError(
+            raise NotInstalledError(
                 f"OpenCV {cv2.__version__}, as installed here, has no Haar cascades to find faces "
                 "with. Use --detect yunet, or uninstall every opencv package and run: "
                 f"{install_command(CORE)}"

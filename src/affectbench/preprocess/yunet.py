@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.errors import IncompleteError, NotInstalledError
 from affectbench.core.samples import Pixels
 from affectbench.media.images import opencv
 from affectbench.preprocess.alignment import Face, shrunk
@@ -40,7 +40,7 @@ def _session(place: Path) -> Any:
     try:
         return open_session(WEIGHTS.file().read_bytes())
     except IncompleteError as error:
-        raise InputError(f"Finding faces needs YuNet. {error}") from None
+        raise NotInstalledError(f"Finding faces needs YuNet. {error}") from None
 
 
 def find_faces(pixels: Pixels) -> list[Face]:

@@ -12,7 +12,7 @@ from PIL import Image
 from affectbench.auditing.findings import all_records
 from affectbench.benchmarks.catalog import newest_of
 from affectbench.benchmarks.task import load_task
-from affectbench.core.errors import InputError, SampleError, counted
+from affectbench.core.errors import ChangedError, DataError, InputError, SampleError, counted
 from affectbench.core.hashing import fingerprint, seeded_order
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -61,7 +61,7 @@ class FaceFinder:
                 self._found[entry] = records = self._records(entry)
                 _refuse_other_data(entry, records)
                 if not all("image" in record.inputs for record in records.values()):
-                    raise InputError("its data holds no pictures.")
+                    raise DataError("its data holds no pictures.")
             except (InputError, SampleError) as error:
                 notice = Notice("faces-unavailable", f"No faces for {entry.folder.path}: {error}")
                 self.warnings.append(notice)
@@ -72,12 +72,12 @@ class FaceFinder:
         record = entry.record
         data, trains = record.data, record.model.trained_here
         if not data.locations:
-            raise InputError("it was scored without its data. Score it again with --data.")
+            raise DataError("it was scored without its data. Score it again with --data.")
         if ARRAYS in data.locations.values():
-            raise InputError("its pictures were arrays, which are not kept. Run it on files.")
+            raise DataError("its pictures were arrays, which are not kept. Run it on files.")
         key = fingerprint(record.protocol.benchmark, data.locations, data.options, trains)
         if record.scoring.unit == "clip":
-            raise InputError("it is scored by clip. Report a run that is scored by frame.")
+            raise DataError("it is scored by clip. Report a run that is scored by frame.")
         if key not in self._read:
             benchmark = newest_of(record.protocol.benchmark)
             try:
@@ -85,7 +85,7 @@ class FaceFinder:
                     benchmark, data.locations, DataOptions(**data.options), trains=trains
                 )
             except InputError as error:
-                raise InputError(
+                raise DataError(
                     f"its data can't be read at {', '.join(data.locations.values())}. "
                     f"Put it back there. ({error})"
                 ) from None
@@ -104,7 +104,7 @@ def _refuse_other_data(entry: Entry, records: Records) -> None:
         same = fingerprint(digests) == stored
     if not same:
         places = ", ".join(entry.record.data.locations.values())
-        raise InputError(
+        raise ChangedError(
             f"the data at {places} has changed since the run. Restore it, or run again."
         )
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.benchmarks.means import as_folds, mean_result, method_of, paired_means
-from affectbench.core.errors import InputError, did_you_mean, some
+from affectbench.core.errors import OptionError, did_you_mean, some
 from affectbench.core.secrets import without_places
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import LEVEL, Estimate
@@ -122,7 +122,7 @@ class Leaderboard:
 def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = None) -> list[Entry]:
     """`names` leads from a model's name or a run's folder to the name of its row."""
     if not runs:
-        raise InputError("Name one or more run folders to report.")
+        raise OptionError("Name one or more run folders to report.")
     folders: dict[Path, RunFolder] = {}
     for part in (part for run in runs for part in RunFolder(Path(run)).parts()):
         folders.setdefault(part.path.resolve(), part)
@@ -198,7 +198,7 @@ def _renamed(
         ]
         if not meant:
             each = dict.fromkeys(own[0] for own in known)
-            raise InputError(
+            raise OptionError(
                 f"{flag} names '{old}', which is not in this report.{did_you_mean(old, each)} Give "
                 f"a run folder, or one of: {some(each, 12)}."
             )

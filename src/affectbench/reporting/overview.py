@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from affectbench.benchmarks.base import Benchmark
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import OptionError, did_you_mean
 from affectbench.core.options import TableOptions
 from affectbench.metrics.paired import paired_difference
 from affectbench.reporting.costs import COSTS, device_notes
@@ -82,7 +82,7 @@ def _refuse_unknown_metrics(boards: Sequence[Leaderboard], chosen: Sequence[str]
     known = dict.fromkeys(k for board in boards for e in board.entries for k in e.result.metrics)
     for key in (key for key in chosen if key not in known):
         have = f"The table's runs have: {', '.join(known)}." if known else "Drop it."
-        raise InputError(f"--metric can't be '{key}' here.{did_you_mean(key, known)} {have}")
+        raise OptionError(f"--metric can't be '{key}' here.{did_you_mean(key, known)} {have}")
 
 
 def _cell(entry: Entry, key: str, with_sd: bool, *, strong: bool) -> Cell:

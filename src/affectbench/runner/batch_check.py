@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from affectbench.core.errors import AffectbenchError, InputError
+from affectbench.core.errors import AffectbenchError, LeakError
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
 from affectbench.runner.predicting import Predictor
@@ -49,7 +49,7 @@ def batch_notices(
     chance = 3 * beyond.std() / np.sqrt(len(beyond)) if sampling.mean() > tolerance / 10 else 0
     if beyond.mean() <= tolerance + chance:
         return []
-    raise InputError(
+    raise LeakError(
         f"The answers for {int((moved > tolerance).sum())} of {len(moved)} samples moved when they "
         "were predicted in other batches, so the score depends on which test samples come "
         "together. Look for a missing eval(), for attention, normalisation or dynamic quantisation "

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core.devices import VISIBLE_CARDS, Cost, Placement, announce, processor_name
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import OptionError, some
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
 from affectbench.models.attributes import is_built_in
@@ -124,7 +124,7 @@ def require_card(loaded: LoadedModel, card: str) -> None:
     device, is_set = loaded.info.device, loaded.given_settings.get("device", "auto") != "auto"
     if not is_set and (device in ("cpu", "mps") or loaded.fallback):
         cause = loaded.fallback or "The card is absent, or the model's library lacks CUDA."
-        raise InputError(
+        raise OptionError(
             f"--devices gave {loaded.name} the card {card}, and it would run on {device or 'cpu'}. "
             f"{cause} Name other cards, use --processes instead, or add --set device=cpu."
         )

@@ -28,7 +28,6 @@ from affectbench.runner.loader import Loader
 # Work for any process.
 Step = Callable[[Loader], object]
 _DIED = "Its process died without a word, most often for lack of memory. Try a smaller batch size."
-_ERRORS = errors.DataNotFoundError, errors.InputError, errors.IncompleteError
 
 
 class Executor:
@@ -61,8 +60,8 @@ class _ReplyPickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """An error travels as its kind and message: a subclass may need other arguments."""
         if isinstance(value, errors.AffectbenchError):
-            kinds = (kind for kind in _ERRORS if isinstance(value, kind))
-            return next(kinds, errors.AffectbenchError), (str(value),)
+            kinds = (kind for kind in type(value).__mro__ if kind.__module__ == errors.__name__)
+            return next(kinds), (errors.AffectbenchError.__str__(value),)
         return NotImplemented
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from affectbench.auditing.findings import all_records
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ChangedError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.progress import track
 from affectbench.core.records import Record
@@ -183,7 +183,7 @@ def refuse_if_changed(stored: RunRecord, wanted: RunRecord, plan: Plan, folder: 
         changed.remove("data")  # Another protocol picks other samples.
     if changed:
         why = "; ".join(_WHAT_CHANGED[key] for key in changed)
-        raise InputError(
+        raise ChangedError(
             f"{folder} holds a run of {stored.model.name} on {stored.protocol.benchmark}, and "
             f"can't be resumed: {why}. Choose another --out.{_settled_otherwise(stored, plan)}"
         )

@@ -16,7 +16,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import IncompleteError, InputError, SampleError, counted, some
+from affectbench.core.errors import (
+    ChangedError,
+    IncompleteError,
+    ModelError,
+    SampleError,
+    counted,
+    some,
+)
 from affectbench.core.folds import Fold, with_validation
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.model import FitContext, Predict
@@ -65,7 +72,7 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
         if keeps and (folder / "fit.json").exists():
             summary = read_json(folder / "fit.json")
             if summary["fingerprint"] != _fingerprint(saved):
-                raise InputError(f"{saved} was changed after training. Choose another --out.")
+                raise ChangedError(f"{saved} was changed after training. Choose another --out.")
             return restore(model, saved, summary["classes"])
         started = time.monotonic()
         warned: list[Notice] = []
@@ -91,7 +98,7 @@ def _refuse_saved_secrets(plan: Plan, saved: Path) -> None:
     for file in filter(Path.is_file, [*saved.rglob("*")] if names else ()):
         if holds_secret(file.read_bytes()):
             shutil.rmtree(saved)
-            raise InputError(
+            raise ModelError(
                 f"{plan.model.name}'s save() wrote its {names[0]} to {file.name}, so that was not "
                 "kept. Leave the credential out of what it saves."
             )
@@ -107,7 +114,7 @@ def best_trial(plan: Plan, fit: FitJob, folder: RunFolder) -> tuple[Plan, FitJob
         return trials[0]
     scores = [read_json(folder.job_folder(job.name) / "fit.json")["score"] for _, job in trials]
     if None in scores:
-        raise InputError(f"Fold {fit.fold.name} has no validation data to --tune on. Drop --tune.")
+        raise ModelError(f"Fold {fit.fold.name} has no validation data to --tune on. Drop --tune.")
     return trials[scores.index(max(scores))]
 
 
@@ -136,7 +143,7 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path, warned: list[Notice]
         fold = with_validation(fold, plan.validation_share, plan.task.options.split_seed)
     train = loader.samples(fold.train, labelled=True)
     if not train:
-        raise InputError(
+        raise ModelError(
             f"No training sample of fold {fold.name} is usable: {some(loader.failed)}. One "
             f"cause: {loader.cause}. Check the files, or for missed faces --detect."
         )

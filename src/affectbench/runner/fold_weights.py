@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.benchmarks.task import Task
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import InputError, ModelError, some
 from affectbench.core.hashing import digest_file
 from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.models.loading import LoadedModel, load_part
@@ -23,7 +23,7 @@ def patterns_in(settings: Mapping[str, Any]) -> dict[str, str]:
 def _fold_files(patterns: Mapping[str, str], task: Task) -> dict[str, dict[str, str]]:
     """Each fold's settings. Where sets are joined, a subject's file needn't name its set."""
     if task.options.on == VALIDATION:
-        raise InputError(f"Weights for each {FOLD} know its training data. Drop --on validation.")
+        raise ModelError(f"Weights for each {FOLD} know its training data. Drop --on validation.")
     names = {fold.name: fold.name.rpartition("/")[2] for fold in task.folds}
     if len(set(names.values())) < len(names):
         names = {name: name for name in names}
@@ -32,7 +32,7 @@ def _fold_files(patterns: Mapping[str, str], task: Task) -> dict[str, dict[str, 
         for fold, name in names.items()
     }
     if absent := [str(f) for own in files.values() for f in own.values() if not f.exists()]:
-        raise InputError(
+        raise ModelError(
             f"{FOLD} stands for each of {some([*names.values()])}, and these files don't exist: "
             f"{some(absent, 3)}. Correct --set {min(patterns)}, or rename the files."
         )
@@ -40,7 +40,7 @@ def _fold_files(patterns: Mapping[str, str], task: Task) -> dict[str, dict[str, 
 
 
 def _saved_by_a_run(model: object) -> InputError:
-    return InputError(
+    return ModelError(
         f"{model} was saved by a run, and --set weights with {FOLD} is for weights from elsewhere. "
         "To score all its folds again, repeat that run's command, or `score` its folder. To use "
         "one fold's model, give its model.toml to --model, without --set weights."
@@ -66,7 +66,7 @@ def loaded_for_folds(
     if "weights" in first_files and first.described and first.described.kind == TRAINED:
         raise _saved_by_a_run(model)  # Its own weights would answer for every fold.
     if will_train(first, options):
-        raise InputError(f"Weights for each {FOLD} are for testing as they are. Add --no-train.")
+        raise ModelError(f"Weights for each {FOLD} are for testing as they are. Add --no-train.")
 
     def of_fold(fold: str) -> Any:
         first.watch.afresh()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import IdleOptionError
 from affectbench.core.options import JudgeOptions
 from affectbench.store.record import JudgeRecord
 from affectbench.store.run_folder import StoredRun
@@ -17,7 +17,7 @@ def judge_address(judge: JudgeOptions, benchmark: str, scores_text: bool) -> str
     from affectbench.judge.verdicts import judge_destination
 
     if not scores_text:
-        raise InputError(f"{benchmark} has no reference texts for a judge. Drop --judge.")
+        raise IdleOptionError(f"{benchmark} has no reference texts for a judge. Drop --judge.")
     return judge_destination(judge)
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.locating import DataPaths, as_mapping, read_dataset
 from affectbench.benchmarks.task import Task, load_task
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError, IdleOptionError, InputError
 from affectbench.core.folds import VALIDATION_SHARE
 from affectbench.core.hashing import fingerprint
 from affectbench.core.image_spec import ImageSpec
@@ -150,7 +150,7 @@ def _task_for(
         return task
     problem = f"{' or '.join(d.location for d in task.datasets)} holds whole photos, not face crops"
     if not reads_faces(model):
-        raise InputError(
+        raise AmbiguousError(
             f"{problem}. Give --detect yunet to cut out the largest face, or --detect none if "
             f"{model.name} is meant to get the whole picture."
         )
@@ -177,7 +177,7 @@ def _refuse_idle_flags(
             continue
         first, second = ([r.target for d in one.datasets for r in d.records] for one in both)
         if first == second:
-            raise InputError(
+            raise IdleOptionError(
                 f"{flag} has no effect on {task.datasets[0].location}. Drop it. --classes names "
                 "the data's integer codes, and --column the columns of a table."
             )

@@ -9,7 +9,14 @@ from typing import Any
 from affectbench.benchmarks.prompts import Prompt, find_prompt
 from affectbench.benchmarks.task import Task
 from affectbench.core import registry
-from affectbench.core.errors import InputError, SampleError, some
+from affectbench.core.errors import (
+    DataError,
+    IdleOptionError,
+    ModelError,
+    OptionError,
+    SampleError,
+    some,
+)
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.image_spec import FaceCrop
@@ -55,7 +62,7 @@ def shuffled(records: Sequence[Record]) -> list[Record]:
 
 def will_train(model: LoadedModel, options: ModelOptions) -> bool:
     if options.train and not model.can_train:
-        raise InputError(f"{model.name} can't be trained: it has no fit method. Drop --train.")
+        raise ModelError(f"{model.name} can't be trained: it has no fit method. Drop --train.")
     return model.trains_by_default if options.train is None else options.train
 
 
@@ -91,7 +98,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         if self.trains and not all(fold.train for fold in self.task.folds):
-            raise InputError(
+            raise DataError(
                 f"{self.model.name} must be trained, and {self.task.datasets[0].location} gives "
                 "no training split. Add one, or use --no-train if the model is trained already."
             )
@@ -99,29 +106,29 @@ class Plan:
             self.task.require_subjects()
         asked, given = self.model.info.inputs, self.task.folds[0].test[0].inputs
         if asked and given.keys().isdisjoint(asked):
-            raise InputError(
+            raise ModelError(
                 f"{self.model.name} reads {', '.join(asked)}, and {self.task.benchmark.id} gives "
                 f"{', '.join(given)}. Choose another model or benchmark."
             )
         if (self.options.select or self.options.tune) and not self.trains:
-            raise InputError(
+            raise IdleOptionError(
                 f"--select and --tune are for training, and {self.model.name} does not train here."
             )
         if self.options.select == "oracle" and self.task.options.on == VALIDATION:
-            raise InputError("--on validation never looks at the test set. Drop --select oracle.")
+            raise OptionError("--on validation never looks at the test set. Drop --select oracle.")
         if self.task.benchmark.rouge and not self.prompt:
-            raise InputError(
+            raise ModelError(
                 f"{self.task.benchmark.id} scores texts, and {self.model.name} writes none. Use a "
                 "language model, or a class with output = 'text'."
             )
         if not self.prompt and (self.options.prompt or self.options.option_orders):
-            raise InputError(
+            raise IdleOptionError(
                 f"{self.model.name} reads no prompt. Drop --prompt and --option-orders."
             )
         if self.options.option_orders and (
             self.trains or not (self.prompt and self.prompt.lists_options)
         ):
-            raise InputError(
+            raise OptionError(
                 "--option-orders needs a ready model, and a prompt with {options} or {units}."
             )
 
@@ -172,7 +179,7 @@ class Plan:
             refitted = self.model.info.pretrained or self.model.described
             return classes if refitted else tuple(dict.fromkeys((*classes, *own)))
         if not set(own) & set(classes):
-            raise InputError(
+            raise ModelError(
                 f"{self.model.name} has none of the benchmark's classes ({', '.join(classes)}); it "
                 f"has {', '.join(own[:8])}. Rename its classes, or fine-tune it with --train."
             )
@@ -320,7 +327,7 @@ class Plan:
         if whole and not (self._gets_face_stream or info.blind):
             message = f"{self.model.name} gets `image`, which is the whole person or picture here"
             if self.task.perturbation:
-                raise InputError(
+                raise ModelError(
                     f"{message}, and --perturb would take all of that for the face. Drop it, or "
                     "leave `image` out of the model's `inputs`."
                 )
@@ -335,7 +342,7 @@ class Plan:
         if not (spared := [name for name in seen if name not in PICTURES]):
             return []
         if spared == seen:
-            raise InputError(
+            raise OptionError(
                 f"--perturb changes pictures of faces, and {self.model.name} gets only "
                 f"{', '.join(seen)} here. Drop it."
             )

@@ -12,7 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from affectbench.core.errors import IncompleteError, InputError, SampleError, TransientError
+from affectbench.core.errors import (
+    IncompleteError,
+    ModelError,
+    SampleError,
+    TransientError,
+)
 from affectbench.core.model import Explained, Model, ModelInfo, Predict
 from affectbench.core.parallel import (
     BATCH_BYTES,
@@ -59,7 +64,7 @@ def prepared(info: ModelInfo, samples: Sequence[Sample]) -> Sequence[Sample]:
         return samples
     keys, batch = [sample.key for sample in samples], info.prepare_ahead(samples)
     if not isinstance(batch, Sequence) or [getattr(one, "key", None) for one in batch] != keys:
-        raise InputError("prepare_ahead must return the samples that it got, in the same order.")
+        raise ModelError("prepare_ahead must return the samples that it got, in the same order.")
     return batch
 
 

@@ -9,7 +9,13 @@ from pathlib import Path
 from affectbench.benchmarks.locating import ANY_DATASET, DataPaths, as_mapping
 from affectbench.benchmarks.task import Task
 from affectbench.core import registry
-from affectbench.core.errors import InputError, counted, did_you_mean, some
+from affectbench.core.errors import (
+    IdleOptionError,
+    OptionError,
+    counted,
+    did_you_mean,
+    some,
+)
 from affectbench.core.flags import Flag, Options, flag_name, flags_of
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -35,7 +41,7 @@ def checked(options: DataOptions | None, on: str | None = None) -> DataOptions:
     tables = MANIFEST_ROLES, PREDICTION_ROLES, METADATA_ROLES, SHEET_ROLES, *of_kinds
     roles = sorted({SCORES_ROLE}.union(*tables))
     for role in options.columns.keys() - set(roles):
-        raise InputError(
+        raise OptionError(
             f"--column takes ROLE=HEADER, and '{role}' is no role.{did_you_mean(role, roles)} "
             f"Roles: {', '.join(roles)}."
         )
@@ -49,7 +55,7 @@ def refuse_idle_sheet(options: DataOptions, notices: Iterable[Notice]) -> None:
     given = (options.sheet or "").casefold()
     idle = [name for name in map(str.strip, given.split(",")) if name and name not in sheets]
     if idle and given.strip() not in sheets:
-        raise InputError(
+        raise IdleOptionError(
             f"--sheet has no effect: no workbook that was read has a sheet '{idle[0]}'. Drop it, "
             "or correct the name."
         )

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import ChangedError, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.progress import say
@@ -63,7 +63,7 @@ def refuse_changed_parts(plan: Plan, folder: RunFolder, loaded: Sequence[Any] = 
         stored = [part for job in jobs for part in board.parts(job)]
         changed += model.watch.changed([*stored, *(loaded[index].items() if loaded else ())])
     if changed:
-        raise InputError(
+        raise ChangedError(
             f"{folder.path} can't be resumed: the model changed (its code or a file that it "
             f"reads: {some(dict.fromkeys(changed))}). Restore that, or choose another --out."
         )
@@ -125,7 +125,7 @@ def _ask_again(
                 differs = not all(map(_same, ask(), before))
         if differs:
             advice = "" if served else " A model that samples should draw from sample.seed."
-            raise InputError(
+            raise ChangedError(
                 f"{plan.model.name} now answers differently than the run in {folder.path} "
                 f"has stored, so the model changed. Choose another --out, or `score` that "
                 f"folder.{advice}"

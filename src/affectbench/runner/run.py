@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from affectbench.auditing.findings import all_records, check_run
 from affectbench.core.devices import Placement
-from affectbench.core.errors import IncompleteError, InputError, counted
+from affectbench.core.errors import ChangedError, IncompleteError, InputError, OutputError, counted
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.parallel import limited_to
@@ -109,7 +109,7 @@ class Run:
         refuse_if_changed(record, now, plan, str(self.folder.path))
         reuse.refuse_changed_parts(plan, self.folder, self._parts)
         if now.fingerprints["code"] != record.fingerprints.get("code"):
-            raise InputError("affectbench changed while this job waited. Repeat the command.")
+            raise ChangedError("affectbench changed while this job waited. Repeat the command.")
         return loader.plans.setdefault(self._key, plan)
 
     def dry(self, loader: Loader) -> DryRun:
@@ -198,7 +198,7 @@ class Run:
     def _resumable(self, wanted: RunRecord) -> RunRecord | None:
         if stored := self._stored():
             if (self.folder.path / "jobs" / IMPORTED_JOB).exists():
-                raise InputError(
+                raise OutputError(
                     f"{self.folder.path} was written by `score`. Choose another --out."
                 )
             refuse_if_changed(stored, wanted, self._plan, str(self.folder.path))
@@ -227,7 +227,7 @@ class Run:
         del self._opening  # Too large to travel with every job.
         with folder.claim():
             if (stored := self._stored()) and stored.fingerprints not in self._accepted:
-                raise InputError(
+                raise OutputError(
                     f"Another process has written to {folder.path}. Choose another --out."
                 )
             try:

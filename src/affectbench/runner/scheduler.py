@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from affectbench.core.errors import AffectbenchError, DataNotFoundError, InputError
+from affectbench.core.errors import AffectbenchError, DataNotFoundError, OptionError
 from affectbench.core.options import IN_PROCESS, LOCAL, SLURM, ExecutorOptions
 from affectbench.core.progress import say
 from affectbench.core.secrets import secret_names
@@ -78,9 +78,9 @@ class Scheduler:
 
     def _refuse_what_cannot_travel(self, specs: Sequence[RunSpec]) -> None:
         if self._kind != IN_PROCESS and not all(isinstance(s.model, str | Path) for s in specs):
-            raise InputError("Other processes load a model by name. Give it as FILE.py:Class.")
+            raise OptionError("Other processes load a model by name. Give it as FILE.py:Class.")
         if self._kind == SLURM and (names := secret_names(*(s.running.settings for s in specs))):
-            raise InputError(
+            raise OptionError(
                 f"--set {names[0]} holds a credential, and a Slurm job's settings "
                 "are written to disk. Have the model read it from an environment variable."
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from affectbench.auditing.findings import pixel_digests
 from affectbench.benchmarks.task import Task
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import DamagedError, LeakError, counted
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION
 from affectbench.core.records import Record
@@ -39,7 +39,7 @@ def _read(files: Sequence[Path]) -> set[int]:
     found: set[int] = set()
     for file in files:
         if len(content := Path(file).read_bytes()) % _STORED.itemsize:
-            raise InputError(f"{file} is damaged. Restore it, or train the model again.")
+            raise DamagedError(f"{file} is damaged. Restore it, or train the model again.")
         found.update(np.frombuffer(content, _STORED).tolist())
     return found
 
@@ -76,7 +76,7 @@ def unseen(task: Task, model: LoadedModel) -> Task:
         return task
     folds = [replace(f, test=[r for r in f.test if r.id not in known]) for f in task.folds]
     if not any(fold.test for fold in folds):
-        raise InputError(
+        raise LeakError(
             f"{model.name} was trained on every test picture in {location}, so "
             "nothing is left to score. Give --data pictures that it has not seen."
         )

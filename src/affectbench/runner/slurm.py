@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.errors import IncompleteError, NotInstalledError, OptionError
 from affectbench.core.options import ExecutorOptions
 from affectbench.core.progress import Advance, progress, say, show_progress
 from affectbench.core.registry import require
@@ -81,14 +81,14 @@ class SlurmExecutor(Executor):
         os.environ.setdefault("SUBMITIT_LOG_LEVEL", "NOCONFIG")
         for program in ("sbatch", "squeue", "srun"):
             if not shutil.which(program):
-                raise InputError(
+                raise NotInstalledError(
                     f"There is no {program} here. Run this on the cluster's login node."
                 )
         self.threads = options.threads or options.slurm.get("cpus_per_task")
         self._parameters = dict(options.slurm)
         self._array_size = self._parameters.pop("array_size", _ARRAY_SIZE)
         if type(self._array_size) is not int or self._array_size < 1:
-            raise InputError(
+            raise OptionError(
                 "--slurm array_size takes a whole number from 1, as in array_size=100."
             )
         self._queued: list[str] = []
@@ -103,9 +103,11 @@ class SlurmExecutor(Executor):
             given = {name: value for name, value in asked.items() if value}
             submitter.update_parameters(**_DEFAULTS | given | self._parameters)
         except ValueError as error:
-            raise InputError(f"--slurm: {error}\n  - array_size (default: {_ARRAY_SIZE})") from None
+            raise OptionError(
+                f"--slurm: {error}\n  - array_size (default: {_ARRAY_SIZE})"
+            ) from None
         if not isinstance(submitter.parameters["time"], int):
-            raise InputError("--slurm time takes whole minutes, as in time=240.")
+            raise OptionError("--slurm time takes whole minutes, as in time=240.")
         return submitter
 
     def run(self, steps: Sequence[Step], title: str, logs: Path) -> Iterator[tuple[int, Any]]:

@@ -11,7 +11,7 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark, find_mean, suite_members
 from affectbench.benchmarks.locating import DataPaths, as_one_of_several
 from affectbench.benchmarks.means import mean_result
-from affectbench.core.errors import AffectbenchError, DataNotFoundError, InputError
+from affectbench.core.errors import AffectbenchError, DataNotFoundError, OutputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
@@ -81,7 +81,7 @@ def expand(spec: RunSpec) -> list[RunSpec]:
     if runs or (len(asked) < 2 and not adds_one):
         return runs or [spec]
     if spec.out and RunFolder(Path(spec.out)).holds_run():
-        raise InputError(f"{spec.out} holds a single run. Choose another --out for a sweep.")
+        raise OutputError(f"{spec.out} holds a single run. Choose another --out for a sweep.")
     sweep = uuid4().hex
     return [
         within(condition or CLEAN, reading=replace(spec.reading, perturb=condition), sweep=sweep)

@@ -17,7 +17,15 @@ from affectbench.benchmarks.task import (
     load_task,
     protocol_of,
 )
-from affectbench.core.errors import DataNotFoundError, InputError
+from affectbench.core.errors import (
+    AmbiguousError,
+    ChangedError,
+    DataNotFoundError,
+    IdleOptionError,
+    InputError,
+    OptionError,
+    TableError,
+)
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, DataOptions, ScoringOptions
 from affectbench.core.records import Fallback, Record, Target, failure_of
@@ -68,18 +76,18 @@ def from_folder(
     # A name without a version means the newest, so an older one was asked for by number.
     older = benchmark.version < int(record.protocol.name.version)
     if older or record.protocol.name.unversioned != benchmark.name.unversioned:
-        raise InputError(
+        raise OptionError(
             f"{folder.path} is a run of {record.protocol.benchmark}, not of "
             f"{benchmark.full_name if older else benchmark.id}. Name that benchmark, or run the "
             "model on this one."
         )
     if reading.on not in (None, record.protocol.on):
-        raise InputError(
+        raise OptionError(
             f"{folder.path} holds answers for the {record.protocol.on} split. Drop --on, or run "
             "the model again with it."
         )
     if reading.perturbation and str(reading.perturbation) != record.protocol.perturbation:
-        raise InputError(
+        raise OptionError(
             f"{folder.path} holds no answers for {reading.perturbation}. Drop --perturb, or run "
             "the model again with it."
         )
@@ -89,12 +97,12 @@ def from_folder(
         known, truth = task.test, sample_table(task.folds)
         shared = [name for name in ("id", *gold_columns(truth)) if name in run.samples]
         if run.samples.join(truth, on=shared, how="anti", nulls_equal=True).height:
-            raise InputError(
+            raise ChangedError(
                 f"The samples or labels at --data are not those of {folder.path}. Drop --data: a "
                 "run folder holds its own gold."
             )
     elif reading.scheme or reading.classes or reading.scale:
-        raise InputError(
+        raise OptionError(
             f"{folder.path} is a run folder, whose split, classes and scale are fixed. Drop "
             "--split, --folds, --test-share, --classes and --scale, or run again with them."
         )
@@ -249,13 +257,13 @@ def _against_own_gold(
     benchmark: Benchmark, file: PredictionsFile, reading: DataOptions
 ) -> tuple[Matched, ProtocolRecord, DataRecord]:
     if reading.scheme not in (None, "all"):
-        raise InputError(
+        raise OptionError(
             f"--split {reading.scheme} needs --data. Without it, the file's own 'split' and 'fold' "
             "columns count."
         )
     idle = [f"column {role}" for role in reading.columns.keys() - {*file.roles, SCORES_ROLE, "key"}]
     for flag in (*idle, *(name for name in _FOR_DATA if getattr(reading, name))):
-        raise InputError(f"--{flag.replace('_', '-')} has no effect without --data. Drop it.")
+        raise IdleOptionError(f"--{flag.replace('_', '-')} has no effect without --data. Drop it.")
     # Some data sets withhold their test labels, so their benchmarks score the validation split.
     withheld = any(name.endswith(":validation") for name in benchmark.test_splits)
     tested: tuple[str, ...] = ("validation", "test") if withheld else ("test", "validation")
@@ -280,7 +288,7 @@ def _against_own_gold(
         protocol = replace(protocol, split=f"validation only, {_SPLIT_OF_FILE}")
     elif benchmark.aggregation == "fold-mean" and "fold" not in file.columns:
         if file.scoring.aggregation != "pooled":
-            raise InputError(
+            raise TableError(
                 f"{benchmark.id} is a mean over folds, and {file.table.path} names none. Add a "
                 "'fold' column, give --data, or pool the rows with --aggregation pooled."
             )
@@ -293,7 +301,7 @@ def folders_by_benchmark(path: Path) -> dict[str, RunFolder]:
     for folder in RunFolder(path).parts():
         benchmark = folder.read_record().protocol.name.id
         if (first := found.setdefault(benchmark, folder)) != folder:
-            raise InputError(
+            raise AmbiguousError(
                 f"{path} holds two runs of {benchmark}: {first.path.name} and {folder.path.name}. "
                 "Keep each model's runs in a folder of their own."
             )

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from affectbench.benchmarks.catalog import find_benchmark
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import InputError, OptionError, did_you_mean
 from affectbench.core.options import (
     DataOptions,
     ExecutorOptions,
@@ -68,19 +68,19 @@ def read_study(file: Path, out: Path | None) -> StudyFile:
         runs = dict(run for own in whole.runs for run in _runs(own, content, out))
         executor = _pick(ExecutorOptions, content)
     except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+        raise OptionError(f"{file}: {error}") from None
     if not runs:
-        raise InputError(f"{file} names no run. List some 'benchmarks' and 'models'.")
+        raise OptionError(f"{file} names no run. List some 'benchmarks' and 'models'.")
     [(folder, count)] = Counter(run.out for run in runs).most_common(1)
     if count > 1:
-        raise InputError(f"{file}: {count} runs would share {folder}. Give each its own 'name'.")
+        raise OptionError(f"{file}: {count} runs would share {folder}. Give each its own 'name'.")
     return StudyFile(out, out / whole.report, executor, runs)
 
 
 def _refuse_unknown(table: Mapping[str, Any], kinds: tuple[type, ...]) -> None:
     known = [field.name for kind in kinds for field in fields(kind)]
     for key in table.keys() - set(known):
-        raise InputError(
+        raise OptionError(
             f"'{key}' is no key at that place.{did_you_mean(key, known)} See "
             "docs/guides/studies.md."
         )
@@ -91,7 +91,7 @@ def _pick(kind: type[T], table: Mapping[str, Any]) -> T:
         return TypeAdapter(kind).validate_python(table)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(
+        raise OptionError(
             f"'{first['loc'][0]}': {first['msg']}. See docs/guides/studies.md."
         ) from None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import IdleOptionError
 from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.kinds.base import Answers, Kinds, each_text
 from affectbench.kinds.catalog import BUILT_IN, as_kind, kinds_of
@@ -94,7 +94,7 @@ def refuse_idle(
     given = {k for k, value in (vars(scoring) | vars(reading)).items() if value is not None}
     idle = given & {name for kind in BUILT_IN for name in as_kind(kind).options}
     for name in sorted(idle - {name for kind in kinds_of(protocol) for name in kind.options}):
-        raise InputError(
+        raise IdleOptionError(
             f"{protocol.benchmark} has no use for --{name.replace('_', '-')}. Drop it."
         )
     if predictions is None:  # No model has run yet.
@@ -103,4 +103,6 @@ def refuse_idle(
         read = ["answer"] if name == "parser" else answer_columns(predictions, SCORES)
         if not any(predictions[column].count() for column in read):
             what = "raw text" if name == "parser" else "scores"
-            raise InputError(f"--{name} applies to {what}, and these answers have none. Drop it.")
+            raise IdleOptionError(
+                f"--{name} applies to {what}, and these answers have none. Drop it."
+            )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import OptionError, some
 from affectbench.core.notices import Notice
 from affectbench.store.journal import SCORES, VALUE, as_predictions
 from affectbench.store.run_folder import CLIP_COLUMN, METADATA_PREFIX, StoredRun
@@ -26,7 +26,7 @@ def has_clips(run: StoredRun, samples: pl.DataFrame) -> bool:
 def by_clip(run: StoredRun, frames: pl.DataFrame) -> StoredRun:
     """`frames` are the samples that have predictions. A clip fails only if all its frames do."""
     if not has_clips(run, frames):
-        raise InputError(
+        raise OptionError(
             "--unit clip needs videos, or a 'clip' column whose rows share one gold label, group "
             "and fold; and classes or scores as predictions."
         )

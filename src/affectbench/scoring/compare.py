@@ -7,7 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import (
+    IncomparableError,
+    NotInstalledError,
+    OptionError,
+    counted,
+    some,
+)
 from affectbench.core.notices import Notice
 from affectbench.core.perturbing import CLEAN
 from affectbench.datasets.gold import gold_columns
@@ -156,15 +162,15 @@ def _same_partition(first: Any, second: Any) -> bool:
 
 def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
     if len(runs) < 2:
-        raise InputError("Name two or more run folders to compare.")
+        raise OptionError("Name two or more run folders to compare.")
     for run in runs:
         if absent := run.run.record.protocol.absent_plugins:
-            raise InputError(
+            raise NotInstalledError(
                 f"Comparing {run.run.folder} needs {some(absent)}. Install the plug-in that has it."
             )
     for first, second in combinations(runs, 2):
         if found := list(differences(first, second)):
-            raise InputError(
+            raise IncomparableError(
                 f"{first.run.folder} and {second.run.folder} can't be compared: "
                 f"{'; '.join(found)}. Run or score both with the same benchmark, data and options."
             )

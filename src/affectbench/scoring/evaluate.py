@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import DataError, NotInstalledError, some
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import AP_FORMS, SELECTION_RULES
@@ -54,7 +54,7 @@ def evaluate(joined: JoinedRun) -> Result:
         return _stored_result(joined.run)
     metrics = joined.estimates()
     if record.protocol.headline not in metrics:
-        raise InputError(
+        raise DataError(
             f"{record.protocol.benchmark}'s headline, {record.protocol.headline}, has no value: "
             "these samples have no gold for it, or too few, or numbers for which it is undefined. "
             "Add the 'gold' column, give --data, or raise --limit."
@@ -220,7 +220,7 @@ def _stored_result(run: StoredRun) -> Result:
         result = None
     if result is None or result.command != shlex.join(run.record.command):
         what = run.folder or "this run"
-        raise InputError(f"Scoring {what} needs {absent}. Install the plug-in that has it.")
+        raise NotInstalledError(f"Scoring {what} needs {absent}. Install the plug-in that has it.")
     message = (
         f"The plug-in with {absent} is not installed. These are the figures that the run folder "
         "stored, and no paired test is made."

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import IncompleteError, InputError, counted, some
+from affectbench.core.errors import DamagedError, IncompleteError, counted, some
 from affectbench.core.options import ScoringOptions
 from affectbench.datasets.gold import gold_columns
 from affectbench.kinds.base import AnswerKind, Rules, Scored
@@ -124,7 +124,7 @@ def join_run(run: StoredRun) -> JoinedRun:
     for key in set(record.protocol.absent_plugins) & set(record.protocol.metrics):
         stand_in(key, record.protocol.scales.get(key))
     if run.predictions.select(pl.struct("id", "seed").is_duplicated().any()).item():
-        raise InputError(
+        raise DamagedError(
             f"{run.folder} holds two predictions for one sample, so its jobs/ folder was changed "
             "by hand. Run again with another --out."
         )

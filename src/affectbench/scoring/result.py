@@ -8,7 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from affectbench.core.devices import Cost, Placement
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import OptionError, counted
 from affectbench.core.names import printable_line
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION
@@ -219,7 +219,9 @@ class Result(Documented):
     def value(self) -> float:
         """The value of the headline metric."""
         if self.headline not in self.metrics:
-            raise InputError(f"{self.benchmark} has no single score here. See `parts` and `notes`.")
+            raise OptionError(
+                f"{self.benchmark} has no single score here. See `parts` and `notes`."
+            )
         return self.metrics[self.headline].value
 
     @property
@@ -243,7 +245,7 @@ class Result(Documented):
     def to_frame(self) -> pl.DataFrame:
         """A polars frame with a row per sample, as `report --per-sample` writes it."""
         if (rows := vars(self).get("rows")) is None:
-            raise InputError(f"This result of {self.benchmark} holds no scored samples.")
+            raise OptionError(f"This result of {self.benchmark} holds no scored samples.")
         frame: pl.DataFrame = rows()
         return frame
 

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import IncomparableError, counted
 from affectbench.core.perturbing import Perturbation
 from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import (
@@ -54,7 +54,7 @@ def sweep_runs(clean: JoinedRun, others: Iterable[JoinedRun]) -> Iterator[Joined
     yield clean
     for run in others:
         if cause := twin_difference(clean, run):
-            raise InputError(
+            raise IncomparableError(
                 f"{run.run.folder} and {clean.run.folder} make no sweep: {cause}. Move the first "
                 "out of its folder, and repeat the sweep's command."
             )

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError, did_you_mean, some
+from affectbench.core.errors import LimitError, OptionError, did_you_mean, some
 from affectbench.metrics.base import NO_CLASS, Indices, Metric, rows_by
 from affectbench.metrics.classification import UAR
 from affectbench.metrics.intervals import LEVEL, Estimate, gap_between
@@ -64,7 +64,7 @@ def slice_rows(samples: pl.DataFrame, by: str, *, checked: bool = True) -> dict[
     table = np.where(lacking[:, None], len(samples), places.fill_null(0).to_numpy())
     kinds, codes = np.unique(table, axis=0, return_inverse=True)
     if len(kinds) > MOST_SLICES:
-        raise InputError(
+        raise LimitError(
             f"--by '{by}' has {len(kinds):,} values, and at most {MOST_SLICES:,} are shown. Put "
             "them into ranges, as in age:30,50, or into a column of their own."
         )
@@ -81,7 +81,7 @@ def _values(samples: pl.DataFrame, columns: dict[str, str], term: str, checked: 
     if (key := column_key(name)) not in columns:
         ending = [known for known in columns if known.endswith(f"_{key}")]
         hint = f" Did you mean '{ending[0]}'?" if ending else did_you_mean(key, columns)
-        raise InputError(
+        raise OptionError(
             f"--by '{name}' is not a column of the data.{hint} It has: {', '.join(columns)}. "
             "--metadata FILE adds more, and a plus sign crosses two, as in gender+age."
         )
@@ -93,7 +93,7 @@ def _values(samples: pl.DataFrame, columns: dict[str, str], term: str, checked: 
     if colon and edges.strip() != _EACH:
         if len(ranges) or numbers.is_null().all():
             held = f"values such as '{ranges[0]}'" if len(ranges) else "no numbers"
-            raise InputError(
+            raise OptionError(
                 f"--by '{term}' has bins, but {name} holds {held}. Give each sample one number, "
                 f"or make a slice of each value with --by {name}."
             )
@@ -122,7 +122,7 @@ def _refuse_markers(name: str, numbers: pl.Series, edges: Sequence[float]) -> No
         is_odd = marker < 0 <= real or 0 < 2 * real < marker
         apart = any(min(marker, real) < edge <= max(marker, real) for edge in edges)
         if marker in _MARKERS and is_odd and not apart:
-            raise InputError(
+            raise OptionError(
                 f"--by {name} would put the value {marker:g} into a range, though it may mean "
                 f"unknown. Empty those cells, or give it a slice of its own with an edge at "
                 f"{max(marker, 0):g}, as in --by {name}:{max(marker, 0):g}."
@@ -143,7 +143,7 @@ def _edges(term: str, name: str, text: str) -> list[float]:
     except ValueError:
         edges = [math.nan]
     if not all(map(math.isfinite, edges)) or any(a >= b for a, b in pairwise(edges)):
-        raise InputError(
+        raise OptionError(
             f"--by '{term}' needs rising numbers as the edges of its bins, as in {name}:30,50. "
             f"{name}:{_EACH} makes a slice of each value."
         )

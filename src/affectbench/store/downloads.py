@@ -9,7 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from affectbench.core.errors import IncompleteError, InputError, is_full_disk
+from affectbench.core.errors import (
+    DamagedError,
+    IncompleteError,
+    NotFoundError,
+    is_full_disk,
+)
 from affectbench.core.progress import progress, say
 from affectbench.store.cache import cache_folder, writing_to_cache
 from affectbench.store.files import replacing
@@ -32,8 +37,8 @@ def find_below(folder: Path, name: str, sha256: str) -> Path:
         if has_checksum(file, sha256):
             return file
     for file in (file for file in alike if file.name == name):
-        raise InputError(f"{file} does not have the SHA-256 {sha256}. Download it again.")
-    raise InputError(f"{folder} holds no {name}. Download it elsewhere, and put it there.")
+        raise DamagedError(f"{file} does not have the SHA-256 {sha256}. Download it again.")
+    raise NotFoundError(f"{folder} holds no {name}. Download it elsewhere, and put it there.")
 
 
 @dataclass
@@ -107,7 +112,7 @@ class Download:
             why = type(error).__name__ if reply is None else f"status {reply.status_code}"
             raise IncompleteError(f"Downloading {url} failed ({why}). {remedy}") from None
         except ValueError:
-            raise InputError(
+            raise DamagedError(
                 f"{url} gave a file with a wrong checksum, which was not kept. Expected are "
                 f"{self.size:,} bytes with SHA-256 {self.sha256}. {remedy}"
             ) from None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DamagedError
 
 
 @contextmanager
@@ -31,6 +31,6 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(
+        raise DamagedError(
             f"{path} is damaged ({error}). Restore it, or run again with another --out."
         ) from None

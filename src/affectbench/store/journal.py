@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DamagedError
 from affectbench.core.names import storable
 from affectbench.core.secrets import without_secrets
 
@@ -143,7 +143,7 @@ class Journal:
         try:
             return self._parsed(data)
         except pl.exceptions.PolarsError:
-            raise InputError(
+            raise DamagedError(
                 f"{self.path}, row {self._first_damaged(data)}: damaged. Remove that row and "
                 "repeat the run's command: only its sample is predicted again."
             ) from None

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.errors import DamagedError, IncompleteError, NotInstalledError
 from affectbench.core.registry import require
 from affectbench.store.cache import cache_folder
 from affectbench.store.downloads import find_below, has_checksum
@@ -42,9 +42,11 @@ def read_model(name: str) -> bytes:
     remedy = f"Run `affectbench fetch`, or set {VARIABLE} to a folder with the files of {RELEASE}."
     file = next(folder.rglob(f"{name}.tflite"), None)
     if file is None:
-        raise InputError(f"This needs MediaPipe's {name}.tflite, which {folder} lacks. {remedy}")
+        raise NotInstalledError(
+            f"This needs MediaPipe's {name}.tflite, which {folder} lacks. {remedy}"
+        )
     if not has_checksum(file, CHECKSUMS[name]):
-        raise InputError(f"{file} is damaged, or from another release. {remedy}")
+        raise DamagedError(f"{file} is damaged, or from another release. {remedy}")
     return file.read_bytes()
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import count, filterfalse, pairwise
 from pathlib import Path
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OutputError
 from affectbench.core.hashing import digest_bytes, digest_file, fingerprint
 from affectbench.store.cache import cache_folder
 from affectbench.store.files import replacing
@@ -52,7 +52,7 @@ class Outputs:
             for folder, inner in zip(place.parents, (place, *place.parents), strict=False):
                 for record, kept in _KEPT_WITH.items():
                     if inner.name in (record, *kept) and (folder / record).is_file():
-                        raise InputError(
+                        raise OutputError(
                             f"{file} is part of the run in {folder}. Choose another --out."
                         )
             if file.exists():
@@ -60,13 +60,13 @@ class Outputs:
 
     def _check_present(self, file: Path) -> None:
         if not file.is_file():
-            raise InputError(f"{file} exists, and is no file. Choose another --out.")
+            raise OutputError(f"{file} exists, and is no file. Choose another --out.")
         ours = self.is_ours(file)
         place = file.resolve()
         if place in self._inputs or not (ours or self._inputs.isdisjoint(place.parents)):
-            raise InputError(f"{file} is an input, and is never replaced. Choose another --out.")
+            raise OutputError(f"{file} is an input, and is never replaced. Choose another --out.")
         if not (ours or self.overwrite):
-            raise InputError(
+            raise OutputError(
                 f"{file} exists, and is not as `{self.verb}` left it. Choose another --out, or add "
                 "--overwrite to replace it."
             )
@@ -95,7 +95,7 @@ def kept_content(file: Path, digest: str) -> bytes:
     for version in (file, *file.parent.glob(f"{file.stem}-*{file.suffix}")):
         if digest_bytes(content := version.read_bytes()) == digest:
             return content
-    raise InputError(f"{file} has been changed since it was written.")
+    raise OutputError(f"{file} has been changed since it was written.")
 
 
 def inputs_of(record: RunRecord, file: Path) -> list[str | Path]:

@@ -16,7 +16,12 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from affectbench.core.devices import Cost
-from affectbench.core.errors import InputError
+from affectbench.core.errors import (
+    DamagedError,
+    NotFoundError,
+    NotInstalledError,
+    OutputError,
+)
 from affectbench.core.flags import read_settings
 from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
@@ -104,12 +109,12 @@ def claimed(path: Path, marker: str) -> Iterator[None]:
     foreign = path.is_dir() and any(not is_litter(entry.name) for entry in path.iterdir())
     if path.is_file() or (foreign and not (path / marker).is_file()):
         kind = marker.removesuffix(".json")
-        raise InputError(f"{path} exists and is not a {kind} folder. Choose another --out.")
+        raise OutputError(f"{path} exists and is not a {kind} folder. Choose another --out.")
     path.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(path / ".lock").acquire(blocking=False)
     except Timeout:
-        raise InputError(
+        raise OutputError(
             f"Another process is writing to {path}. Wait for it, or choose another --out."
         ) from None
     with lock:
@@ -198,7 +203,7 @@ class RunFolder:
     def write_whole(self, run: StoredRun) -> None:
         """Store predictions that were made elsewhere, as one job."""
         if any(job.parent.name != IMPORTED_JOB for job in self.path.glob("jobs/*/*")):
-            raise InputError(f"{self.path} holds another run. Choose another --out.")
+            raise OutputError(f"{self.path} holds another run. Choose another --out.")
         self.write_record(replace(run.record, status="running"))
         _write_table(self.journal(IMPORTED_JOB).path, nested(run.predictions).write_ndjson)
         self.write_scoring(run)
@@ -206,18 +211,18 @@ class RunFolder:
     def read_record(self) -> RunRecord:
         file = self.path / "run.json"
         if (part := self.parts()[0]) is not self:
-            raise InputError(
+            raise NotFoundError(
                 f"{self.path} is not a run folder, but holds several. Name one, such as "
                 f"{part.path}."
             )
         if not self.holds_run():
-            raise InputError(
+            raise NotFoundError(
                 f"{self.path} is not a run folder: it has no run.json. "
                 "Name a folder that `run` or `score --out` wrote."
             )
         content = read_json(file)
         if isinstance(content, dict) and content.get("format", 1) not in range(1, FORMAT + 1):
-            raise InputError(
+            raise NotInstalledError(
                 f"{file} has format {content['format']}, and this version reads up to {FORMAT}. "
                 "Upgrade affectbench."
             )
@@ -229,7 +234,7 @@ class RunFolder:
             why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         except (KeyError, TypeError, AttributeError):
             why = "it names no protocol"
-        raise InputError(
+        raise DamagedError(
             f"{file} is damaged or not affectbench's ({why}). Restore it, or choose another --out."
         )
 
@@ -237,7 +242,7 @@ class RunFolder:
         try:
             return pl.read_parquet((self.path / name).read_bytes())
         except (OSError, pl.exceptions.PolarsError):
-            raise InputError(
+            raise DamagedError(
                 f"{self.path / name} is missing or damaged. Repeat the run's command to write it "
                 "again."
             ) from None

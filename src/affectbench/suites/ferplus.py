@@ -10,7 +10,7 @@ from affectbench.benchmarks.fer2013_protocols import (
     CONTEST_SPLIT,
     PRIVATE_TEST_NAMES,
 )
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Target
 from affectbench.datasets.fer2013 import CSV_PACKAGING, usage_split
@@ -82,13 +82,13 @@ _LEAST_AGREEMENT = 0.35
 def _relabel(datasets: Sequence[Dataset], options: DataOptions, trains: bool) -> Arrangement:
     images, votes = datasets
     if images.packaging != CSV_PACKAGING:
-        raise InputError(
+        raise DataError(
             f"FER+'s votes follow the rows of fer2013.csv, and {images.location} "
             f"({images.packaging}) has no such rows to join them to. Point --data at fer2013.csv "
             "or icml_face_data.csv."
         )
     if [record.split for record in images.records] != [record.split for record in votes.records]:
-        raise InputError(
+        raise DataError(
             f"The {len(images.records):,} rows of {images.location} and the "
             f"{len(votes.records):,} rows of votes differ in number or in their Usage, so they "
             "can't be joined by position. Use both files unchanged."
@@ -102,7 +102,7 @@ def _relabel(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
     agreement = sum(row.target == vote.target for row, vote in pairs) / len(pairs)
     if agreement >= _LEAST_AGREEMENT:
         return arrangement
-    raise InputError(
+    raise DataError(
         f"Only {agreement:.0%} of FER+'s labels agree with those of {images.location}. Its rows "
         "seem to be in another order, which makes the score meaningless. Use the original file."
     )

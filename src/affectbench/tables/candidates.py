@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import AmbiguousError, some
 
 
-class TieError(InputError):
+class TieError(AmbiguousError):
     """Several things could play one role, and only the user knows which does."""
 
 

@@ -17,7 +17,7 @@ from typing import Any
 import polars as pl
 
 from affectbench.core import limits
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError, LimitError, TableError
 from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from affectbench.tables.candidates import choose
 
@@ -50,7 +50,7 @@ class Grid:
 
 def _refuse_over(limit: int, unit: str, size: int, path: Path) -> None:
     if size > limit:
-        raise InputError(
+        raise LimitError(
             f"{path} is over the limit of {limit:,} {unit}. Check that it is the right file, and "
             "remove the rows and columns that are not needed."
         )
@@ -69,7 +69,7 @@ def read_text(path: Path, breaks: bytes = b"\r\n") -> str:
     # Valid UTF-8 is no accident, though the detector may like "Sië" better as Chinese.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+        raise TableError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     return str(match)
 
 
@@ -100,7 +100,7 @@ def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[tupl
             yield number, row
             number = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
+        raise TableError(
             f"{path}, row {number}: {error}. Check its quotation marks: each quoted cell is "
             'closed, and a " inside one is doubled.'
         ) from None
@@ -164,7 +164,7 @@ def delimited(path: Path, rate: HeaderRating, names: Sequence[str] | None) -> Gr
             numbers.append(number)
             if len(row) != width:
                 if any(cell.strip() for cell in row[width:]):
-                    raise InputError(
+                    raise TableError(
                         f"{path}, row {number}: {len(row)} cells for {width} columns. Put "
                         f"quotation marks around any cell that holds '{delimiter}'."
                     )
@@ -235,7 +235,7 @@ def _refuse_far_cells(path: Path) -> None:
                         letters, rows = max(letters.rjust(3), column.rjust(3)), max(rows, int(row))
             width = sum((code - 64) * 26**n for n, code in enumerate(letters.strip()[::-1]))
             if width * rows > limits.SHEET_CELLS:
-                raise InputError(
+                raise LimitError(
                     f"{path} has a sheet that reaches to {letters.strip().decode()}{rows}, over "
                     f"the limit of {limits.SHEET_CELLS:,} cells. Delete the stray cells, even "
                     "if they hold only a space, or save the table as CSV."
@@ -256,7 +256,7 @@ def _sheets(path: Path) -> dict[str, pl.DataFrame]:
         }
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
-        raise InputError(f"{path} is no readable workbook ({reason}). Save it again.") from None
+        raise TableError(f"{path} is no readable workbook ({reason}). Save it again.") from None
 
 
 def parquet(path: Path) -> Grid:
@@ -268,9 +268,9 @@ def parquet(path: Path) -> Grid:
         frame = lazy.collect()
         frame = frame.unnest([name for name, kind in frame.schema.items() if kind == pl.Struct])
     except pl.exceptions.DuplicateError:
-        raise InputError(f"{path} has two nested columns of one name. Remove one.") from None
+        raise AmbiguousError(f"{path} has two nested columns of one name. Remove one.") from None
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} is no readable Parquet file ({error}). Copy it again.") from None
+        raise TableError(f"{path} is no readable Parquet file ({error}). Copy it again.") from None
     return Grid(frame.columns, frame, range(1, frame.height + 1))
 
 
@@ -298,12 +298,12 @@ def json_records(
             try:
                 value, end = decoder.raw_decode(text, position)
             except json.JSONDecodeError as error:
-                raise InputError(
+                raise TableError(
                     f"{path}, row {error.lineno}: not valid JSON ({error.msg}). Repair that row."
                 ) from None
             except (ValueError, RecursionError) as error:
                 reason = _TOO_DEEP if isinstance(error, RecursionError) else error
-                raise InputError(f"{path}, in the object from row {line}: {reason}") from None
+                raise TableError(f"{path}, in the object from row {line}: {reason}") from None
             values.append(value)
             numbers.append(line)
         line, position = line + text.count("\n", position, end), end
@@ -317,14 +317,14 @@ def json_records(
     columns: dict[str, list[str | None]] = {}
     for index, value in enumerate(values):
         if not isinstance(value, dict):
-            raise InputError(
+            raise TableError(
                 f"{path}, row {numbers[index]}: not an object. Write one per sample, "
                 'as in {"id": "a.jpg", "prediction": "anger"}.'
             )
         try:
             cells = _each_key_once(list(_flatten(value)))
         except ValueError as error:
-            raise InputError(f"{path}, row {numbers[index]}: {error}") from None
+            raise TableError(f"{path}, row {numbers[index]}: {error}") from None
         for name, cell in cells.items():
             if name not in columns:
                 _refuse_over(limits.TABLE_CELLS, "cells", (len(columns) + 1) * len(values), path)

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import (
+    AmbiguousError,
+    DamagedError,
+    NotFoundError,
+    TableError,
+    some,
+)
 from affectbench.core.names import storable
 from affectbench.tables.formats import Grid, refuse_large_archive
 from affectbench.tables.reading import as_table
@@ -36,7 +42,7 @@ def columns_of(given: object) -> Columns | None:
         unused = all(name and name not in frame.columns for name in frame.index.names)
         frame = frame.reset_index() if unused else frame
         if frame.columns.has_duplicates:
-            raise InputError("The frame has two columns of one name. Rename or remove one.")
+            raise AmbiguousError("The frame has two columns of one name. Rename or remove one.")
         found = frame.astype(object).where(frame.notna(), None).to_dict("list")
     elif isinstance(given, list | tuple) and given and all(isinstance(r, Mapping) for r in given):
         found = _by_column(given)
@@ -103,7 +109,7 @@ def _spread(where: Path, name: str, cells: list[Any], classes: Sequence[str]) ->
         parts = _by_column([cell or {} for cell in cells])
         return {f"{name}_{key}": list(map(_plain, part)) for key, part in parts.items()}
     if any(isinstance(cell, list) and cell and isinstance(cell[0], list) for cell in filled[:1]):
-        raise InputError(
+        raise TableError(
             f"{where}: each entry of '{name}' is a matrix. Give one row per sample: join batches "
             "with torch.cat or numpy.concatenate, and leave the pictures out."
         )
@@ -111,13 +117,13 @@ def _spread(where: Path, name: str, cells: list[Any], classes: Sequence[str]) ->
         return {name: cells}
     width, is_marked = len(filled[0]), all(set(row) == {0, 1} for row in filled)
     if is_marked and width == 2 and "pred" in name and type(filled[0][0]) is int:
-        raise InputError(
+        raise AmbiguousError(
             f"{where}: the pairs in '{name}' may be rankings, or a mark per class. Give one class "
             "per sample, as with topk(2).indices[:, 0] or argmax(1)."
         )
     if width != len(classes):
         named = f"{len(classes)} classes are named" if classes else "no classes are named"
-        raise InputError(
+        raise TableError(
             f"{where}: '{name}' has {width} numbers per sample, and {named}. Name them in the "
             "order of those numbers: classes=[...] in Python, or --classes a,b,c."
         )
@@ -136,7 +142,7 @@ def _refuse_misaligned(where: Path, columns: Columns) -> None:
     for (first, a), (second, b) in combinations(labels, 2):
         # A Series made of an array counts its rows, and says nothing of a sample drawn from others.
         if a != b and (set(a) == set(b) or list(range(len(a))) not in (a, b)):
-            raise InputError(
+            raise AmbiguousError(
                 f"{where}: '{first}' and '{second}' have one index in two orders, or two indexes. "
                 "Align them in one DataFrame, or give .to_numpy() to pair them by position."
             )
@@ -149,7 +155,7 @@ def table_of(where: Path, columns: Columns, classes: Sequence[str]) -> Table:
     lengths = {}
     for name, values in columns.items():
         if not isinstance(listed := _plain(values), list | tuple | range):
-            raise InputError(
+            raise TableError(
                 f"{where}: '{name}' is a {type(values).__name__}, not a column. Give a list, an "
                 "array or a tensor with an entry per sample."
             )
@@ -159,7 +165,7 @@ def table_of(where: Path, columns: Columns, classes: Sequence[str]) -> Table:
         cells |= _spread(where, name, [*(listed if is_plain else map(_cell, listed))], classes)
     if len(set(lengths.values())) != 1:
         sizes = some((f"'{name}' {length:,}" for name, length in lengths.items()), 10) or "none"
-        raise InputError(
+        raise TableError(
             f"{where}: the columns must have one entry per sample, and have: {sizes}. Join batches "
             "with torch.cat or numpy.concatenate."
         )
@@ -178,7 +184,7 @@ def read_arrays(path: Path) -> Columns:
     """The named arrays of an .npz file, or the fields of an .npy file. Nothing is unpickled."""
     example = "numpy.savez(FILE, id=ids, scores=scores, classes=names)"
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+        raise NotFoundError(f"{path} is not a file. Check the path.")
     try:
         refuse_large_archive(path)
         with path.open("rb") as stream:
@@ -186,12 +192,12 @@ def read_arrays(path: Path) -> Columns:
             names = stored.files if hasattr(stored, "files") else stored.dtype.names or ()
             arrays = {name: stored[name] for name in names}
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
+        raise DamagedError(
             f"{path} is damaged, or holds Python objects, which are not read ({error}). Save "
             f"arrays of numbers and of str, as in {example}."
         ) from None
     if not any(array.dtype.kind in "USiu" for array in arrays.values()):
-        raise InputError(
+        raise TableError(
             f"{path} has no ids, and the order of its rows can't say which sample each is for. "
             f"Save the ids with the scores, as in {example}."
         )
@@ -206,5 +212,5 @@ def names_in(column: Any) -> list[str]:
     if isinstance(listed, Mapping) and set(listed) == set(range(len(listed))):
         listed = [listed[code] for code in range(len(listed))]
     if not isinstance(listed, str | list | tuple | range):
-        raise InputError("`classes` is a list of names, in the order of their numbers.")
+        raise TableError("`classes` is a list of names, in the order of their numbers.")
     return [str(_text(name)) for name in ([listed] if isinstance(listed, str) else listed)]

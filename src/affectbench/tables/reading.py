@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError, NotFoundError, TableError
 from affectbench.core.limits import CELL_CHARACTERS
 from affectbench.tables import formats
 from affectbench.tables.table import Table, column_key
@@ -40,9 +40,9 @@ def read_table(
 
     suffix = path.suffix.lower()
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+        raise NotFoundError(f"{path} is not a file. Check the path.")
     if suffix in _ARCHIVES:
-        raise InputError(f"{path} is an archive. Unpack it, and name the folder or table inside.")
+        raise TableError(f"{path} is an archive. Unpack it, and name the folder or table inside.")
     if suffix == ".parquet":
         grid = formats.parquet(path)
     elif suffix in _JSON:
@@ -60,7 +60,7 @@ def read_table(
 def as_table(path: Path, grid: formats.Grid) -> Table:
     table = _without_padding(_name_columns(path, grid))
     if not len(table):
-        raise InputError(f"{path} has no rows of data. Check that it is the right file.")
+        raise TableError(f"{path} has no rows of data. Check that it is the right file.")
     _refuse_long_cells(table)
     return table
 
@@ -82,7 +82,7 @@ def _name_columns(path: Path, grid: formats.Grid) -> Table:
         header = header.strip() or f"column {position}"
         key = column_key(header)
         if key in headers:
-            raise InputError(f"{path} has two columns named '{header}'. Rename or remove one.")
+            raise AmbiguousError(f"{path} has two columns named '{header}'. Rename or remove one.")
         headers[key] = header
         columns.append(cells.alias(key))
     rows = np.asarray(grid.rows, np.int64)

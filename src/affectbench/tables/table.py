@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, counted, did_you_mean, some
+from affectbench.core.errors import InputError, TableError, counted, did_you_mean, some
 from affectbench.core.notices import Notice
 
 Roles = Mapping[str, Sequence[str]]
@@ -18,7 +18,7 @@ NO_COLUMN = "none"
 TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
-class AbsentColumnError(InputError):
+class AbsentColumnError(TableError):
     """`--column` names a header for `role` that this table lacks."""
 
     def __init__(self, message: str, role: str) -> None:
@@ -53,7 +53,7 @@ class Table:
         return f"{file}, row {self.rows[index]}"
 
     def error(self, index: int, problem: str) -> InputError:
-        return InputError(f"{self.where(index)}: {problem}")
+        return TableError(f"{self.where(index)}: {problem}")
 
     def refuse(self, bad: pl.Series, problem: Callable[[int], str]) -> None:
         """Raise for the first row where `bad` holds, and say how many more there are."""
@@ -124,14 +124,14 @@ class Table:
         """Itself, as a data set's own file, which must have these columns."""
         for header in (header for header in headers if not self.has(header)):
             problem = f"{self.path} has no '{header}' column."
-            raise InputError(f"{problem} {self.list_columns()} Restore the file.")
+            raise TableError(f"{problem} {self.list_columns()} Restore the file.")
         return self
 
     def list_columns(self) -> str:
         return f"Its columns: {some(self.headers.values(), 20)}."
 
     def lacks(self, role: str, purpose: str) -> InputError:
-        return InputError(
+        return TableError(
             f"{self.path} has no '{role}' column {purpose}. {self.list_columns()} "
             f"Add it, or name it with --column {role}=HEADER."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import LimitError
 from affectbench.core.names import printable
 from affectbench.core.registry import require
 
@@ -61,7 +61,7 @@ def _write_sheet(frame: pl.DataFrame, content: io.BytesIO) -> None:
 
     longest = frame.select(pl.max_horizontal(0, pl.col(pl.String).str.len_chars().max())).item()
     if frame.height > _SHEET_ROWS or longest > _SHEET_CELL_CHARACTERS:
-        raise InputError(
+        raise LimitError(
             f"A sheet holds {_SHEET_ROWS:,} rows, and a cell {_SHEET_CELL_CHARACTERS:,} "
             "characters. This table needs more: write .csv or .parquet."
         )

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
 from affectbench.core.devices import fall_back, installed_cards
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError, OptionError
 
 _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _CONVOLUTIONS = {getattr(torch, f"conv{kind}{n}d") for kind in ("", "_transpose") for n in "123"}
@@ -29,11 +29,11 @@ def find_device(name: str = "auto") -> torch.device:
     kind, _, index = (present[0] if name == "auto" else str(name)).partition(":")
     if kind not in present or (index and not (index.isdecimal() and int(index) < counts[kind])):
         why = f" {cause}" if kind == "cuda" and (cause := _lacks_cuda()) else ""
-        raise InputError(
+        raise OptionError(
             f"There is no device '{name}' here.{why} Use one of: {', '.join(present)}."
         )
     if kind == "cuda" and (cause := _cuda_failure(f"cuda:{int(index)}" if index else "cuda")):
-        raise InputError(f"{cause} Check the card and its driver, or use --set device=cpu.")
+        raise ModelError(f"{cause} Check the card and its driver, or use --set device=cpu.")
     if kind == "cuda":
         _use_whole_fp32()
         torch.backends.cudnn.deterministic = True  # Otherwise seeds don't repeat.

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.parallel import is_ours, loader_count, map_ahead
 from affectbench.core.progress import progress
 from affectbench.core.samples import Sample
@@ -98,7 +98,7 @@ class SampleCache:
         arrays = self._feed.stacked(samples)
         parts = arrays.values() if isinstance(arrays, dict) else [None]
         if not all(torch.is_tensor(part) and part.shape[:1] == (len(samples),) for part in parts):
-            raise InputError(
+            raise ModelError(
                 f"{type(self._feed).__name__}.stacked must return a dict of tensors, each with a "
                 "row per sample."
             )

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DamagedError, ModelError
 from affectbench.core.hashing import derived_seed
 from affectbench.core.model import FitContext, Predict
 from affectbench.core.parallel import map_ahead
@@ -133,7 +133,7 @@ class _StageRun:
                     stage.update(batch, (at.epoch + (at.step + 0.5) / steps) / stage.epochs)
                 )
                 if not math.isfinite(loss):
-                    raise InputError(
+                    raise ModelError(
                         f"The loss became {loss} in epoch {at.epoch + 1}. Try a lower --set "
                         "learning_rate=..., in another --out."
                     )
@@ -208,4 +208,4 @@ def read_checkpoint(file: Path) -> dict[str, Any]:
         with safe_open(file, "pt") as stored:
             return dict(unpacked(json.loads(stored.metadata()["state"])))
     except SafetensorError:
-        raise InputError(f"{file} is damaged. Remove it to train this fold anew.") from None
+        raise DamagedError(f"{file} is damaged. Remove it to train this fold anew.") from None

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from affectbench.core import registry
 from affectbench.core.action_units import unit_number
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.samples import Sample
 from affectbench.kinds.action_units.metrics import UNKNOWN
 from affectbench.kinds.catalog import outputs_by_kind
@@ -74,7 +74,7 @@ class UnitObjective(Objective):
             [s.target.action_units for s in samples],
         )
         if not any(coded):
-            raise InputError("Classes named like action units are trained under custom/au.")
+            raise ModelError("Classes named like action units are trained under custom/au.")
         self.targets = torch.tensor(
             [
                 [
@@ -105,7 +105,7 @@ class ValuesObjective(Objective):
 
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
         if not all(sample.target.values for sample in samples):
-            raise InputError(f"{', '.join(classes)} are trained under custom/valence-arousal.")
+            raise ModelError(f"{', '.join(classes)} are trained under custom/valence-arousal.")
         rows = [[(sample.target.values or {})[name] for name in classes] for sample in samples]
         self.targets = torch.tensor(rows, dtype=torch.float32)
 
@@ -121,7 +121,7 @@ def _parts(classes: Sequence[str], kinds: Sequence[str]) -> list[tuple[type[Obje
     parts = []
     for kind, names in outputs_by_kind(classes, kinds).items():
         if kind not in registry.names("objectives"):
-            raise InputError(f"No network can learn {names[0]}. Use a ready model.")
+            raise ModelError(f"No network can learn {names[0]}. Use a ready model.")
         parts.append((registry.load("objectives", kind), [*map(classes.index, names)]))
     return parts
 

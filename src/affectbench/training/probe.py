@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.model import FitContext
 from affectbench.core.parallel import batches, loader_count, map_ahead
 from affectbench.core.progress import track
@@ -64,7 +64,7 @@ class _Features(Feed):
         with self._head.register_forward_hook(keep), torch.no_grad(), precision:
             outputs = self._network(images)
         if len(seen) != 2 or not torch.equal(outputs.flatten(), seen[1].flatten()):
-            raise InputError(
+            raise OptionError(
                 "--set freeze=true needs a network that ends in one linear layer, and this one "
                 "doesn't. Use a small --set backbone_rate instead."
             )

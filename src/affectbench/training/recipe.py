@@ -15,7 +15,7 @@ from pydantic import (
     model_serializer,
 )
 
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import OptionError, did_you_mean
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 # Only the plain stage knows these.
@@ -58,7 +58,7 @@ class Recipe(BaseModel):
     def changed(self, settings: Mapping[str, Any]) -> Self:
         known = type(self).model_fields
         for key in settings.keys() - known.keys():
-            raise InputError(
+            raise OptionError(
                 f"The model has no setting '{key}'.{did_you_mean(key, known)} "
                 f"Its recipe has: {', '.join(known)}."
             )
@@ -66,4 +66,6 @@ class Recipe(BaseModel):
             return self.model_validate(self.model_dump() | dict(settings))
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"--set {first['loc'][0]}={first['input']}: {first['msg']}.") from None
+            raise OptionError(
+                f"--set {first['loc'][0]}={first['input']}: {first['msg']}."
+            ) from None

@@ -17,7 +17,7 @@ from affectbench.core.action_units import (
     unit_name,
     unit_number,
 )
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import TableError, some
 from affectbench.core.notices import Notice
 from affectbench.core.records import Target
 from affectbench.kinds.action_units import columns, decisions
@@ -70,7 +70,7 @@ class ActionUnits(AnswerKind[UnitOutcomes]):
         cells = gold.rows["aus"].drop_nulls().unique() if "aus" in gold.rows else ()
         units = self.action_units or tuple(sorted({n for cell in cells for n in parse_units(cell)}))
         if gold.headline == AU_F1.key and not units:
-            raise InputError(
+            raise TableError(
                 f"{gold.location}: no gold face has any action unit. Check the gold column."
             )
         if not units or ("aus" not in gold.rows and "reference" in gold.rows):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.action_units import format_units, parse_units, unit_name, unit_number
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError
 from affectbench.kinds.action_units.decisions import DEFAULT_THRESHOLD, unit_table
 from affectbench.kinds.base import GoldTable, each_text
 from affectbench.kinds.columns import (
@@ -120,7 +120,7 @@ def _refuse_unread(table: Table, read: Mapping[int, str]) -> None:
         if unit and int(unit[1]) not in read and not SAYS_PREDICTED.search(key):
             cells = table.text(key).drop_nulls()
             if cells.is_in(["0", "1", "9", "0.0", "1.0"]).all():
-                raise InputError(
+                raise AmbiguousError(
                     f"{table.path}: '{header}' looks like the gold of one more unit. Head it "
                     f"AU{unit[1]}, or remove it."
                 )

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.action_units import format_units, parse_units, unit_name
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError, IdleOptionError, OptionError
 from affectbench.kinds.action_units.metrics import UNKNOWN, UnitOutcomes
 from affectbench.kinds.base import Answers, each_text, in_order, score_matrix
 from affectbench.metrics.base import Floats
@@ -86,18 +86,18 @@ def _threshold(scores: Floats, answers: Answers) -> tuple[float, bool]:
     given = scores[np.isfinite(scores)]
     within = given.min() >= 0 and given.max() <= 1
     if own is None and not (logits or within):
-        raise InputError(
+        raise AmbiguousError(
             f"The AU scores of {answers.model.name} run from {given.min():g} to {given.max():g}, "
             "so they are no probabilities. Head logits as in AU1_logit, or say from which score a "
             "unit is present with --threshold."
         )
     if own is not None and answers.checked:
         if (logits or within) and not 0 < own < 1:
-            raise InputError(
+            raise OptionError(
                 f"--threshold is a probability, also for logits, and can't be {own:g}."
             )
         if np.isin(given, (0, 1)).all() or answers.rows["value"].count():
-            raise InputError(
+            raise IdleOptionError(
                 "--threshold has no effect, as these answers name their units. Drop it."
             )
     return DEFAULT_THRESHOLD if own is None else own, logits and not within

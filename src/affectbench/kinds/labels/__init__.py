@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.emotions import as_code, resolve
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import TableError, some
 from affectbench.core.notices import Notice
 from affectbench.core.records import Target
 from affectbench.kinds.base import (
@@ -88,7 +88,7 @@ class Labels(AnswerKind[LabelOutcomes]):
         )
         unknown = gold.rows.filter(~pl.col("gold").is_in(classes)) if classes else gold.rows.clear()
         for sample_id, label in unknown.select("id", "gold").head(1).iter_rows():
-            raise InputError(
+            raise TableError(
                 f"{gold.location}: {sample_id} has the label '{label}', which is not a class of "
                 f"{gold.benchmark} ({', '.join(classes)}). Rename or remove it, or use "
                 "custom/emotion."

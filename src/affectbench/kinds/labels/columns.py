@@ -11,7 +11,7 @@ import polars as pl
 
 from affectbench.core import limits
 from affectbench.core.emotions import as_code, canonical, class_name, is_emotion, resolve, spellings
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import LimitError, TableError, counted, some
 from affectbench.core.probabilities import sum_to
 from affectbench.kinds.base import GoldTable, each_text, in_order
 from affectbench.kinds.columns import (
@@ -64,7 +64,7 @@ def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -
     """The classes of a benchmark whose gold names them. A `declared` one is no slip of the keys."""
     counts = Counter(labels.drop_nulls().sort())
     if len(counts) > limits.CLASSES:
-        raise InputError(
+        raise LimitError(
             f"{location} has {len(counts):,} different gold labels ({some(counts, 3)}), over the "
             f"limit of {limits.CLASSES:,} classes. Name the column that holds the class with "
             "--column gold=HEADER."
@@ -72,7 +72,7 @@ def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -
     for name in (name for name in counts if name not in declared and not is_emotion(name)):
         parts = [canonical(part.strip(" []()'\"")) for part in _BETWEEN_LABELS.split(name)]
         if len(parts) > 1 and all(p in counts or is_emotion(p) or p.isdecimal() for p in parts):
-            raise InputError(
+            raise TableError(
                 f"{location} has several labels in one sample's gold: '{name}'. Give one per "
                 "sample, and join batches with torch.cat or numpy.concatenate. If it is a class "
                 "of its own, list the classes with --classes a,b,c."
@@ -81,7 +81,7 @@ def found_classes(labels: pl.Series, location: str, declared: Collection[str]) -
         is_odd = median(counts.values()) >= _MANY or re.search(r"[^\w /&'-]", name)
         is_stray = counts[name] == 1 and is_odd and 2 * sum(map(is_emotion, counts)) > len(counts)
         if near or is_stray or _PLACEHOLDER.fullmatch(name):
-            raise InputError(
+            raise TableError(
                 f"{location} has the gold label '{name}' for {counted(counts[name], 'sample')}, "
                 f"beside {some(near or (c for c in counts if c != name), 3)}. Correct it. If it "
                 "is a class of its own, list the classes with --classes a,b,c."
@@ -111,7 +111,7 @@ def families(file: AnswerTable, classes: tuple[str, ...]) -> list[Family]:
     def meaning(key: str, word: str, expected: bool) -> str | None:
         code = as_code(word) if expected else None
         if code is not None and codes and code not in codes:
-            raise InputError(
+            raise TableError(
                 f"{table.path} has a column '{table.headers[key]}', and --classes names no code "
                 f"{code}. Name every code, as in --classes 1=a,2=b."
             )
@@ -122,7 +122,7 @@ def families(file: AnswerTable, classes: tuple[str, ...]) -> list[Family]:
     usual = {name for family in found if family.is_usual for name in family.columns}
     for name in set(classes) - usual if usual else ():
         for near in difflib.get_close_matches(name, others, n=1, cutoff=0.75):
-            raise InputError(
+            raise TableError(
                 f"{table.path} has no score column for {name}, but one named "
                 f"'{table.headers[near]}'. Correct the header."
             )

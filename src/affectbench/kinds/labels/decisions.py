@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.emotions import canonical, resolve
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import OptionError, some
 from affectbench.core.options import ScoringOptions
 from affectbench.core.probabilities import are_plainly_probabilities, could_be_probabilities, sum_to
 from affectbench.kinds.base import in_order, score_matrix
@@ -30,7 +30,7 @@ class ClassWords:
         meanings: dict[str, str] = {}
         for given, words in (options.class_words or {}).items():
             if (name := resolve(given, classes)) not in classes:
-                raise InputError(
+                raise OptionError(
                     f"--class-words names '{given}', which is no class. Write CLASS=WORD,WORD "
                     f"with one of: {some(classes, 20)}."
                 )
@@ -38,7 +38,7 @@ class ClassWords:
                 known = resolve(word, classes)
                 meant = known if known in classes else meanings.setdefault(word, name)
                 if meant != name:
-                    raise InputError(f"--class-words: '{word}' means {meant} already. Remove it.")
+                    raise OptionError(f"--class-words: '{word}' means {meant} already. Remove it.")
         return cls(meanings, classes)
 
     def describe(self) -> str:
@@ -51,7 +51,7 @@ class ClassWords:
         """A model's classes under the names that they count as."""
         names = tuple(self.meanings.get(name, name) for name in outputs)
         if has_scores and len(set(names)) < len(names):
-            raise InputError(
+            raise OptionError(
                 f"--class-words would give one class two scores ({self.describe()}). Add those "
                 "scores up yourself, or drop the word."
             )
@@ -117,7 +117,7 @@ def decide(
     predicted = positions(rows["value"], classes)
     top_choice = positions(rows["value"], model_classes)
     if policy == "mask" and not scored.any() and (named & (predicted == NO_CLASS)).any():
-        raise InputError(
+        raise OptionError(
             "--extra-classes mask needs a score for every class, and these predictions have only "
             "names. Use --extra-classes wrong, or give scores."
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.registry import require
 from affectbench.metrics.base import Floats
 
@@ -25,7 +25,7 @@ _SHORTEST_STEMMED = 4
 def rouge_l(references: Sequence[str], answers: Sequence[str], variant: str) -> Floats:
     """F for each pair. A blank answer or reference gives 0."""
     if variant not in VARIANTS:
-        raise InputError(f"There is no ROUGE-L variant '{variant}'. Use {' or '.join(VARIANTS)}.")
+        raise OptionError(f"There is no ROUGE-L variant '{variant}'. Use {' or '.join(VARIANTS)}.")
     score: Callable[[str, str], float] = _Stemmed().f if variant == "stemmed" else _sentence_union
     pairs = zip(references, answers, strict=True)
     return np.array([score(reference, answer) for reference, answer in pairs], dtype=np.float64)

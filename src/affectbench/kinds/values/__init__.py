@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import AnswerKind, Answers, Gold, GoldTable, Roles, Rules, Scored
 from affectbench.kinds.columns import AnswerTable, Question, Rows, is_number
@@ -67,7 +67,7 @@ class Values(AnswerKind[ValueOutcomes]):
         valence, declared = gold.rows["valence"].drop_nulls().to_numpy(), gold.options.scale
         is_open = gold.own_data and not declared and self.scale == DEFAULT_SCALE
         if is_open and len(valence) >= _ENOUGH_RATINGS and valence.min() >= 0:
-            raise InputError(
+            raise AmbiguousError(
                 f"{gold.location}: no gold valence is negative, so the ratings may run from 0 to "
                 "1. Declare their range: --scale 0,1 or --scale=-1,1."
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import AmbiguousError, counted
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import Scored
 from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
@@ -39,7 +39,7 @@ def find_notices(scored: Scored[ValueOutcomes], scale: Scale) -> Iterator[Notice
             DIMENSIONS, answered.gold.T, answered.predicted.T, strict=True
         ):
             if problem := _doubt(gold + sum(scale) / 2, given + sum(scale) / 2, scale):
-                raise InputError(
+                raise AmbiguousError(
                     f"The {name} of {record.model.name} {problem}. Name the scale of its answers "
                     f"with --answer-scale=LOW,HIGH, which is {low:g},{high:g} if it is the gold's."
                 )

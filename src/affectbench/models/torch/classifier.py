@@ -14,7 +14,12 @@ from safetensors.torch import save
 from torch import nn
 
 from affectbench.core.emotions import resolve
-from affectbench.core.errors import InputError, NoHeatMapError
+from affectbench.core.errors import (
+    ModelError,
+    NoHeatMapError,
+    NotFoundError,
+    OptionError,
+)
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.model import FitContext
@@ -94,16 +99,16 @@ class TorchClassifier:
         given = [key for key in PLAIN_ONLY if getattr(self.recipe, key)]
         own_stages = type(self).stages is not TorchClassifier.stages
         if given and (own_stages or not self._takes_one_image):
-            raise InputError(
+            raise OptionError(
                 f"--set {given[0]} is for networks that take one image and train in the plain "
                 "stage, and this one doesn't. Drop it."
             )
         if self.recipe.freeze and given != ["freeze"]:
-            raise InputError("--set freeze=true goes with neither mixup nor backbone_rate.")
+            raise OptionError("--set freeze=true goes with neither mixup nor backbone_rate.")
 
     def build(self, classes: int) -> nn.Module:
         """An untrained network that maps a batch of images to `classes` logits."""
-        raise InputError(f"{type(self).__name__} must define build(self, classes).")
+        raise ModelError(f"{type(self).__name__} must define build(self, classes).")
 
     def stages(self, train: Sequence[Sample], adapt: Sequence[Sample]) -> list[Callable[[], Stage]]:
         """Override it for another loss, or for several stages."""
@@ -156,7 +161,7 @@ class TorchClassifier:
     @property
     def _network(self) -> nn.Module:
         if self.network is None:
-            raise InputError(f"{type(self).__name__} has no weights yet. Train it with `run`.")
+            raise ModelError(f"{type(self).__name__} has no weights yet. Train it with `run`.")
         return self.network
 
     @property
@@ -193,7 +198,7 @@ class TorchClassifier:
     def _start_digest(self) -> str:
         assert self._start_file
         if not self._start_file.is_file():
-            raise InputError(f"--set weights={self._start_file} is no file. Check the path.")
+            raise NotFoundError(f"--set weights={self._start_file} is no file. Check the path.")
         return digest_file(self._start_file)[:SHOWN_DIGITS]
 
     def fit(
@@ -207,7 +212,7 @@ class TorchClassifier:
         self.input = self.input or context.input
         is_new = self.network is None
         if is_new and self.recipe.freeze and is_ours(self.build):
-            raise InputError("--set freeze=true would keep random weights. Use a trained model.")
+            raise OptionError("--set freeze=true would keep random weights. Use a trained model.")
         self._use_for(context.classes)
         self.answer_kinds = tuple(kind.name for kind in context.answer_kinds)
         if is_new:
@@ -226,7 +231,7 @@ class TorchClassifier:
 
     def _need_images(self, what: str) -> None:
         if not self._takes_one_image:
-            raise InputError(f"{what} is for networks that take one image, and this one doesn't.")
+            raise ModelError(f"{what} is for networks that take one image, and this one doesn't.")
 
     def _folded(self) -> nn.Module:
         if not self._takes_one_image:
@@ -258,7 +263,7 @@ class TorchClassifier:
 
     def predict(self, samples: Sequence[Sample]) -> Any:
         if self.needs_calibration:
-            raise InputError(
+            raise ModelError(
                 "int8 needs training images to calibrate on, and there are none here. Make an "
                 "int8 model once with `affectbench convert MODEL --calibrate FOLDER`."
             )
@@ -343,7 +348,7 @@ class Compact(TorchClassifier):
         super().__init__(device, **settings)
         if width is not None:
             if type(width) not in (int, float) or not 0 < width <= _MOST_WIDTH:
-                raise InputError(f"--set width takes a number above 0, up to {_MOST_WIDTH}.")
+                raise OptionError(f"--set width takes a number above 0, up to {_MOST_WIDTH}.")
             self.width = width
 
     @property

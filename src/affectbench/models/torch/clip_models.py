@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.models.torch.classifier import TorchClassifier
@@ -38,13 +38,13 @@ class ClipClassifier(TorchClassifier):
     ) -> None:
         super().__init__(**settings)
         if size is not None and (type(size) is not int or size < self.least_size):
-            raise InputError(f"--set size={size}: give a whole number from {self.least_size}.")
+            raise OptionError(f"--set size={size}: give a whole number from {self.least_size}.")
         self._size = size
         self._start_file = None if weights is None else Path(str(weights)).expanduser()
         if self._start_file:
             self.files = [*(self.files or ()), self._start_file]
         elif classes:
-            raise InputError("--set classes names a checkpoint's outputs. Add --set weights=FILE.")
+            raise OptionError("--set classes names a checkpoint's outputs. Add --set weights=FILE.")
         self._resize()
         # A trained model keeps these settings, and no longer needs the file.
         if self._start_file and self._start_file.is_file():

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import nn
 
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import IdleOptionError, ModelError, OptionError, some
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.registry import require
 from affectbench.models.torch.classifier import TorchClassifier
@@ -39,7 +39,7 @@ class HubClassifier(TorchClassifier):
     ) -> None:
         named = classes.split(",") if isinstance(classes, str) else classes
         if named is not None and len(named) != len(labels):
-            raise InputError(
+            raise OptionError(
                 f"--set classes names {len(named)} classes, and the model has {len(labels)} "
                 "outputs. Name each output, in order."
             )
@@ -52,7 +52,7 @@ class HubClassifier(TorchClassifier):
 
 def _check_size(size: object) -> None:
     if size is not None and (type(size) is not int or size < 0):
-        raise InputError(f"--set size takes a whole number of pixels, not '{size}'.")
+        raise OptionError(f"--set size takes a whole number of pixels, not '{size}'.")
 
 
 def _unnamed(outputs: int) -> list[str]:
@@ -141,7 +141,7 @@ class TransformersClassifier(HubClassifier):
 
     def _refuse_untrained(self) -> None:
         if self._untrained:
-            raise InputError(
+            raise ModelError(
                 f"{self._repository.name} has these weights missing or in another shape, so they "
                 f"would be random: {some(self._untrained)}. A missing head can be trained with "
                 "--train."
@@ -180,7 +180,7 @@ def processor_spec(processor: Any, name: str) -> ImageSpec:
         ours = normalised(resized_batch([face], spec), spec)
         if np.abs(ours - theirs).mean() * min(spec.std) < _MOST_MEAN_DIFFERENCE:
             return spec
-    raise InputError(
+    raise ModelError(
         f"{name} prepares images in a way that an [input] section can't express. Wrap the model "
         "and its processor in a class with `predict`; docs/guides/own-model.md shows how."
     )
@@ -200,12 +200,14 @@ class Repository:
         if revision is None:
             return cls(name)
         if not (isinstance(revision, str) and revision):
-            raise InputError(
+            raise OptionError(
                 "--set revision takes a commit, tag or branch. Put one that looks like a number "
                 "in double quotes, as in --set 'revision=\"1.0\"'."
             )
         if Path(name).is_dir():
-            raise InputError(f"{name} is a folder and has no revisions. Leave out --set revision.")
+            raise IdleOptionError(
+                f"{name} is a folder and has no revisions. Leave out --set revision."
+            )
         from transformers.utils.hub import cached_file
 
         # The hub's cache has a folder per commit.

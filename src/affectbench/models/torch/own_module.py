@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ChangedError, ModelError
 from affectbench.core.samples import Sample
 from affectbench.models.bare import BareFunction
 from affectbench.models.model_file import ModelFile
@@ -29,12 +29,12 @@ class OwnModule(TorchClassifier):
     def __init__(self, described: ModelFile, **settings: Any) -> None:
         super().__init__(**settings)
         if described.output not in (None, "logits"):
-            raise InputError(
+            raise ModelError(
                 f"The network for {described.path} must return logits. Take its softmax off, or "
                 "wrap it in a class with `predict`."
             )
         if described.input and described.input.layout != "nchw":
-            raise InputError(f'A torch network takes layout = "nchw", also for {described.path}.')
+            raise ModelError(f'A torch network takes layout = "nchw", also for {described.path}.')
         weights = described.path.absolute()  # The user's code may change the working folder.
         network = _construct(described)
         load_weights(network, read_weights(weights, described.key), str(described.path))
@@ -50,7 +50,7 @@ class OwnModule(TorchClassifier):
     def _read_description(self, description: dict[str, Any], folder: Path) -> None:
         super()._read_description(description, folder)
         if description.get("read") != (self._selection if any(self._selection) else None):
-            raise InputError(
+            raise ChangedError(
                 f"{folder} was trained when its first model file had another `read` or `ignore`. "
                 "Restore those keys, or train it again."
             )
@@ -59,7 +59,7 @@ class OwnModule(TorchClassifier):
         """One blank image shows what the network returns."""
         blank = torch.zeros(2, self._spec.channels, *self._spec.size, device=self.device)
         remedy = "Check [input] in the model file."
-        with torch.no_grad(), reporting(f"Trying {described.model}", InputError, remedy):
+        with torch.no_grad(), reporting(f"Trying {described.model}", ModelError, remedy):
             returned = self._network(blank)
         if torch.is_tensor(returned) and not (described.outputs_read or described.ignore):
             return
@@ -69,7 +69,7 @@ class OwnModule(TorchClassifier):
         if not known or sum(math.prod(shapes[key]) for key in keys) != len(described.classes):
             found = ", ".join(f"{key!r} shaped {shape}" for key, shape in shapes.items())
             fitting = (key for key in shapes if math.prod(shapes[key]) == len(described.classes))
-            raise InputError(
+            raise ModelError(
                 f"{described.model} returns {found or 'no tensor'}. In the model file, say which "
                 f"to read, as in read = {next(fitting, [*shapes])!r}. Together they must hold a "
                 f"value for each of the {len(described.classes)} names under 'classes'."
@@ -108,14 +108,14 @@ def _construct(described: ModelFile) -> nn.Module:
 
         return timm.create_model(name, num_classes=len(described.classes), **described.settings)
     if not file.endswith(".py"):
-        raise InputError(
+        raise ModelError(
             f'The model file for {described.path} needs model = "net.py:Class" or "timm:NAME".'
         )
     make = import_from_file(Path(file), name)
     built = inspect.isclass(make) or inspect.isfunction(make)
     network = construct(make, name, described.settings) if built else make
     if not isinstance(network, nn.Module):
-        raise InputError(f"{described.model} is no nn.Module. Name the network's class.")
+        raise ModelError(f"{described.model} is no nn.Module. Name the network's class.")
     return network
 
 
@@ -131,7 +131,7 @@ class BareModule(BareFunction):
     ) -> None:
         super().__init__(module, classes, input, output or "logits")
         if any(map(nn.parameter.is_lazy, module.parameters())):
-            raise InputError(
+            raise ModelError(
                 f"{self.name} has lazy layers without weights. Train or load it first."
             )
         self._module = module
@@ -154,7 +154,7 @@ class BareModule(BareFunction):
             for part, training in modes.items():
                 part.training = training
         if not torch.is_tensor(scores := getattr(returned, "logits", returned)):
-            raise InputError(
+            raise ModelError(
                 f"{self.name} returns a {type(returned).__name__}, not one tensor. Wrap it in a "
                 "module that returns the scores alone."
             )

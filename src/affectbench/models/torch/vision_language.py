@@ -9,7 +9,14 @@ import torch
 from PIL import Image
 from torch import nn
 
-from affectbench.core.errors import InputError, require_choice, some
+from affectbench.core.errors import (
+    IdleOptionError,
+    LimitError,
+    ModelError,
+    OptionError,
+    require_choice,
+    some,
+)
 from affectbench.core.hashing import fingerprint
 from affectbench.core.model import Answer
 from affectbench.core.parallel import batches
@@ -64,7 +71,9 @@ class VisionLanguageModel:
         require_whole_number("max_tokens", max_tokens, 1)
         require_choice("--set precision", precision, ("auto", *_PRECISIONS))
         if not isinstance(image_splitting, bool | None):
-            raise InputError(f"--set image_splitting takes true or false, not '{image_splitting}'.")
+            raise OptionError(
+                f"--set image_splitting takes true or false, not '{image_splitting}'."
+            )
         spread = device == _ALL_CARDS
         self.device = find_device("cuda" if spread else device)
         repository = Repository.at(name, revision)
@@ -72,14 +81,14 @@ class VisionLanguageModel:
 
         self._processor = repository.load(transformers.AutoProcessor)
         if not getattr(self._processor, "chat_template", None):
-            raise InputError(f"{name} has no chat template. Use its instruction-tuned version.")
+            raise ModelError(f"{name} has no chat template. Use its instruction-tuned version.")
         images = self._processor.image_processor
         if hasattr(images, "do_image_splitting"):
             image_splitting = (
                 images.do_image_splitting if image_splitting is None else image_splitting
             )
         elif image_splitting is not None:
-            raise InputError(f"{name} does not split images. Leave out --set image_splitting.")
+            raise IdleOptionError(f"{name} does not split images. Leave out --set image_splitting.")
         self._tiling = {} if image_splitting is None else {"do_image_splitting": image_splitting}
         self._network = _whole_network(repository, precision, self.device, spread)
         self._max_tokens, self.batch_size = max_tokens, batch_size
@@ -168,7 +177,7 @@ def _whole_network(
         device_map="auto" if spread else None,
     )
     if untrained:
-        raise InputError(
+        raise ModelError(
             f"{repository.name} has these weights missing or in another shape, so they would be "
             f"random: {some(untrained)}. Download or save the model again."
         )
@@ -176,7 +185,7 @@ def _whole_network(
         return network.to(device)
     # What finds no room is left in main memory or on disk, where it would be many times slower.
     if any(weight.device.type != device.type for weight in network.parameters()):
-        raise InputError(
+        raise LimitError(
             f"{repository.name} does not fit into the free memory of the cards here. Use more "
             "cards, or for a model in fp32 --set precision=bf16."
         )

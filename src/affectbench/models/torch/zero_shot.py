@@ -9,7 +9,13 @@ from torch import nn
 from torch.nn import functional
 
 from affectbench.core.emotions import BASIC_SEVEN, resolve
-from affectbench.core.errors import InputError, some
+from affectbench.core.errors import (
+    LimitError,
+    ModelError,
+    NotFoundError,
+    OptionError,
+    some,
+)
 from affectbench.models.model_file import read_toml
 from affectbench.models.torch.hub import HubClassifier, Repository, processor_spec
 
@@ -56,22 +62,22 @@ class ZeroShot(HubClassifier):
     ) -> None:
         super().__init__(**settings)
         if prompts is not None and (classes, template) != (None, None):
-            raise InputError(
+            raise OptionError(
                 "--set prompts names the classes and texts. Drop classes and template."
             )
         self._prompts = _filled(template, classes) if prompts is None else _read_prompts(prompts)
         if len(self._prompts) < 2:
-            raise InputError("A zero-shot model needs prompts for two different classes or more.")
+            raise ModelError("A zero-shot model needs prompts for two different classes or more.")
         self._repository = repository = Repository.at(name, revision)
         import transformers
 
         towers, untrained = repository.network(transformers.AutoModel, dtype=torch.float32)
         if not all(hasattr(towers, part) for part in ("get_text_features", "logit_scale")):
-            raise InputError(
+            raise ModelError(
                 f"{name} is no image-text model such as SigLIP or CLIP. Try hf:{name}."
             )
         if untrained:
-            raise InputError(f"{name} lacks these weights: {some(untrained)}. Check the name.")
+            raise ModelError(f"{name} lacks these weights: {some(untrained)}. Check the name.")
         embedded = self._embedded(towers.eval(), repository.load(transformers.AutoTokenizer))
         del towers.text_model  # Half of the weights, and no longer needed.
         spec = processor_spec(repository.load(transformers.AutoImageProcessor), name)
@@ -85,7 +91,7 @@ class ZeroShot(HubClassifier):
             # SigLIP reads its last position, so it needs the full padding that it trained with.
             tokens = tokenizer(texts, padding="max_length", max_length=length)
             if max(map(len, tokens["input_ids"])) > length:
-                raise InputError(f"A prompt for {label} has over {length} tokens. Shorten it.")
+                raise LimitError(f"A prompt for {label} has over {length} tokens. Shorten it.")
             features = towers.get_text_features(**tokens.convert_to_tensors("pt"))
             rows.append(_embedding(_embedding(features).mean(dim=0)))
         scaled: torch.Tensor = torch.stack(rows) * towers.logit_scale.exp()
@@ -104,7 +110,7 @@ class ZeroShot(HubClassifier):
 def _filled(template: object, classes: str | Sequence[str] | None) -> dict[str, list[str]]:
     template = TEMPLATE if template is None else template
     if not (isinstance(template, str) and "{}" in template):
-        raise InputError(f"--set template needs {{}} where the class goes, as in '{TEMPLATE}'.")
+        raise OptionError(f"--set template needs {{}} where the class goes, as in '{TEMPLATE}'.")
     listed = classes.split(",") if isinstance(classes, str) else classes or BASIC_SEVEN
     names = (resolve(str(name).strip(), ()) for name in listed if str(name).strip())
     return {name: [template.replace("{}", _ADJECTIVES.get(name, name))] for name in names}
@@ -115,10 +121,10 @@ def _read_prompts(given: str | Path | Mapping[str, Any]) -> dict[str, list[str]]
     origin = "--set prompts" if isinstance(given, Mapping) else str(given)
     if not isinstance(given, Mapping):
         if not (file := Path(origin).expanduser()).is_file():
-            raise InputError(f"--set prompts={origin} is no file. Name a TOML file. {form}")
+            raise NotFoundError(f"--set prompts={origin} is no file. Name a TOML file. {form}")
         given = read_toml(file)
     prompts = {name: [texts] if isinstance(texts, str) else texts for name, texts in given.items()}
     for name, texts in prompts.items():
         if not (isinstance(texts, list) and texts and all(isinstance(t, str) and t for t in texts)):
-            raise InputError(f"{origin} has no usable prompt for '{name}'. {form}")
+            raise ModelError(f"{origin} has no usable prompt for '{name}'. {form}")
     return prompts

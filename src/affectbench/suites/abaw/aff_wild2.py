@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.action_units import Units
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import AmbiguousError, DataError, NotFoundError, counted
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track
@@ -85,7 +85,7 @@ def _targets(file: Path, task: _Task) -> _Targets:
     """A line's place is its frame's number, so no line may be lost or passed over."""
     table = read_table(file, task.header)
     if list(table.headers) != list(map(column_key, task.header)):
-        raise InputError(
+        raise DataError(
             f"{file} must begin with the line {','.join(task.header)}. {table.list_columns()} "
             "Restore the file."
         )
@@ -95,7 +95,7 @@ def _targets(file: Path, task: _Task) -> _Targets:
         header = max((row for row, line in above if re.search("[A-Za-z]", line)), default=header)
     rows = np.insert(table.rows, 0, header)
     for gap in np.flatnonzero(np.diff(rows) != 1)[:1]:
-        raise InputError(
+        raise DataError(
             f"{file}, row {rows[gap] + 1}: this is no frame's label, so the frames after it "
             "can't be numbered. Restore the file."
         )
@@ -108,7 +108,7 @@ def _read_set(
     """Validation frames without an annotation get a split, so that predictions may name them."""
     files = [file for file in files_in(folder) if file.suffix.lower() == ".txt"]
     if not files:
-        raise InputError(f"{folder} holds no .txt file of a video. Unpack the annotations there.")
+        raise DataError(f"{folder} holds no .txt file of a video. Unpack the annotations there.")
     records, no_gold = [], Target()
     absent: dict[str, Source] = {"image": labels_only(place, f"{_CROPS}/")}
     no_metadata: dict[str, str] = {}  # Shared, as each dict weighs on two million records.
@@ -144,13 +144,15 @@ def _read(task: _Task, place: Path, options: DataOptions) -> Contents | None:
     if not folders:
         return None
     if len(folders) > 1:
-        raise InputError(
+        raise AmbiguousError(
             f"{folders[0]} and {folders[1]} both hold this task's labels. Point --data at one of "
             "them, and --image-root at the crops."
         )
     [folder], crops = folders, _crops(place, folders[0], options)
     if not (validation := child(folder, "Validation_Set")):
-        raise InputError(f"{folder / 'Validation_Set'} is missing. Restore it from the data set.")
+        raise NotFoundError(
+            f"{folder / 'Validation_Set'} is missing. Restore it from the data set."
+        )
     records = _read_set(validation, task, "test", crops, place)
     others = sum(record.split == _NOT_ANNOTATED for record in records)
     message = f"Left out {counted(others, 'validation frame')} without an annotation."

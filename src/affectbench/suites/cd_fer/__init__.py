@@ -6,7 +6,7 @@ from functools import partial
 
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts, add_counts
 from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import seeded_order
 from affectbench.core.notices import Notice
@@ -80,7 +80,7 @@ class _Target:
         target, *sources = datasets
         fold = Fold("test", of_split(target, *self.test), adapt=of_split(target, *self.adapt))
         if not fold.test or (trains and not fold.adapt):
-            raise InputError(
+            raise DataError(
                 f"{target.location} has no images to {'adapt on' if fold.test else 'score'}. It "
                 f"is {self.words}: use a whole copy."
             )

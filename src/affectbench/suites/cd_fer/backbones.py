@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError, did_you_mean
+from affectbench.core.errors import ModelError, OptionError, did_you_mean
 from affectbench.core.image_spec import GRAY_48, IMAGENET_MEAN, IMAGENET_STD, ImageSpec
 from affectbench.networks.weights import load_weights, read_weights, timm_name
 
@@ -171,7 +171,7 @@ class Timm(Backbone):
         named = timm_name(name)
         self.model: Any = timm.create_model(named, pretrained=pretrained, num_classes=0).eval()
         if not hasattr(self.model, "forward_intermediates"):
-            raise InputError(f"{TIMM}{name} does not give its inner maps. Choose another backbone.")
+            raise ModelError(f"{TIMM}{name} does not give its inner maps. Choose another backbone.")
         config: Any = self.model.pretrained_cfg
         channels, height, width = config["input_size"]
         color: Any = "gray" if channels == 1 else "rgb"
@@ -197,7 +197,7 @@ def backbone_input(name: str) -> ImageSpec:
     if name.startswith(TIMM):
         return Timm(name.removeprefix(TIMM), pretrained=False).input
     if name not in NAMES:
-        raise InputError(
+        raise OptionError(
             f"--set backbone={name} is no backbone.{did_you_mean(name, NAMES)} Use {TIMM}NAME or "
             f"one of: {', '.join(NAMES)}."
         )

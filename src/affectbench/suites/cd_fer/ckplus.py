@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from affectbench.core.emotions import BASIC_SEVEN, as_code, is_emotion
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -48,7 +48,7 @@ def _unpacked(place: Path, name: str, archive: str) -> Path | None:
 def _label_in(file: Path) -> str:
     code = as_code(read_text(file))
     if code is None or code not in _CODES:
-        raise InputError(f"{file} is not one emotion code from 0 to 7. Restore or remove it.")
+        raise DataError(f"{file} is not one emotion code from 0 to 7. Restore or remove it.")
     return _CODES[code]
 
 
@@ -69,14 +69,14 @@ def _read_official(place: Path, options: DataOptions) -> Contents | None:
     labels = _unpacked(place, "Emotion", "Emotion_labels")
     files = [(n, f) for n, f in walk(labels) if n.endswith("_emotion.txt")] if labels else []
     if not files:
-        raise InputError(f"{place} has CK+'s images but no Emotion/. Unpack the labels there.")
+        raise DataError(f"{place} has CK+'s images but no Emotion/. Unpack the labels there.")
     marks = _unpacked(place, "Landmarks", "Landmarks") or place / "Landmarks"
     records = []
     for name, file in files:
         sequence, label = name.rpartition("/")[0], _label_in(file)
         frames = [f for f in files_in(images / sequence) if f.suffix.lower() in IMAGE_SUFFIXES]
         if len(frames) <= _PEAK_FRAMES or f"{frames[-1].stem}_emotion.txt" != file.name:
-            raise InputError(
+            raise DataError(
                 f"{images / sequence} is not the whole sequence that {file.name} labels. Unpack "
                 "the images again."
             )
@@ -111,7 +111,7 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     found, notices = read_class_folders(place, options.codes)
     for record in found:
         if not subject_of(record.id):
-            raise InputError(
+            raise DataError(
                 f"{place / record.id} is not named like S010_004_00000017.png, so its subject is "
                 "unknown. Restore its name, or remove it."
             )

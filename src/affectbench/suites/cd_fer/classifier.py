@@ -8,7 +8,7 @@ from typing import Any, ClassVar, cast
 
 from torch import nn
 
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import LeakError, ModelError, OptionError, counted
 from affectbench.core.model import FitContext
 from affectbench.core.progress import say
 from affectbench.core.samples import Sample
@@ -60,11 +60,11 @@ class Origin:
         assert recipe.start
         start = f"--set start={recipe.start}"
         if recipe.weights:
-            raise InputError("--set start brings its own weights. Drop --set weights.")
+            raise OptionError("--set start brings its own weights. Drop --set weights.")
         if self.adapted:
-            raise InputError(f"{start} has already adapted to a target. Name a source-only model.")
+            raise LeakError(f"{start} has already adapted to a target. Name a source-only model.")
         if (self.backbone, self.local) != (recipe.backbone, recipe.local):
-            raise InputError(
+            raise ModelError(
                 f"{start} has other features. Give this run --set backbone={self.backbone} "
                 f"--set local={str(self.local).lower()} --set size={source_size(recipe.start)}."
             )
@@ -85,7 +85,7 @@ def source_model(start: Path) -> ModelFile:
     files = _ORIGIN, WEIGHTS_FILE, DESCRIPTION_FILE, _MODEL_FILE
     whole = all((folder / name).is_file() for name in files)
     if not (whole and isinstance(described := read_model_file(folder / _MODEL_FILE), ModelFile)):
-        raise InputError(
+        raise OptionError(
             f"--set start={start} holds no finished cross-domain model. Train --model source-only, "
             "and name its RUN/jobs/fit-*/model."
         )
@@ -266,7 +266,7 @@ class CrossDomainModel(TorchClassifier):
         if self.network is None:
             super()._use_for(classes)
         elif self.classes != tuple(classes):
-            raise InputError(
+            raise ModelError(
                 f"This model trains on only with its own classes ({', '.join(self.classes)}). "
                 "Train the method anew on this benchmark."
             )
@@ -284,7 +284,7 @@ class CrossDomainModel(TorchClassifier):
     def _continue_from(self, start: Path) -> None:
         """Take all of a source-only model's features, and the heads that both networks have."""
         if (source := source_model(start)).classes != self.classes:
-            raise InputError(
+            raise ModelError(
                 f"{source.path} has the classes {', '.join(source.classes)}, and this benchmark "
                 f"has {', '.join(self.classes)}. Train the source-only model on this one."
             )

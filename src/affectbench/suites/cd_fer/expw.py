@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.face_annotations import face_in, listed_boxes, refuse_absent_images
@@ -28,9 +28,7 @@ def _read_list(place: Path, options: DataOptions) -> Contents | None:
         return None
     photos = child(child(place, "image", "images") or place, "origin") or child(place, "origin")
     if photos is None:
-        raise InputError(
-            f"{place} has ExpW's labels but no image/origin/. Unpack the photos there."
-        )
+        raise DataError(f"{place} has ExpW's labels but no image/origin/. Unpack the photos there.")
     table = read_table(file, names=_FIELDS)
     names = table.filled("photo")
     ids = names + "#" + table.filled("face")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.samples import Sample
 from affectbench.suites.cd_fer.heads import LANDMARKS, Faces
@@ -51,7 +51,7 @@ class FaceFeed(Feed):
         unused = np.zeros((LANDMARKS, 2), np.float32)
         points = [sample.landmarks if self.reads_landmarks else unused for sample in samples]
         if any(found is None for found in points):
-            raise InputError(
+            raise ModelError(
                 "This model reads five landmarks, and there are none here. Run it on a "
                 "cross-domain benchmark, such as custom/cross-domain."
             )

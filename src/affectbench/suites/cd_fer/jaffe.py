@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from affectbench.core.emotions import BASIC_SEVEN, canonical, is_emotion
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import AmbiguousError, DataError, counted, some
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -29,10 +29,10 @@ def _contents(place: Path, files: list[tuple[str, Path]]) -> Contents | None:
             continue
         subject, code, pose = map(str.upper, named.groups())
         if (first := poses.setdefault(subject + code + pose, name)) != name:
-            raise InputError(f"{place} holds one picture twice: {first} and {name}. Keep one.")
+            raise AmbiguousError(f"{place} holds one picture twice: {first} and {name}. Keep one.")
         folder = Path(name).parent.name
         if is_emotion(folder) and canonical(folder) != _CODES[code]:
-            raise InputError(f"{file} is named as {_CODES[code]}. Move it to that class's folder.")
+            raise DataError(f"{file} is named as {_CODES[code]}. Move it to that class's folder.")
         records.append(Record(name, Target(_CODES[code]), face_in(file, None), group=subject))
     message = (
         f"Left out {counted(len(skipped), 'image')} of {place} not named like KA.AN1.39.tiff: "

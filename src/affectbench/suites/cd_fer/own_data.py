@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from affectbench.benchmarks.base import Arrangement, Benchmark
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, LeakError, counted, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import fingerprint
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
@@ -42,7 +42,7 @@ def with_source(fold: Fold, source: Dataset) -> tuple[Fold, str]:
     """The fold with its labelled sets, and words that tell this source from any other."""
     train = of_split(source, "train", None)
     if not train:
-        raise InputError(f"{source.location} has no training split. Add one to the source.")
+        raise DataError(f"{source.location} has no training split. Add one to the source.")
     validation = of_split(source, "validation") or of_split(source, "test")
     content = [
         sorted((r.inputs["image"].digest(), r.target.label) for r in part)
@@ -72,7 +72,7 @@ def _target_fold(target: Dataset) -> tuple[Fold, str, list[Notice]]:
 
 def _arrange(datasets: Sequence[Dataset], options: DataOptions, trains: bool) -> Arrangement:
     if options.scheme:
-        raise InputError(
+        raise DataError(
             "custom/cross-domain takes its splits from the data. Drop --split, --folds and "
             "--test-share, and give train/ and test/ folders or a 'split' column."
         )
@@ -89,13 +89,13 @@ def _arrange(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
 
 def _refuse_unrelated(fold: Fold, source: Dataset, target: Dataset) -> None:
     if Path(source.location).samefile(target.location):
-        raise InputError(
+        raise LeakError(
             f"{source.location} is both the source and the target. Name two data sets: "
             "--data source=PATH --data target=PATH."
         )
     taught, asked = ({r.target.label or "" for r in part} for part in (fold.train, fold.test))
     if taught.isdisjoint(asked):
-        raise InputError(
+        raise DataError(
             f"The source ({some(sorted(taught))}) and the target ({some(sorted(asked))}) share no "
             "class. Give the same class the same name in both."
         )

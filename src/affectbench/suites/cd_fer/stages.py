@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.samples import Sample
 from affectbench.suites.cd_fer.heads import CrossDomainNetwork, Faces, Outputs
 from affectbench.training.devices import computing_in, send
@@ -84,7 +84,7 @@ class SourceStage(Supervised):
         self.memory: dict[str, torch.Tensor] = {}
         if self.reads_target:
             if not target:
-                raise InputError(
+                raise ModelError(
                     "This method adapts to unlabelled target images, and there are none here. "
                     "Run it on a cross-domain benchmark, such as custom/cross-domain."
                 )
@@ -174,7 +174,7 @@ class TwoDomainStage(SourceStage):
 
     def term(self, source: Outputs, target: Outputs, labels: torch.Tensor) -> torch.Tensor:
         """What the method adds to the class loss. `labels` are the source's."""
-        raise InputError(f"{type(self).__name__} must define term(self, source, target, labels).")
+        raise ModelError(f"{type(self).__name__} must define term(self, source, target, labels).")
 
     @property
     def steps(self) -> int:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.benchmarks.base import ALL, Arrangement, Benchmark, add_counts
-from affectbench.core.errors import DataNotFoundError, InputError, some
+from affectbench.core.errors import DataError, DataNotFoundError, some
 from affectbench.core.folds import Fold, assigned_folds, balanced_assignment
 from affectbench.core.hashing import fingerprint
 from affectbench.core.options import DataOptions
@@ -39,14 +39,14 @@ class _TenFolds:
                 "Name that benchmark, or point --data at a sheet of the other release."
             )
         for split in {record.split for record in records if not record.target.label}:
-            raise InputError(f"{place}: the sheet of {split} has no emotions. Get the later one.")
+            raise DataError(f"{place}: the sheet of {split} has no emotions. Get the later one.")
         if options.fold_file:
             assignment = read_fold_file(Path(options.fold_file), records, options)
         else:
             assignment = balanced_assignment(records, FOLDS)
         folds = assigned_folds(records, assignment)
         if len(folds) != FOLDS:
-            raise InputError(
+            raise DataError(
                 f"{options.fold_file or place} gives {len(folds)} folds of subjects "
                 f"({some((fold.name for fold in folds), 12)}), and the protocol has {FOLDS}. For "
                 "another number, use custom/micro."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import AmbiguousError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
@@ -73,7 +73,7 @@ def _challenge_sheets(place: Path, options: DataOptions) -> dict[str, Sheet]:
     sheets: dict[str, Sheet] = {}
     for split, sheet in found:
         if split and (first := sheets.setdefault(split, sheet)) is not sheet:
-            raise InputError(
+            raise AmbiguousError(
                 f"{first.table.path} and {sheet.table.path} are both sheets of {split}. Point "
                 "--data at the one that you want, or move the other away."
             )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from affectbench.core.emotions import as_code
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, counted, some
 from affectbench.core.ids import IdIndex
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
@@ -45,7 +45,7 @@ def read_fold_file(file: Path, records: Sequence[Record], options: DataOptions) 
             )
     wanted = sorted({record.group or "" for record in records})
     if lacking := [subject for subject in wanted if subject_key(subject) not in first_rows]:
-        raise InputError(
+        raise DataError(
             f"{file} gives no fold for {counted(len(lacking), 'subject')}: {some(lacking)}. "
             "Add a row for each."
         )

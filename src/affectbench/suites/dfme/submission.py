@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import OptionError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.metrics.base import NO_CLASS
 from affectbench.scoring.joined import JoinedRun
@@ -21,7 +21,7 @@ _ROW = METADATA_PREFIX + SHEET_ROW
 
 def write_submission(joined: JoinedRun, seed: int, file: Path) -> tuple[list[str], list[Notice]]:
     if file.suffix.lower() != ".zip":
-        raise InputError(f"--out takes a .zip file, and got {file.name}.")
+        raise OptionError(f"--out takes a .zip file, and got {file.name}.")
     protocol, seeds = joined.run.record.protocol, joined.run.record.model.seeds
     predicted = pl.Series(joined.outcomes[seeds.index(seed)].predicted)
     rows = joined.samples.with_columns(predicted=predicted).sort(pl.col(_ROW).cast(int))

@@ -20,7 +20,7 @@ from affectbench.annotate.output import (
     labelled,
 )
 from affectbench.annotate.pictures import Pictures
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError, IdleOptionError
 from affectbench.core.model import InMemory
 from affectbench.core.records import Fallback, Record, Target
 from affectbench.media.crops import Box
@@ -77,11 +77,11 @@ class ClipAnnotator(Annotator):
     def __init__(self, decider: Decider, asked: Asked) -> None:
         model, detect = decider.model, asked.detect
         if asked.smooth or asked.every > 1:
-            raise InputError(f"{model.name} answers once per clip. Drop --every and --smooth.")
+            raise IdleOptionError(f"{model.name} answers once per clip. Drop --every and --smooth.")
         if asked.explain and not model.info.explains:
-            raise InputError(f"{model.name} gives no explanations. Drop --explain.")
+            raise IdleOptionError(f"{model.name} gives no explanations. Drop --explain.")
         if detect not in (None, "none", *WITH_POINTS):
-            raise InputError(
+            raise DataError(
                 f"{model.name} needs a face's five points, from MediaPipe or YuNet. Drop --detect."
             )
         self._detector = point_detector(detect)

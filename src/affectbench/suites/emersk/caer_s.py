@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.emotions import canonical, class_name
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import DataError, counted
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.folders import child, read_class_folders, split_folders
@@ -65,7 +65,7 @@ def _add_boxes(
     keys = [_key(split, path) for path in table.filled("path")]
     absent = [row for row, key in enumerate(keys) if key not in ids]
     if 2 * len(absent) > len(keys) or not keys:
-        raise InputError(
+        raise DataError(
             f"{file} lists {counted(len(keys), 'image')}, and the {split} folder beside it lacks "
             f"{len(absent):,}. Its lines are Class/0001.png,code,x1,y1,x2,y2: correct or remove it."
         )

@@ -14,7 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from affectbench.core.emotions import canonical, class_name, resolve
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import (
+    AmbiguousError,
+    DataError,
+    OptionError,
+    counted,
+    some,
+)
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -46,9 +52,9 @@ def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, 
         try:
             labels[key] = resolve(class_name(cell, codes), CLASSES)
         except ValueError as error:
-            raise InputError(f"{where}: {error}") from None
+            raise DataError(f"{where}: {error}") from None
         if labels[key] not in CLASSES:
-            raise InputError(
+            raise DataError(
                 f"{where}: '{labels[key]}' is none of {', '.join(CLASSES)}. Correct it, or "
                 "--classes."
             )
@@ -57,7 +63,7 @@ def read_labels(file: Path, options: DataOptions) -> tuple[dict[str, str], str, 
         return labels, "class names", True
     named = ",".join(f"{code}={name}" for code, name in codes.items())
     if not own and codes != dict(enumerate(CLASSES)):
-        raise InputError(
+        raise OptionError(
             f"--classes would also rename the codes of {file.name}. "
             f"--classes {file.name}:a,b,c,d names the codes of this file alone."
         )
@@ -82,7 +88,7 @@ def _cells(file: Path, options: DataOptions) -> dict[str, tuple[str, str]]:
 def _stored(entry: object, where: str) -> tuple[str, str]:
     value = np.asarray(entry)
     if value.size != 1 or value.dtype.kind not in "fiu":
-        raise InputError(f"{where}: not one integer code. Store one under each gait's key.")
+        raise DataError(f"{where}: not one integer code. Store one under each gait's key.")
     return str(value.item()), where
 
 
@@ -105,7 +111,7 @@ def read_votes(folder: Path) -> dict[int, Counter[str]]:
         table = read_table(file)
         gait, answer, *_ = (*table.headers, None)
         if not gait or not answer or table.text(answer).is_null().all():
-            raise InputError(f"{file} has no emotions in its second column. Restore it.")
+            raise DataError(f"{file} has no emotions in its second column. Restore it.")
         numbers = table.convert(table.filled(gait), gait_number)
         for number, name in zip(numbers, table.convert(table.text(answer), emotion), strict=True):
             votes[int(number)].update([name] if name else [])
@@ -143,7 +149,7 @@ def checked_against_raters(
         return [Notice("raters-agreement", f"{message}.", "note")]
     if file.name.lower() in options.codes_by_file:
         return [Notice("labels-unconfirmed", f"{message}.")]
-    raise InputError(f"{message}. Name its codes with --classes {file.name}:a,b,c,d.")
+    raise DataError(f"{message}. Name its codes with --classes {file.name}:a,b,c,d.")
 
 
 _FILE = re.compile(r"(?i)(features|labels)[_-]?([\w-]*)(\.h5|\.hdf5|\.csv)?")
@@ -196,7 +202,7 @@ def _read(exported: bool, place: Path, options: DataOptions) -> Contents | None:
         return None
     names = [part.labels.name.lower() for part in used if part.labels and not part.generated]
     for name in options.codes_by_file.keys() - names:
-        raise InputError(
+        raise OptionError(
             f"--classes names {name}, and the codes at {place} are in: {some(names) or 'no file'}."
         )
     read = [_generated(part) if part.generated else _real(part, options) for part in used]
@@ -206,7 +212,7 @@ def _read(exported: bool, place: Path, options: DataOptions) -> Contents | None:
         notices.append(Notice("files-skipped", message, "note"))
     records = [record for contents in read for record in contents.records]
     if not records:
-        raise InputError(f"{used[0].file} holds no labelled gait. Check that it is the right file.")
+        raise DataError(f"{used[0].file} holds no labelled gait. Check that it is the right file.")
     return Contents(records, notices, "; ".join(contents.detail for contents in read))
 
 
@@ -219,7 +225,7 @@ def _real(part: _Part, options: DataOptions) -> Contents:
         labelled_by = f"{part.labels.name} with {codes}"
         notices = checked_against_raters(part.labels, labels, rated, options)
         if not (named or notices):
-            raise InputError(
+            raise AmbiguousError(
                 f"Nothing shows what the codes of {part.labels} mean, and published loaders "
                 f"disagree. Name them with --classes {part.labels.name}:a,b,c,d. The acted "
                 f"emotions in E-Gait's labels.h5 suggest {','.join(CLASSES)}."
@@ -229,7 +235,7 @@ def _real(part: _Part, options: DataOptions) -> Contents:
         labelled_by = f"{part.file.name} with the raters' majority"
     else:
         wanted = re.sub("(?i)^features", "labels", part.file.stem)
-        raise InputError(f"{part.file} has no labels. Put {wanted}.h5 or {wanted}.csv beside it.")
+        raise DataError(f"{part.file} has no labels. Put {wanted}.h5 or {wanted}.csv beside it.")
     if gaits:
         labels, pairing = _paired(part, gaits, labels)
         notices += pairing
@@ -273,7 +279,7 @@ def _paired(
             return dict(zip(sorted(gaits), in_order, strict=True)), [notice]
     unlabelled = [key for key, name in plain.items() if name not in by_name]
     spare = sorted(by_name.keys() - plain.values())
-    raise InputError(
+    raise DataError(
         f"{part.file} and its labels have different keys. Without a label: "
         f"{some(unlabelled, 3) or 'none'}. Without a gait: {some(spare, 3) or 'none'}. Use both "
         "files from one release, with each key once."

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import DataError, InputError, SampleError
 from affectbench.core.hashing import digest_file, fingerprint
 from affectbench.core.records import Source
 from affectbench.core.registry import require
@@ -34,7 +34,7 @@ def open_hdf5(path: Path) -> Iterator[Any]:
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except OSError as error:
-        raise InputError(f"{path} is no readable HDF5 file ({error}). Copy it again.") from None
+        raise DataError(f"{path} is no readable HDF5 file ({error}). Copy it again.") from None
 
 
 @lru_cache(maxsize=16)
@@ -91,7 +91,7 @@ def read_gaits(place: Path) -> dict[str, Source]:
         for key, entry in file.items():
             shape: tuple[int, ...] = getattr(entry, "shape", None) or ()
             if shape[1:] != (WIDTH,) or entry.dtype.kind not in "fiu":
-                raise InputError(
+                raise DataError(
                     f"{place}, key {key}: its shape is {shape}, and a gait is frames × {WIDTH} "
                     "numbers (x, y, z of 16 joints). Store each gait so, under a key of its own."
                 )

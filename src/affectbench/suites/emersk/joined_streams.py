@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from affectbench.core.errors import InputError, SampleError
+from affectbench.core.errors import ModelError, SampleError
 from affectbench.core.samples import Sample
 from affectbench.models.attributes import read_info
 from affectbench.models.loading import LoadedModel, load_part
@@ -22,7 +22,7 @@ RULE = "trained apart; probabilities added over the shared classes and rescaled"
 def _part(file: Path, joined: Path, device: str) -> LoadedModel:
     described = read_model_file(file)
     if isinstance(described, JoinedFile) or described.model != "emersk":
-        raise InputError(
+        raise ModelError(
             f"{joined}: {file} is no trained emersk model. List the model.toml files that its "
             "runs wrote under jobs/fit-*/model/."
         )
@@ -53,18 +53,18 @@ class JoinedStreams:
         self.device = self._parts[0].device
         named = [name for part in self._parts for name in part.used]
         if twice := [name for name in named if named.count(name) > 1]:
-            raise InputError(f"{file}: two parts have a {twice[0]} stream. Keep one of them.")
+            raise ModelError(f"{file}: two parts have a {twice[0]} stream. Keep one of them.")
         first, *others = (part.classes for part in self._parts)
         self.classes = tuple(name for name in first if all(name in other for other in others))
         if len(self.classes) < 2:
             listed = "; ".join(", ".join(part.classes) for part in self._parts)
-            raise InputError(f"{file}: the parts share fewer than two classes ({listed}).")
+            raise ModelError(f"{file}: the parts share fewer than two classes ({listed}).")
         chosen = STREAM_INPUTS if streams is None else chosen_streams(streams)
         for part in self._parts:
             part.chosen = tuple(name for name in part.chosen if name in chosen)
         self._used = [name for name in chosen if name in named]
         if not self._used:
-            raise InputError(f"{file} has only {', '.join(named)}. Change --set streams.")
+            raise ModelError(f"{file} has only {', '.join(named)}. Change --set streams.")
         self._scenes = Scenes(dict(zip(SCENE_SETTINGS, given, strict=True)))
         self._priors = [prior for part in self._parts for prior in part.priors]
         self.inputs = [*stream_inputs(self._used), *self._scenes.inputs]

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError, SampleError, did_you_mean
+from affectbench.core.errors import OptionError, SampleError, did_you_mean
 from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.progress import track
@@ -53,7 +53,7 @@ def chosen_streams(given: object) -> tuple[str, ...]:
     names = [_OTHER_NAMES.get(name, name) for name in (str(w).strip().casefold() for w in words)]
     for name in names or [""]:
         if name not in STREAM_INPUTS:
-            raise InputError(
+            raise OptionError(
                 f"--set streams can't have '{name}'.{did_you_mean(name, STREAM_INPUTS)} "
                 f"List some of: {','.join(STREAM_INPUTS)}."
             )

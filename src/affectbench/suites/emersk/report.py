@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import polars as pl
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DamagedError
 from affectbench.kinds.labels import Labels
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import Block, Cell, Paragraph, Table
@@ -27,7 +27,7 @@ def stream_blocks(entry: Entry) -> dict[str, list[Block]]:
     try:
         found = [read_explanation(text) if text else None for text in stored]
     except ValueError:
-        raise InputError(
+        raise DamagedError(
             f"{entry.folder.path} holds a damaged explanation. Run again with another --out."
         ) from None
     return {"Streams": [_streams(entry, found)], "Explanations": list(_examples(entry, found))}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.model import InMemory
 from affectbench.core.records import Record, Target
@@ -115,7 +115,7 @@ class SceneNamer(ZeroShot):
         super().__init__(name, prompts=PROMPTS)
         network: Any = self._network
         if not hasattr(network.towers, "logit_bias"):
-            raise InputError(f"--set scenes takes true or a copy of {MODEL}, and {name} is none.")
+            raise OptionError(f"--set scenes takes true or a copy of {MODEL}, and {name} is none.")
         self._bias = network.towers.logit_bias.item()
 
     def _embedded(self, towers: Any, tokenizer: Any) -> torch.Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
 
-from affectbench.core.errors import IncompleteError, InputError
+from affectbench.core.errors import IncompleteError, ModelError, OptionError
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.model import InMemory, Text
 from affectbench.core.records import Record, Source, Target
@@ -58,7 +58,7 @@ class _SceneLabeller:
         self.model = model = load_part(name, settings)
         inputs = model.info.inputs
         if model.trains_by_default or (inputs is not None and "image" not in inputs):
-            raise InputError(f"{name} can't name a scene: that takes a trained model of images.")
+            raise ModelError(f"{name} can't name a scene: that takes a trained model of images.")
         self._writes = model.info.output == "text"
         classes = () if self._writes else declared_classes(model.info, name)
         reader = TextReader if self._writes else OutputReader
@@ -114,7 +114,7 @@ def _named(model: Any, classes: tuple[str, ...], name: str) -> list[str]:
         elif isinstance(model, TimmClassifier) and (known := _imagenet_names(model.network)):
             names = known
         else:
-            raise InputError(
+            raise ModelError(
                 f"{name} has no names for its outputs. List them as `classes` in "
                 "--set place_settings or pairs_settings."
             )
@@ -141,7 +141,7 @@ class Scenes:
         for asked in QUESTIONS:
             name, own = settings.get(f"{asked}_model"), settings.get(f"{asked}_settings") or {}
             if not isinstance(own, Mapping):
-                raise InputError(
+                raise OptionError(
                     f"--set {asked}_settings takes a JSON object, as in '{{\"max_tokens\": 20}}'."
                 )
             if name:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from affectbench.benchmarks.base import Arrange, Arrangement
 from affectbench.benchmarks.custom import arrange_own_data
 from affectbench.benchmarks.official_splits import OfficialSplit
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, counted, some
 from affectbench.core.folds import Fold, count_units, k_folds, leave_one_group_out
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -27,7 +27,7 @@ def _given(dataset: Dataset, options: DataOptions, trains: bool) -> Arrangement 
 
 def _at_most(count: int, records: Sequence[Record], location: str) -> list[Fold]:
     if count_units(records) < 2:
-        raise InputError(f"{location} holds one subject or video, and folds need two. Add others.")
+        raise DataError(f"{location} holds one subject or video, and folds need two. Add others.")
     return k_folds(records, min(count, count_units(records)), _SEED)
 
 
@@ -65,7 +65,7 @@ class GroupFolds:
         if self.partly_known:
             return Arrangement(folds, split.replace("by file", "by sample"), [notice])
         if trains and not options.subjects:
-            raise InputError(
+            raise DataError(
                 f"{message} Give a manifest with a '{self.unit}' column, --subjects REGEX to find "
                 f"it in each path, or --subjects none if no {self.unit} appears twice."
             )
@@ -91,12 +91,12 @@ class ListingClasses:
 
 def _with_actors(dataset: Dataset) -> list[Record]:
     if unknown := [r.id for r in dataset.records if r.group in (None, r.path)]:
-        raise InputError(
+        raise DataError(
             f"{dataset.location} names no actor for {some(unknown, 3)}. Start each file name with "
             "the actor's two digits, or give a manifest with a 'subject' column."
         )
     if count_units(dataset.records) < 2:
-        raise InputError(f"{dataset.location} holds one actor, and folds need two. Add others.")
+        raise DataError(f"{dataset.location} holds one actor, and folds need two. Add others.")
     return dataset.records
 
 
@@ -147,7 +147,7 @@ def listed_split(datasets: Sequence[Dataset], options: DataOptions, trains: bool
     [dataset] = datasets
     records = [replace(r, split=r.metadata.get(LISTED_IN)) for r in dataset.records]
     if not any(record.split == "test" for record in records):
-        raise InputError(
+        raise DataError(
             f"{dataset.location} has no test.txt beside its test folder. Add the lists of face "
             "boxes, or use emersk/caer-s:folders."
         )

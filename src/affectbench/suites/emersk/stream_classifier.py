@@ -10,7 +10,7 @@ import torch
 from pydantic import PositiveInt
 from torch import nn
 
-from affectbench.core.errors import InputError, SampleError, counted
+from affectbench.core.errors import ModelError, SampleError, counted
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.parallel import batches
@@ -202,7 +202,7 @@ class StreamClassifier(TorchClassifier):
     ) -> None:
         usable = [sample for sample in train if self.has_stream(sample)]
         if len(usable) < 2:
-            raise InputError(
+            raise ModelError(
                 f"Of {counted(len(train), 'training sample')}, {len(usable)} can be read by the "
                 f"model's streams ({', '.join(self.used)}). Choose other streams or other data."
             )
@@ -241,7 +241,7 @@ class StreamClassifier(TorchClassifier):
     def _read_description(self, description: dict[str, Any], folder: Path) -> None:
         self.trained, self.network = tuple(description["streams"]), None
         if not self.used:
-            raise InputError(
+            raise ModelError(
                 f"{folder} has trained weights for {', '.join(self.trained)}, and none for "
                 f"{', '.join(self.chosen)}. Choose among those with --set streams."
             )

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from affectbench.core.errors import InputError, SampleError, require_choice
+from affectbench.core.errors import OptionError, SampleError, require_choice
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -209,7 +209,7 @@ def _rules(records: Sequence[Record], detect: str | None) -> str:
     require_choice("--detect on this benchmark", detect, (*WITH_POINTS, "none"))
     without_box = [record.id for record in records if "face_box" not in record.inputs]
     if detect == "none" and without_box:
-        raise InputError(
+        raise OptionError(
             f"--detect none needs a face box for every sample, and {without_box[0]} has none. "
             "Leave the flag out: a model that reads only `image` runs no face detector."
         )

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from affectbench.core.emotions import canonical, is_emotion, resolve
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import AmbiguousError, DataError, counted, some
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -90,7 +90,7 @@ def _videos(dataset: Dataset) -> list[str | None]:
     named = [record.metadata.get("video") for record in records]
     if any(named):
         for record in (record for record in records if "video" not in record.metadata):
-            raise InputError(f"{dataset.location}: {record.id} has no 'video'. Fill it in.")
+            raise DataError(f"{dataset.location}: {record.id} has no 'video'. Fill it in.")
         return named
     groups_of: dict[str, set[str | None]] = defaultdict(set)
     for record in records:
@@ -113,7 +113,7 @@ class _ByVideo(Reader):
         ]
         guessed = (r.group not in (None, r.path, r.metadata.get("video")) for r in records)
         if dataset.packaging == "manifest" and any(guessed):
-            raise InputError(
+            raise AmbiguousError(
                 f"The groups of {dataset.location} may be people or videos, and folds go by video. "
                 "Add a 'video' column, or name it with --column video=HEADER."
             )
@@ -170,7 +170,7 @@ def _settings(file: Path | None) -> tuple[re.Pattern[str], dict[str, str]]:
         if not {"actor", "code"} <= pattern.groupindex.keys():
             raise ValueError("the pattern needs the groups (?P<actor>...) and (?P<code>...)")
     except (ValueError, TypeError, AttributeError, re.error) as error:
-        raise InputError(
+        raise DataError(
             f"{file}: {error}. It takes pattern = '{PATTERN}' and a table [codes] with lines "
             'such as amu = "amusement".'
         ) from None
@@ -185,13 +185,13 @@ def _read_named(place: Path, options: DataOptions) -> Contents | None:
     pattern, codes = _settings(settings)
     matches = {name: m for name, file in videos.items() if (m := pattern.search(file.stem))}
     if settings and not matches:
-        raise InputError(f"{settings}: no video's name fits {pattern.pattern}. Correct it.")
+        raise DataError(f"{settings}: no video's name fits {pattern.pattern}. Correct it.")
     if not matches:
         return None
     records = []
     for name, match in matches.items():
         if (code := match["code"].lower()) not in codes:
-            raise InputError(
+            raise DataError(
                 f"{videos[name]}: '{code}' is no known emotion code. Name it in "
                 f'{place / SETTINGS}, as a line {code} = "NAME" under [codes].'
             )

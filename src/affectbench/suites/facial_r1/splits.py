@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from affectbench.benchmarks.base import ALL, Arrange, Arrangement
 from affectbench.benchmarks.official_splits import OfficialSplit
-from affectbench.core.errors import InputError, counted
+from affectbench.core.errors import DataError, counted
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset
@@ -44,7 +44,7 @@ class AuthorsSplit(OfficialSplit):
     ) -> Arrangement:
         for notice in datasets[0].notices:
             if trains and notice.code == NO_TRAINING_FILE:
-                raise InputError(notice.message)
+                raise DataError(notice.message)
         return super().__call__(datasets, options, trains)
 
 

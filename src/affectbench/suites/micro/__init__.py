@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, counted, some
 from affectbench.core.folds import count_units, leave_one_group_out
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -33,7 +33,7 @@ class _LeaveOneSubjectOut:
             for record in dataset.records:
                 label = self.classes[dataset.name].get(record.target.label or "")
                 if label is None and record.target.label in _MERGED:
-                    raise InputError(
+                    raise DataError(
                         f"{dataset.location} has the merged class '{record.target.label}'. Use "
                         "micro/megc2019, or name the folders' codes with --classes."
                     )
@@ -43,7 +43,7 @@ class _LeaveOneSubjectOut:
                 record = replace(record, target=Target(label))
                 kept.append(_from_source(record, dataset.name) if len(datasets) > 1 else record)
         if count_units(kept) < 2:
-            raise InputError(f"{datasets[0].location} has fewer than two subjects. Restore it.")
+            raise DataError(f"{datasets[0].location} has fewer than two subjects. Restore it.")
         message = f"The protocol leaves out {counted(len(left_out), 'clip')}: {some(left_out, 3)}."
         notices = [Notice("outside-protocol", message, "note")] if left_out else []
         return Arrangement(leave_one_group_out(kept), notices=notices)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import NotInstalledError
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.samples import Pixels
 from affectbench.media.images import opencv
@@ -33,7 +33,7 @@ def optical_flow(onset: Pixels, apex: Pixels) -> Field:
     """u to the right and v downwards, in pixels of a picture of FLOW_SIDE."""
     cv2 = opencv()
     if not hasattr(cv2, "optflow"):
-        raise InputError(
+        raise NotInstalledError(
             "Optical flow needs OpenCV's contrib build. Uninstall opencv-python and "
             "opencv-python-headless, then reinstall opencv-contrib-python-headless."
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.parallel import map_ahead, usable_cores
@@ -26,7 +26,7 @@ class LbpTop(LbpLinear):
         self.settings = {"size": size, "grid": grid, "radius": radius, "time_radius": time_radius}
         for key, value in self.settings.items():
             if type(value) is not int or not 1 <= value <= size:
-                raise InputError(f"--set {key}={value}: give a whole number from 1 to 'size'.")
+                raise OptionError(f"--set {key}={value}: give a whole number from 1 to 'size'.")
         self.input = ImageSpec((size, size), "gray")
 
     def _features(self, samples: Sequence[Sample]) -> Array:

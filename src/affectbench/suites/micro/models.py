@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import OptionError
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.registry import CORE, require
@@ -45,7 +45,7 @@ class FlowClassifier(ClipClassifier):
         require(CORE, "cv2")
         for key in ("warp", "light", "erase"):
             if getattr(self.recipe, key):
-                raise InputError(f"--set {key} is for pictures. A flow can only be flipped.")
+                raise OptionError(f"--set {key} is for pictures. A flow can only be flipped.")
         self._known: dict[str, Field] | None = None
 
     @property

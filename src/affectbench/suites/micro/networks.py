@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from affectbench.core.errors import InputError
+from affectbench.core.errors import ModelError
 from affectbench.core.parallel import map_ahead, usable_cores
 from affectbench.core.samples import Sample
 from affectbench.networks.dropout import Dropout
@@ -109,7 +109,7 @@ class FlowFeed(Feed):
     def _motion(self, sample: Sample) -> Field:
         source = source_of(sample)
         if self.source and source != self.source:
-            raise InputError(
+            raise ModelError(
                 f"These weights are for {_SOURCES[self.source]}, and the data gives "
                 f"{_SOURCES[source]}, on another scale. Change --data, or add --train."
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from affectbench.core.clips import MarkedClip
 from affectbench.core.emotions import canonical
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -120,7 +120,7 @@ def _read_smic(place: Path, options: DataOptions) -> Contents | None:
         # A clip that only the other copy has is still a sample, whose frames are lost.
         folder = (files or found[name][0]).place
         if (label := canonical(folder.parent.name)) not in SMIC_COUNTS:
-            raise InputError(
+            raise DataError(
                 f"{folder.parent} is no class of SMIC ({', '.join(SMIC_COUNTS)}). Move it."
             )
         footage = files.footage if files else NoFootage(name)

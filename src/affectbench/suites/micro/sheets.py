@@ -13,7 +13,7 @@ import polars as pl
 
 from affectbench.core.clips import MarkedClip
 from affectbench.core.emotions import as_code
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import AmbiguousError, DataError, LeakError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import CLIP, Record, Target
@@ -52,12 +52,12 @@ def flow_layout(subjects: str, joint: str, codes: Mapping[int, str] = CODES) -> 
             for one in found:
                 clip = re.sub(f"^({re.escape(name)}_)+", "", Path(one.id).stem.strip())
                 if (key := f"{name}{joint}{clip}") in records:
-                    raise InputError(f"{folder} has two pictures of the clip {clip}. Keep one.")
+                    raise AmbiguousError(f"{folder} has two pictures of the clip {clip}. Keep one.")
                 inputs = dict.fromkeys(("image", "flow"), one.inputs["image"])
                 records[key] = Record(key, one.target, inputs, group=name)
         for flag in ("sampling", "detect"):
             if records and getattr(options, flag):
-                raise InputError(f"{place} holds flow pictures, and no frames. Drop --{flag}.")
+                raise DataError(f"{place} holds flow pictures, and no frames. Drop --{flag}.")
         return Contents([*records.values()], notices) if records else None
 
     described = "<subject>/u_test/<class or code>/<clip>.png, with u, v and strain as RGB"
@@ -169,7 +169,7 @@ def _contents(
 def _refuse_shared(files: Sequence[ClipFiles | None], subjects: Sequence[str]) -> None:
     owners = Counter(found for found, _ in set(zip(files, subjects, strict=True)) if found)
     if shared := sorted(str(found.footage) for found, count in owners.items() if count > 1):
-        raise InputError(
+        raise LeakError(
             f"Rows of different subjects lead to the same frames: {some(shared, 3)}. Write each "
             "clip's folders before its name in the sheet."
         )

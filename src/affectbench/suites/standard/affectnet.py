@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
@@ -110,7 +110,7 @@ def _read_rows(table: Table, rows: Iterable[_Row], split: str, rated: bool, what
         else:
             raise table.error(index, f"not {what}. Restore the row.")
     if 2 * len(broken) > len(table):
-        raise InputError(
+        raise DataError(
             f"{broken[0]}: like most rows, not {what}. Restore the file, or give it a header that "
             "names its columns."
         )
@@ -175,7 +175,7 @@ def _read_set(rated: bool, folder: Path, split: str) -> _Read:
                 "from -1 to 1. Restore them."
             )
         if split != "train":
-            raise InputError(problem)
+            raise DataError(problem)
         broken.append(str(file))
     return records, broken
 

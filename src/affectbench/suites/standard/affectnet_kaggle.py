@@ -5,7 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from affectbench.core.emotions import as_code, class_name, is_emotion
-from affectbench.core.errors import InputError, SampleError, counted, some
+from affectbench.core.errors import (
+    AmbiguousError,
+    DataError,
+    SampleError,
+    counted,
+    some,
+)
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
@@ -65,7 +71,7 @@ def _relabelled(file: Path | None, records: list[Record], options: DataOptions) 
         and label != record.target.label
     }
     if others and "gold" not in options.columns:
-        raise InputError(
+        raise AmbiguousError(
             f"{file} and the folders disagree on {counted(len(others), 'image')}: "
             f"{some(others, 3)}. Take the file's labels with --column gold=label, or the "
             "folders' with --column gold=none."
@@ -88,7 +94,7 @@ def _yolo_class(file: Path) -> str:
     words = read_text(file).split() if file.is_file() else []
     code = as_code(words[0]) if words else None
     if code is None or not 0 <= code < len(_YOLO_CLASSES):
-        raise InputError(f"{file} is absent, or starts with no class from 0 to 7. Restore it.")
+        raise DataError(f"{file} is absent, or starts with no class from 0 to 7. Restore it.")
     return _YOLO_CLASSES[code]
 
 

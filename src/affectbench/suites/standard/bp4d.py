@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.action_units import Units
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines
@@ -68,7 +68,7 @@ def _read_labels(file: Path) -> dict[int, Target]:
     needed = [str(number) for number in (0, *CONVENTIONAL_UNITS)]
     table = read_table(file, needed)
     if absent := [column for column in needed if not table.has(column)]:
-        raise InputError(
+        raise DataError(
             f"{file} has no column {absent[0]}. Its first row must be 0,1,2,...: the frame "
             "number, then the action units. Restore the file."
         )
@@ -88,7 +88,7 @@ def _read_official(place: Path, options: DataOptions) -> Contents | None:
     for file, match in named:
         subject, task = (part.upper() for part in match.groups())
         if subject not in PARTS:
-            raise InputError(
+            raise DataError(
                 f"{file} is of none of BP4D's 41 subjects. Remove it, or use custom/au."
             )
         images, metadata = frames.get(f"{subject}/{task}", {}), {"task": task}

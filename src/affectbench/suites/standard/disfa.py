@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from affectbench.core.action_units import Units
-from affectbench.core.errors import InputError
+from affectbench.core.errors import AmbiguousError, DataError
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Source, Target
@@ -60,7 +60,7 @@ def _target(present: tuple[bool, ...]) -> Target:
 
 def _read_subject(folder: Path) -> dict[int, Target]:
     if folder.name.upper() not in PARTS:
-        raise InputError(f"{folder} is none of DISFA's 27 subjects. Remove it, or use custom/au.")
+        raise DataError(f"{folder} is none of DISFA's 27 subjects. Remove it, or use custom/au.")
     files = {file.name.lower(): file for file in files_in(folder)}
     present: list[dict[int, bool]] = []
     for unit in UNITS:
@@ -72,7 +72,7 @@ def _read_subject(folder: Path) -> dict[int, Target]:
         levels = whole_numbers(table, "intensity", range(6))
         present.append({n: k >= _PRESENT_FROM for n, k in zip(numbers, levels, strict=True)})
         if odd := present[0].keys() ^ present[-1].keys():
-            raise InputError(
+            raise DataError(
                 f"Only one of {table.path} and {folder.name}_au{UNITS[0]}.txt has frame "
                 f"{min(odd)}. Restore both files."
             )
@@ -101,12 +101,12 @@ def _first_file_number(place: Path, frames: Frames, labels: _Labels) -> int:
     from_zero = [subject for subject, (first, _, _) in ends.items() if first == 0]
     from_one = [s for s, (first, last, labelled) in ends.items() if first and last >= labelled]
     if from_zero and from_one:
-        raise InputError(
+        raise DataError(
             f"{place}: the frames of {from_zero[0]} count from 0, and those of {from_one[0]} "
             "from 1. Number all subjects alike."
         )
     if not from_zero and not from_one:
-        raise InputError(
+        raise AmbiguousError(
             f"{place}: can't tell whether the frames count from 0 or from 1, since no subject has "
             "a frame 0 or the frame with its last label's number. Extract every frame, or move "
             "the frames away to read the videos."
@@ -115,7 +115,7 @@ def _first_file_number(place: Path, frames: Frames, labels: _Labels) -> int:
     for subject, (_, last, labelled) in ends.items():
         # SN010 has one label fewer than the others, so one frame to spare is allowed.
         if last - start > labelled:
-            raise InputError(
+            raise DataError(
                 f"{frames[subject][last]} lies beyond the {labelled:,} labelled frames of "
                 f"{subject}. Extract each frame once, at the video's own rate."
             )
@@ -151,7 +151,7 @@ def _videos(place: Path, side: str) -> Mapping[str, Path]:
         if file.suffix.lower() in VIDEO_SUFFIXES and (subject := _SUBJECT.search(file.name)):
             first = videos.setdefault(subject[0].upper(), file)
             if first is not file:
-                raise InputError(f"{first} and {file} are videos of one subject. Remove one.")
+                raise AmbiguousError(f"{first} and {file} are videos of one subject. Remove one.")
     return videos
 
 

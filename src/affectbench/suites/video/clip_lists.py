@@ -10,7 +10,7 @@ import polars as pl
 
 from affectbench.core.clips import MarkedClip
 from affectbench.core.emotions import BASIC_SEVEN, as_code
-from affectbench.core.errors import InputError, counted, some
+from affectbench.core.errors import DataError, NotFoundError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -35,7 +35,7 @@ FOLDS = ("1", "2", "3", "4", "5")
 def required(folder: Path, *names: str) -> Path:
     if found := descend(folder, *names):
         return found
-    raise InputError(f"{folder.joinpath(*names)} is missing. Restore it from the data set.")
+    raise NotFoundError(f"{folder.joinpath(*names)} is missing. Restore it from the data set.")
 
 
 def headed_table(file: Path, *columns: str) -> Table:
@@ -129,14 +129,14 @@ def _codes(tables: Sequence[Table], options: DataOptions) -> Mapping[int, str]:
         for end in (0, len(DFEW_COUNTS))
     )
     if zero and seven:
-        raise InputError(
+        raise DataError(
             f"{zero} has the code 0, and {seven} the code 7. DFEW's codes run from 1 to 7, or in "
             "some copies from 0 to 6. Restore the files, all from one copy."
         )
     if not (zero or seven) and options.codes:
         return options.codes
     if not (zero or seven) and any(code is not None for own in rows for code in own):
-        raise InputError(
+        raise DataError(
             f"The lists in {tables[0].path.parent} have neither the code 0 nor 7, so they may "
             "count from 0 or from 1. Use the complete lists, or name the codes with --classes."
         )

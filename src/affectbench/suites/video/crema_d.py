@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from affectbench.core.clips import MarkedClip
-from affectbench.core.errors import InputError
+from affectbench.core.errors import DataError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets.folders import child, given_root
@@ -33,7 +33,7 @@ def _record(name: str, clip: MarkedClip, where: str) -> Record:
     parts = _NAME.fullmatch(name)
     actor, sentence, code, level = map(str.upper, parts.groups()) if parts else ("0", "", "", "")
     if code not in _CLASSES or not 1001 <= int(actor) <= _LAST_ACTORS[-1]:
-        raise InputError(
+        raise DataError(
             f"{where}: '{name}' is not named like 1001_DFA_ANG_XX, with an actor from 1001 to 1091 "
             f"and one of {', '.join(_CLASSES)}. Correct or remove it."
         )
@@ -64,7 +64,7 @@ def _read_list(place: Path, options: DataOptions) -> Contents | None:
         return None
     table = read_table(file, _NAME_HEADERS)
     if not (column := next(filter(table.has, _NAME_HEADERS), None)):
-        raise InputError(f"{file} has no 'Filename'. {table.list_columns()} Use {_LIST}.")
+        raise DataError(f"{file} has no 'Filename'. {table.list_columns()} Use {_LIST}.")
     names = table.filled(column).str.replace(r"\.\w+$", "")
     table.refuse_repeats(names.str.to_uppercase(), "clip", "Keep one row for it.")
     clip = MarkedClip(labels_only(file.parent, "the videos"))
