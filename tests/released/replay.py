@@ -30,9 +30,9 @@ FREE = {
     *("choices", "command", "published", "method", "test", "destination"),
     "judge_destination",
 }
-# Speeds and digests, and what CHANGELOG.md announces: intervals that were wrong, and one level.
+# Speeds, sizes and digests, and what CHANGELOG.md announces: wrong intervals, and one level.
 CHANGING = re.compile(
-    r"/(fingerprints|samples_per_second|too-few-units/level)$"
+    r"/(fingerprints|samples_per_second|file_bytes|too-few-units/level)$"
     r"|/(rmse_\w+|pairs/\d+/metrics/\w+)/interval$|rmse_\w+/[23]$"
 )
 NOTICES = ("warnings", "notes", "findings")

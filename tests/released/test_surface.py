@@ -11,7 +11,17 @@ import affectbench
 RELEASE = replay.RELEASES[-1]  # Only stored data is promised further back.
 # The breaks that CHANGELOG.md announces.
 GONE_FLAGS = {"--concurrency="}
-MADE_BY_US = ("PredictionsFile", "Table")  # A plug-in gets these, and never makes one.
+MADE_BY_US = ("Table",)  # A plug-in gets one, and never makes one.
+# What changed for a plug-in's answer kind: the members that are gone, or None for the whole class.
+OF_KINDS = {
+    "AnswerKind": {"choices", "objective", "tables"},
+    "Answers": {"protocol", "scores"},
+    "Decisions": {"adding", "failing"},
+    "Outcomes": {"arrays"},
+    "ProtocolRecord": {"action_units", "rouge", "settings"},
+    "Prediction": None,
+    "PredictionsFile": None,
+}
 FLIPPING = ("gimefive", "resnet")
 
 
@@ -25,12 +35,16 @@ def each(name, label=str):
 
 @each("names")
 def test_an_import_keeps_its_arguments_and_members(release, key, pinned):
+    name = key.partition(":")[2]
+    if (gone := OF_KINDS.get(name, set())) is None:
+        assert name in (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
+        return
     thing = surface.imported(key)
     now = surface.parameters(thing)
-    if key.partition(":")[2] in MADE_BY_US:
+    if name in MADE_BY_US:
         return
-    assert set(pinned["members"]) <= surface.members(thing)
-    if key == "affectbench:Result":  # A caller reads one, and never makes one.
+    assert set(pinned["members"]) - gone <= surface.members(thing)
+    if gone or name == "Result":  # A caller reads these, and never makes one.
         return
     assert list(surface.broken_calls(pinned["parameters"], now)) == []
     if key.startswith("affectbench:"):
