@@ -86,11 +86,11 @@ def test_matrices_of_other_kinds():
     result = affectbench.score("custom/au", given | {"prediction": said}, classes=units)
     assert result.value == pytest.approx(f1_score(gold, said, average="macro"))
     values = RANDOM.uniform(-1, 1, (40, 2))
-    given = {"gold": values, "prediction": values * [1, 0.5]}
+    given = {"gold": values, "prediction": values * [1, 0.75]}
     result = affectbench.score("custom/valence-arousal", given, classes=["arousal", "valence"])
     assert result.metrics["rmse_arousal"].value == 0
     assert result.metrics["rmse_valence"].value == pytest.approx(
-        np.sqrt(np.mean(values[:, 1] ** 2)) / 2
+        np.sqrt(np.mean(values[:, 1] ** 2)) / 4
     )
     assert result.to_frame().columns[:3] == ["id", "valence", "arousal"]
 

@@ -8,6 +8,7 @@ import pytest
 from command_line import cli, cli_json, codes, refusal
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from sklearn.metrics import f1_score, precision_score, recall_score
 from tiny_torch import SMALL_CNN, model_file
 
@@ -190,3 +191,19 @@ def test_export_and_score_make_a_round_trip(manifest, tmp_path):
         tmp_path / "p.csv", ("id", "prediction"), *((r["id"], known[r["id"]]) for r in tested)
     )
     assert value(cli_json("score", "custom/au", file, "--data", manifest)) == 1
+
+
+def test_a_column_per_unit_is_the_same_data_as_lists_so_that_older_runs_resume(tmp_path):
+    class Constant:
+        classes, files = ("AU1", "AU4"), ()
+
+        def predict(self, samples):
+            return [[0.9, 0.1]] * len(samples)
+
+    for row in range(2):
+        Image.new("L", (8, 8), row).save(tmp_path / f"{row}.png")
+    manifest, found = tmp_path / "manifest.csv", []
+    for text in ("path,aus\n0.png,1\n1.png,4\n", "path,AU1,AU4\n0.png,1,0\n1.png,0,1\n"):
+        manifest.write_text(text)
+        found.append(affectbench.run("custom/au", Constant, manifest, tmp_path / str(len(found))))
+    assert found[0].fingerprints["data"] == found[1].fingerprints["data"]

@@ -311,3 +311,17 @@ def test_a_model_without_arousal_is_refused(ratings):
     model.write_text(MODELS.replace('("valence", "arousal"), ()', '("valence",), ()'))
     flags = "--model", f"{model}:Colours", "--data", ratings, "--out", ratings.with_name("run")
     assert "no output 'arousal'" in refusal("run", BENCHMARK, *flags)
+
+
+def test_a_named_scale_must_be_the_answers_own(tmp_path, ratings):
+    file = write_predictions(tmp_path / "p.csv", **columns(GOLD, "gold_{}"), **columns(GIVEN))
+    assert "lie outside 1 to 9" in refusal("score", BENCHMARK, file, "--answer-scale", "1,9")
+    flags = "--model", "majority", "--data", ratings, "--out", tmp_path / "run"
+    assert "Drop --answer-scale" in refusal("run", BENCHMARK, *flags, "--answer-scale", "0,1")
+
+
+def test_answers_from_0_to_1_are_refused_in_a_small_set_too(tmp_path):
+    both = columns(GOLD[:18], "gold_{}") | columns(GIVEN[:18].clip(-1, 1) / 2 + 0.5)
+    assert "--answer-scale" in refusal(
+        "score", BENCHMARK, write_predictions(tmp_path / "p.csv", **both)
+    )

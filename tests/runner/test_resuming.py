@@ -173,3 +173,23 @@ def test_a_run_is_scored_again_without_model_or_data(data, tmp_path):
 def test_other_peoples_files_are_never_a_run_folder(data):
     assert "not a run folder" in refusal(*run("majority", data, data))
     assert sorted(entry.name for entry in data.iterdir()) == ["test", "train"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"answers": {"labels": {"scores": [1.0]}}},
+        {"answers": {"lables": {"value": "anger"}}},
+        {"scores": [0.1] * 9},
+        {},
+    ],
+)
+def test_a_line_that_does_not_fit_the_model_is_damaged(tmp_path, answer):
+    rows = "".join(f"{n},{'fear' if n % 2 else 'anger'},0.4,0.6\n" for n in range(6))
+    (tmp_path / "p.csv").write_text("id,gold,p_anger,p_fear\n" + rows)
+    cli("score", "custom/emotion", tmp_path / "p.csv", "--out", tmp_path / "out")
+    [journal] = tmp_path.glob("out/jobs/*/predictions.jsonl")
+    lines = journal.read_text().splitlines()
+    lines[3] = json.dumps({"id": "3", "seed": 0} | answer)
+    journal.write_text("\n".join(lines) + "\n")
+    assert "row 4: damaged" in refusal("score", "custom/emotion", tmp_path / "out")

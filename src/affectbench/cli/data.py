@@ -113,8 +113,8 @@ def export(
         f"{done.training_rows:,} training rows to {out}."
     )
     yield from notice_lines(done.warnings)
-    yield f"Add a 'prediction' column to test.csv ({', '.join(done.classes)}),"
-    yield f"or a column of scores for each class. Then:\n  {shlex.join(back)}"
+    yield f"Add to test.csv a column of numbers for each of {', '.join(done.classes)},"
+    yield f"or name the answer in a 'prediction' column. Then:\n  {shlex.join(back)}"
 
 
 def fetch(

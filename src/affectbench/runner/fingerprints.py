@@ -59,11 +59,12 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     inputs = _inputs(used)
     parts = ("test", "train", "validation", "adapt") if plan.trains else ("test",)
     split = [fingerprint(fold.name, [_ids(getattr(fold, p)) for p in parts]) for fold in task.folds]
-    gold = gold_frame([record.target for record in used]).iter_rows()
+    gold = gold_frame([record.target for record in used])
+    gold = gold.drop(migrate.LATER_GOLD, strict=False)
     visible = task.benchmark.visible_metadata
     labels = {
         record.id: (*row, record.group, *map(record.metadata.get, visible))
-        for record, row in zip(used, gold, strict=True)
+        for record, row in zip(used, gold.iter_rows(), strict=True)
     }
     found = {
         "model": _model(plan, _on_any_card(plan, _keyless(_identities(plan)))),

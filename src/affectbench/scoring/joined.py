@@ -1,7 +1,7 @@
 """A run's predictions joined to its gold: what scoring, comparing and reporting start from."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -47,16 +47,17 @@ class JoinedRun:
         """Each scored kind, with the run as it sees it."""
 
         def seen_by(name: str) -> Scored[Any]:
-            def under(options: ScoringOptions) -> list[KindOutcomes]:
-                run = replace(self.run, record=replace(self.run.record, scoring=options))
-                return [d.by_kind[name] for d in decided(run, self.samples).decisions]
-
             seeds = [decisions.by_kind[name] for decisions in self.decisions]
             metrics = [metric for metric in self.metrics if metric.applies(seeds[0])]
+            under = partial(self._under, name)
             return Scored(self.run, self.samples, self.design, metrics, seeds, under)
 
         kinds, scored = kinds_of(self.run.record.protocol), self.decisions[0].by_kind
         return [(kind, seen_by(kind.name)) for kind in kinds if kind.name in scored]
+
+    def _under(self, kind: str, options: ScoringOptions) -> list[KindOutcomes]:
+        run = replace(self.run, record=replace(self.run.record, scoring=options))
+        return [decisions.by_kind[kind] for decisions in decided(run, self.samples).decisions]
 
     @cached_property
     def rules(self) -> list[Rules]:

@@ -123,10 +123,10 @@ def predictions_of(frame: pl.DataFrame) -> dict[str, Prediction]:
 
 @dataclass(frozen=True)
 class Journal:
-    """`upgraded` brings an earlier format's lines into today's columns."""
+    """`checked` gives the lines in today's columns, and raises ValueError if they can't be so."""
 
     path: Path
-    upgraded: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+    checked: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
 
     def _whole_lines(self) -> bytes:
         """A kill can tear the last line. It doesn't count, and its sample is predicted again."""
@@ -142,7 +142,7 @@ class Journal:
             return _NO_ROWS
         try:
             return self._parsed(data)
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, ValueError):
             raise DamagedError(
                 f"{self.path}, row {self._first_damaged(data)}: damaged. Remove that row and "
                 "repeat the run's command: only its sample is predicted again."
@@ -163,7 +163,7 @@ class Journal:
 
     def _parsed(self, data: bytes) -> pl.DataFrame:
         return as_predictions(
-            self.upgraded(_unnested(pl.read_ndjson(data, infer_schema_length=None)))
+            self.checked(_unnested(pl.read_ndjson(data, infer_schema_length=None)))
         )
 
     def _first_damaged(self, data: bytes) -> int:
@@ -173,7 +173,7 @@ class Journal:
         def fails(count: int) -> bool:
             try:
                 self._parsed(b"\n".join(lines[:count]))
-            except pl.exceptions.PolarsError:
+            except (pl.exceptions.PolarsError, ValueError):
                 return any(map(bytes.strip, lines[:count]))
             return False
 

@@ -15,9 +15,11 @@ from affectbench.core.emotions import is_emotion
 from affectbench.core.flags import read_settings
 from affectbench.core.names import BenchmarkName
 from affectbench.store.journal import VALUE, split_scores
-from affectbench.store.record import RunRecord
+from affectbench.store.record import ModelRecord, RunRecord
 
 TRAINING_PRECISIONS = ("fp32", "bf16", "fp16")
+# Columns of the gold that came later. They decide nothing of what a model is given.
+LATER_GOLD = ("coded_aus",)
 # Settings that came later, with the values that earlier runs had in effect.
 _LATER_SETTINGS = {"standardise_lookup": True}
 
@@ -86,12 +88,12 @@ def _named_outputs(kinds: Collection[str]) -> dict[str, tuple[str, ...]]:
     return {k: registry.load("kinds", k).names for k in registry.names("kinds") if k in kinds}
 
 
-def journal(rows: pl.DataFrame, record: Callable[[], RunRecord]) -> pl.DataFrame:
+def journal(rows: pl.DataFrame, model: ModelRecord) -> pl.DataFrame:
     """Format 1 had a field per kind, and one list of scores. A resumed job has lines of both."""
     fields = {"label": "labels", "units": "action-units"}
     old = [rows[name].alias(VALUE + kind) for name, kind in fields.items() if name in rows]
     if "scores" in rows:
-        model = record().model
+        rows["scores"].cast(pl.Array(pl.Float64, len(model.classes)))  # It fails on a wrong length.
         old += split_scores(rows["scores"], model.classes, model.outputs)
     return rows.with_columns(
         one.fill_null(rows[one.name]) if one.name in rows else one for one in old

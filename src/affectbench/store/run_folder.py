@@ -155,7 +155,21 @@ class RunFolder:
         return self._journal(self.job_folder(job) / "predictions.jsonl")
 
     def _journal(self, file: Path) -> Journal:
-        return Journal(file, lambda rows: migrate.journal(rows, self.read_record))
+        return Journal(file, self._checked)
+
+    def _checked(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Each line has an answer that fits the run's model and kinds, or else a failure."""
+        record = self.read_record()
+        rows = as_predictions(migrate.journal(rows, record.model))
+        kinds, outputs = {*record.protocol.kinds, *record.model.outputs}, record.model.outputs
+        known = [name for name in answer_columns(rows) if name.partition(":")[2] in kinds]
+        fits = pl.any_horizontal(pl.col(*known, "answer", "failure").is_not_null())
+        for name in answer_columns(rows, SCORES):
+            width = len(outputs.get(name.removeprefix(SCORES), ()))
+            fits &= (pl.col(name).list.len() == width).fill_null(True)
+        if not rows.select(fits.all()).item():
+            raise ValueError
+        return rows
 
     def histories(self) -> dict[str, list[dict[str, float]]]:
         """Each fit job's rows, one per epoch."""

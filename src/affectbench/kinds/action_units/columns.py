@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from affectbench.core.action_units import format_units, parse_units, unit_name, unit_number
-from affectbench.core.errors import AmbiguousError
+from affectbench.core.errors import AmbiguousError, TableError
 from affectbench.kinds.action_units.decisions import DEFAULT_THRESHOLD, unit_table
 from affectbench.kinds.base import GoldTable, each_text
 from affectbench.kinds.columns import (
@@ -137,7 +137,11 @@ def families(file: AnswerTable) -> list[Family]:
 
 def units(file: AnswerTable) -> pl.Series:
     """An empty list of units is an answer, unless the row gives a reason for having none."""
-    listed = unit_lists(file.table, file.columns["prediction"])
+    try:
+        listed = unit_lists(file.table, file.columns["prediction"])
+    except TableError as error:
+        hint = " To go by the columns of scores, give --column prediction=none."
+        raise TableError(f"{error}{hint * bool(families(file))}") from None
     declined = file.text("failure").is_not_null() & (listed == "none")
     return pl.select(pl.when(~declined).then(listed)).to_series()
 

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from affectbench.core.action_units import format_units, parse_units, unit_name
-from affectbench.core.errors import AmbiguousError, IdleOptionError, OptionError
+from affectbench.core.errors import AmbiguousError, DamagedError, IdleOptionError, OptionError
 from affectbench.kinds.action_units.metrics import UNKNOWN, UnitOutcomes
 from affectbench.kinds.base import Answers, each_text, in_order, score_matrix
 from affectbench.metrics.base import Floats
@@ -19,7 +19,10 @@ def unit_table(lists: pl.Series, units: Sequence[int]) -> NDArray[np.bool_]:
     """Samples × units: whether each sample's list names the unit."""
     lists = lists.fill_null("none")
     distinct = lists.unique().sort()
-    table = np.array([[unit in named for unit in units] for named in map(parse_units, distinct)])
+    try:
+        table = np.array([[n in named for n in units] for named in map(parse_units, distinct)])
+    except ValueError as error:
+        raise DamagedError(f"The run's files are damaged: {error} Run it again.") from None
     rows: NDArray[np.bool_] = table[distinct.search_sorted(lists).to_numpy()]
     return rows
 

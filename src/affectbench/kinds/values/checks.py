@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from affectbench.core.errors import AmbiguousError, counted
+from affectbench.core.errors import AmbiguousError, IdleOptionError, OptionError, counted
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import Scored
 from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
@@ -20,7 +20,7 @@ _OVERSHOOT = 0.25
 _OUTLIERS = 0.1
 _HARDLY_ANY = 0.02
 _SUSPICIOUS_GAIN = 0.2
-_FEWEST_SAMPLES_TO_JUDGE = 30
+_FEWEST_SAMPLES_TO_JUDGE = 10
 
 
 def converted(answers: Floats, own: Scale, scale: Scale) -> Floats:
@@ -30,6 +30,8 @@ def converted(answers: Floats, own: Scale, scale: Scale) -> Floats:
 def find_notices(scored: Scored[ValueOutcomes], scale: Scale) -> Iterator[Notice]:
     """Answers that seem to be on another scale are refused, until the user names theirs."""
     record, (low, high) = scored.run.record, scale
+    if (own := record.scoring.answer_scale) and own != scale:
+        _refuse_other_than_named(scored, own, scale)
     is_known = (
         record.model.trained_here or record.scoring.answer_scale or not record.protocol.checked
     )
@@ -57,6 +59,20 @@ def find_notices(scored: Scored[ValueOutcomes], scale: Scale) -> Iterator[Notice
     yield from _exchanged(scored)
 
 
+def _refuse_other_than_named(scored: Scored[ValueOutcomes], own: Scale, scale: Scale) -> None:
+    model, first = scored.run.record.model, scored.seeds[0]
+    if model.trained_here:
+        raise IdleOptionError(
+            f"{model.name} trains here, and so learns the gold's scale. Drop --answer-scale."
+        )
+    distances = np.abs(first.predicted[np.logical_not(first.failed)])
+    if np.sum(distances > 0.525 * (scale[1] - scale[0])) > distances.size / 4:
+        raise OptionError(
+            f"Many answers of {model.name} lie outside {own[0]:g} to {own[1]:g}. Correct "
+            "--answer-scale, which is the range of the answers. --scale is that of the gold."
+        )
+
+
 def _beyond(distances: Floats, half: float) -> NDArray[np.bool_]:
     return np.abs(distances) > half * (1 + 2 * _OVERSHOOT)
 
@@ -70,7 +86,8 @@ def _doubt(gold: Floats, given: Floats, scale: Scale) -> str | None:
         shares = (
             (np.mean(s * given > s * centre), np.mean(s * gold > s * centre)) for s in (1, -1)
         )
-        is_other |= any(own < _HARDLY_ANY and theirs > _OVERSHOOT for own, theirs in shares)
+        least = max(_OVERSHOOT, 1 - _HARDLY_ANY ** (1 / len(given)))  # So that it is no chance.
+        is_other |= any(own < _HARDLY_ANY and theirs > least for own, theirs in shares)
         is_other |= half > 1 and not _beyond(given, 1).any()
     if is_other or _gains_by_converting(gold, given, scale):
         return f"runs from {given.min():.3g} to {given.max():.3g}, and the gold's scale from {span}"
@@ -103,7 +120,7 @@ def _gains_by_converting(gold: Floats, given: Floats, scale: Scale) -> bool:
 def _exchanged(scored: Scored[ValueOutcomes]) -> Iterator[Notice]:
     given, gold = scored.seeds[0].predicted, scored.seeds[0].gold
     both = np.hstack([given, gold])
-    if len(gold) < _FEWEST_SAMPLES_TO_JUDGE or not np.ptp(both, axis=0).all():
+    if len(gold) < 3 * _FEWEST_SAMPLES_TO_JUDGE or not np.ptp(both, axis=0).all():
         return
     fit = np.asarray(np.corrcoef(both.T))[:2, 2:]
     declared, crossed = np.trace(fit) / 2, np.trace(fit[::-1]) / 2
