@@ -44,6 +44,7 @@ nav:
       - guides/language-models.md
       - guides/action-units-and-texts.md
       - guides/valence-arousal.md
+      - guides/intensity-and-labels.md
       - guides/micro-expressions.md
       - guides/adaptation.md
       - guides/whole-people.md

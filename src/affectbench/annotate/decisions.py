@@ -53,7 +53,9 @@ class Decider:
                 f"{name} is not trained. Train it with `run`, then give --model the model.toml "
                 "under that run's jobs/fit-*/model/."
             )
-        outputs = () if info.output == "text" else declared_classes(info, name)
+        outputs = (
+            () if info.output == "text" else declared_classes(info, name, (), model.answer_kinds)
+        )
         by_kind = model_outputs(name, outputs, model.answer_kinds)
         self.classes = by_kind.get(Labels.name, ())
         self.numbers = tuple(output for output in outputs if output not in self.classes)

@@ -29,17 +29,24 @@ _REST = {"other": "others", "others": "other"}
 _CODE = re.compile(r"[+-]?\d{1,9}(?:[.,]0*|(?:[.,]\d+)?[eE][+-]0\d)?")
 
 
-def canonical(name: str) -> str:
-    """One spelling per class: `Happy` and ` happiness` are both `happiness`."""
+def spelled(name: str) -> str:
+    """In one letter case and spacing, and still the same word."""
     folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
     folded = folded.rstrip(".\0") or folded
     unit = unit_number(folded)
-    return unit_name(unit) if unit else _NOUNS.get(folded, folded)
+    return unit_name(unit) if unit else folded
+
+
+def canonical(name: str) -> str:
+    """One spelling per class: `Happy` and ` happiness` are both `happiness`."""
+    return _NOUNS.get(word := spelled(name), word)
 
 
 def resolve(name: str, classes: Collection[str]) -> str:
     """The member of `classes` that `name` means, else its canonical spelling."""
-    name = canonical(name)
+    if (name := spelled(name)) in classes:
+        return name
+    name = _NOUNS.get(name, name)
     synonym = _NEAR_SYNONYMS.get(name) or _REST.get(name)
     return synonym if name not in classes and synonym and synonym in classes else name
 

@@ -17,7 +17,7 @@ from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.core.records import Target
 from affectbench.kinds.columns import AnswerTable, Family, Question
 from affectbench.metrics.base import Floats, KindOutcomes, Metric
-from affectbench.metrics.intervals import Design, jackknife
+from affectbench.metrics.intervals import Design, Subset, estimate, jackknife
 from affectbench.parsers import Parser
 from affectbench.store.record import ModelRecord
 from affectbench.store.run_folder import StoredRun
@@ -115,6 +115,11 @@ class Scored(Generic[Decided]):
     def value(self, metric: Metric, seeds: Sequence[Decided] = ()) -> float:
         return jackknife(metric, seeds or self.seeds, self.design).value
 
+    def floor(self, name: str, constant: Decided) -> Subset:
+        """The score of one answer for all samples, which a breakdown gives as its `floor`."""
+        found = {metric.key: estimate(metric, [constant], self.design) for metric in self.metrics}
+        return Subset(name, len(constant), None, False, {key: e for key, e in found.items() if e})
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -148,6 +153,8 @@ class AnswerKind(ABC, Generic[Decided]):
     gives_probabilities: ClassVar[bool] = False
     # Whether its gold is enough for a sample, so that the other kinds' gold may be absent.
     gold_suffices: ClassVar[bool] = False
+    # Whether a model may have none of its outputs, which leaves it unscored.
+    optional: ClassVar[bool] = False
     # The options that mean something only to it, and to other kinds that list them.
     options: ClassVar[tuple[str, ...]] = ()
     # How a failed sample counts. It continues "3 samples counted".
@@ -181,11 +188,11 @@ class AnswerKind(ABC, Generic[Decided]):
 
     def item_gold(self, target: Target) -> dict[str, Any]:
         """A sample's gold as a training loop of the user's gets it, ready to be collated."""
-        return {name: (target.values or {})[name] for name in self.names}
+        return {name: (target.values or {})[name] for name in self.outputs}
 
     def baseline(self, targets: Sequence[Target]) -> Any:
         """The constant answer that `majority` gives after seeing these targets."""
-        return [float(np.mean([(t.values or {})[name] for t in targets])) for name in self.names]
+        return [float(np.mean([(t.values or {})[name] for t in targets])) for name in self.outputs]
 
     def own_outputs(self, names: Sequence[str]) -> Sequence[str]:
         """Those of a model's outputs that are of this kind."""

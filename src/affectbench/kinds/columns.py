@@ -227,3 +227,30 @@ def in_rank(table: Table, families: Sequence[Family]) -> list[Family]:
         else:
             ranked.append(family)
     return ranked
+
+
+def graded(file: AnswerTable, families: list[Family]) -> list[Family]:
+    """Marks of 0 and 1 are no rivals of a model's graded scores, unless the user names them."""
+    kept = [
+        f for f in families if not f.numbers(file.table).unpivot()["value"].is_in([0.0, 1.0]).all()
+    ]
+    are_answers = any(family.pattern != _BARE and not family.holds_gold for family in kept)
+    return kept if are_answers and SCORES_ROLE not in file.named else families
+
+
+def scores_question(file: AnswerTable, outputs: Sequence[str], gold: Rows) -> Question:
+    """For an answer that only a family of columns can hold. `gold` is rows × outputs."""
+
+    def numbers(family: Family) -> Rows:
+        given = dict(zip(family.columns, family.numbers(file.table).to_numpy().T, strict=True))
+        return np.column_stack([given.get(name, np.zeros(len(gold))) for name in outputs])
+
+    return Question(
+        (SCORES_ROLE,),
+        gold,
+        looks_like=lambda cell: False,
+        from_cells=pl.Series.to_numpy,
+        from_scores=numbers,
+        agree=lambda first, second: np.isclose(first, second, equal_nan=True).all(axis=1),
+        header=re.compile("^$"),
+    )

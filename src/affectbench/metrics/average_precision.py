@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +12,24 @@ from affectbench.core.options import AP_FORMS
 from affectbench.metrics.base import (
     Floats,
     Indices,
+    KindOutcomes,
     Metric,
-    Outcomes,
     mean_of_defined,
     ratio,
     sum_by,
 )
 
 _THRESHOLDS_PER_CHUNK = 2048
+
+
+@runtime_checkable
+class Ranked(Protocol):
+    """Outcomes of any kind that has these two, each as samples × classes."""
+
+    @property
+    def positives(self) -> NDArray[np.bool_]: ...
+    @property
+    def scores(self) -> Floats | None: ...
 
 
 def _without_each(step: Indices, unit: Indices, units: int, weights: object = None) -> Floats:
@@ -96,13 +107,12 @@ _AREAS = {"step": _step_sum, "11-point": _eleven_points, "trapezoid": _trapezoid
 
 
 def per_class_average_precision(
-    outcomes: Outcomes, unit: Indices, units: int, form: str = "step"
+    outcomes: Ranked, unit: Indices, units: int, form: str = "step"
 ) -> Floats:
     """Classes × (units + 1): without each unit, then with all. NaN where no positive is left."""
     assert outcomes.scores is not None
     areas = []
-    for index, scores in enumerate(outcomes.scores.T):
-        positive = outcomes.gold == index
+    for scores, positive in zip(outcomes.scores.T, outcomes.positives.T, strict=True):
         own = np.bincount(unit, positive, minlength=units + 1).astype(np.float64)
         areas.append(_AREAS[form](_curve(scores, positive, unit, units), own.sum() - own))
     return np.stack(areas)
@@ -119,7 +129,10 @@ class MeanAveragePrecision(Metric):
     def in_form(self, form: str) -> "MeanAveragePrecision":
         return replace(self, form=form, definition=_definition(form))
 
-    def leave_one_out(self, outcomes: Outcomes, unit: Indices, units: int) -> tuple[float, Floats]:
+    def applies(self, outcomes: KindOutcomes) -> bool:
+        return isinstance(outcomes, Ranked) and outcomes.scores is not None
+
+    def leave_one_out(self, outcomes: Ranked, unit: Indices, units: int) -> tuple[float, Floats]:
         by_class = per_class_average_precision(outcomes, unit, units, self.form)
         values = mean_of_defined(by_class, axis=0)
         return float(values[-1]), values[:-1]

@@ -62,6 +62,10 @@ class Outcomes(KindOutcomes):
     absent_classes: str = "skip"
 
     @property
+    def positives(self) -> NDArray[np.bool_]:
+        return np.equal.outer(self.gold, np.arange(len(self.classes)))
+
+    @property
     def correct(self) -> NDArray[np.bool_]:
         return np.equal(self.gold, self.predicted) & np.not_equal(self.gold, NO_CLASS)
 

@@ -26,8 +26,10 @@ class Majority:
         context: FitContext,
     ) -> None:
         self.classes = context.classes
-        kind = next(kind for kind in context.answer_kinds if kind.outputs)
-        self.answer = kind.baseline([sample.target for sample in train])
+        targets = [sample.target for sample in train]
+        answers = [kind.baseline(targets) for kind in context.answer_kinds if kind.outputs]
+        are_numbers = all(isinstance(answer, list) for answer in answers)
+        self.answer = [number for row in answers for number in row] if are_numbers else answers[0]
 
     def predict(self, samples: Sequence[Sample]) -> list[Any]:
         return [self.answer] * len(samples)

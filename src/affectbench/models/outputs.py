@@ -16,9 +16,12 @@ from affectbench.kinds.catalog import as_kind
 from affectbench.store.journal import Prediction
 
 
-def declared_classes(info: ModelInfo, name: str, kinds: Kinds = ()) -> tuple[str, ...]:
-    """The model's classes in its own order, under their canonical names."""
+def declared_classes(
+    info: ModelInfo, name: str, kinds: Kinds = (), declared: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """The model's classes in its order, as the benchmark's or its `declared` kinds name them."""
     asked = [output for kind in kinds for output in kind.outputs]
+    asked += [own for kind in declared for own in as_kind(kind).own_outputs(info.classes)]
     classes = tuple(resolve(str(c), asked) for c in info.classes)
     if not classes:
         raise ModelError(

@@ -327,5 +327,6 @@ def settle_columns(
     questions = [q for kind in kinds_of(protocol) for q in kind.questions(file, truth)]
     # A text that is rated comes first, as the other kinds may read their answers out of it.
     for question in sorted(questions, key=lambda question: question.roles != ("answer",)):
-        file, used = _settled(file, question, families, own_gold, bool(protocol.setting("rouge")))
+        file, found = _settled(file, question, families, own_gold, bool(protocol.setting("rouge")))
+        used = found or used
     return _with_failures(file, used, families)

@@ -110,8 +110,13 @@ class PredictionsFile(AnswerTable):
             or table.has(header)
             or not (shares_columns and role in manifest_roles(kinds))
         }
-        if tool and tool.scores and mapped.keys().isdisjoint(("prediction", "answer")):
-            mapped.setdefault(SCORES_ROLE, tool.scores)
+        for kind in kinds:
+            if (
+                tool
+                and kind.name in tool.scores
+                and mapped.keys().isdisjoint(("prediction", "answer"))
+            ):
+                mapped.setdefault(SCORES_ROLE, tool.scores[kind.name])
         columns = table.assign(roles, mapped)
         file = cls(
             table=table, columns=columns, options=options, named=mapped, kinds=kinds, roles=roles
@@ -235,6 +240,8 @@ class PredictionsFile(AnswerTable):
         stated, kinds = {"answer": self.text("answer")}, kinds_of(protocol)
         numbers, labels = dict(self.scores.columns), stated["answer"].clear(len(ids))
         for kind in kinds:
+            if kind.optional and self.columns.keys().isdisjoint(kind.names):
+                continue
             if (values := kind.read_predictions(self)) is not None:
                 stated[VALUE + kind.name] = values
                 labels = values if protocol.classes else labels

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from string import ascii_uppercase
 from typing import Any
@@ -43,7 +43,7 @@ class Tool:
 
     With `unpack` the marks are keys of a JSON object, of which it makes rows. `columns` adds to
     the table. `answers` are the columns to empty where a face was MISSED, and `unused` are dropped.
-    `scores` is the pattern of its score columns. With `omits_misses`, it writes no row at all for
+    `scores` has its columns' pattern by kind. With `omits_misses`, it writes no row at all for
     a picture in which it finds no face, and with `omits_failures` none for a failed request.
     `clashing` headers differ from others only in letter case, and are never read.
     """
@@ -55,7 +55,7 @@ class Tool:
     columns: Callable[[Table], Cells] = lambda table: {}
     answers: str = ""
     unused: str = ""
-    scores: str | None = None
+    scores: Mapping[str, str] = field(default_factory=dict, hash=False)
     omits_misses: bool = False
     omits_failures: bool = False
     clashing: str = ""
@@ -239,7 +239,7 @@ def _vlmevalkit(table: Table) -> Cells:
 _OPENFACE: dict[str, Any] = {
     "answers": r"au\d+_[rc]",
     "unused": r"(?:eye_lmk_|gaze_|pose_|[xyzp]_).*|face(?:_id)?|timestamp|confidence|success",
-    "scores": "*_c",
+    "scores": {"action-units": "*_c", "au-intensity": "*_r"},
     "clashing": r"(?:eye_lmk_)?[XYZ]_\d+",  # Its 3D landmarks.
 }
 TOOLS = (

@@ -1,6 +1,7 @@
 """What each answer kind adds to a run's report, looked up by the kind's name."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from affectbench.metrics.base import Floats, rows_by
 from affectbench.reporting.document import Block, Facts, Line, Matrix, Plot, Plots, Table
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
-from affectbench.scoring.wording import percent
+from affectbench.scoring.wording import axis_label, percent, shown
 
 Sections = dict[str, list[Block]]
 
@@ -34,12 +35,32 @@ def kind_sections(joined: JoinedRun, result: Result) -> Sections:
 def class_tables(result: Result) -> list[Table]:
     """The figures per class or unit, which the terminal shows too."""
     each = {"Class": result.per_class, "Unit": result.per_au}
-    return [_per_class(result, figures, heading) for heading, figures in each.items() if figures]
+    tables = [_per_class(result, figures, heading) for heading, figures in each.items() if figures]
+    return [*tables, *_detail_tables(result).values()]
+
+
+def _detail_tables(result: Result) -> dict[str, Table]:
+    """A detail such as `per_unit` is a table, if each of its entries has some of the metrics."""
+
+    def cell(key: str, value: Any) -> str:
+        return shown(key, value) if key in result.metrics else str(value)
+
+    tables = {}
+    for name, rows in result.details.items():
+        first = next(iter(rows.values()), None) if isinstance(rows, Mapping) else None
+        if name.startswith("per_") and isinstance(first, Mapping) and first.keys() & result.metrics:
+            header = [axis_label(k) if k in result.metrics else k.capitalize() for k in first]
+            cells = [[row, *(cell(k, own.get(k)) for k in first)] for row, own in rows.items()]
+            tables[name] = Table(f"Per {name[4:]}", [name[4:].capitalize(), *header], cells)
+    return tables
 
 
 def _breakdown(joined: JoinedRun, result: Result) -> Sections:
-    facts = [(key, str(value)) for key, value in result.details.items()]
-    return {"Breakdown": [Facts(facts)]} if facts else {}
+    tables = _detail_tables(result)
+    facts = [(key, str(value)) for key, value in result.details.items() if key not in tables]
+    return (
+        {"Breakdown": [*tables.values(), *[Facts(facts)] * bool(facts)]} if result.details else {}
+    )
 
 
 def _labels(joined: JoinedRun, result: Result) -> Sections:

@@ -66,7 +66,7 @@ def decide_answers(
             failure=pl.coalesce("failure", pl.when(unanswered).then(pl.lit("unparsed"))),
         )
     failure, detail, by_kind = rows["failure"], rows["detail"], dict[str, KindOutcomes]()
-    for kind in kinds:
+    for kind in (kind for kind in kinds if kind.name in model.outputs or not kind.optional):
         own = rows.with_columns(
             value=rows.get_column(VALUE + kind.name, default=None),
             scores=rows.get_column(SCORES + kind.name, default=None),

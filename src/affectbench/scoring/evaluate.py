@@ -59,7 +59,12 @@ def evaluate(joined: JoinedRun) -> Result:
             "these samples have no gold for it, or too few, or numbers for which it is undefined. "
             "Add the 'gold' column, give --data, or raise --limit."
         )
-    own = {k: v for kind, scored in joined.kinds for k, v in kind.breakdown(scored).items()}
+    each = [kind.breakdown(scored) for kind, scored in joined.kinds]
+    own = {key: value for one in each for key, value in one.items()}
+    if floors := [one["floor"] for one in each if one.get("floor")]:
+        own["floor"] = replace(
+            floors[0], metrics={k: e for f in floors for k, e in f.metrics.items()}
+        )
     folds = breakdowns.per_fold(joined)
     tally = Counter(kind for d in joined.decisions for kind in d.failure.drop_nulls())
     rows_of = partial(slice_rows, joined.samples, checked=record.protocol.checked)

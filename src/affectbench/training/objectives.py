@@ -12,6 +12,7 @@ from affectbench.core.errors import ModelError
 from affectbench.core.samples import Sample
 from affectbench.kinds.action_units.metrics import UNKNOWN
 from affectbench.kinds.catalog import outputs_by_kind
+from affectbench.kinds.multi_label import LISTS, label_table
 from affectbench.training.devices import send
 from affectbench.training.recipe import Recipe
 
@@ -69,13 +70,20 @@ class UnitObjective(Objective):
         return outputs.sigmoid()
 
     def __init__(self, samples: Sequence[Sample], classes: Sequence[str], recipe: Recipe) -> None:
+        self.targets = self._marks(samples, classes)
+        self._smoothing, self._present_weight = recipe.label_smoothing, torch.ones(len(classes))
+        if recipe.class_weights == "balanced":
+            absent, present = ((self.targets == code).sum(dim=0).clamp(min=1) for code in (0, 1))
+            self._present_weight = absent / present
+
+    def _marks(self, samples: Sequence[Sample], classes: Sequence[str]) -> torch.Tensor:
         numbers, coded = (
             [unit_number(name) for name in classes],
             [s.target.action_units for s in samples],
         )
         if not any(coded):
             raise ModelError("Classes named like action units are trained under custom/au.")
-        self.targets = torch.tensor(
+        return torch.tensor(
             [
                 [
                     UNKNOWN if not units or n in units.unknown else n in units.present
@@ -85,10 +93,6 @@ class UnitObjective(Objective):
             ],
             dtype=torch.int8,
         )
-        self._smoothing, self._present_weight = recipe.label_smoothing, torch.ones(len(classes))
-        if recipe.class_weights == "balanced":
-            absent, present = ((self.targets == code).sum(dim=0).clamp(min=1) for code in (0, 1))
-            self._present_weight = absent / present
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         known = targets != UNKNOWN
@@ -98,6 +102,12 @@ class UnitObjective(Objective):
             outputs, smoothed, reduction="none", pos_weight=weights
         )
         return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+class MultiLabelObjective(UnitObjective):
+    def _marks(self, samples: Sequence[Sample], classes: Sequence[str]) -> torch.Tensor:
+        lists = ((sample.target.values or {})[LISTS] for sample in samples)
+        return torch.tensor(label_table(lists, classes), dtype=torch.int8)
 
 
 class ValuesObjective(Objective):
@@ -114,6 +124,28 @@ class ValuesObjective(Objective):
         covariance = ((outputs - outputs.mean(dim=0)) * (targets - targets.mean(dim=0))).mean(dim=0)
         # 1 - CCC is the squared error over what it would be without any covariance.
         return (error + error / (error + 2 * covariance + _NO_SPREAD)).mean()
+
+
+class IntensityObjective(ValuesObjective):
+    """Answers stay within 0 to 5."""
+
+    @staticmethod
+    def activation(outputs: torch.Tensor) -> torch.Tensor:
+        return 5 * outputs.sigmoid()
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return super().loss(self.activation(outputs), targets)
+
+
+class DimensionsObjective(ValuesObjective):
+    """Outputs of -1 and 1 stand for 1 and 10. A whole loss would drown that of the labels."""
+
+    @staticmethod
+    def activation(outputs: torch.Tensor) -> torch.Tensor:
+        return 5.5 + 4.5 * outputs
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return super().loss(outputs, (targets - 5.5) / 4.5) / 10
 
 
 def _parts(classes: Sequence[str], kinds: Sequence[str]) -> list[tuple[type[Objective], list[int]]]:

@@ -28,7 +28,7 @@ from affectbench.kinds.labels import Labels, class_rules
 from affectbench.kinds.labels.breakdowns import class_figures
 from affectbench.kinds.labels.checks import ABSENT_RULES
 from affectbench.metrics.base import thirds
-from affectbench.metrics.intervals import Subset, estimate
+from affectbench.metrics.intervals import Subset
 
 _LISTS = {"aus": ("aus", "action_units", "gold_aus"), "unknown_aus": ("unknown_aus",)}
 
@@ -151,11 +151,7 @@ class ActionUnits(AnswerKind[UnitOutcomes]):
         commonest = commonest_units([frozenset(compress(units, face)) for face in coded.tolist()])
         always = np.broadcast_to([unit in commonest for unit in units], outcomes.gold.shape)
         constant = replace(outcomes, predicted=always, cited=always, invented=None)
-        found = {
-            metric.key: estimate(metric, [constant], scored.design) for metric in scored.metrics
-        }
-        name = "always AU" + "+".join(map(str, sorted(commonest)))
-        return Subset(name, len(outcomes), None, False, {key: e for key, e in found.items() if e})
+        return scored.floor("always AU" + "+".join(map(str, sorted(commonest))), constant)
 
     def checks(self, scored: Scored[UnitOutcomes]) -> Iterator[Notice]:
         record, present = scored.run.record, self._counted(scored, PRESENT)

@@ -17,10 +17,26 @@ from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
 
 _ENOUGH_RATINGS = 8
 _GOLD_WORDS = ("gold", "true", "y_true", "gt", "ground_truth", "actual", "target", "label")
+_ANSWERS = (
+    "pred_{}",
+    "predicted_{}",
+    "{}_pred",
+    "{}_predicted",
+    "y_pred_{}",
+    "{}",
+    "prediction_{}",
+)
 
 
-def _headers(*patterns: str) -> dict[str, tuple[str, ...]]:
-    return {name: tuple(pattern.format(name) for pattern in patterns) for name in DIMENSIONS}
+def gold_headers(names: Iterable[str]) -> Roles:
+    return {
+        f"gold_{name}": tuple(h for w in _GOLD_WORDS for h in (f"{w}_{name}", f"{name}_{w}"))
+        for name in names
+    }
+
+
+def answer_headers(names: Iterable[str]) -> Roles:
+    return {name: tuple(pattern.format(name) for pattern in _ANSWERS) for name in names}
 
 
 @dataclass(frozen=True)
@@ -30,22 +46,22 @@ class Values(AnswerKind[ValueOutcomes]):
     scale: Scale = DEFAULT_SCALE
 
     name = "values"
-    names = DIMENSIONS
-    file_gold_roles: ClassVar[Roles] = {
-        f"gold_{name}": tuple(h for w in _GOLD_WORDS for h in (f"{w}_{name}", f"{name}_{w}"))
-        for name in DIMENSIONS
-    }
+    names: ClassVar[tuple[str, ...]] = DIMENSIONS
+    file_gold_roles: ClassVar[Roles] = gold_headers(names)
     task = "Valence and arousal"
-    gold_roles: ClassVar[Roles] = {**file_gold_roles, **_headers("{}")}
-    answer_roles: ClassVar[Roles] = _headers(
-        "pred_{}", "predicted_{}", "{}_pred", "{}_predicted", "y_pred_{}", "{}", "prediction_{}"
-    )
+    gold_roles: ClassVar[Roles] = {**file_gold_roles, **{name: (name,) for name in names}}
+    answer_roles: ClassVar[Roles] = answer_headers(names)
     failure_counts = "as the scale's centre"
-    options = ("scale", "answer_scale")
+    options: ClassVar[tuple[str, ...]] = ("scale", "answer_scale")
+
+    @property
+    def origin(self) -> float:
+        """What outcomes are measured from, and so what a failed sample counts as."""
+        return sum(self.scale) / 2
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
         table, (low, high), found = gold.table, gold.options.scale or self.scale, {}
-        for name in DIMENSIONS:
+        for name in self.outputs:
             if f"gold_{name}" in gold.columns and name not in gold.options.columns:
                 gold.columns.pop(name, None)
             key = gold.columns.get(name) or gold.columns.get(f"gold_{name}")
@@ -63,7 +79,7 @@ class Values(AnswerKind[ValueOutcomes]):
             )
         return found
 
-    def settle(self, gold: Gold) -> Self:
+    def settle(self, gold: Gold) -> Self | None:
         valence, declared = gold.rows["valence"].drop_nulls().to_numpy(), gold.options.scale
         is_open = gold.own_data and not declared and self.scale == DEFAULT_SCALE
         if is_open and len(valence) >= _ENOUGH_RATINGS and valence.min() >= 0:
@@ -74,7 +90,7 @@ class Values(AnswerKind[ValueOutcomes]):
         return replace(self, scale=declared or self.scale)
 
     def questions(self, file: AnswerTable, truth: pl.DataFrame) -> Iterator[Question]:
-        for name in DIMENSIONS:
+        for name in self.outputs:
             words = rf".*(?:{name}|(?:^|_)(?:{name[:3]}|{name[0]})(?:_|$))"
             header = re.compile(rf"^(?!.*(?:std|sd|var|err|conf|loss|acc)){words}")
             yield Question(
@@ -82,13 +98,15 @@ class Values(AnswerKind[ValueOutcomes]):
             )
 
     def decide(self, answers: Answers) -> ValueOutcomes:
-        centre, given = sum(self.scale) / 2, answers.numbers(DIMENSIONS)
+        centre, given = self.origin, answers.numbers(self.outputs)
         if (own := answers.options.answer_scale) and own != self.scale:
             given = converted(given, own, self.scale)
-        both = answers.rows.select(DIMENSIONS).to_numpy(), given
+        both = answers.rows.select(self.outputs).to_numpy(), given
         gold, given = (np.where(np.isclose(v, centre, 1e-12, 0), 0.0, v - centre) for v in both)
-        failed = np.isnan(given.sum(axis=1))
-        given[failed] = 0.0
+        missing = np.isnan(given)
+        asked = missing[:, np.isin(self.outputs, answers.names)]
+        failed = np.asarray(missing.all(axis=1) | asked.any(axis=1))
+        given[missing | failed[:, None]] = 0.0
         return ValueOutcomes(gold, given, failed=failed)
 
     def rules(self, scored: Scored[ValueOutcomes]) -> Rules:
@@ -100,10 +118,10 @@ class Values(AnswerKind[ValueOutcomes]):
         return find_notices(scored, self.scale)
 
     def sample_columns(self, outcomes: ValueOutcomes) -> dict[str, pl.Series]:
-        given = np.where(outcomes.failed, np.nan, outcomes.predicted.T + sum(self.scale) / 2)
+        given = np.where(outcomes.failed, np.nan, outcomes.predicted.T + self.origin)
         return {
             f"predicted_{name}": pl.Series(row).fill_nan(None)
-            for name, row in zip(DIMENSIONS, given, strict=True)
+            for name, row in zip(self.outputs, given, strict=True)
         }
 
 

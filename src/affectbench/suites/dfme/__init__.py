@@ -17,6 +17,7 @@ from affectbench.suites.dfme.dfme import CLASSES, COUNTS, FULL_CLIPS
 from affectbench.suites.dfme.fold_file import read_fold_file
 from affectbench.suites.dfme.submission import write_submission
 from affectbench.suites.micro.protocol import PREPARATION, clip_benchmark
+from affectbench.suites.micro.units import units_variant
 
 PAPER = "Zhao et al. 2023, arXiv:2301.00985"
 FOLDS = 10
@@ -33,10 +34,15 @@ class _TenFolds:
         [dataset] = datasets
         records, place = dataset.records, dataset.location
         if any(record.split for record in records) != self.challenge:
-            held, name = ("full", "") if self.challenge else ("challenge", ":challenge")
+            held, name, units = (
+                ("full", "", "au")
+                if self.challenge
+                else ("challenge", ":challenge", "challenge-au")
+            )
             raise DataNotFoundError(
                 f"{place} holds DFME's {held} release, whose ten folds are dfme/10fold{name}. "
-                "Name that benchmark, or point --data at a sheet of the other release."
+                f"Name that benchmark, or for action units dfme/10fold:{units}, or point --data at "
+                "a sheet of the other release."
             )
         for split in {record.split for record in records if not record.target.label}:
             raise DataError(f"{place}: the sheet of {split} has no emotions. Get the later one.")
@@ -102,16 +108,19 @@ _FULL = _dfme(
         *PREPARATION,
     ),
 )
+_CHALLENGE = replace(
+    _FULL,
+    variant="challenge",
+    title="DFME's 2,629 challenge clips, ten folds by subject",
+    arrange=_TenFolds(challenge=True),
+    counts={"test": add_counts(CLASSES, *COUNTS.values())},
+    departures=("The paper's ten folds are on the full release.", *_FULL.departures),
+)
 TEN_FOLD = (
     _FULL,
-    replace(
-        _FULL,
-        variant="challenge",
-        title="DFME's 2,629 challenge clips, ten folds by subject",
-        arrange=_TenFolds(challenge=True),
-        counts={"test": add_counts(CLASSES, *COUNTS.values())},
-        departures=("The paper's ten folds are on the full release.", *_FULL.departures),
-    ),
+    _CHALLENGE,
+    units_variant(_FULL, "DFME's full release", FULL_CLIPS),
+    units_variant(_CHALLENGE, "DFME's challenge clips", sum(_CHALLENGE.counts["test"].values())),
 )
 
 # UF1, UAR and plain accuracy, by rank.

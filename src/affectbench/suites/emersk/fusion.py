@@ -96,8 +96,9 @@ class FusionStage(Supervised):
         feed: Feed,
         recipe: Recipe,
         stream_dropout: float,
+        kinds: Sequence[str] = (),
     ) -> None:
-        super().__init__(network, samples, classes, feed, recipe)
+        super().__init__(network, samples, classes, feed, recipe, kinds)
         self.stream_dropout = stream_dropout
         # Muon leaves a network's first and last layer to Adam, and each part has its own.
         parts = [*map(nn.ModuleList, zip(network.streams.values(), network.heads, strict=True))]

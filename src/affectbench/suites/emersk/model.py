@@ -10,11 +10,13 @@ from typing import Any
 import torch
 from torch import nn
 
-from affectbench.core.errors import OptionError, SampleError, did_you_mean
+from affectbench.core.errors import ModelError, OptionError, did_you_mean
 from affectbench.core.image_spec import GRAY_48, ImageSpec
 from affectbench.core.model import FitContext
 from affectbench.core.progress import track
 from affectbench.core.samples import Sample
+from affectbench.kinds.catalog import outputs_by_kind
+from affectbench.kinds.labels import Labels
 from affectbench.store.files import read_json, write_json
 from affectbench.suites.emersk.explanations import (
     Explanation,
@@ -72,7 +74,6 @@ def with_scene(
 
 
 class Emersk(StreamClassifier):
-    explains = True
     pictures = MappingProxyType(
         {"face": GRAY_48, "context": ImageSpec((128, 128), mean=(0.5,), std=(0.5,))}
     )
@@ -98,6 +99,11 @@ class Emersk(StreamClassifier):
         self.files = () if self.scenes.weights_are_known else None
 
     @property
+    def explains(self) -> bool:
+        """An explanation is of one class per sample."""
+        return outputs_by_kind(self.classes, self.answer_kinds).keys() <= {Labels.name}
+
+    @property
     def inputs(self) -> Sequence[str]:
         return list(dict.fromkeys([*stream_inputs(self.used), *self.scenes.inputs]))
 
@@ -119,8 +125,8 @@ class Emersk(StreamClassifier):
 
     def stages(self, train: Sequence[Sample], adapt: Sequence[Sample]) -> list[Callable[[], Stage]]:
         recipe, dropout = self.recipe, self.recipe.stream_dropout
-        feed = self._feed_for(train)
-        return [partial(FusionStage, self._fusion, train, self.classes, feed, recipe, dropout)]
+        given = train, self.classes, self._feed_for(train), recipe, dropout, self.answer_kinds
+        return [partial(FusionStage, self._fusion, *given)]
 
     def _feed_for(self, samples: Sequence[Sample]) -> StreamFeed:
         """With room for the most faces that one of these samples has."""
@@ -151,7 +157,9 @@ class Emersk(StreamClassifier):
         )
         super().fit(train, validation, adapt, context)
 
-    def predict(self, samples: Sequence[Sample]) -> list[Explanation | SampleError]:
+    def predict(self, samples: Sequence[Sample]) -> Any:
+        if not self.explains:
+            return super().predict(samples)
         return [
             with_scene(found, sample, self.scenes, self.priors) if found else no_stream(self.used)
             for sample, found in zip(samples, self.stream_evidence(samples), strict=True)
@@ -159,6 +167,8 @@ class Emersk(StreamClassifier):
 
     def stream_evidence(self, samples: Sequence[Sample]) -> list[Explanation | None]:
         """What the streams say, without the scene. None for a sample that has none of them."""
+        if not self.explains:
+            raise ModelError("Only streams that answer one class per sample can be joined.")
         network = self._fusion
         with torch.inference_mode(), computing_in(self.recipe.precision, self.device):
             features, present = network.encode(self._fed(samples))

@@ -12,6 +12,7 @@ from affectbench.core.published import Published
 from affectbench.core.records import Dataset, Record, Target
 from affectbench.suites.micro.protocol import PREPARATION, clip_benchmark
 from affectbench.suites.micro.readers import CASME2_COUNTS, RELABELLED, SAMM_COUNTS, SMIC_COUNTS
+from affectbench.suites.micro.units import units_variant
 
 _SPLIT = "leave one subject out"
 _MERGED = {"negative": "negative", "positive": "positive"}
@@ -74,8 +75,15 @@ def _largest_five(counts: Counts) -> Counts:
     return {name: counts[name] for name in sorted(sorted(counts, key=counts.__getitem__)[-5:])}
 
 
-CASME2 = _single("casme2", "CASME II, five classes", _largest_five(CASME2_COUNTS), _NO_REPAIRS)
-SAMM = _single("samm", "SAMM, five classes", _largest_five(SAMM_COUNTS), _NO_REPAIRS)
+def _with_units(name: str, title: str, counts: Counts) -> tuple[Benchmark, Benchmark]:
+    """Action units are scored on the clips of every class."""
+    emotions = _single(name, f"{title}, five classes", _largest_five(counts), _NO_REPAIRS)
+    whole = _LeaveOneSubjectOut({name: {label: label for label in counts}})
+    return emotions, units_variant(emotions, title, sum(counts.values()), whole)
+
+
+CASME2 = _with_units("casme2", "CASME II", CASME2_COUNTS)
+SAMM = _with_units("samm", "SAMM", SAMM_COUNTS)
 _SMIC_APEX = "SMIC marks no apex: the middle frame stands in."
 SMIC = _single("smic", "SMIC's high-speed clips, three classes", SMIC_COUNTS, _SMIC_APEX)
 

@@ -12,6 +12,7 @@ from affectbench.benchmarks.base import (
     Benchmark,
     Counts,
 )
+from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.fer2013_protocols import contest_benchmark
 from affectbench.benchmarks.official_splits import GivenSplitElseOurs, OfficialSplit, SubjectFolds
 from affectbench.core.emotions import BASIC_SEVEN
@@ -19,6 +20,8 @@ from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 from affectbench.datasets import raf_db
+from affectbench.datasets.custom import manifest_reader
+from affectbench.kinds.action_units.intensity import Intensities
 from affectbench.kinds.values import Values
 from affectbench.suites.standard import affectnet, bp4d, disfa
 
@@ -188,3 +191,35 @@ def _three_folds(dataset: str, units: tuple[int, ...], frames: int, column: int)
 
 BP4D = _three_folds("bp4d", bp4d.CONVENTIONAL_UNITS, sum(bp4d.FRAMES.values()), 0)
 DISFA = _three_folds("disfa", (1, 2, 4, 6, 9, 12, 25, 26), disfa.FRAMES, 1)
+
+DISFA_INTENSITY = replace(
+    DISFA,
+    id="standard/disfa-intensity",
+    version=1,
+    title=f"DISFA, the intensity of {len(disfa.UNITS)} action units",
+    datasets=("disfa-intensity",),
+    kinds=(Intensities(units=disfa.UNITS),),
+    metrics=("icc", "mae"),
+    headline="icc",
+    aggregation="pooled",
+    published=(),
+    departures=(
+        "Papers differ in their folds, and in whether they pool them. The result gives both ways.",
+        _NO_VALIDATION,
+    ),
+    same_as=(),
+)
+
+INTENSITY_READER = manifest_reader(
+    "custom-au-intensity", "columns AU1, AU2, ... from 0 to 5", [Intensities()]
+)
+OWN_INTENSITY = replace(
+    EMOTION,
+    id="custom/au-intensity",
+    version=1,
+    title="Your own manifest of action-unit intensities",
+    datasets=("custom-au-intensity",),
+    kinds=(Intensities(),),
+    metrics=DISFA_INTENSITY.metrics,
+    headline="icc",
+)

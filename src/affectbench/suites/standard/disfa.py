@@ -1,11 +1,12 @@
 """DISFA: an intensity per frame for twelve action units. From intensity 2 a unit is present."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from affectbench.core.action_units import Units
+from affectbench.core.action_units import Units, unit_name
 from affectbench.core.errors import AmbiguousError, DataError
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.options import DataOptions
@@ -42,6 +43,8 @@ _SUBJECT = re.compile(r"(?i)SN\d{3}")
 
 # For each subject, the target of each frame number.
 _Labels = dict[str, dict[int, Target]]
+# From a frame's intensities, in the order of UNITS.
+_Gold = Callable[[tuple[int, ...]], Target]
 
 
 def _label_folders(place: Path) -> list[Path]:
@@ -53,16 +56,21 @@ def _label_folders(place: Path) -> list[Path]:
 
 
 @cache
-def _target(present: tuple[bool, ...]) -> Target:
-    units = frozenset(unit for unit, on in zip(UNITS, present, strict=True) if on)
+def _presence(levels: tuple[int, ...]) -> Target:
+    units = frozenset(unit for unit, k in zip(UNITS, levels, strict=True) if k >= _PRESENT_FROM)
     return Target(action_units=Units(units))
 
 
-def _read_subject(folder: Path) -> dict[int, Target]:
+@cache
+def _intensities(levels: tuple[int, ...]) -> Target:
+    return Target(values={unit_name(unit): float(k) for unit, k in zip(UNITS, levels, strict=True)})
+
+
+def _read_subject(folder: Path, gold: _Gold) -> dict[int, Target]:
     if folder.name.upper() not in PARTS:
         raise DataError(f"{folder} is none of DISFA's 27 subjects. Remove it, or use custom/au.")
     files = {file.name.lower(): file for file in files_in(folder)}
-    present: list[dict[int, bool]] = []
+    coded: list[dict[int, int]] = []
     for unit in UNITS:
         name = f"{folder.name}_au{unit}.txt"
         table = read_table(files.get(name.lower(), folder / name), names=("frame", "intensity"))
@@ -70,17 +78,17 @@ def _read_subject(folder: Path) -> dict[int, Target]:
         if 0 in numbers:
             raise table.error(numbers.index(0), "DISFA counts frames from 1. Restore the file.")
         levels = whole_numbers(table, "intensity", range(6))
-        present.append({n: k >= _PRESENT_FROM for n, k in zip(numbers, levels, strict=True)})
-        if odd := present[0].keys() ^ present[-1].keys():
+        coded.append(dict(zip(numbers, levels, strict=True)))
+        if odd := coded[0].keys() ^ coded[-1].keys():
             raise DataError(
                 f"Only one of {table.path} and {folder.name}_au{UNITS[0]}.txt has frame "
                 f"{min(odd)}. Restore both files."
             )
-    return {n: _target(tuple(unit[n] for unit in present)) for n in sorted(present[0])}
+    return {n: gold(tuple(unit[n] for unit in coded)) for n in sorted(coded[0])}
 
 
-def _read_labels(folders: list[Path]) -> _Labels:
-    return {folder.name.upper(): _read_subject(folder) for folder in folders}
+def _read_labels(folders: list[Path], gold: _Gold) -> _Labels:
+    return {folder.name.upper(): _read_subject(folder, gold) for folder in folders}
 
 
 def _labelled_frames(labels: _Labels) -> Iterator[tuple[str, int]]:
@@ -122,11 +130,11 @@ def _first_file_number(place: Path, frames: Frames, labels: _Labels) -> int:
     return start
 
 
-def _read_extracted(place: Path, options: DataOptions) -> Contents | None:
+def _read_extracted(gold: _Gold, place: Path, options: DataOptions) -> Contents | None:
     folders = _label_folders(place)
     if not folders or not (frames := find_frames(place, _FRAME_FOLDER)):
         return None
-    labels = _read_labels(folders)
+    labels = _read_labels(folders, gold)
     return _with_files(place, labels, frames, _first_file_number(place, frames, labels))
 
 
@@ -155,11 +163,11 @@ def _videos(place: Path, side: str) -> Mapping[str, Path]:
     return videos
 
 
-def _read_videos(side: str, place: Path, options: DataOptions) -> Contents | None:
+def _read_videos(gold: _Gold, side: str, place: Path, options: DataOptions) -> Contents | None:
     folders = _label_folders(place)
     if not folders or not (videos := _videos(place, side)):
         return None
-    labels = _read_labels(folders)
+    labels = _read_labels(folders, gold)
     files = {s: videos.get(s, place / f"{side}Video{s}_comp.avi") for s in labels}
     records = [
         _record(labels, s, n, VideoFrame(files[s], n - 1), f"{files[s].name}#{n - 1}")
@@ -169,38 +177,42 @@ def _read_videos(side: str, place: Path, options: DataOptions) -> Contents | Non
     return Contents(records, missing_notices(missing, videos))
 
 
-def _read_labels_alone(place: Path, options: DataOptions) -> Contents | None:
+def _read_labels_alone(gold: _Gold, place: Path, options: DataOptions) -> Contents | None:
     folders = _label_folders(place)
-    return _with_files(place, _read_labels(folders), {}, 1) if folders else None
+    return _with_files(place, _read_labels(folders, gold), {}, 1) if folders else None
+
+
+def _layouts(gold: _Gold) -> tuple[Layout, ...]:
+    return (
+        Layout(
+            "official labels, extracted frames",
+            "ActionUnit_Labels/SN001/SN001_au1.txt, and SN001/<number>.png below the same folder",
+            partial(_read_extracted, gold),
+        ),
+        Layout(
+            "official labels, left camera's videos",
+            "ActionUnit_Labels/ and Videos_LeftCamera/",
+            partial(_read_videos, gold, "Left"),
+        ),
+        Layout(
+            "official labels, right camera's videos",
+            "ActionUnit_Labels/ and Video_RightCamera/",
+            partial(_read_videos, gold, "Right"),
+        ),
+        Layout(
+            "official labels alone",
+            "ActionUnit_Labels/, for `score`",
+            partial(_read_labels_alone, gold),
+            met_real_data=True,
+        ),
+    )
 
 
 READER = Reader(
     name="disfa",
     title="DISFA",
     obtain="Ask its authors (Mavadati et al. 2013, University of Denver). Research use.",
-    layouts=(
-        Layout(
-            "official labels, extracted frames",
-            "ActionUnit_Labels/SN001/SN001_au1.txt, and SN001/<number>.png below the same folder",
-            _read_extracted,
-        ),
-        Layout(
-            "official labels, left camera's videos",
-            "ActionUnit_Labels/ and Videos_LeftCamera/",
-            partial(_read_videos, "Left"),
-        ),
-        Layout(
-            "official labels, right camera's videos",
-            "ActionUnit_Labels/ and Video_RightCamera/",
-            partial(_read_videos, "Right"),
-        ),
-        Layout(
-            "official labels alone",
-            "ActionUnit_Labels/, for `score`",
-            _read_labels_alone,
-            met_real_data=True,
-        ),
-        facial_r1_lines.layout("disfa"),
-    ),
+    layouts=(*_layouts(_presence), facial_r1_lines.layout("disfa")),
     cropped=False,
 )
+INTENSITY_READER = replace(READER, layouts=_layouts(_intensities))
