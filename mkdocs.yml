@@ -46,6 +46,7 @@ nav:
       - guides/valence-arousal.md
       - guides/intensity-and-labels.md
       - guides/micro-expressions.md
+      - guides/spotting.md
       - guides/adaptation.md
       - guides/whole-people.md
       - guides/compare-and-report.md
@@ -68,6 +69,7 @@ nav:
       - benchmarks/ferplus.md
       - benchmarks/facial-r1.md
       - benchmarks/dfme.md
+      - benchmarks/spotting.md
       - benchmarks/cd-fer.md
       - benchmarks/emersk.md
       - readers.md

@@ -37,6 +37,8 @@ CHECKED_ELSEWHERE = {
     ("casme2", "CASME II"),
     *product(("casme2", "samm", "smic", "custom-micro"), ("flow pictures",)),
     ("samm", "SAMM"),
+    *product(("casme-squared", "samm-lv"), ("MEGC 2020 list",)),
+    ("custom-spotting", "table of intervals"),
     ("smic", "SMIC-E, first events only"),
     ("ckplus", "class folders"),
     ("jaffe", "official release"),

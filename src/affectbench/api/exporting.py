@@ -163,6 +163,8 @@ def _write_inputs(
 def _write_input(folder: Path, name: str, key: str, value: Any) -> str | None:
     if value is None:
         return None
+    if np.asarray(value).dtype == object:
+        raise OptionError(f"export can't write the input '{name}'. Use the data's own files.")
     file = f"images/{key}.png" if name == "image" else f"{name}/{key}.npy"
     (folder / file).parent.mkdir(parents=True, exist_ok=True)
     if name == "image":

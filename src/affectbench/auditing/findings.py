@@ -113,7 +113,8 @@ def find_problems(folds: Sequence[Fold]) -> list[Finding]:
         if isinstance(image, SampleError):
             unreadable[record.id] = str(image)
             continue
-        digests[record.id] = pixel_digest(image)
+        is_array = isinstance(image, np.ndarray)  # Other inputs are too large to decode whole.
+        digests[record.id] = pixel_digest(image) if is_array else _audited(record).digest()
         if "image" not in record.inputs:
             continue
         signatures[record.id] = signature(image)

@@ -283,6 +283,10 @@ class ScoringOptions(Options):
         "LOW,HIGH",
         syntax=flags.comma_list(float, _RANGE),
     )
+    matching: str | None = option(
+        "For spotting. With official, a prediction may hit several golds. Default: one-to-one.",
+        choices=("one-to-one", "official"),
+    )
     class_words: Mapping[str, Sequence[str]] | None = option(
         "Further words that count as a class, as in happiness=smiling,grinning. Repeatable.",
         "CLASS=WORDS",

@@ -12,9 +12,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import polars as pl
 
+from affectbench.core.errors import ModelError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, ScoringOptions
-from affectbench.core.records import Target
+from affectbench.core.records import Record, Target
 from affectbench.kinds.columns import AnswerTable, Family, Question
 from affectbench.metrics.base import Floats, KindOutcomes, Metric
 from affectbench.metrics.intervals import Design, Subset, estimate, jackknife
@@ -133,6 +134,7 @@ class Rules:
     must_match: Mapping[str, str] | None = None
     departures: Sequence[str] = ()
     remarks: Sequence[Notice] = ()
+    by_metric: Mapping[str, str] = field(default_factory=dict)  # Departures for one metric alone.
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,8 @@ class AnswerKind(ABC, Generic[Decided]):
     gold_suffices: ClassVar[bool] = False
     # Whether a model may have none of its outputs, which leaves it unscored.
     optional: ClassVar[bool] = False
+    # Whether a predictions file has any number of rows for a sample. See `gather`.
+    several_rows: ClassVar[bool] = False
     # The options that mean something only to it, and to other kinds that list them.
     options: ClassVar[tuple[str, ...]] = ()
     # How a failed sample counts. It continues "3 samples counted".
@@ -172,8 +176,15 @@ class AnswerKind(ABC, Generic[Decided]):
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        """The numbers that a network has to give."""
-        return self.names
+        """The numbers that a network has to give. A stated answer goes by the kind's name."""
+        return (self.name,) if self.is_stated else self.names
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether a model's answer is only ever what `from_model` makes of it, and no numbers."""
+        own = type(self)
+        has_numbers = self.names or own.outputs is not AnswerKind.outputs
+        return not has_numbers and own.from_model is not AnswerKind.from_model
 
     def has_gold(self, gold: GoldTable) -> bool:
         return not gold.columns.keys().isdisjoint(self.gold_roles)
@@ -192,11 +203,14 @@ class AnswerKind(ABC, Generic[Decided]):
 
     def baseline(self, targets: Sequence[Target]) -> Any:
         """The constant answer that `majority` gives after seeing these targets."""
+        if self.is_stated:
+            raise ModelError(f"The kind {self.name} has no `baseline`. Choose another model.")
         return [float(np.mean([(t.values or {})[name] for t in targets])) for name in self.outputs]
 
     def own_outputs(self, names: Sequence[str]) -> Sequence[str]:
         """Those of a model's outputs that are of this kind."""
-        return self.names if set(self.names) <= set(names) else ()
+        own = self.outputs if self.is_stated else self.names
+        return own if set(own) <= set(names) else ()
 
     def from_model(self, answer: Any, own: Sequence[str], stored: Sequence[str]) -> Any:
         """An answer that is no row of numbers as JSON, else None. ValueError names a bad one."""
@@ -205,6 +219,14 @@ class AnswerKind(ABC, Generic[Decided]):
     def read_predictions(self, file: AnswerTable) -> pl.Series | None:
         """The same for each row of a predictions file."""
         return None
+
+    def gather(self, file: AnswerTable, records: Sequence[Record]) -> tuple[pl.Series, list[Any]]:
+        """With `several_rows`: the id of each row's record, and the row's part of the answer."""
+        raise NotImplementedError
+
+    def joined(self, parts: Sequence[Any]) -> str:
+        """A sample's parts, or none, as the JSON that `read_predictions` finds under `value`."""
+        raise NotImplementedError
 
     def families(self, file: AnswerTable) -> list[Family]:
         """The sets of columns that could hold its scores, where no role names them."""

@@ -11,7 +11,7 @@ from affectbench.kinds.base import AnswerKind, Kinds
 from affectbench.store.record import ProtocolRecord
 
 # Any model may have outputs of these. Those that no kind claims are classes.
-BUILT_IN = ("labels", "action-units", "text", "values")
+BUILT_IN = ("labels", "action-units", "text", "values", "intervals")
 
 
 def as_kind(kind: AnswerKind[Any] | str, **settings: Any) -> AnswerKind[Any]:

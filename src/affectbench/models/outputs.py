@@ -23,6 +23,8 @@ def declared_classes(
     asked = [output for kind in kinds for output in kind.outputs]
     asked += [own for kind in declared for own in as_kind(kind).own_outputs(info.classes)]
     classes = tuple(resolve(str(c), asked) for c in info.classes)
+    if not classes and all(kind.is_stated for kind in kinds):
+        classes = tuple(asked)  # There is no order to get wrong.
     if not classes:
         raise ModelError(
             f"{name} declares no classes, so its outputs can't be matched to the benchmark's. "

@@ -101,6 +101,8 @@ class PredictionsFile(AnswerTable):
             read, options = _from_arrays(source, options, classes)
         is_file = isinstance(source, Path) and source.is_file()
         digest = digest_file(read.table.path) if is_file else _content_digest(read.table)
+        if any(kind.several_rows for kind in kinds):  # A tool's reader would keep one of them.
+            read = replace(read, tool=None)
         read = converted(read, options.columns, ROLES["id"])
         table, tool = read.table, read.tool
         mapped = {
@@ -122,7 +124,8 @@ class PredictionsFile(AnswerTable):
             table=table, columns=columns, options=options, named=mapped, kinds=kinds, roles=roles
         )
         file = replace(file, tool=tool, notices=read.notices, digest=digest)
-        if "id" in columns or shares_columns:  # The data can tell which column names its samples.
+        # The data can tell which column names its samples.
+        if "id" in columns or shares_columns or file.has_several_rows:
             return file
         if "seed" in columns or not file.with_likely_gold().gold().has_gold():
             raise table.lacks("id", "that names each sample")
@@ -134,6 +137,10 @@ class PredictionsFile(AnswerTable):
     @property
     def model_name(self) -> str:
         return "model" if self.table.path == _IN_MEMORY else self.table.path.stem
+
+    @property
+    def has_several_rows(self) -> bool:
+        return any(kind.several_rows for kind in self.kinds)
 
     @property
     def further_columns(self) -> list[str]:

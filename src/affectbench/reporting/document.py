@@ -174,6 +174,7 @@ class Plot:
     """With `limits`, both axes run between them. With `diagonal`, equality is drawn.
 
     The y axis covers `y_span`, so that plots can share it. With `log_x`, x is logarithmic.
+    `lanes` name the whole numbers of y from the top, and make the lines bars.
     """
 
     title: str
@@ -185,6 +186,7 @@ class Plot:
     limits: tuple[float, float] | None = None
     y_span: tuple[float, float] | None = None
     log_x: bool = False
+    lanes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

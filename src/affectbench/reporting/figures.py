@@ -61,7 +61,8 @@ def _axes(width: float, height: float) -> Axes:
 
 
 def _plot(plot: Plot) -> Axes:
-    axes = _axes(3, 3 if plot.limits else 2.1)
+    size = (7, 0.3 * len(plot.lanes)) if plot.lanes else (3, 3 if plot.limits else 2.1)
+    axes = _axes(*size)
     told_apart = len(plot.lines) <= len(_COLORS)
     drawn = []
     for index, line in enumerate(plot.lines):
@@ -106,8 +107,14 @@ def _plot(plot: Plot) -> Axes:
         axes.locator_params(nbins=4)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    if plot.lanes:
+        axes.set_yticks(range(len(plot.lanes)), [drawable(lane, 40) for lane in plot.lanes])
+        axes.set_ylim(len(plot.lanes) - 0.5, -0.5)
+        for bars in drawn:
+            bars.set(linewidth=6, solid_capstyle="butt", marker="|", markersize=5)
     if told_apart and len(drawn) > 1:
-        axes.legend(drawn, [drawable(line.name, 30) for line in plot.lines], fontsize=8)
+        names = [drawable(line.name, 30) for line in plot.lines]
+        axes.legend(drawn, names, fontsize=8, loc=(1.01, 0) if plot.lanes else "best")
     axes.set(xlabel=drawable(plot.x_label), ylabel=drawable(plot.y_label))
     axes.grid()
     return axes

@@ -35,6 +35,7 @@ from affectbench.datasets.subset_lists import with_subsets
 from affectbench.kinds.columns import SCORES_ROLE
 from affectbench.predictions.columns import settle_columns
 from affectbench.predictions.file import PredictionsFile
+from affectbench.predictions.gathering import gathered
 from affectbench.predictions.matching import (
     Matched,
     match_data,
@@ -153,6 +154,10 @@ def from_file(
     """`task` spares reading the data again."""
     scoring = scoring.with_slices(reading.subset_columns)
     file = replace(file, scoring=scoring)
+    if file.has_several_rows:  # Only the data can tell which samples have no row.
+        file = replace(file, columns={r: key for r, key in file.columns.items() if r != "fold"})
+        task = task or task_for(benchmark, file, data, reading)
+        file = gathered(file, task)
     if benchmark.own_data:
         file = file.with_roles("split", "fold")
     if data is not None or not file.gold().has_gold():
@@ -177,11 +182,8 @@ def from_file(
     matched = replace(matched, file=file)
     if task:
         refuse_other_gold(file, truth, task.classes)
-    notices = (
-        *file.notices,
-        *matched.notices,
-        *file.table.read_as({**file.columns, "scores": list(file.scores.columns.values())}),
-    )
+    read_as = file.table.read_as({**file.columns, "scores": list(file.scores.columns.values())})
+    notices = (*file.notices, *matched.notices, *([] if file.has_several_rows else read_as))
     predictions, model = file.read(matched.ids, protocol)
     failed = (predictions_frame(seed, unanswered.items()) for seed in model.seeds)
     predictions = as_predictions(predictions, *failed)

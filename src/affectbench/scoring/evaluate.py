@@ -207,6 +207,8 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
         selection = None if figure.oracle == result.oracle else _OTHER_SELECTION[figure.oracle]
         reason = (not result.perturbation and figure.caveat) or next(iter(reasons), selection)
         reason = reason or other_rule(joined.run.record, figure.metric)
+        for rules in joined.rules:
+            reason = reason or rules.by_metric.get(figure.metric)
         figures.append(
             PublishedFigure(
                 figure.method, figure.metric, figure.value, figure.source, reason is None, reason
