@@ -51,6 +51,16 @@ def test_map_is_scikit_learns_and_near_synonyms_stay_apart(spell, tmp_path):
     assert result["floor"]["metrics"]["map"]["value"] == pytest.approx(gold.mean())
 
 
+def test_the_interval_allows_for_the_upward_bias_of_average_precision():
+    """Scores that know nothing have the labels' share as their true mAP."""
+    rng, names = np.random.default_rng(0), np.array([f"l{n}x" for n in range(30)])
+    gold = [";".join(names[row]) for row in rng.random((200, 30)) < 0.1]
+    table = pl.DataFrame(rng.random((200, 30)), [f"p_{name}" for name in names])
+    found = affectbench.score(OWN, table.with_columns(gold=pl.Series(gold))).metrics["map"]
+    low, high = found.interval
+    assert low < 0.1 < found.value <= high < low + 0.04
+
+
 def test_a_failed_sample_is_ranked_last():
     gold, scores, table = drawn()
     table = table.with_columns(error=pl.when(pl.col("id") < 9).then(pl.lit("no_face")))

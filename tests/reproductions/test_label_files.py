@@ -51,4 +51,3 @@ def test_disfas_icc_is_pingouins(clone):
     assert result.samples == 130_814
     assert [unit["icc"] for unit in result.details["per_unit"].values()] == pytest.approx(theirs)
     assert result.value == pytest.approx(np.mean(theirs))
-    print(result.value, np.mean(theirs))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from affectbench.metrics.base import (
     Indices,
     KindOutcomes,
     Metric,
+    Outcomes,
     mean_of_defined,
     ratio,
     sum_by,
@@ -131,6 +132,11 @@ class MeanAveragePrecision(Metric):
 
     def applies(self, outcomes: KindOutcomes) -> bool:
         return isinstance(outcomes, Ranked) and outcomes.scores is not None
+
+    def suited_to(self, outcomes: KindOutcomes) -> Self:
+        """Several labels per sample average out their errors, but not their upward bias."""
+        one_class = isinstance(outcomes, Outcomes)
+        return self if one_class else replace(self, right_or_wrong=False, biased=True)
 
     def leave_one_out(self, outcomes: Ranked, unit: Indices, units: int) -> tuple[float, Floats]:
         by_class = per_class_average_precision(outcomes, unit, units, self.form)

@@ -105,6 +105,7 @@ class Metric(ABC):
     Beyond `most_units`, groups are resampled in that many random blocks, to bound the cost.
     If a sample is just `right_or_wrong`, no interval is narrower than for independent samples.
     The jackknife can't bound a gap between two scores that are not `smooth` in their statistics.
+    If it is `biased` on few groups, its interval is moved by the jackknife's estimate of that.
     """
 
     key: str
@@ -120,6 +121,7 @@ class Metric(ABC):
     scale: float | None = None
     reports_coverage: bool = False
     smooth: bool = True
+    biased: bool = False
 
     def __post_init__(self) -> None:
         if self.needs not in (known := [field.name for field in fields(self.takes)]):
@@ -135,6 +137,10 @@ class Metric(ABC):
 
     def applies(self, outcomes: KindOutcomes) -> bool:
         return isinstance(outcomes, self.takes) and getattr(outcomes, self.needs) is not None
+
+    def suited_to(self, outcomes: KindOutcomes) -> Self:
+        """For a metric whose interval depends on the kind that it takes."""
+        return self
 
     @abstractmethod
     def leave_one_out(self, outcomes: Any, unit: Indices, units: int) -> tuple[float, Floats]:

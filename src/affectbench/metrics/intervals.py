@@ -62,6 +62,7 @@ class Jackknife:
     by_seed: Floats
     shares: Floats
     freedom: float
+    bias: float = 0.0
 
     @property
     def value(self) -> float:
@@ -87,7 +88,9 @@ def jackknife(metric: Metric, seeds: Sequence[KindOutcomes], design: Design) -> 
         shares = np.where(size == 1, whole_fold[cells.pool], shares)
     by_unit = np.bincount(cells.unit, np.where(np.isnan(shares), 0.0, shares)).astype(np.float64)
     # Folds add up their degrees of freedom, unless they share their groups.
-    return Jackknife(by_seed, by_unit, min(float(_freedom(cells)[usable].sum()), units - 1))
+    freedom = min(float(_freedom(cells)[usable].sum()), units - 1)
+    bias = np.nan_to_num((np.bincount(cells.pool) - 1) * (centre - values.mean(axis=0)))
+    return Jackknife(by_seed, by_unit, freedom, float(bias[usable].mean()))
 
 
 def _freedom(cells: Cells) -> Floats:
@@ -123,9 +126,11 @@ def interval(
     value, variance = (result.value - bottom) / span, (error / span) ** 2
     if not (math.isfinite(span) and -_ROUNDING <= value <= 1 + _ROUNDING):
         return _open_interval(result.value, t * error, metric, design.groups)
-    value = min(max(value, 0), 1)
+    value = min(max(value - metric.biased * result.bias / span, 0), 1)
     if bottom < 0 and variance >= _NO_SPREAD:  # A correlation is no share: Wilson's covers less.
-        return max(bottom, result.value - t * error), min(metric.top, result.value + t * error)
+        middle = bottom + span * value if metric.biased else result.value
+        low, high = max(bottom, middle - t * error), min(metric.top, middle + t * error)
+        return min(result.value, low), max(result.value, high)
     if variance < _NO_SPREAD or not 0 < value < 1:
         # Without any spread the data can't show that a group is worth more than one sample.
         size = float(design.groups)
@@ -186,7 +191,7 @@ def estimate(metric: Metric, seeds: Sequence[KindOutcomes], design: Design) -> E
     result = jackknife(metric, seeds, design)
     if math.isnan(result.value):
         return None
-    bounds = interval(result, design, metric)
+    bounds = interval(result, design, metric.suited_to(seeds[0]))
     coverage = None
     if metric.reports_coverage:
         known = np.array([~np.isnan(getattr(outcomes, metric.needs)) for outcomes in seeds])
@@ -211,6 +216,7 @@ def gap_between(
     """
     if not metric.smooth:
         return None
+    metric = metric.suited_to(seeds[0])
     cells = Design(np.zeros_like(groups), groups).cells(metric.most_units)
     values, margins, shares = [], [], list[Floats]()
     for rows in sides:

@@ -123,6 +123,7 @@ ICC = _metric(
     lambda moments: mean_of_defined(moments.icc()),
     definition="the mean over action units of ICC(3,1): 2 cov / (the sum of both variances)",
     bottom=-1.0,
+    biased=True,
 )
 _ERROR: dict[str, Any] = {
     "definition": "the mean absolute error, in the units of the scale",
