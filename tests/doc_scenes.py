@@ -222,7 +222,12 @@ SCENES = {
         shown={'kind = "joined"': "joined.toml"},
         then=("affectbench predict walk.mp4 --model joined.toml --explain --out joined",),
     ),
-    "reproductions.md": Scene(outside=("micro/megc2019", "custom/emotion", "gimefive/raf-db")),
+    "reproductions.md": Scene(
+        outside=(
+            *("micro/megc2019", "custom/emotion", "gimefive/raf-db", "cd-fer/raf-db"),
+            *("runs/agra", "backbone=timm:resnet18.a1_in1k"),
+        )
+    ),
     "reference/api.md": Scene(FER2013),
     "reference/compact-fer2013.md": Scene(FER2013),
     "reference/formats.md": Scene(

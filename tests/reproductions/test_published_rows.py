@@ -14,7 +14,7 @@ COUNTS = {
     "CASME II": ("/casme2/", 35, 239),
     "SAMM": ("/samm/", 23, 135),
     "RAVDESS": ("/ravdess/", 494, 1440),
-    "MEGC 2019": ("micro/megc2019", 327, 442),
+    "MEGC 2019": ("STSTNet_Weights", 327, 442),
 }
 
 
