@@ -344,3 +344,14 @@ def test_a_label_beside_its_own_codes_and_metadata_is_the_prediction(tmp_path):
     others = {"index": [*map(THREE.index, HALF)], "camera": [row // 14 for row in range(42)]}
     pl.DataFrame({"id": PATHS, "label": HALF, **others}).write_csv(file)
     assert accuracy(cli_json("score", "custom/emotion", file, "--data", data)) == 0.5
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_codes_beside_an_older_gold_are_seen_in_a_small_file(tmp_path, constant):
+    gold = GOLD[:18]
+    data, file = write_manifest(tmp_path, gold=GOLD), tmp_path / "answers.csv"
+    codes = [1 if constant else THREE.index(name) for name in with_mistakes(gold, range(7))]
+    stale = with_mistakes(gold, range(15, 18))
+    pl.DataFrame({"id": PATHS[:18], "label": stale, "resnet": codes}).write_csv(file)
+    command = "score", "custom/emotion", file, "--data", data, "--partial"
+    assert "--column prediction=resnet" in refusal(*command)

@@ -242,7 +242,7 @@ class ModelOptions(Options):
 class ScoringOptions(Options):
     """How predictions become a score. Changing these never repeats inference.
 
-    None stands for the run's stored choice, else the default.
+    None stands for the default, and in `score` for a run folder's stored choice.
     """
 
     extra_classes: str | None = option(

@@ -16,7 +16,7 @@ from affectbench.core.errors import ModelError
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, ScoringOptions
 from affectbench.core.records import Record, Target
-from affectbench.kinds.columns import AnswerTable, Family, Question
+from affectbench.kinds.columns import AnswerTable, Family, Question, number_question
 from affectbench.metrics.base import Floats, KindOutcomes, Metric
 from affectbench.metrics.intervals import Design, Subset, estimate, jackknife
 from affectbench.parsers import Parser
@@ -26,6 +26,7 @@ from affectbench.tables.table import Table
 
 Roles = Mapping[str, Sequence[str]]
 Decided = TypeVar("Decided", bound=KindOutcomes)
+_ANSWERS = "pred_{}", "predicted_{}", "{}_pred", "{}_predicted", "y_pred_{}", "{}", "prediction_{}"
 
 
 @dataclass(frozen=True)
@@ -166,13 +167,18 @@ class AnswerKind(ABC, Generic[Decided]):
 
     @property
     def file_gold_roles(self) -> Roles:
-        """The same for the gold in a predictions file."""
-        return self.gold_roles
+        """The same for the gold in a predictions file, where an answer's header is no gold's."""
+        taken = {header for headers in self.answer_roles.values() for header in headers}
+        return {
+            role: [header for header in headers if header not in taken]
+            for role, headers in self.gold_roles.items()
+            if role not in self.answer_roles
+        }
 
     @property
     def answer_roles(self) -> Roles:
         """The same for a model's answer. A role that is one of `names` holds that number."""
-        return {name: (name,) for name in self.names}
+        return {name: [pattern.format(name) for pattern in _ANSWERS] for name in self.names}
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -234,7 +240,7 @@ class AnswerKind(ABC, Generic[Decided]):
 
     def questions(self, file: AnswerTable, truth: pl.DataFrame) -> Iterable[Question]:
         """How to tell by their content which of a file's columns could be the prediction."""
-        return ()
+        return [number_question(truth[name]) for name in self.names if name in truth]
 
     @abstractmethod
     def decide(self, answers: Answers) -> Decided:
@@ -252,7 +258,14 @@ class AnswerKind(ABC, Generic[Decided]):
 
     def sample_columns(self, outcomes: Decided) -> dict[str, pl.Series]:
         """What was decided for each sample, as columns of the table of samples."""
-        return {}
+        given = np.asarray(getattr(outcomes, "predicted", ()))
+        if self.is_stated or given.size != len(outcomes) * len(self.outputs):
+            return {}
+        rows = np.where(outcomes.failed, np.nan, given.reshape(len(outcomes), -1).T)
+        return {
+            f"predicted_{name}": pl.Series(row).fill_nan(None)
+            for name, row in zip(self.outputs, rows, strict=True)
+        }
 
 
 Kinds = Sequence[AnswerKind[Any]]

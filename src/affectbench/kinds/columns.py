@@ -238,6 +238,24 @@ def graded(file: AnswerTable, families: list[Family]) -> list[Family]:
     return kept if are_answers and SCORES_ROLE not in file.named else families
 
 
+def number_question(gold: pl.Series) -> Question:
+    """For one number, such as valence, under a header with its name or the start of it."""
+
+    def numbers(cells: pl.Series) -> Rows:
+        read = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+        return read.to_numpy()[:, None]
+
+    def agree(first: Rows, second: Rows) -> Rows:
+        """Up to the rounding of the coarser one, which may be a copy of the other."""
+        whole = (d for d in range(4) for one in (first, second) if np.allclose(one, one.round(d)))
+        return np.isclose(first, second, 0, 0.51 / 10 ** next(whole, 4), equal_nan=True)[:, 0]
+
+    name, short, letter = (re.escape(gold.name[:end]) for end in (None, 3, 1))
+    words = rf".*(?:{name}|(?:^|_)(?:{short}|{letter})(?:_|$))"
+    header = re.compile(rf"^(?!.*(?:std|sd|var|err|conf|loss|acc)){words}")
+    return Question((gold.name,), numbers(gold), is_number, numbers, None, agree, header)
+
+
 def scores_question(file: AnswerTable, outputs: Sequence[str], gold: Rows) -> Question:
     """For an answer that only a family of columns can hold. `gold` is rows × outputs."""
 

@@ -34,7 +34,11 @@ _OUTPUT_HEADER = re.compile(r"(?:model_)?(?:answer|response|output|completion|re
 # A file's name or a nested object may hold a class's name, and is no answer.
 _NO_ANSWER = re.compile(r"\.[a-zA-Z]\w{2,3}$|^\[?\{'")
 _FEW_SAMPLES = 10
-_NEAR_GOLD = 0.9
+_ATTRIBUTE = re.compile(
+    r"gender|sex|race|ethnic|skin|camera|view|pose|light|glasses|occlu|session|subject|person|"
+    r"actor|participant|group|fold|split|usage|source|dataset|site|seed|epoch|batch|version|^run|"
+    r"frame|track|width|height|success|valid|detected|correct|^ok$|^age|^(?:is|has|n|num)_"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,11 +139,9 @@ def _coded(file: PredictionsFile, label: _Candidate) -> Iterator[_Candidate]:
     gold, own = (
         np.unique(r, axis=0, return_inverse=True)[1] for r in (label.question.gold, label.answers)
     )
-    if (rows := len(gold)) < _FEW_SAMPLES:
-        return
-    is_near_gold = np.mean(label.question.agree(label.answers, label.question.gold)) >= _NEAR_GOLD
+    rows, agreement = len(gold), np.mean(label.question.agree(label.answers, label.question.gold))
     for key in file.free:
-        if not 1 < len(set(file.first_cells(key))) <= label.answers.shape[1]:
+        if not 0 < len(cells := set(file.first_cells(key))) <= label.answers.shape[1]:
             continue
         table = pl.DataFrame(
             {"cell": file.table.text(key), "gold": gold.ravel(), "own": own.ravel()}
@@ -148,7 +150,10 @@ def _coded(file: PredictionsFile, label: _Candidate) -> Iterator[_Candidate]:
             continue  # It only repeats `label`, or groups its classes.
         hits = table.group_by("cell", "gold").len().group_by("cell").max()["len"].sum()
         follows_gold = hits - np.bincount(gold.ravel()).max() > 2 * np.sqrt(rows)
-        if follows_gold or (is_near_gold and table["cell"].n_unique() >= len(np.unique(gold))):
+        # A poor model's codes show nothing, so only their header can clear them.
+        are_codes = all(map(str.isdecimal, cells)) or len(cells) >= len(np.unique(gold)) > 1
+        is_cleared = _ATTRIBUTE.search(key) or MEASURE.search(key)
+        if follows_gold or (agreement > 0.5 and are_codes and not is_cleared):
             yield _Candidate(file, label.question, key)
 
 

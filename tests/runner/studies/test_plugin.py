@@ -80,11 +80,15 @@ def test_a_plug_in_s_kind_runs_compares_and_reports_and_outlives_the_plug_in(tmp
     ]
     assert bad["value"] == pytest.approx(r2_score(gold, 5 - gold))
     assert bad["interval"][0] < bad["value"] < bad["interval"][1] < -1
+    rows.with_columns(intensity=gold, pred_intensity=5 - gold).write_csv(tmp_path / "beside.csv")
+    assert command("score", benchmark, "beside.csv", *data)["metrics"]["r_squared"] == bad
     [pair] = command("compare", "good", "bad")["pairs"]
     gap = pair["metrics"]["r_squared"]
     assert pair["better"] == "Brightness"
     assert 1 < gap["interval"][0] < gap["difference"] < gap["interval"][1]
     command("report", "good", "bad", "--out", "with.md")
+    command("report", "bad", "--per-sample", "--out", "rows.csv")
+    assert "predicted_intensity" in pl.read_csv(tmp_path / "rows.csv")
     assert f"{bad['value']:.3f}" in (tmp_path / "with.md").read_text()
 
     folders = tmp_path / "good", tmp_path / "bad"

@@ -1,7 +1,7 @@
 """Valence and arousal: two continuous values per sample, on one scale."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -17,26 +17,14 @@ from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
 
 _ENOUGH_RATINGS = 8
 _GOLD_WORDS = ("gold", "true", "y_true", "gt", "ground_truth", "actual", "target", "label")
-_ANSWERS = (
-    "pred_{}",
-    "predicted_{}",
-    "{}_pred",
-    "{}_predicted",
-    "y_pred_{}",
-    "{}",
-    "prediction_{}",
-)
 
 
-def gold_headers(names: Iterable[str]) -> Roles:
-    return {
+def gold_headers(names: Sequence[str]) -> Roles:
+    marked = {
         f"gold_{name}": tuple(h for w in _GOLD_WORDS for h in (f"{w}_{name}", f"{name}_{w}"))
         for name in names
     }
-
-
-def answer_headers(names: Iterable[str]) -> Roles:
-    return {name: tuple(pattern.format(name) for pattern in _ANSWERS) for name in names}
+    return {**marked, **{name: (name,) for name in names}}
 
 
 @dataclass(frozen=True)
@@ -47,10 +35,8 @@ class Values(AnswerKind[ValueOutcomes]):
 
     name = "values"
     names: ClassVar[tuple[str, ...]] = DIMENSIONS
-    file_gold_roles: ClassVar[Roles] = gold_headers(names)
     task = "Valence and arousal"
-    gold_roles: ClassVar[Roles] = {**file_gold_roles, **{name: (name,) for name in names}}
-    answer_roles: ClassVar[Roles] = answer_headers(names)
+    gold_roles: ClassVar[Roles] = gold_headers(names)
     failure_counts = "as the scale's centre"
     options: ClassVar[tuple[str, ...]] = ("scale", "answer_scale")
 
@@ -89,14 +75,6 @@ class Values(AnswerKind[ValueOutcomes]):
             )
         return replace(self, scale=declared or self.scale)
 
-    def questions(self, file: AnswerTable, truth: pl.DataFrame) -> Iterator[Question]:
-        for name in self.outputs:
-            words = rf".*(?:{name}|(?:^|_)(?:{name[:3]}|{name[0]})(?:_|$))"
-            header = re.compile(rf"^(?!.*(?:std|sd|var|err|conf|loss|acc)){words}")
-            yield Question(
-                (name,), _numbers(truth[name]), is_number, _numbers, None, _agree, header
-            )
-
     def decide(self, answers: Answers) -> ValueOutcomes:
         centre, given = self.origin, answers.numbers(self.outputs)
         if (own := answers.options.answer_scale) and own != self.scale:
@@ -118,19 +96,4 @@ class Values(AnswerKind[ValueOutcomes]):
         return find_notices(scored, self.scale)
 
     def sample_columns(self, outcomes: ValueOutcomes) -> dict[str, pl.Series]:
-        given = np.where(outcomes.failed, np.nan, outcomes.predicted.T + self.origin)
-        return {
-            f"predicted_{name}": pl.Series(row).fill_nan(None)
-            for name, row in zip(self.outputs, given, strict=True)
-        }
-
-
-def _numbers(cells: pl.Series) -> Rows:
-    numbers = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    return numbers.to_numpy()[:, None]
-
-
-def _agree(first: Rows, second: Rows) -> Rows:
-    """Up to the rounding of the coarser one, which may be a copy of the other."""
-    whole = (d for d in range(4) for one in (first, second) if np.allclose(one, one.round(d)))
-    return np.isclose(first, second, 0, 0.51 / 10 ** next(whole, 4), equal_nan=True)[:, 0]
+        return super().sample_columns(replace(outcomes, predicted=outcomes.predicted + self.origin))

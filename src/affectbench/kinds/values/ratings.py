@@ -11,7 +11,7 @@ from affectbench.core.errors import AmbiguousError
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import Gold, GoldTable, Roles, Scored
 from affectbench.kinds.columns import AnswerTable
-from affectbench.kinds.values import Values, answer_headers, gold_headers
+from affectbench.kinds.values import Values, gold_headers
 from affectbench.kinds.values.checks import Scale
 from affectbench.kinds.values.metrics import THREE_DIMENSIONS, ValueOutcomes
 
@@ -82,9 +82,7 @@ class Dimensions(Ratings):
     name = "dimensions"
     task = ""
     names = THREE_DIMENSIONS
-    file_gold_roles: ClassVar[Roles] = gold_headers(names)
-    gold_roles: ClassVar[Roles] = {**file_gold_roles, **{name: (name,) for name in names}}
-    answer_roles: ClassVar[Roles] = answer_headers(names)
+    gold_roles: ClassVar[Roles] = gold_headers(names)
     optional = True
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
