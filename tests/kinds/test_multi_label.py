@@ -53,12 +53,15 @@ def test_map_is_scikit_learns_and_near_synonyms_stay_apart(spell, tmp_path):
 
 def test_the_interval_allows_for_the_upward_bias_of_average_precision():
     """Scores that know nothing have the labels' share as their true mAP."""
-    rng, names = np.random.default_rng(0), np.array([f"l{n}x" for n in range(30)])
-    gold = [";".join(names[row]) for row in rng.random((200, 30)) < 0.1]
-    table = pl.DataFrame(rng.random((200, 30)), [f"p_{name}" for name in names])
-    found = affectbench.score(OWN, table.with_columns(gold=pl.Series(gold))).metrics["map"]
-    low, high = found.interval
-    assert low < 0.1 < found.value <= high < low + 0.04
+    rng, names, held = np.random.default_rng(0), np.array([f"l{n}x" for n in range(10)]), 0
+    for _ in range(12):
+        gold = [";".join(names[row]) for row in rng.random((400, 10)) < 0.2]
+        table = pl.DataFrame(rng.random((400, 10)), [f"p_{name}" for name in names])
+        found = affectbench.score(OWN, table.with_columns(gold=pl.Series(gold))).metrics["map"]
+        low, high = found.interval
+        assert low < found.value <= high < low + 0.05
+        held += low < 0.2 < high
+    assert held >= 11
 
 
 def test_a_failed_sample_is_ranked_last():

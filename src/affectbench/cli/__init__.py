@@ -12,7 +12,7 @@ import typer
 import affectbench
 from affectbench.cli import catalog, data, predict, report, run
 from affectbench.cli.exits import Output, checked_output, with_clean_exit
-from affectbench.cli.flags import with_option_flags
+from affectbench.cli.flags import GroupedHelp, with_option_flags
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,7 +40,7 @@ _VERBS: dict[str, Callable[..., Output]] = {
     "fetch": data.fetch,
 }
 for _name, _verb in _VERBS.items():
-    app.command(_name)(with_clean_exit(with_option_flags(_verb)))
+    app.command(_name, cls=GroupedHelp)(with_clean_exit(with_option_flags(_verb)))
 
 
 def _print_version(asked: bool) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields
 from inspect import Parameter
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from affectbench.cli.exits import Output
 from affectbench.core.errors import OptionError
@@ -17,6 +19,9 @@ from affectbench.core.options import ModelOptions
 
 Benchmark = Annotated[str, Argument(help="A name from `affectbench list`.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Verbose = Annotated[
+    bool, Option("--verbose", help="Also print each class, every choice and the cost.")
+]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a file that affectbench did not write.")
 ]
@@ -25,6 +30,36 @@ Data = Annotated[
     Option(metavar="[NAME=]PATH", help="Your copy of the data. Default: under $AFFECTBENCH_DATA."),
 ]
 Limit = Annotated[int | None, Option(help="Try a seeded sample of the test set, marked partial.")]
+
+
+# The heading in --help for each group of options, and the flags that belong under another.
+_HEADINGS = {
+    "ModelOptions": "The model and its training",
+    "DataOptions": "Reading the data",
+    "ScoringOptions": "Scoring",
+    "JudgeOptions": "Rating texts with a judge",
+    "ExecutorOptions": "Where jobs run",
+    "TableOptions": "The table of models",
+}
+_ELSEWHERE = {
+    "Splitting the data": "split folds test_share split_seed fold_file on subjects",
+    "Language models": "prompt option_orders shots base_url extra_body parser class_words",
+}
+
+
+class GroupedHelp(TyperCommand):
+    """Flags under their headings, in plain text. Typer only groups them inside drawn boxes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups = defaultdict(list)
+        for one in self.get_params(ctx):
+            usual = getattr(one, "rich_help_panel", None) or f"{one.param_type_name.title()}s"
+            own = (heading for heading, names in _ELSEWHERE.items() if one.name in names.split())
+            if record := one.get_help_record(ctx):
+                groups[next(own, usual)].append(record)
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 class Without(frozenset[str]):
@@ -43,13 +78,14 @@ def data_paths(entries: list[str] | None) -> dict[str, str] | None:
     return read_pairs("--data", named) or None
 
 
-def _annotation(flag: Flag, field_type: Any) -> Any:
+def _annotation(flag: Flag, field_type: Any, heading: str | None) -> Any:
     parsed = Path if Path in get_args(field_type) else field_type
     parsed = flag.syntax.parsed if flag.syntax else parsed
     # Left unnamed, a yes-or-no option also gets its --no- form.
     names = (flag.name,) if flag.syntax is SWITCH else ()
     metavar = flag.metavar or "|".join(flag.choices) or None
-    return Annotated[parsed | None, Option(*names, metavar=metavar, help=flag.help)]
+    option = Option(*names, metavar=metavar, help=flag.help, rich_help_panel=heading)
+    return Annotated[parsed | None, option]
 
 
 def _parameter_name(flag: Flag) -> str:
@@ -63,7 +99,7 @@ def _parameters(group: type[Options], without: Without) -> Iterator[Parameter]:
                 _parameter_name(flag),
                 Parameter.KEYWORD_ONLY,
                 default=None if flag.syntax or field.default is MISSING else field.default,
-                annotation=_annotation(flag, field.type),
+                annotation=_annotation(flag, field.type, _HEADINGS.get(group.__name__)),
             )
 
 

@@ -29,25 +29,25 @@ def _lines(table: Table, keys: Iterable[str] = ()) -> list[str]:
     return columns([header, *rows], table.sides)
 
 
-def describe_result(result: Result) -> str:
+def describe_result(result: Result, verbose: bool = False) -> str:
     if result.robustness:
-        sections = _sweep(result, result.robustness)
+        sections = _sweep(result, result.robustness, verbose)
     else:
-        sections = _set(result) if result.parts else _score(result)
+        sections = _set(result, verbose) if result.parts else _score(result, verbose)
     sections.append(notice_lines([*result.warnings, *result.notes]))
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _score(result: Result) -> list[list[str]]:
+def _score(result: Result, verbose: bool) -> list[list[str]]:
     size = counted(result.samples, "sample")
     if result.correct is not None:
         size = f"{result.correct:,} of {result.samples:,} correct"
     return [
         [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
         _lines(tables.scores_table(result), result.metrics) if result.metrics else [],
-        *map(_lines, class_tables(result)),
+        *map(_lines, class_tables(result) if verbose else ()),
         *_slices(result),
-        labelled(_facts(result)),
+        labelled(_facts(result, verbose)),
     ]
 
 
@@ -60,12 +60,12 @@ def _slices(result: Result) -> Iterator[list[str]]:
             yield [printable_line(result.gaps[column].verdict)]
 
 
-def _sweep(result: Result, found: Robustness) -> list[list[str]]:
+def _sweep(result: Result, found: Robustness, verbose: bool) -> list[list[str]]:
     """The clean run, and then the others in two tables."""
     clean, *others = result.parts
     title = f"{result.model} on {result.benchmark}, under {counted(len(others), 'condition')}"
     return [
-        [describe_result(clean)],
+        [describe_result(clean, verbose)],
         [_marked(title, result.marks)],
         _lines(sweeps.severity_table([found])),
         _lines(sweeps.kept_table([found])),
@@ -74,9 +74,9 @@ def _sweep(result: Result, found: Robustness) -> list[list[str]]:
     ]
 
 
-def _set(result: Result) -> list[list[str]]:
+def _set(result: Result, verbose: bool) -> list[list[str]]:
     """Each part, and then any mean."""
-    parts = [[describe_result(part)] for part in result.parts]
+    parts = [[describe_result(part, verbose)] for part in result.parts]
     if not result.headline:
         return parts
     spread = "".join(tables.spread(result, result.headline))
@@ -99,21 +99,23 @@ def _published(result: Result) -> str:
     return f"{metric_label(key)}: {figures} ({status})"
 
 
-def _facts(result: Result) -> list[tuple[str, str]]:
-    choices = dict(result.choices)
-    split = choices.pop("split")
-    return [
-        ("Split", split),
-        ("Intervals", str(result.interval or "")),
-        ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
+def _facts(result: Result, verbose: bool) -> list[tuple[str, str]]:
+    choices, spread = dict(result.choices), result.interval
+    facts = [
+        ("Split", choices.pop("split")),
+        ("Brackets", f"95% intervals over {counted(spread.units, spread.unit)}" if spread else ""),
         ("Published", _published(result)),
-        (
-            "Tokens",
-            ", ".join(f"{n:,} {kind.partition('_')[0]}" for kind, n in result.usage.items()),
-        ),
+        ("Saved in", result.run or ""),
+    ]
+    if not verbose:
+        return [*facts, ("More", "Add --verbose or --json, or write a page with `report`.")]
+    tokens = (f"{n:,} {kind.partition('_')[0]}" for kind, n in result.usage.items())
+    return [
+        *facts,
+        ("Choices", "; ".join(f"{k.replace('_', ' ')}: {value}" for k, value in choices.items())),
+        ("Tokens", ", ".join(tokens)),
         ("Cost", cost_line(result)),
         ("Ran on", _devices(result)),
-        ("Saved in", result.run or ""),
     ]
 
 
@@ -141,6 +143,9 @@ def _one_comparison(comparison: Comparison) -> str:
         lines += ["", *_lines(kept), *kept.notes, ""]
         lines += [printable_line(pair.verdict) for pair in comparison.robustness_pairs]
     if comparison.correction:
-        lines += ["", f"p-values are {comparison.correction}-corrected; intervals are not."]
+        lines += [
+            "",
+            f"p-values and intervals are {comparison.correction}-corrected for all pairs.",
+        ]
     notes = notice_lines(comparison.notes)
     return "\n".join([*lines, "", *notes] if notes else lines)

@@ -47,6 +47,7 @@ def run(
     judge: JudgeOptions | None,
     data_options: DataOptions,
     executor: ExecutorOptions,
+    verbose: flags.Verbose = False,
 ) -> Output:
     """Evaluate a model on a benchmark or suite. Run it again to resume.
 
@@ -73,13 +74,13 @@ def run(
     yield (
         result := affectbench.run(*where, **how, audit=audit, scoring=scoring, executor=executor)
     )
-    yield _describe(result)
+    yield _describe(result, verbose)
 
 
-def _describe(result: "affectbench.Result") -> str:
+def _describe(result: "affectbench.Result", verbose: bool = False) -> str:
     from affectbench.cli.results import describe_result
 
-    return describe_result(result)
+    return describe_result(result, verbose)
 
 
 def _server_settings(base_url: str | None, extra_body: str | None) -> dict[str, Any]:
@@ -114,6 +115,7 @@ def score(
     rules: ScoringOptions,
     judge: JudgeOptions | None,
     reading: DataOptions,
+    verbose: flags.Verbose = False,
 ) -> Output:
     """Score a predictions file, or a run again, without the model.
 
@@ -125,7 +127,7 @@ def score(
     where = benchmark, predictions, flags.data_paths(data), out
     result = affectbench.score(*where, name=name, data_options=reading, scoring=rules, judge=judge)
     yield result
-    yield _describe(result)
+    yield _describe(result, verbose)
 
 
 def study(

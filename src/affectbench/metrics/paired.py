@@ -85,7 +85,7 @@ def paired_difference(
         test = "permutation test"
         p_value = _swap_groups(metric, first[0], second[0], design, permutations)
     else:
-        test = "permutation test on jackknife influences"
+        test = "approximate permutation test"
         p_value = _flip_signs(difference, a.shares - b.shares, permutations)
     return Difference(a.value, b.value, p_value, test, error, freedom if metric.smooth else 0, span)
 

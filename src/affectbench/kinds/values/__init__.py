@@ -1,6 +1,5 @@
 """Valence and arousal: two continuous values per sample, on one scale."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -11,7 +10,6 @@ import polars as pl
 from affectbench.core.errors import AmbiguousError
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import AnswerKind, Answers, Gold, GoldTable, Roles, Rules, Scored
-from affectbench.kinds.columns import AnswerTable, Question, Rows, is_number
 from affectbench.kinds.values.checks import DEFAULT_SCALE, Scale, converted, find_notices
 from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
 

@@ -182,7 +182,7 @@ def processor_spec(processor: Any, name: str) -> ImageSpec:
             return spec
     raise ModelError(
         f"{name} prepares images in a way that an [input] section can't express. Wrap the model "
-        "and its processor in a class with `predict`; docs/guides/own-model.md shows how."
+        "and its processor in a class with `predict`, and give it as --model FILE.py:Class."
     )
 
 
