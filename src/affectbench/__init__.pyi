@@ -1,4 +1,7 @@
 # The public names. Type checkers read this list, and so does `__init__.py`.
+from .annotate.in_memory import Face as Face
+from .annotate.in_memory import FacePredictor as FacePredictor
+from .annotate.in_memory import load as load
 from .annotate.predicting import Predictions as Predictions
 from .annotate.predicting import predict as predict
 from .api.catalog import BenchmarkInfo as BenchmarkInfo

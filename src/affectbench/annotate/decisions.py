@@ -1,27 +1,35 @@
-"""What a model says of unlabelled inputs: predicted and decided by the same code as in a run."""
+"""What a model says of unlabelled inputs, under a run's rules but fast enough for one frame."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
-import polars as pl
+import numpy as np
 
-from affectbench.core.errors import ModelError
-from affectbench.core.options import ScoringOptions
-from affectbench.core.probabilities import NOT_LOGITS, are_plainly_probabilities
+from affectbench.core.action_units import parse_units, unit_name
+from affectbench.core.errors import ModelError, some
+from affectbench.core.probabilities import (
+    NOT_LOGITS,
+    are_plainly_probabilities,
+    could_be_probabilities,
+    sum_to,
+)
 from affectbench.core.progress import say
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
-from affectbench.kinds.catalog import model_outputs
+from affectbench.kinds.action_units import ActionUnits
+from affectbench.kinds.catalog import as_kind, model_outputs
 from affectbench.kinds.labels import Labels
+from affectbench.metrics.base import Floats
 from affectbench.models.loading import LoadedModel
 from affectbench.models.outputs import OutputReader, declared_classes
 from affectbench.runner.predicting import Predictor
-from affectbench.scoring.answers import decide_answers
-from affectbench.store.journal import predictions_frame
-from affectbench.store.record import ModelRecord
+from affectbench.store.journal import Prediction
 
+# Fewer logits than this may all lie between 0 and 1 by chance.
+_TELLING_SCORES = 8
 ROWS_KEPT = "The rows so far are written."
 
 
@@ -62,49 +70,65 @@ class Decider:
         if not outputs:
             raise ModelError(f"predict shows scores per face, and {name} writes text. Use `run`.")
         self.model, self.outputs = model, outputs
-        self._record = ModelRecord(name, outputs, info.output, outputs=by_kind)
-        self._reader = reader = OutputReader(name, outputs, by_kind, info.output)
+        self._by_kind, self._are_logits = by_kind, dict[str, bool]()
+        reader = OutputReader(name, outputs, by_kind, info.output)
         sample, size = partial(Sample, visible=visible), info.batch_size
         self._predictor = Predictor(name, model.instance, info, reader, sample, size, 1, ROWS_KEPT)
-        self._check_logits = info.output == "logits"
 
     def decide(self, records: Sequence[Record]) -> list[Decision]:
         with chdir(self.model.folder):
-            by_id = dict(pair for batch in self._predictor.predict(records) for pair in batch)
-        ids, classes = [record.id for record in records], self.classes
-        answers = [by_id[sample_id] for sample_id in ids]
-        if self._check_logits and any(answer.scores for answer in answers):
-            self._check_logits = False
-            if are_plainly_probabilities(self._reader.class_scores(answers)):
-                say(f"Note: {NOT_LOGITS}")  # Once, as there is no result to hold it.
-                self._record = replace(self._record, output="probabilities")
-        rows = predictions_frame(0, zip(ids, answers, strict=True))
-        rows = rows.with_columns(gold=pl.lit(None, pl.String))
-        kinds = [Labels(classes)] if classes else []
-        decided = decide_answers(rows, kinds, self._record, ScoringOptions())
-        found = []
-        for row, answer in enumerate(answers):
-            given = {
-                name: number
-                for kind, own in answer.answers.items()
-                for name, number in zip(
-                    self._record.outputs[kind], own.get("scores", ()), strict=False
-                )
-            }
-            numbers = {name: given[name] for name in self.numbers if given}
-            label, scores = None, list[float]()
-            if classes:
-                outcomes = decided.outcomes
-                chosen = outcomes.predicted[row]
-                label = classes[chosen] if chosen >= 0 else outcomes.detail[row]
-                scores = (
-                    outcomes.scores[row].tolist() if given and outcomes.scores is not None else []
-                )
-            if not (classes or given or answer.failure):
-                raise ModelError(
-                    f"predict shows scores, and {self.model.name} gives none. Use `run`."
-                )
-            failure = None if label or numbers else answer.failure or "unparsed"
-            named = dict(zip(classes, scores, strict=False))
-            found.append(Decision(label, named, failure, answer.explanation, numbers))
-        return found
+            answers = self._predictor.answers(records)
+        return [self._decided(answer) for answer in answers]
+
+    def confidence(self, decision: Decision) -> float | None:
+        """The probability of its class, if the scores are probabilities."""
+        output, scores = self.model.info.output, decision.scores
+        if not scores or output == "scores" or not (output or sum_to(_row(scores.values()), 1)):
+            return None
+        return scores.get(decision.label or "")
+
+    def _decided(self, answer: Prediction) -> Decision:
+        given = {kind: self._numbers(kind, own) for kind, own in answer.answers.items()}
+        scores = given.pop(Labels.name, {})
+        numbers = {name: number for own in given.values() for name, number in own.items()}
+        label = answer.answers.get(Labels.name, {}).get("value")
+        raw = answer.answers.get(Labels.name, {}).get("scores", ())
+        # As in a run, equal scores choose no class. Two may well be even.
+        if raw and (len(set(raw)) > 1 or len(raw) == 1 or (len(raw) == 2 and raw[0])):
+            label = label or self.classes[raw.index(max(raw))]
+        failure = None if label or numbers else answer.failure or "unparsed"
+        return Decision(label, scores if label else {}, failure, answer.explanation, numbers)
+
+    def _numbers(self, kind: str, answer: Mapping[str, Any]) -> dict[str, float]:
+        names, model = self._by_kind[kind], self.model.name
+        if "scores" in answer:
+            return dict(
+                zip(names, self._as_shown(kind, _row(answer["scores"]))[0].tolist(), strict=True)
+            )
+        if kind == Labels.name:
+            return {}
+        if kind != ActionUnits.name:
+            raise ModelError(f"predict shows scores, and {model} gives none. Use `run`.")
+        present = {*map(unit_name, parse_units(answer["value"]))}
+        if unknown := sorted(present - {*names}):
+            raise ModelError(f"{model} answered {some(unknown)}. Add that to its `classes`.")
+        return {name: float(name in present) for name in names}
+
+    def _as_shown(self, kind: str, row: Floats) -> Floats:
+        """Logits become probabilities: classes compete, and any other output stands alone."""
+        if self.model.info.output != "logits" or not as_kind(kind).gives_probabilities:
+            return row
+        alone = kind != Labels.name
+        if kind not in self._are_logits or not could_be_probabilities(row):
+            telling = not alone or row.size >= _TELLING_SCORES
+            if plain := telling and are_plainly_probabilities(row, independent=alone):
+                say(f"Note: {NOT_LOGITS}")  # Here, as there is no result to hold it.
+            self._are_logits[kind] = not plain
+        if not self._are_logits[kind]:
+            return row
+        weights = np.exp(row - row.max())
+        return np.asarray((1 + np.tanh(row / 2)) / 2 if alone else weights / weights.sum())
+
+
+def _row(numbers: Collection[float]) -> Floats:
+    return np.array([[*numbers]], np.float64)

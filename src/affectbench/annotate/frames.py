@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, closing, suppress
 from dataclasses import dataclass, replace
-from itertools import product, repeat
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affectbench.annotate.decisions import ROWS_KEPT, Decider, Decision
+from affectbench.annotate.faces import DecidedFace, FaceReader
 from affectbench.annotate.locating import FaceLocator, Located
 from affectbench.annotate.output import (
     Annotator,
@@ -20,14 +21,12 @@ from affectbench.annotate.output import (
     picture_files,
 )
 from affectbench.annotate.pictures import Pictures
-from affectbench.annotate.tracking import Smoother, Tracker
 from affectbench.core.errors import (
     IncompleteError,
     NoHeatMapError,
     OptionError,
     counted,
 )
-from affectbench.core.model import InMemory
 from affectbench.core.options import YUNET_HINT
 from affectbench.core.parallel import (
     BYTES_UNDER_WAY,
@@ -36,7 +35,7 @@ from affectbench.core.parallel import (
     map_ahead,
     usable_cores,
 )
-from affectbench.core.records import Record, Target
+from affectbench.core.records import Record
 from affectbench.core.samples import Pixels, Sample
 from affectbench.media.drawing import Canvas
 from affectbench.media.video import Frame
@@ -48,20 +47,10 @@ from affectbench.reporting.timeline import Timeline
 _FRAMES_PER_BATCH = 8
 
 
-@dataclass(frozen=True)
-class Face:
-    """A face in a frame. `heat` lies over its region, and `track` is None in a still."""
-
-    located: Located
-    decision: Decision
-    track: int | None
-    heat: NDArray[Any] | None = None
-
-
 class FaceAnnotator(Annotator):
     """Finds and follows the faces in frames, and has each one decided."""
 
-    inputs = frozenset(("image", "landmarks"))
+    inputs = FaceLocator.inputs
 
     def __init__(self, decider: Decider, asked: Asked) -> None:
         model = decider.model
@@ -124,7 +113,7 @@ class FaceAnnotator(Annotator):
                 if output.folder:
                     timeline.add(frame.seconds, {f.track or 0: _plotted(f.decision) for f in faces})
                 if show:
-                    show(replace(frame, pixels=_annotated(frame, faces)))
+                    show(replace(frame, pixels=_annotated(frame, faces, map(self._heat, faces))))
         if output.folder and pictures.moves and summary.frames:
             summary.files.append(picture_files(output.folder, pictures)[1])
             mean = f", smoothed over {self.smooth:g} s" if self.smooth else ""
@@ -134,36 +123,25 @@ class FaceAnnotator(Annotator):
 
     def _faces(
         self, frames: Iterable[Frame], pictures: Pictures
-    ) -> Iterator[tuple[Frame, list[Face]]]:
+    ) -> Iterator[tuple[Frame, list[DecidedFace]]]:
         """Every frame, in order. Detection runs ahead on other threads, but not of a camera."""
-        name, moves = pictures.name, pictures.moves
         batch_size = _FRAMES_PER_BATCH if pictures.file else 1
 
         def locate(frame: Frame) -> tuple[Frame, list[Located]]:
-            return frame, self.locator.locate(frame.pixels, tracked=moves)
+            return frame, self.locator.locate(frame.pixels, tracked=pictures.moves)
 
-        tracker, smoother = Tracker(), Smoother(self.smooth) if self.smooth and moves else None
+        reader = FaceReader(self._decider, pictures.name, self.smooth, moves=pictures.moves)
         workers = usable_cores() if batch_size > 1 else 1
         located = map_ahead(locate, frames, workers, lambda frame: frame.pixels.nbytes)
         most_bytes = BYTES_UNDER_WAY // 2  # The faces are copied out of their frames.
         for batch in batches_within(located, batch_size, lambda f: f[0].pixels.nbytes, most_bytes):
-            records = [
-                [_record(name, frame, *one) for one in enumerate(found)] for frame, found in batch
-            ]
-            every = [record for own in records for record in own]
-            decisions = iter(self._decider.decide(every) if every else ())
-            for (frame, found), own in zip(batch, records, strict=True):
-                self.guessed_landmarks += sum(one.guessed_landmarks for one in found)
-                raw = shown = [next(decisions) for _ in found]
-                self.unanswered += sum(bool(one.failure) for one in raw)
-                tracks = _tracks(tracker, frame, found) if moves else []
-                if smoother:
-                    pairs = zip(tracks, raw, strict=True)
-                    shown = [smoother.smoothed(track, frame.seconds, one) for track, one in pairs]
-                heats = map(self._heat, own, raw, shown)
-                yield frame, list(map(Face, found, shown, tracks if moves else repeat(None), heats))
+            for (frame, _), faces in zip(batch, reader.read(batch), strict=True):
+                self.guessed_landmarks += sum(face.located.guessed_landmarks for face in faces)
+                self.unanswered += sum(bool(face.raw.failure) for face in faces)
+                yield frame, faces
 
-    def _heat(self, record: Record, raw: Decision, shown: Decision) -> NDArray[Any] | None:
+    def _heat(self, face: DecidedFace) -> NDArray[Any] | None:
+        record, raw, shown = face.record, face.raw, face.decision
         model, outputs = self._decider.model, self._decider.outputs
         if not (self._asked.explain and shown.label):
             return None
@@ -183,34 +161,21 @@ def _plotted(decision: Decision) -> Mapping[str, float] | None:
     return (decision.scores or {decision.label or "": 1.0}) | decision.numbers
 
 
-def _annotated(frame: Frame, faces: Sequence[Face]) -> Pixels:
+def _annotated(
+    frame: Frame, faces: Sequence[DecidedFace], heats: Iterable[NDArray[Any] | None]
+) -> Pixels:
     canvas = Canvas(frame.pixels)
-    for face in faces:
-        if face.heat is not None:
+    for face, heat in zip(faces, heats, strict=True):
+        if heat is not None:
             region = face.located.region
             box, angle = (region.box, region.angle) if isinstance(region, Square) else (region, 0.0)
-            canvas.heat(box, face.heat, angle)
+            canvas.heat(box, heat, angle)
     prefixes = ("" if face.track is None else f"#{face.track} " for face in faces)
     pairs = zip(faces, prefixes, strict=True)
     canvas.faces([labelled(face.located.box, face.decision, prefix) for face, prefix in pairs])
     if not faces:
         canvas.note("no face found")
     return canvas.pixels
-
-
-def _record(name: str, frame: Frame, number: int, face: Located) -> Record:
-    inputs = {key: InMemory(value) for key, value in face.inputs.items()}
-    return Record(f"{name}, frame {frame.index}, face {number}", Target(), inputs)
-
-
-def _tracks(tracker: Tracker, frame: Frame, found: Sequence[Located]) -> list[int]:
-    """A whole frame is always the same person."""
-    sightings = [one.sighting for one in found if one.sighting]
-    return (
-        [0]
-        if len(sightings) < len(found)
-        else tracker.follow(frame.seconds, sightings, frame.pixels)
-    )
 
 
 # Occlusion (Zeiler and Fergus 2014): the face is a grid of cells,

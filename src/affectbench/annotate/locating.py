@@ -4,8 +4,6 @@ import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from affectbench.annotate.tracking import Sighting
 from affectbench.core.errors import IncompleteError
 from affectbench.core.samples import Pixels
@@ -40,6 +38,8 @@ class Located:
 
 class FaceLocator:
     """The detector is the one asked for, else the model's own, else YuNet."""
+
+    inputs = frozenset(("image", "landmarks"))
 
     def __init__(self, model: LoadedModel, detect: str | None) -> None:
         self._crop = model.face_crop or USUAL_CROP
@@ -113,5 +113,6 @@ class FaceLocator:
 
 
 def _within(box: Box, pixels: Pixels) -> Box:
-    left, top, right, bottom = np.clip(box, 0, pixels.shape[1::-1] * 2).tolist()
+    ends = pixels.shape[1::-1] * 2
+    left, top, right, bottom = (min(max(int(e), 0), end) for e, end in zip(box, ends, strict=True))
     return left, top, right, bottom

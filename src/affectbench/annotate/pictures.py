@@ -1,11 +1,12 @@
 """Unlabelled pictures to predict on: images, videos, folders of them, and cameras."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
-from affectbench.core.errors import NotFoundError
+from affectbench.core.errors import NotFoundError, OptionError
 from affectbench.core.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, storable
 from affectbench.datasets.folders import walk
 from affectbench.media.images import ImageFile
@@ -35,8 +36,15 @@ class Pictures:
         return [Frame(0, 0.0, ImageFile(self.file).load())]
 
 
-def find_pictures(names: Sequence[str | Path], ignored: Path) -> list[Pictures]:
+def find_pictures(sources: object, ignored: Path) -> list[Pictures]:
     """Files below `ignored`, which are earlier outputs, are not taken from folders."""
+    several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
+    names = [*sources] if several else [sources]  # type: ignore[misc]
+    if not names or not all(isinstance(name, str | PathLike | int) for name in names):
+        raise OptionError(
+            "predict takes the paths of images, videos or folders, or a camera. For an array or "
+            "a PIL image, use affectbench.load(model)(picture)."
+        )
     found, taken = [], set()
     for pictures in (one for name in names for one in _at(str(name), ignored.resolve())):
         stem, copies = pictures.stem, 1

@@ -102,7 +102,7 @@ def predict(
     if every < 1 or not (smooth is None or 0 < smooth < math.inf):
         raise OptionError("--every takes a whole number from 1, and --smooth seconds above 0.")
     folder = Path(out)
-    found = find_pictures([sources] if isinstance(sources, str | Path) else sources, folder)
+    found = find_pictures(sources, folder)
     loaded = load_model(model, settings or {}, None)
     situation = {name: text for name, text in (("place", place), ("time", time)) if text}
     decider = Decider(loaded, visible=situation)

@@ -1,5 +1,6 @@
 """Following faces from frame to frame by place and look, and smoothing each one's scores."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from affectbench.annotate.decisions import Decision
 from affectbench.core.samples import Pixels
 from affectbench.media.crops import Box, crop
+from affectbench.media.images import opencv
 
 Floats = NDArray[np.floating[Any]]
 LOST_AFTER_SECONDS = 2.0
@@ -29,8 +30,10 @@ _NO_MATCH = 1e6
 
 
 def _thumbnail(pixels: Pixels, side: int) -> Floats:
-    small = Image.fromarray(pixels).resize((side, side), Image.Resampling.BOX)
-    return np.asarray(np.asarray(small) / 255)
+    """Each cell averages 64 of its pixels: all of them would cost a tenth of a frame's time."""
+    cv2 = opencv()
+    sampled = cv2.resize(pixels, (4 * side, 4 * side), interpolation=cv2.INTER_LINEAR)
+    return np.asarray(cv2.resize(sampled, (side, side), interpolation=cv2.INTER_AREA) / 255)
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,10 @@ class Sighting:
 
     @classmethod
     def of(cls, pixels: Pixels, box: Box) -> "Sighting":
-        corner, far_corner = np.reshape(box, (2, 2))
-        width = float(np.sqrt(np.prod(far_corner - corner)))
-        return cls((corner + far_corner) / 2, width, _thumbnail(crop(pixels, box), _LOOK_SIZE))
+        left, top, right, bottom = box
+        centre = np.array([(left + right) / 2, (top + bottom) / 2])
+        width = math.sqrt((right - left) * (bottom - top))
+        return cls(centre, width, _thumbnail(crop(pixels, box), _LOOK_SIZE))
 
 
 @dataclass
@@ -68,7 +72,7 @@ class _Track:
 
     def cost(self, seconds: float, seen: Sighting) -> float:
         moved_on, stopped = (
-            float(np.linalg.norm(seen.centre - place)) / self.width
+            math.dist(seen.centre, place) / self.width
             for place in (self.expected(seconds), self.steps[-1][1])
         )
         unlike, growth = float(abs(seen.look - self.look).mean()), seen.width / self.width
@@ -107,7 +111,7 @@ class Tracker:
             track = matched[index]
             others = (other for other in tracks if other is not track and other.steps)
             # Next to someone else, its box may hold a part of their face.
-            if all(np.linalg.norm(o.expected(seconds) - seen.centre) > seen.width for o in others):
+            if all(math.dist(o.expected(seconds), seen.centre) > seen.width for o in others):
                 track.look = track.look + (seen.look - track.look) * _LOOK_RENEWAL
             track.width = seen.width
             track.steps.append((seconds, seen.centre))
@@ -136,7 +140,7 @@ class Tracker:
         from scipy.optimize import linear_sum_assignment
 
         costs = np.array([[track.cost(seconds, seen) for track in tracks] for seen in faces])
-        pairs = np.transpose(linear_sum_assignment(costs)).tolist()
+        pairs = zip(*linear_sum_assignment(costs), strict=True)
         return {row: tracks[column] for row, column in pairs if costs[row, column] < _NO_MATCH}
 
 
@@ -160,9 +164,8 @@ class Smoother:
         scores, numbers = _means([d.scores for d in found]), _means([d.numbers for d in found])
         # A model that gives only names is put to a vote, which the latest wins in a tie.
         votes = scores or Counter(one.label or "" for one in reversed(found))
-        return replace(
-            decision, label=max(votes, key=votes.__getitem__), scores=scores, numbers=numbers
-        )
+        label = max(votes, key=votes.__getitem__) or None
+        return replace(decision, label=label, scores=scores, numbers=numbers)
 
 
 def _means(rows: list[dict[str, float]]) -> dict[str, float]:

@@ -172,6 +172,28 @@ class ImageArray:
 
     pixels: Pixels
 
+    @classmethod
+    def of(cls, given: Any) -> "ImageArray":
+        """Of a PIL image, an array or a tensor. A ValueError says what is wrong with it."""
+        if isinstance(given, Image.Image):
+            return cls(to_rgb(given))
+        pixels = np.asarray(given.detach().cpu().numpy() if hasattr(given, "detach") else given)
+        pixels = pixels[..., None] if pixels.ndim == 2 else pixels
+        if pixels.ndim == 3 and pixels.shape[2] not in (1, 3) and pixels.shape[0] in (1, 3):
+            pixels = pixels.transpose(1, 2, 0)
+        if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
+            raise ValueError(
+                f"the picture has the shape {pixels.shape}. Give height × width, with one or "
+                "three channels before or after those."
+            )
+        whole = pixels.dtype.kind in "iu"
+        if pixels.dtype != np.uint8 and not (whole and 0 <= pixels.min() <= pixels.max() <= 255):
+            raise ValueError(
+                f"the pixels are {pixels.dtype}, and must be whole numbers from 0 to 255, since "
+                "the model's `input` scales them."
+            )
+        return cls(pixels.astype(np.uint8, copy=False))
+
     def load(self) -> Pixels:
         return np.array(np.broadcast_to(self.pixels, (*self.pixels.shape[:2], 3)), order="C")
 

@@ -12,7 +12,7 @@ from affectbench.core.errors import InputError, ModelError, SampleError
 from affectbench.core.model import Answer, Explained, ModelInfo
 from affectbench.core.probabilities import could_be_probabilities
 from affectbench.kinds.base import Kinds
-from affectbench.kinds.catalog import as_kind
+from affectbench.kinds.catalog import BUILT_IN, as_kind
 from affectbench.store.journal import Prediction
 
 
@@ -62,7 +62,9 @@ class OutputReader:
     ) -> None:
         self._name, self._own, self._by_kind, self._output = name, own, stored, output
         self._stored = [output for names in stored.values() for output in names]
-        self._kinds = [kind for kind in kinds if kind.outputs] or [*map(as_kind, stored)]
+        # Classes first: only they can read an answer that is a position.
+        own_kinds = map(as_kind, sorted(stored, key=BUILT_IN[0].__ne__))
+        self._kinds = [kind for kind in kinds if kind.outputs] or [*own_kinds]
         self._bounded = [kind for kind in stored if as_kind(kind).gives_probabilities]
         if unexpected := set(own) - set(self._stored):
             raise ModelError(
@@ -83,10 +85,10 @@ class OutputReader:
             )
         read = [self._one(*pair) for pair in zip(answers, ids, strict=True)]
         if self._output == "probabilities":
-            self._refuse_other_scores(self.class_scores(read))
+            self._refuse_other_scores(self._class_scores(read))
         return read
 
-    def class_scores(self, read: Sequence[Prediction]) -> NDArray[np.float64]:
+    def _class_scores(self, read: Sequence[Prediction]) -> NDArray[np.float64]:
         """Those of the scores that can be probabilities."""
         scored = [one.answers for one in read if one.scores]
         rows = [[s for kind in self._bounded for s in one[kind]["scores"]] for one in scored]

@@ -136,7 +136,9 @@ class Predictor:
             return _Part(list(samples), ready, failed, batch[len(samples) + len(failed) :])
 
         answer, work = partial(self._answer, load, by_id), batches(records, batch_size)
-        if self.info.thread_safe:
+        if len(work) == workers == 1 and not self.info.served:  # A live frame needs no thread.
+            yield answer(load(records))
+        elif self.info.thread_safe:
             yield from map_unordered(lambda batch: answer(load(batch)), work, workers)
         else:
             with closing(map_ahead(load, work, workers)) as loaded:
