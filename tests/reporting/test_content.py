@@ -56,7 +56,7 @@ def test_only_a_clear_winner_is_bold(three, tmp_path):
 def test_runs_on_other_samples_get_a_column_of_their_own(three, tmp_path, suffix):
     other = scored(tmp_path / "other", "other", answers(50, samples=50))
     found = page([*three[:2], other], tmp_path / f"r.{suffix}")
-    header, weak, _, apart = found.rows[:4]
+    header, _, weak, apart = found.rows[:4]
     assert header == ["Model", "our own data, ranking 1", "our own data, ranking 2"]
     assert (weak[1][:4], weak[2], apart[1], apart[2][:5]) == ("60.0", "–", "–", "100.0")
     assert "Not ranked with custom/emotion@2, ranking 1: they differ in samples" in found.text
@@ -257,3 +257,27 @@ def test_a_model_that_has_seen_the_test_set_is_marked_beside_its_score(tmp_path,
     assert "seen" not in clean[1]
     [said] = (n.message for n in affectbench.compare(runs).notes if n.code == "trained-on-test")
     assert said.startswith("private_test: ")
+
+
+def test_only_a_real_gap_between_slices_is_in_the_summary(tmp_path):
+    columns = {"site": lambda row: "ab"[row >= 200], "desk": lambda row: "xy"[row // 2 % 2]}
+    run = scored(tmp_path / "run", "m", answers(360, 400, **columns), by=("site", "desk"))
+    summary = page([run], tmp_path / "r.html").text.partition("Run 1 of 1")[0]
+    assert "20.00 points worse" in summary
+    assert "desk" not in summary
+
+
+def test_the_opening_table_is_ranked(three, tmp_path):
+    table = affectbench.TableOptions(metrics=("accuracy", "uar"))
+    found = page(three, tmp_path / "r.html", table=table)
+    assert [row[0] for row in found.rows[1:4]] == ["strong", "close", "weak"]
+
+
+def test_a_model_that_has_seen_the_test_set_is_not_bold(three, tmp_path):
+    assert "strong" in page(three[:2], tmp_path / "r.html").tags
+    record = json.loads((file := three[1] / "run.json").read_text())
+    record["notices"].append({"code": "trained-on-test", "message": "Seen.", "level": "warning"})
+    file.write_text(json.dumps(record))
+    found = page(three[:2], tmp_path / "r.html")
+    assert "has seen test samples" in found.text
+    assert "strong" not in found.tags

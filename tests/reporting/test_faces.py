@@ -10,6 +10,7 @@ from report_runs import Page, answers, page, scored
 import affectbench
 from affectbench.media.images import ImageFile, decode_image
 from affectbench.store.run_folder import RunFolder
+from affectbench.synthetic import write_faces
 
 
 def test_no_face_unless_asked(leaky, tmp_path):
@@ -51,9 +52,23 @@ def test_beyond_the_cap_every_cell_keeps_some_faces(drawn_faces, tmp_path, monke
     assert len(page([result.run], tmp_path / "r.html", faces=True).faces) == 120
     monkeypatch.setattr("affectbench.reporting.faces.MOST_PICTURES", 12)
     found = page([result.run], tmp_path / "r.html", faces=True)
-    assert "at most 12 pictures per benchmark, and Angry got 120 samples wrong" in found.text
+    assert "Angry got 120 samples wrong. This file has pictures of 12," in found.text
     gold = Counter(Path(image["alt"]).stem.partition("_")[0] for image in found.faces)
     assert list(gold.values()) == [2] * 6
+
+
+def test_every_leaked_pair_is_shown_once_for_all_runs(tmp_path):
+    for part in ("train", "test"):
+        write_faces(tmp_path / part, subjects=2, takes=1)
+    rows = (
+        f"{file.relative_to(tmp_path)},{file.stem[:-2]},{file.parts[-3]}"
+        for file in sorted(tmp_path.glob("*/*/*.png"))
+    )
+    (data := tmp_path / "all.csv").write_text("\n".join(["path,gold,split", *rows]))
+    runs = [affectbench.run("custom/emotion", "majority", data, tmp_path / n) for n in "ab"]
+    found = page(runs, tmp_path / "r.html", faces=True)
+    assert "14 of 14 leaked images, each beside its copy in training." in found.text
+    assert sum(image["alt"].startswith("train/") for image in found.faces) == 14
 
 
 def test_moved_data_is_named_and_the_report_is_still_written(leaky, tmp_path):

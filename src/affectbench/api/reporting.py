@@ -14,6 +14,7 @@ from affectbench.core.options import TableOptions
 from affectbench.reporting import writers
 from affectbench.reporting.content import compose, for_paper
 from affectbench.reporting.faces import FaceFinder
+from affectbench.reporting.figure_choice import all_figures, one_figure
 from affectbench.reporting.leaderboards import leaderboards, read_entries
 from affectbench.reporting.spreadsheet import sample_table, write_estimates
 from affectbench.scoring.result import Result
@@ -42,10 +43,11 @@ class Report:
 
 
 _SUFFIXES = (".html", ".md", ".tex", ".pdf", ".csv")
+_FIGURES = (".pdf", ".png", ".svg")
 
 
-def check_report_name(path: Path, *, per_sample: bool = False) -> None:
-    suffix, known = path.suffix.lower(), FRAME_SUFFIXES if per_sample else _SUFFIXES
+def check_report_name(path: Path, known: Sequence[str] = _SUFFIXES) -> None:
+    suffix = path.suffix.lower()
     if suffix not in known or path.is_dir():
         hint = (
             f" {suffix} goes with --per-sample." if suffix in {*FRAME_SUFFIXES} - {*known} else ""
@@ -64,6 +66,9 @@ def report(
     per_sample: bool = False,
     shares: bool = False,
     table: TableOptions | None = None,
+    figure: str | None = None,
+    title: str | None = None,
+    class_order: str | Sequence[str] = (),
     overwrite: bool = False,
 ) -> Report:
     """Write runs up as .html, .md, .tex, .csv or .pdf, by the ending of `out`.
@@ -71,13 +76,24 @@ def report(
     A run is its folder, or a `Result` that has one. No image of a person is shown unless `faces` is
     true. `missing` names runs that failed. With `shares`, confusion matrices show each row's
     shares. With `per_sample`, `out` is a .csv, .parquet or .xlsx table with a row per sample.
+    With `figure`, such as `confusion`, it is that figure alone as .png, .svg or .pdf, which takes a
+    `title` and a `class_order`.
     A file that is not an unchanged report is replaced only with `overwrite`.
     """
     path, options = Path(out), table or TableOptions()
     suffix = path.suffix.lower()
-    check_report_name(path, per_sample=per_sample)
     if faces and suffix != ".html":
         raise IdleOptionError(f"Only an .html report shows faces. Drop --faces, or rename {path}.")
+    order = class_order.split(",") if isinstance(class_order, str) else class_order
+    alone = bool(figure or order) or title is not None or suffix in (".png", ".svg")
+    if alone and (
+        per_sample or suffix not in _FIGURES or options != TableOptions(rows=options.rows)
+    ):
+        raise IdleOptionError(
+            "--figure, --title and --class-order make one figure. Give an --out that ends in .png, "
+            ".svg or .pdf, and of the flags for tables only --row."
+        )
+    check_report_name(path, FRAME_SUFFIXES if per_sample else _FIGURES if alone else _SUFFIXES)
     entries = read_entries(folders_of(runs), options.rows)
     outputs = Outputs("report", overwrite, [i for e in entries for i in inputs_of(e.record, path)])
     outputs.check(path)
@@ -92,10 +108,11 @@ def report(
             write_frame(sample_table(boards), suffix, scratch)
         elif suffix == ".csv":
             write_estimates(boards, scratch)
-        elif suffix == ".pdf":
-            from affectbench.reporting.figures import write_pdf
+        elif suffix in _FIGURES:
+            from affectbench.reporting.figures import write_figures
 
-            write_pdf(document(), scratch)
+            one = [one_figure(document(), figure or "", title, order)] if alone else []
+            write_figures(one or all_figures(document()), suffix, scratch, shares)
         elif suffix == ".tex":
             texts = writers.latex_files(for_paper(boards, options), path)
             scratch.write_text(texts.pop(path), encoding="utf-8")

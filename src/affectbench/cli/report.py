@@ -32,7 +32,9 @@ def compare(
 
 def report(
     runs: Annotated[list[Path], Argument(help="Run folders, or a suite's folder.")],
-    out: Annotated[Path, Option(help="The file to write: .html, .md, .tex, .csv or .pdf.")],
+    out: Annotated[
+        Path, Option(help="The file to write: .html, .md, .tex, .csv, .pdf, .png or .svg.")
+    ],
     faces: Annotated[
         bool,
         Option("--faces", help="Show the faces of mistakes and of leaked pairs (.html)."),
@@ -43,6 +45,14 @@ def report(
     shares: Annotated[
         bool, Option("--shares", help="Show confusion matrices as shares of each row.")
     ] = False,
+    figure: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Write one figure alone, such as confusion or ranking."),
+    ] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="That figure's title.")] = None,
+    class_order: Annotated[
+        str | None, Option(metavar="A,B,C", help="That figure's classes, in your order.")
+    ] = None,
     *,
     table: TableOptions,
     overwrite: flags.Overwrite = False,
@@ -54,7 +64,16 @@ def report(
       affectbench report runs/mine runs/baseline --out report.html
     """
     done = affectbench.report(
-        runs, out, faces, per_sample=per_sample, shares=shares, table=table, overwrite=overwrite
+        runs,
+        out,
+        faces,
+        per_sample=per_sample,
+        shares=shares,
+        table=table,
+        figure=figure,
+        title=title,
+        class_order=class_order or (),
+        overwrite=overwrite,
     )
     yield done
     wrote = f"Wrote a report of {counted(len(done.results), 'run')} to {done.file}."

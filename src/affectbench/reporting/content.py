@@ -69,14 +69,10 @@ def compose(
         leaderboards=[
             *_mean_sections(boards),
             *([Section("Overlapping subjects", gaps)] if gaps else []),
-            *(_section(board, faces.mistakes(board) if faces else []) for board in boards),
+            *(_section(board, faces.sections(board) if faces else []) for board in boards),
             *(robustness_section(board) for board in boards if board.sweeps),
         ],
-        runs=[
-            run_section(entry, board.title, faces.leaks(entry) if faces else [])
-            for board in boards
-            for entry in board.entries
-        ],
+        runs=[run_section(entry, board.title) for board in boards for entry in board.entries],
         shares=shares,
     )
 
@@ -151,6 +147,12 @@ def _section(board: Leaderboard, faces: Sequence[Section]) -> Section:
         *_verdicts(board)[:_MOST_OPENING_VERDICTS],
         _ranking(board),
         Paragraph(" ".join([f"With {first.result.interval}{size}.", *board.why_separate]), "aside"),
+        *(
+            Paragraph(f"{entry.name}: {gaps.verdict}", "gap", entry.result.marks)
+            for entry in board.entries
+            for gaps in entry.result.gaps.values()
+            if any(gap.differs or gap.balanced_differs for gap in gaps.slices)
+        ),
     ]
     if warnings := list(each_once({entry.name: entry.result.warnings for entry in board.entries})):
         blocks.append(Notices(warnings))

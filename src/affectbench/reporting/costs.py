@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from affectbench.core.devices import Cost
-from affectbench.metrics.catalog import find_metric
-from affectbench.reporting.document import Block, Cell, Line, Plot, Plots, Table
+from affectbench.reporting.document import Block, Cell, Line, Plot, Plots, Table, marked
 from affectbench.reporting.leaderboards import Entry, Leaderboard
 from affectbench.reporting.tables import ABSENT, score_cell
 from affectbench.scoring.result import Result
@@ -88,12 +87,11 @@ def cost_blocks(board: Leaderboard) -> list[Block]:
 
 def _plot(entries: Sequence[Entry], column: CostColumn) -> Plot:
     key = entries[0].headline
-    factor, lines = find_metric(key).factor, []
-    for entry in entries:
-        if value := column.of(entry.result):
-            band = [[factor * end for end in entry.score.interval]] if entry.score.interval else []
-            lines.append(Line(entry.name, [value], [factor * entry.score.value], band=band))
-    notes = device_notes(entries) if column is COSTS["speed"] else []
-    caption = " ".join(["Lines are 95% intervals.", *notes])
+    lines = [
+        Line.of_scores(marked(entry.name, entry.result.marks), key, {value: entry.score})
+        for entry in entries
+        if (value := column.of(entry.result))
+    ]
+    caption = " ".join(["Lines are 95% intervals.", *device_notes(entries)])
     title, y_label = f"Score against {column.label.lower()}", axis_label(key)
     return Plot(title, caption, column.label, y_label, lines, log_x=True)

@@ -31,7 +31,7 @@ _NOT_CURVES = ("epoch", "seconds", "selected")
 Rows = Sequence[Mapping[str, Any]]
 
 
-def run_section(entry: Entry, where: str, faces: Sequence[Section]) -> Section:
+def run_section(entry: Entry, where: str) -> Section:
     result = entry.result
     curves = learning_curves(entry)
     parts: dict[str, list[Block]] = {
@@ -47,7 +47,6 @@ def run_section(entry: Entry, where: str, faces: Sequence[Section]) -> Section:
         scores_table(result),
         *([Notices(notices)] if notices else []),
         *(Section(title, found, result.marks) for title, found in parts.items() if found),
-        *faces,
         Section("Choices", [_choices(entry)]),
         Section("Methods paragraph", [methods_paragraph([entry])]),
         Section("To repeat this run", [Paragraph(result.command, "command")]),
@@ -112,13 +111,6 @@ def _epochs(rows: Rows) -> list[float]:
     return stored if usable else list(range(1, len(rows) + 1))
 
 
-def _in_own_direction(rows: Rows, key: str) -> Rows:
-    """A fit stores its score so that higher is better: an error has a minus sign there."""
-    if find_metric(key).higher_is_better:
-        return rows
-    return [{**row, "score": (score := _number(row.get("score"))) and -score} for row in rows]
-
-
 def _line(job: str, rows: Rows, key: str, factor: float) -> Line:
     points = [
         (epoch, factor * value, row.get("selected") is True)
@@ -131,10 +123,12 @@ def _line(job: str, rows: Rows, key: str, factor: float) -> Line:
 
 def learning_curves(entry: Entry) -> Plots | None:
     histories: dict[str, Rows] = {
-        job.removeprefix("fit-"): _in_own_direction(rows, entry.headline)
+        job.removeprefix("fit-"): rows
         for job, rows in entry.folder.histories().items()
         if isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
     }
+    metric = find_metric(entry.headline)
+    sign = 1 if metric.higher_is_better else -1  # A fit stores an error with a minus sign.
     data = "the test set (oracle)" if entry.result.oracle else "validation data"
     titles = {"score": f"{metric_label(entry.headline)} on {data}", "train_loss": "Training loss"}
     keys = dict.fromkeys(
@@ -143,22 +137,19 @@ def learning_curves(entry: Entry) -> Plots | None:
     plots = []
     for key in (key for key in keys if key not in _NOT_CURVES):
         scored = key == "score"
-        factor = find_metric(entry.headline).factor if scored else 1
+        factor = sign * metric.factor if scored else 1
         drawn = (_line(job, rows, key, factor) for job, rows in histories.items())
         if lines := [line for line in drawn if line.x]:
             ringed = any(line.kept is not None for line in lines)
             caption = "A line per fit." + (" The ring is the kept epoch." if ringed else "")
             y_label = unit(entry.headline) if scored else ""
             plots.append(Plot(titles.get(key, key), caption, "Epoch", y_label, lines))
-    return Plots(plots, _kept_epochs(histories, entry.headline, titles["score"])) if plots else None
-
-
-def _kept_epochs(histories: Mapping[str, Rows], key: str, score_title: str) -> Table:
     cells = []
     for job, rows in histories.items():
         numbered = zip(_epochs(rows), rows, strict=True)
         kept = [(f"{epoch:g}", row) for epoch, row in numbered if row.get("selected") is True]
         epoch, row = kept[0] if kept else ("–", {})
-        cells.append([job, str(len(rows)), epoch, shown(key, _number(row.get("score")))])
-    header = ["Fit", "Epochs", "Kept", with_unit(score_title, key)]
-    return Table("Kept epochs", header, cells)
+        score = _number(row.get("score"))
+        cells.append([job, str(len(rows)), epoch, shown(entry.headline, score and sign * score)])
+    header = ["Fit", "Epochs", "Kept", with_unit(titles["score"], entry.headline)]
+    return Plots(plots, Table("Kept epochs", header, cells)) if plots else None

@@ -12,6 +12,8 @@ from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.sources import Source
 from affectbench.scoring.wording import decimals, with_unit
 
+COLORS = ("#23608f", "#c4702b", "#3d8a6b", "#9a5b9c", "#b04a4a", "#6b6f76", "#a89a1e", "#2ea3b8")
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -60,7 +62,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A paragraph of text. `style` is `body`, `answer`, `aside`, `paste` or `command`.
+    """A paragraph of text. `style` is `body`, `answer`, `gap`, `aside`, `paste` or `command`.
 
     Each of `sources` is cited where its title first stands.
     """
@@ -168,6 +170,13 @@ class Line:
     ends: Sequence[Sequence[float]] = ()
     band: Sequence[Sequence[float]] = ()
 
+    @classmethod
+    def of_scores(cls, name: str, key: str, scores: Mapping[Any, Estimate]) -> "Line":
+        """Scores of the metric `key` by their x, with their intervals."""
+        factor, each = find_metric(key).factor, scores.values()
+        band = [[factor * end for end in e.interval or (e.value, e.value)] for e in each]
+        return cls(name, list(scores), [factor * e.value for e in each], band=band)
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -191,28 +200,33 @@ class Plot:
 
 @dataclass(frozen=True)
 class Plots:
-    """Plots side by side. `table` stands in for them in a format without pictures."""
+    """Plots side by side, under one legend. `table` has their numbers, folded unless `open`."""
 
     plots: Sequence[Plot]
     table: Table
+    open: bool = False
+
+    @property
+    def legend(self) -> dict[str, str]:
+        """Each line's colour by its name. A lone line needs none, and too many get none."""
+        names = dict.fromkeys(one.name for p in self.plots if p.lines[1:] for one in p.lines)
+        return dict(zip(names, COLORS, strict=False)) if len(names) <= len(COLORS) else {}
 
 
 @dataclass(frozen=True)
 class Picture:
-    """One image, or several side by side, as JPEG."""
+    """JPEGs side by side, by their samples' ids. `caption` has a text for each line."""
 
-    images: Sequence[bytes]
-    caption: str
-    ids: Sequence[str]
+    images: Sequence[tuple[str, bytes]]
+    caption: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Gallery:
-    """With `answers`, each model's to these pictures, the page's script filters them."""
+    """With `answers`, the page's script filters the pictures."""
 
     pictures: Sequence[Picture]
     answers: Mapping[str, Any] | None = None
-    shown_at_first: int | None = None
 
 
 @dataclass(frozen=True)
@@ -222,9 +236,10 @@ class Section:
     marks: Sequence[str] = ()
     anchor: str = ""
 
-    def walk(self) -> Iterator["Block"]:
+    def walk(self) -> Iterator[tuple["Block", "Section"]]:
+        """Each block with the section that it stands in."""
         for block in self.blocks:
-            yield from block.walk() if isinstance(block, Section) else [block]
+            yield from block.walk() if isinstance(block, Section) else [(block, self)]
 
 
 Block = Paragraph | Notices | Facts | Table | Ranking | Matrix | Plots | Gallery | Section

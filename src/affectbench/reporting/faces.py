@@ -22,15 +22,15 @@ from affectbench.core.secrets import without_places
 from affectbench.datasets.arrays import NAME as ARRAYS
 from affectbench.metrics.base import NO_CLASS, Outcomes
 from affectbench.preprocess.perturbations import perturbed
-from affectbench.reporting.document import Block, Gallery, Notices, Paragraph, Picture, Section
+from affectbench.reporting.document import Gallery, Notices, Paragraph, Picture, Section
 from affectbench.reporting.leaderboards import Entry, Leaderboard
+from affectbench.scoring.slicing import slice_rows
 from affectbench.store.run_folder import METADATA_PREFIX
+from affectbench.tables.table import column_key
 
 MOST_PICTURES = 2000
-_SHOWN_AT_FIRST = 24
 _MOST_SLICE_VALUES = 50
 _LONGEST_SIDE = 112
-_MOST_PAIRS = 12
 Records = Mapping[str, Record]
 
 
@@ -40,33 +40,24 @@ class FaceFinder:
     def __init__(self) -> None:
         self.warnings: list[Notice] = []
         self._read: dict[str, Records] = {}
-        self._found: dict[Entry, Records | Notice] = {}
 
-    def mistakes(self, leaderboard: Leaderboard) -> list[Section]:
-        """Its runs share their samples, so one run's data serves for all."""
-        found = (self._faces(entry) for entry in leaderboard.entries)
-        records = next((one for one in found if not isinstance(one, Notice)), None)
-        if records and (name := leaderboard.entries[0].result.perturbation):
-            records = {key: perturbed(r, Perturbation.parse(name)) for key, r in records.items()}
-        return list(_mistakes(leaderboard.entries, records)) if records else []
-
-    def leaks(self, entry: Entry) -> list[Section]:
-        if isinstance(found := self._faces(entry), Notice):
-            return [Section("Faces", [Notices([found])])]
-        return list(_leaked_pairs(entry, found))
-
-    def _faces(self, entry: Entry) -> Records | Notice:
-        if entry not in self._found:
+    def sections(self, leaderboard: Leaderboard) -> list[Section]:
+        """Its runs share their samples, so one run's data serves for the mistakes of all."""
+        found, notices = {}, []
+        for entry in leaderboard.entries:
             try:
-                self._found[entry] = records = self._records(entry)
+                records = self._records(entry)
                 _refuse_other_data(entry, records)
-                if not all("image" in record.inputs for record in records.values()):
-                    raise DataError("its data holds no pictures.")
+                found[entry] = records
             except (InputError, SampleError) as error:
                 notice = Notice("faces-unavailable", f"No faces for {entry.folder.path}: {error}")
                 self.warnings.append(notice)
-                self._found[entry] = replace(notice, message=without_places(notice.message))
-        return self._found[entry]
+                notices.append(replace(notice, message=without_places(notice.message)))
+        return [
+            *([Section("Faces", [Notices(notices)])] if notices else []),
+            *(_mistakes(leaderboard.entries, next(iter(found.values()))) if found else []),
+            *_leaked_pairs(found),
+        ]
 
     def _records(self, entry: Entry) -> Records:
         record = entry.record
@@ -96,6 +87,8 @@ class FaceFinder:
 
 def _refuse_other_data(entry: Entry, records: Records) -> None:
     """A picture under another picture's verdict would mislead."""
+    if not all("image" in record.inputs for record in records.values()):
+        raise DataError("its data holds no pictures.")
     gold = dict(entry.joined.run.samples.select("id", "gold").iter_rows())
     same = all(i in records and records[i].target.label == label for i, label in gold.items())
     same = same and all(i in records for i in (entry.record.leaks or {}).values() if i)
@@ -109,20 +102,27 @@ def _refuse_other_data(entry: Entry, records: Records) -> None:
         )
 
 
-def _leaked_pairs(entry: Entry, records: Records) -> Iterator[Section]:
-    leaks, scored = entry.record.leaks or {}, set(entry.joined.samples["id"])
-    leaked = seeded_order((name for name in leaks if name in scored and leaks[name]), 0, "leaks")
-    pairs = [(records[name], records[leaks[name]]) for name in leaked[:_MOST_PAIRS]]
+def _leaked_pairs(found: Mapping[Entry, Records]) -> Iterator[Section]:
+    """A saved model also knows pictures for whose copies there is no id."""
+    leaked = {entry: entry.joined.samples["id"].filter(entry.joined.leaked) for entry in found}
+    pairs = {
+        name: (records[name], records[copy])
+        for entry, records in found.items()
+        for name in leaked[entry]
+        if (copy := (entry.record.leaks or {})[name])
+    }
     pictures = [
-        _picture(f"test: {a.target.label}; training: {b.target.label}", [a, b]) for a, b in pairs
+        _picture([a, b], [f"Test: {a.target.label}", f"Training: {b.target.label}"])
+        for a, b in map(pairs.__getitem__, seeded_order(pairs, 0, "leaks")[: MOST_PICTURES // 2])
     ]
     if pictures:
-        text = f"{len(pictures)} of {len(leaked):,} test images, each beside its copy in training."
+        total = len(set().union(*leaked.values()))
+        text = f"{len(pictures):,} of {total:,} leaked images, each beside its copy in training."
         yield Section("Leaked pairs", [Paragraph(text, "aside"), Gallery(pictures)])
 
 
-def _picture(caption: str, shown: Sequence[Record]) -> Picture:
-    return Picture(list(map(_thumbnail, shown)), caption, [record.id for record in shown])
+def _picture(shown: Sequence[Record], caption: Sequence[str]) -> Picture:
+    return Picture([(record.id, _thumbnail(record)) for record in shown], caption)
 
 
 def _thumbnail(record: Record) -> bytes:
@@ -136,74 +136,78 @@ def _thumbnail(record: Record) -> bytes:
     return stream.getvalue()
 
 
-def _wrong_rows(outcomes: Outcomes, ids: Sequence[str]) -> list[int]:
-    """The surest first, and at random where the model gives no probabilities."""
-    wrong = np.flatnonzero(~outcomes.correct & (outcomes.gold != NO_CLASS)).tolist()
-    row_of = {ids[row]: row for row in wrong}
-    rows = [row_of[name] for name in seeded_order(row_of, 0, "mistakes")]
-    sure = None if outcomes.confidence is None else np.nan_to_num(outcomes.confidence, nan=-1)
-    return rows if sure is None else sorted(rows, key=lambda row: -sure[row])
+def _wrong_rows(each: Sequence[Outcomes], ids: Sequence[str]) -> list[int]:
+    """The rows that any model got wrong, with first those whose pictures are most worth keeping.
 
-
-def _within_cap(each: Sequence[Outcomes], wrong: Sequence[list[int]]) -> list[int]:
-    """The cells of all confusion matrices take turns, so that a rare confusion keeps its faces."""
-    turn: dict[int, int] = {}
-    for outcomes, rows in zip(each, wrong, strict=True):
+    The cells of all matrices take turns, the surest first, so that a rare confusion keeps faces.
+    """
+    row_of, turn = {name: row for row, name in enumerate(ids)}, dict[int, int]()
+    shuffled = np.array([row_of[name] for name in seeded_order(ids, 0, "mistakes")])
+    for outcomes in each:
+        rows = shuffled[(~outcomes.correct & (outcomes.gold != NO_CLASS))[shuffled]]
+        if outcomes.confidence is not None:
+            rows = rows[np.argsort(-outcomes.confidence[rows], kind="stable")]
         taken: Counter[tuple[int, int]] = Counter()
-        for row in rows:
+        for row in rows.tolist():
             taken[cell := (outcomes.gold[row], outcomes.predicted[row])] += 1
             turn[row] = min(turn.get(row, taken[cell]), taken[cell])
     kept = set(sorted(turn, key=turn.__getitem__)[:MOST_PICTURES])
-    return [row for row in turn if row in kept]
+    return sorted(turn, key=lambda row: row not in kept)
 
 
-def _answers(name: str, outcomes: Outcomes, rows: list[int]) -> dict[str, Any]:
-    """The position after the last class stands for no valid answer."""
-    size = len(outcomes.classes)
-    said = np.where(outcomes.predicted == NO_CLASS, size, outcomes.predicted)
-    labelled, counts = outcomes.gold != NO_CLASS, np.zeros((size, size + 1), int)
-    np.add.at(counts, (outcomes.gold[labelled], said[labelled]), 1)
-    sure = np.full(len(said), np.nan) if outcomes.confidence is None else outcomes.confidence
-    return {
-        "name": name,
-        "counts": counts.tolist(),
-        "said": said[rows].tolist(),
-        "confidence": [None if np.isnan(one) else round(one, 4) for one in sure[rows].tolist()],
-    }
-
-
-def _mistakes(entries: Sequence[Entry], records: Mapping[str, Record]) -> Iterator[Section]:
-    each, samples = [entry.joined.outcomes[0] for entry in entries], entries[0].joined.samples
-    if not (classes := entries[0].result.classes):
-        return
-    ids = samples["id"].to_list()
-    wrong = [_wrong_rows(outcomes, ids) for outcomes in each]
-    rows, total = _within_cap(each, wrong), len(set().union(*wrong))
-    columns = (c for e in entries for c in e.joined.samples if c.name.startswith(METADATA_PREFIX))
-    slices = {
-        column.name.removeprefix(METADATA_PREFIX): column.gather(rows).to_list()
-        for column in (samples["fold"], samples["group"], *columns)
+def _slices(entries: Sequence[Entry], rows: list[int]) -> Iterator[dict[str, Any]]:
+    """Those of the report's tables, and then the other columns, as `--by` would slice them."""
+    tabled = {by: entry.joined.samples for entry in entries for by in entry.result.slices}
+    used = {column_key(by.partition(":")[0]) for by in tabled}
+    others = {
+        name: entry.joined.samples
+        for entry in entries
+        for column in entry.joined.samples
+        if column.name in ("fold", "group") or column.name.startswith(METADATA_PREFIX)
+        if (name := column.name.removeprefix(METADATA_PREFIX)) not in used
         if 1 < column.n_unique() <= _MOST_SLICE_VALUES
     }
-    models = [_answers(e.name, outcomes, rows) for e, outcomes in zip(entries, each, strict=True)]
-    names, gold = [*classes, "no valid answer"], each[0].gold[rows].tolist()
-    pictures = [
-        _picture(f"{names[truth]}, taken for {names[said]}", [records[ids[row]]])
-        for row, truth, said in zip(rows, gold, models[0]["said"], strict=True)
-    ]
-    who = "a model" if len(entries) > 1 else entries[0].name
-    text = f"All {counted(total, 'sample')} that {who} got wrong are in this file."
-    if len(rows) < total:
-        text = (
-            f"A report holds at most {MOST_PICTURES:,} pictures per benchmark, and {who} got "
-            f"{total:,} samples wrong. These are the surest of each cell of the matrix. "
-            "The table of `report --per-sample` lists all."
+    for by, samples in (tabled | others).items():
+        parts, codes = slice_rows(samples, by, checked=False), np.zeros(samples.height, int)
+        for code, own in enumerate(parts.values()):
+            codes[own] = code
+        further = bool(tabled) and by not in tabled
+        yield {"name": by, "values": list(parts), "codes": codes[rows].tolist(), "further": further}
+
+
+def _answers(entry: Entry, rows: list[int]) -> dict[str, Any]:
+    """The position after the last class stands for no valid answer. Confidence is in percent."""
+    outcomes = entry.joined.outcomes[0]
+    said = np.where(outcomes.predicted == NO_CLASS, len(outcomes.classes), outcomes.predicted)
+    sure = np.full(len(said), np.nan) if outcomes.confidence is None else 100 * outcomes.confidence
+    confidence = [None if np.isnan(one) else round(one, 2) for one in sure[rows].tolist()]
+    return {"name": entry.name, "said": said[rows].tolist(), "confidence": confidence}
+
+
+def _mistakes(entries: Sequence[Entry], records: Records) -> Iterator[Section]:
+    first, each = entries[0].result, [entry.joined.outcomes[0] for entry in entries]
+    if not first.classes:
+        return
+    rows = _wrong_rows(each, ids := entries[0].joined.samples["id"].to_list())
+    names, gold = [*first.classes, "no valid answer"], each[0].gold[rows].tolist()
+    models, pictures = [_answers(entry, rows) for entry in entries], []
+    change = Perturbation.parse(first.perturbation) if first.perturbation else None
+    for place, row in enumerate(rows[:MOST_PICTURES]):
+        caption = [f"Gold: {names[gold[place]]}"]
+        for model in models:
+            said, sure = model["said"][place], model["confidence"][place]
+            answer = names[said] + ("" if sure is None else f", {sure:.0f}%")
+            caption.append(f"{'✓' if said == gold[place] else '✗'} {model['name']}: {answer}")
+        pictures.append(_picture([perturbed(records[ids[row]], change)], caption))
+    who = "At least one model" if len(entries) > 1 else entries[0].name
+    text = f"{who} got {counted(len(rows), 'sample')} wrong."
+    if len(pictures) < len(rows):
+        text += (
+            f" This file has pictures of {len(pictures):,}, the surest of each kind of mistake. "
+            "A report with --per-sample lists all."
         )
     if any(len(entry.result.seeds) > 1 for entry in entries):
         text += " Each model's first seed is shown."
-    data = {"classes": names, "gold": gold, "models": models, "slices": slices}
-    browser = Gallery(pictures, data, min(_SHOWN_AT_FIRST, len(set(rows) & set(wrong[0]))))
-    blocks: list[Block] = (
-        [Paragraph(text, "aside"), browser] if total else [Paragraph("No answer was wrong.")]
-    )
-    yield Section("Mistakes", blocks, entries[0].result.marks)
+    data = {"classes": names, "gold": gold, "models": models, "slices": [*_slices(entries, rows)]}
+    browser = [Gallery(pictures, data)] if rows else []
+    yield Section("Mistakes", [Paragraph(text, "aside"), *browser], first.marks)

@@ -1,25 +1,27 @@
-"""The drawn figures: SVG for the page, and a vector PDF with one figure a page."""
+"""The drawn figures: SVG for the page, a PDF with one figure a page, or one figure alone."""
 
 import io
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from affectbench.core.names import printable
-from affectbench.reporting.document import Document, Matrix, Plot, Plots, Ranking, marked
+from affectbench.reporting.document import COLORS, Matrix, Plot, Plots, Ranking, marked
+from affectbench.reporting.figure_choice import Titled
 
-_ACCENT, _MUTED = "#23608f", "#5d6773"
-_COLORS = (_ACCENT, "#c4702b", "#3d8a6b", "#9a5b9c", "#b04a4a", "#6b6f76", "#a89a1e", "#2ea3b8")
-_ARROW = {"arrowstyle": "->", "color": _COLORS[1], "shrinkA": 0, "shrinkB": 0}
+_ACCENT, _MUTED = COLORS[0], "#5d6773"
+_ARROW = {"arrowstyle": "->", "color": COLORS[1], "shrinkA": 0, "shrinkB": 0}
+_SAVED: dict[str, Any] = {"bbox_inches": "tight", "dpi": 300, "metadata": {"Date": None}}
 _STYLE = {
     "text.parse_math": False,  # A class may be called `$x$`.
     "font.size": 9,
@@ -37,11 +39,9 @@ _STYLE = {
 }
 
 
-@contextmanager
-def styled() -> Iterator[None]:
+def styled() -> AbstractContextManager[None]:
     """The user's matplotlibrc changes no report, and a report changes none of their plots."""
-    with style.context(["default", _STYLE]):
-        yield
+    return style.context(["default", _STYLE])
 
 
 @cache
@@ -60,23 +60,16 @@ def _axes(width: float, height: float) -> Axes:
     return Figure((width, height)).add_axes((0, 0, 1, 1))
 
 
-def _plot(plot: Plot) -> Axes:
-    size = (7, 0.3 * len(plot.lanes)) if plot.lanes else (3, 3 if plot.limits else 2.1)
-    axes = _axes(*size)
-    told_apart = len(plot.lines) <= len(_COLORS)
-    drawn = []
-    for index, line in enumerate(plot.lines):
-        color = _COLORS[index] if told_apart else _ACCENT
-        marker = "." if len(line.x) == 1 or not line.joined else ""
-        faint = not (told_apart and line.joined)
-        drawn += axes.plot(
-            line.x,
-            line.y,
-            color=color,
-            lw=1.3 * line.joined,
-            marker=marker,
-            alpha=0.4 if faint else 1,
-        )
+def _plot(axes: Axes, plot: Plot, legend: Mapping[str, str]) -> None:
+    for line in plot.lines:
+        color = legend.get(line.name, _ACCENT)
+        faint = not line.joined or (len(plot.lines) > 1 and not legend)
+        look: dict[str, Any] = {"lw": 1.3 * line.joined, "alpha": 0.4 if faint else 1}
+        if plot.lanes:
+            look |= {"lw": 6, "solid_capstyle": "butt", "marker": "|", "ms": 5}
+        elif len(line.x) == 1 or not line.joined:
+            look["marker"] = "."
+        axes.plot(line.x, line.y, color=color, **look)
         for x, y, (to_x, to_y) in zip(line.x, line.y, line.ends, strict=False):
             axes.annotate("", (to_x, to_y), (x, y), arrowprops=_ARROW)
         if line.band and len(line.x) > 1:
@@ -110,14 +103,23 @@ def _plot(plot: Plot) -> Axes:
     if plot.lanes:
         axes.set_yticks(range(len(plot.lanes)), [drawable(lane, 40) for lane in plot.lanes])
         axes.set_ylim(len(plot.lanes) - 0.5, -0.5)
-        for bars in drawn:
-            bars.set(linewidth=6, solid_capstyle="butt", marker="|", markersize=5)
-    if told_apart and len(drawn) > 1:
-        names = [drawable(line.name, 30) for line in plot.lines]
-        axes.legend(drawn, names, fontsize=8, loc=(1.01, 0) if plot.lanes else "best")
     axes.set(xlabel=drawable(plot.x_label), ylabel=drawable(plot.y_label))
     axes.grid()
-    return axes
+
+
+def _panels(plots: Sequence[Plot], legend: Mapping[str, str]) -> Figure:
+    """Plots in rows of three, with their titles if there are several."""
+    first = plots[0]
+    width, height = (7, 0.3 * len(first.lanes)) if first.lanes else (3, 3 if first.limits else 2.1)
+    across = 1 if first.lanes else min(3, len(plots))
+    down = -(-len(plots) // across)
+    figure = Figure((across * (width + 0.8) - 0.8, down * (height + 0.9) - 0.9))
+    grid = figure.add_gridspec(down, across, wspace=0.8 / width, hspace=0.9 / height)
+    grid.update(left=0, right=1, bottom=0, top=1)
+    for index, plot in enumerate(plots):
+        _plot(axes := figure.add_subplot(grid[index]), plot, legend)
+        axes.set_title(drawable(plot.title, 45) if plots[1:] else "")
+    return figure
 
 
 def _ranking(ranking: Ranking) -> Axes:
@@ -158,33 +160,43 @@ def _matrix(matrix: Matrix, as_shares: bool) -> Axes:
     return axes
 
 
-def plot_svg(plot: Plot) -> bytes:
+def plot_svg(plot: Plot, legend: Mapping[str, str]) -> bytes:
+    """Without the legend, which the page writes as text."""
     stream = io.BytesIO()
     with styled():
-        figure = cast(Figure, _plot(plot).figure)
-        figure.savefig(stream, format="svg", bbox_inches="tight", metadata={"Date": None})
+        _panels([plot], legend).savefig(stream, format="svg", **_SAVED)
     return stream.getvalue()
 
 
-def _pages(document: Document) -> Iterator[tuple[Axes, str, str]]:
-    for section in (*document.leaderboards, *document.runs):
-        title = marked(section.title, section.marks)
-        for block in section.walk():
-            if isinstance(block, Ranking):
-                yield _ranking(block), title, ""
-            elif isinstance(block, Matrix):
-                yield _matrix(block, document.shares), title, block.caption
-            elif isinstance(block, Plots):
-                yield from ((_plot(plot), title, plot.title) for plot in block.plots)
+def _drawn(block: Ranking | Matrix | Plots, title: str, as_shares: bool) -> Figure:
+    """The title lies above the axes and the legend below them, so neither covers any data."""
+    if isinstance(block, Plots):
+        figure = _panels(block.plots, block.legend)
+        if legend := block.legend:
+            keys = [Line2D([], [], color=color, lw=2) for color in legend.values()]
+            below = (0.5, -0.45 / figure.get_figheight())
+            names, across = [drawable(name, 30) for name in legend], min(4, 2 * len(block.plots))
+            figure.legend(keys, names, loc="upper center", bbox_to_anchor=below, ncols=across)
+    else:
+        axes = _ranking(block) if isinstance(block, Ranking) else _matrix(block, as_shares)
+        figure = cast(Figure, axes.figure)
+    above = 1 + (0.35 if figure.axes[1:] else 0.14) / figure.get_figheight()
+    figure.suptitle(title, y=above, va="bottom", size=10)
+    return figure
 
 
-def write_pdf(document: Document, path: Path) -> None:
+def write_figures(figures: Sequence[Titled], suffix: str, path: Path, as_shares: bool) -> None:
+    """A PDF gets a page for each. Any other format holds one."""
     from matplotlib.backends.backend_pdf import PdfPages
 
     # Through memory, as matplotlib turns a full disk into errors of its own.
     content = io.BytesIO()
-    with styled(), PdfPages(content, metadata={"CreationDate": None}) as pages:
-        for axes, *titles in _pages(document):
-            axes.set_title("\n".join(drawable(title) for title in titles if title), pad=10)
-            pages.savefig(cast(Figure, axes.figure), bbox_inches="tight")
+    drawn = (_drawn(b, "\n".join(map(drawable, title)), as_shares) for b, title in figures)
+    with styled():
+        if suffix == ".pdf":
+            with PdfPages(content, metadata={"CreationDate": None}) as pages:
+                for figure in drawn:
+                    pages.savefig(figure, bbox_inches="tight")
+        else:
+            next(drawn).savefig(content, format=suffix[1:], **_SAVED)
     path.write_bytes(content.getbuffer())

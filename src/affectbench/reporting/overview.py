@@ -28,15 +28,16 @@ _BOLD = "Bold: better than every other run of its column in the paired test."
 def overview(
     leaderboards: Sequence[Leaderboard], options: TableOptions, *, for_paper: bool
 ) -> Table | None:
-    """Models by data sets. Rows keep the order of the runs: only a column is a ranking.
+    """Models by data sets, ranked by the first of these.
 
-    A paper's table has no remarks in its cells, since the methods paragraph says those things.
+    A paper's table keeps the order of the runs. Its methods paragraph replaces the cells' remarks.
     """
     boards = [board for board in leaderboards if not board.entries[0].cross_domain_mean]
     _refuse_unknown_metrics(boards, options.metrics)
     if not boards:
         return None
-    entries = sorted((e for board in boards for e in board.entries), key=lambda e: e.number)
+    entries = [entry for board in boards for entry in board.entries]
+    entries.sort(key=lambda entry: entry.number * for_paper)
     repeated = [len(entry.result.seeds) > 1 for entry in entries]
     with_sd = options.spread == "sd" or (for_paper and not options.spread and all(repeated))
     columns = [(board, key) for board in boards for key in _keys(board, options.metrics)]

@@ -6,7 +6,6 @@ from dataclasses import replace
 from affectbench.core.errors import some
 from affectbench.core.notices import Notice
 from affectbench.core.perturbing import SEVERITIES, Perturbation
-from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import Estimate
 from affectbench.reporting.document import (
     Cell,
@@ -29,7 +28,10 @@ def robustness_section(board: Leaderboard) -> Section:
     found, marks = [sweep.summary() for sweep in board.sweeps], board.entries[0].result.marks
     verdicts = [Paragraph(p.verdict, "answer", marks) for p in compare_sweeps(board.sweeps)]
     kept = replace(kept_table(found), marks=marks)
-    plots = Plots([_plot(found, name) for name in _names(found)], severity_table(found))
+    each = [_plot(found, name) for name in _names(found)]
+    ends = [end for plot in each for line in plot.lines for band in line.band for end in band]
+    alike = [replace(plot, y_span=(min(ends), max(ends))) for plot in each]
+    plots = Plots(alike, severity_table(found), open=True)
     warnings = [
         notice
         for entry in board.entries
@@ -80,20 +82,10 @@ def severity_table(found: Sequence[Robustness]) -> Table:
 
 def _plot(found: Sequence[Robustness], name: str) -> Plot:
     key, lines = found[0].metric, []
-    factor = find_metric(key).factor
-
-    def ends(score: Estimate) -> list[float]:
-        return [factor * end for end in score.interval or (score.value, score.value)]
-
     for one in found:
         perturbed = {n: e for n in SEVERITIES if (e := one.conditions.get(f"{name}:{n}"))}
-        x, scores = [0, *perturbed], [one.clean, *perturbed.values()]
-        lines.append(
-            Line(one.model, x, [factor * e.value for e in scores], band=[*map(ends, scores)])
-        )
-    every = [end for one in found for e in (one.clean, *one.conditions.values()) for end in ends(e)]
-    caption, span = "Bands are 95% intervals.", (min(every), max(every))
-    return Plot(name, caption, "Severity (0 is clean)", axis_label(key), lines, y_span=span)
+        lines.append(Line.of_scores(one.model, key, {0: one.clean, **perturbed}))
+    return Plot(name, "Bands are 95% intervals.", "Severity (0 is clean)", axis_label(key), lines)
 
 
 def further_warnings(name: str, clean: Result, twins: Sequence[Result]) -> Iterator[Notice]:

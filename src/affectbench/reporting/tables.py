@@ -49,6 +49,7 @@ def run_cell(entry: Entry, key: str, *, strong: bool = False, with_sd: bool = Tr
     """A run's score, with what a reader must know before quoting it."""
     result = entry.result
     remarks = [_EXPOSURES[n.code] for n in result.warnings if n.code in _EXPOSURES][:1]
+    strong = strong and not remarks  # A lead may come from the test samples that it has seen.
     if key == entry.headline:
         remarks += spread(result, key) if with_sd else []
         if (clean := result.without_leaks) and key in clean.metrics:

@@ -71,7 +71,7 @@ def _render(name: str, as_text: Callable[[str], str], **values: Any) -> str:
 
 def page(document: Document) -> str:
     """One file that needs no network. Only the list of mistakes has a script."""
-    blocks = (block for section in document.leaderboards for block in section.walk())
+    blocks = (block for section in document.leaderboards for block, _ in section.walk())
     script = ""
     if any(isinstance(block, Gallery) and block.answers for block in blocks):
         script = (files("affectbench.reporting") / "templates/mistakes.js").read_text("utf-8")
@@ -85,11 +85,11 @@ def _data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
 
-def _plot_url(plot: Plot) -> str:
+def _plot_url(plot: Plot, legend: Mapping[str, str]) -> str:
     # Importing matplotlib takes longer than all the rest of a page without plots.
     from affectbench.reporting.figures import plot_svg
 
-    return _data_url(plot_svg(plot), "svg+xml")
+    return _data_url(plot_svg(plot, legend), "svg+xml")
 
 
 def markdown(document: Document) -> str:

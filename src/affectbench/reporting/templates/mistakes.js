@@ -1,82 +1,48 @@
-// Filters the pictures of each list of mistakes. Users' words only ever become text nodes.
-for (const browser of document.querySelectorAll(".mistakes")) {
-  const { classes, gold, models, slices } = JSON.parse(browser.dataset.answers);
-  const gallery = browser.querySelector(".gallery");
-  const figures = [...gallery.children];
-  const part = (name) => browser.querySelector(`[data-part="${name}"]`);
-  const [model, versus, slice, least, order] = ["model", "versus", "slice", "least", "order"].map(part);
-  const STEP = 48;
-  let cell = null;
+// Filters each list of mistakes. Its form holds all the state, so what is shown can't differ from it.
+for (const form of document.querySelectorAll(".mistakes")) {
+  const { classes, gold, models, slices } = JSON.parse(form.dataset.answers);
+  const { model, versus, truth, answer, least, order, clear, more, count, active } = form.elements;
+  const gallery = form.querySelector(".gallery"), figures = [...gallery.children];
+  const lists = [...form.querySelectorAll("[name=slice]")], STEP = 24;
+  const fits = (list, code) => list.value === "" || +list.value === code;
+  const number = (n) => n.toLocaleString("en");
   let limit = STEP;
 
-  const add = (parent, tag, text) =>
-    parent.appendChild(Object.assign(document.createElement(tag), { textContent: text ?? "" }));
-  const values = Object.entries(slices).flatMap(([column, cells]) =>
-    [...new Set(cells)].filter((value) => value !== null)
-      .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
-      .map((value) => ({ name: `${column}: ${value}`, has: (row) => cells[row] === value })));
-  for (const [list, entries] of [[model, models], [versus, models], [slice, values]]) {
-    entries.forEach(({ name }, index) => list.add(new Option(name, index)));
-    list.closest("label").hidden = entries.length < 2;
-  }
-
-  function drawMatrix({ counts }) {
-    const columns = classes.length - (counts.some((row) => row.at(-1)) ? 0 : 1);
-    const table = part("matrix");
-    table.replaceChildren();
-    const head = add(add(table, "thead"), "tr");
-    add(head, "td");
-    for (const name of classes.slice(0, columns)) add(add(head, "th"), "span", name);
-    const body = add(table, "tbody");
-    counts.forEach((row, truth) => {
-      const line = add(body, "tr");
-      add(line, "th", classes[truth]);
-      row.slice(0, columns).forEach((count, said) => {
-        const box = add(line, "td");
-        if (truth === said || !count) {
-          Object.assign(box, { textContent: count.toLocaleString("en"), className: "zero" });
-          return;
-        }
-        const chosen = cell?.truth === truth && cell?.said === said;
-        const button = add(box, "button", count.toLocaleString("en"));
-        button.title = `${classes[truth]}, taken for ${classes[said]}`;
-        button.setAttribute("aria-pressed", chosen);
-        button.onclick = () => {
-          cell = chosen ? null : { truth, said };
-          restart();
-          [...table.querySelectorAll("button")].find((one) => one.title === button.title).focus();
-        };
-      });
-    });
-  }
-
-  function describe({ said, confidence }, row) {
-    const sure = confidence[row] === null ? "" : ` (${(100 * confidence[row]).toFixed(1)}%)`;
-    return classes[said[row]] + sure;
+  function drawMatrix(rows, { said }) {
+    const counts = classes.map(() => classes.map(() => 0));
+    for (const row of rows) counts[gold[row]][said[row]]++;
+    const most = Math.max(1, ...counts.flat()), chosen = truth.value + answer.value !== "";
+    for (const cell of form.querySelectorAll("td button")) {
+      const n = counts[cell.dataset.truth][cell.dataset.answer];
+      const right = cell.dataset.truth === cell.dataset.answer && !versus.value;
+      Object.assign(cell, { textContent: right ? "" : number(n), disabled: !n });
+      cell.style.setProperty("--share", 0.5 * n / most);
+      cell.ariaPressed = chosen && fits(truth, +cell.dataset.truth) && fits(answer, +cell.dataset.answer);
+    }
   }
 
   function show() {
-    const own = models[model.value];
-    const other = versus.value === model.value ? null : models[versus.value];
-    const unsure = own.confidence.every((value) => value === null);
-    least.closest("label").hidden = order.closest("label").hidden = unsure;
-    const rows = [...gold.keys()].filter((row) =>
-      (other ? other.said[row] !== own.said[row] : own.said[row] !== gold[row])
-      && (!cell || (gold[row] === cell.truth && own.said[row] === cell.said))
-      && (unsure || 100 * (own.confidence[row] ?? 0) >= least.value)
-      && (values[slice.value]?.has(row) ?? true));
-    rows.sort((a, b) => order.value * ((own.confidence[a] ?? 0) - (own.confidence[b] ?? 0)));
-    for (const figure of figures) figure.hidden = true;
-    for (const row of rows.slice(0, limit)) {
-      const beside = other ? `; ${other.name}: ${describe(other, row)}` : "";
-      figures[row].querySelector("figcaption").textContent =
-        `${classes[gold[row]]}, taken for ${describe(own, row)}${beside}`;
-      figures[row].hidden = false;
-      gallery.append(figures[row]);
-    }
-    part("count").textContent = `${Math.min(limit, rows.length)} of ${rows.length} pictures that match`;
-    part("more").hidden = rows.length <= limit;
-    drawMatrix(own);
+    if (versus.value === model.value) versus.value = "";
+    for (const option of versus) option.disabled = option.hidden = option.value === model.value;
+    const own = models[model.value], other = models[versus.value]?.said ?? gold;
+    least.disabled = order.disabled = own.confidence.every((value) => value === null);
+    const sure = (row) => own.confidence[row] ?? 0, floor = least.disabled ? 0 : +least.value;
+    const counted = [...gold.keys()].filter((row) => own.said[row] !== other[row] && sure(row) >= floor
+      && lists.every((list, index) => fits(list, slices[index].codes[row])));
+    drawMatrix(counted, own);
+    const rows = counted.filter((row) => fits(truth, gold[row]) && fits(answer, own.said[row]));
+    const pictured = rows.filter((row) => figures[row]).sort((a, b) => order.value * (sure(a) - sure(b)));
+    const shown = pictured.slice(0, limit).map((row) => Object.assign(figures[row], { hidden: false }));
+    gallery.replaceChildren(...shown);
+    const set = [versus, truth, answer, ...lists].filter((list) => list.value !== "")
+      .map((list) => `${list.previousSibling.data.trim()}: ${list.selectedOptions[0].text}`);
+    if (floor) set.push(`Confidence: at least ${floor}%`);
+    active.value = set.join("; ");
+    clear.hidden = !set.length;
+    const absent = rows.length - pictured.length, what = versus.value ? "disagreement" : "mistake";
+    count.value = `${own.name}: ${number(rows.length)} ${what}${rows.length === 1 ? "" : "s"}, ${number(shown.length)} shown.`
+      + (absent ? ` This file has no picture for ${number(absent)} of them.` : "");
+    more.hidden = pictured.length <= limit;
   }
 
   function restart() {
@@ -84,11 +50,22 @@ for (const browser of document.querySelectorAll(".mistakes")) {
     show();
   }
 
-  browser.addEventListener("input", restart);
-  part("more").onclick = () => {
-    limit += 4 * STEP;
-    show();
+  form.onclick = ({ target }) => {
+    if (!target.matches("td button")) return;
+    const again = truth.value === target.dataset.truth && answer.value === target.dataset.answer;
+    [truth.value, answer.value] = again ? ["", ""] : [target.dataset.truth, target.dataset.answer];
+    restart();
   };
-  part("filters").hidden = false;
+  clear.onclick = () => {
+    for (const control of [versus, truth, answer, least, ...lists]) control.value = "";
+    restart();
+    truth.focus({ preventScroll: true });
+  };
+  more.onclick = () => show(limit += 8 * STEP);
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = restart;
+  // After Back, a browser fills the form in again, without an input event.
+  addEventListener("pageshow", () => setTimeout(show));
+  form.querySelector(".filters").hidden = false;
   show();
 }
