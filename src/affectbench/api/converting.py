@@ -42,8 +42,7 @@ def convert(
     outputs.check(graph, described, *filter(None, [seen]))
     if not loaded.info.to_onnx or loaded.trains_by_default:
         raise ModelError(
-            f"{loaded.name} is not a trained PyTorch model. After `run`, name the model.toml "
-            "under that run's jobs/fit-*/model/."
+            f"{loaded.name} is not a trained PyTorch model. After `run`, name that run's folder."
         )
     samples = _quantisation_samples(Path(calibrate).absolute()) if calibrate else []
     with chdir(loaded.folder), loaded.watch:
@@ -59,6 +58,7 @@ def convert(
         input=loaded.info.input,
         face=loaded.face_crop,
         warnings=loaded.described.warnings if loaded.described else None,
+        label_noise=loaded.label_noise or None,
         settings=hidden(dict(loaded.info.choices)) | {"precision": "int8" if calibrate else "fp32"},
     )
     with outputs.writing(described) as description, outputs.writing(graph) as scratch:

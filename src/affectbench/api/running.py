@@ -25,7 +25,7 @@ from affectbench.preprocess.images import Transform
 from affectbench.runner.records import checked
 from affectbench.runner.run import DryRun
 from affectbench.runner.scheduler import Scheduler, dry_runs
-from affectbench.runner.spec import RunSpec, by_benchmark, expand, suite_result, sweep_result
+from affectbench.runner.spec import RunSpec, by_benchmark, expand, one_result, suite_result
 from affectbench.scoring.result import Result
 
 
@@ -60,7 +60,7 @@ def run(
 
     `out` defaults to a folder under `runs/`. With `out=False` no folder is kept, which is the
     default for a bare model and for arrays. A suite's result holds its benchmarks' as `parts`,
-    and a sweep's holds those of its conditions.
+    and a sweep's holds those of its conditions or rates of noise.
     """
     reading = checked(data_options, on)
     options = reading, model_options or ModelOptions(), scoring or ScoringOptions()
@@ -73,7 +73,7 @@ def run(
         specs = expand(RunSpec(benchmark, model, data, folder, limit, audit, *options, judge, name))
         outcomes = dict(Scheduler(executor or ExecutorOptions(), fail_fast=True).outcomes(specs))
         each, notes = by_benchmark(benchmark, outcomes)
-        parts = [sweep_result(results) if results[1:] else results[0] for results in each]
+        parts = [*map(one_result, each)]
         result = suite_result(benchmark, parts, notes) if specs[0].in_suite else parts[0]
     return result if keeps else result.changed(_without_folder)
 

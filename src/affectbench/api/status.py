@@ -71,7 +71,7 @@ def status(folder: str | Path) -> Status:
 
 
 def _benchmark(record: RunRecord) -> str:
-    return " ".join(filter(None, (record.protocol.benchmark, record.protocol.perturbation)))
+    return " ".join((record.protocol.benchmark, *record.conditions))
 
 
 def _run_status(folder: RunFolder, row: StudyRow) -> RunStatus:

@@ -21,7 +21,7 @@ from affectbench.scoring.result import IntervalMethod, PublishedFigure, Result, 
 
 METHOD = "the targets' own intervals, their margins added in squares (MOVER)"
 _METHOD_ON_SHARED_DATA = "the parts' own intervals, their margins added as they share their data"
-_SHARED_CHOICES = ("backbone", "selection", "perturbation")
+_SHARED_CHOICES = ("backbone", "selection", "perturbation", "label noise")
 
 
 def _absent(mean: Benchmark, names: Sequence[str]) -> list[str]:
@@ -78,7 +78,8 @@ def mean_result(mean: Benchmark, parts: Sequence[Result]) -> ResultSet:
         if method_of(part) != method_of(first):
             raise IncomparableError(
                 f"{first.run or first.benchmark} and {part.run or part.benchmark} differ in model, "
-                "settings, seeds, source, scored split, perturbation or selection rule, so they "
+                "settings, seeds, source, scored split, perturbation, noise or selection rule, so "
+                "they "
                 "have no mean. Run all targets alike, into a folder of their own."
             )
     return ResultSet.of(

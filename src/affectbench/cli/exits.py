@@ -12,7 +12,13 @@ from typing import Any, NoReturn
 
 import typer
 
-from affectbench.core.errors import AffectbenchError, describe_failure, is_full_disk
+from affectbench.core.errors import (
+    TRACEBACK,
+    AffectbenchError,
+    ModelError,
+    describe_failure,
+    is_full_disk,
+)
 from affectbench.core.names import printable
 from affectbench.core.progress import show_progress
 
@@ -78,12 +84,31 @@ def _prints_go_to_stderr() -> Iterator[None]:
         os.close(stdout)
 
 
+@contextmanager
+def _tracebacks(*, shown: bool) -> Iterator[None]:
+    """An error in the user's code, such as a plug-in's metric, becomes a message with its line."""
+    before = os.environ.get(TRACEBACK, "")
+    os.environ[TRACEBACK] = "1" if shown else before
+    try:
+        yield
+    except (AffectbenchError, MemoryError):
+        raise
+    except Exception as error:
+        from affectbench.models.user_code import place_of, unforeseen
+
+        if is_full_disk(error) or not place_of(error):
+            raise
+        raise ModelError(unforeseen(error)) from error
+    finally:
+        os.environ[TRACEBACK] = before
+
+
 def with_clean_exit(verb: Callable[..., Output]) -> Callable[..., None]:
     @functools.wraps(verb)
     def command(**arguments: Any) -> None:
         show_progress()
         try:
-            with _prints_go_to_stderr():
+            with _prints_go_to_stderr(), _tracebacks(shown=arguments["traceback"]):
                 found = next(lines := verb(**arguments))
                 output = _as_json(found) if arguments["json"] else "\n".join(lines)
         except AffectbenchError as error:

@@ -22,6 +22,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Verbose = Annotated[
     bool, Option("--verbose", help="Also print each class, every choice and the cost.")
 ]
+_Traceback = Annotated[
+    bool, Option("--traceback", help="Show all calls behind an error in your own code.")
+]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a file that affectbench did not write.")
 ]
@@ -121,7 +124,7 @@ def read_group(group: type[Options], parsed: Mapping[str, Any]) -> Options | Non
 
 
 def with_option_flags(verb: Callable[..., Output]) -> Callable[..., Output]:
-    """The verb with --json, and with a flag per option in place of each group of options."""
+    """The verb with --json and --traceback, and with a flag per option in place of each group of options."""
     groups, parameters = {}, list[Parameter]()
     for name, parameter in inspect.signature(verb).parameters.items():
         kind, *notes = get_args(parameter.annotation) or [parameter.annotation]
@@ -132,6 +135,9 @@ def with_option_flags(verb: Callable[..., Output]) -> Callable[..., Output]:
         elif name != "json":
             parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
     parameters.append(Parameter("json", Parameter.KEYWORD_ONLY, default=False, annotation=Json))
+    parameters.append(
+        Parameter("traceback", Parameter.KEYWORD_ONLY, default=False, annotation=_Traceback)
+    )
 
     @functools.wraps(verb)
     def command(**parsed: Any) -> Output:

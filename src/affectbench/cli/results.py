@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from affectbench.cli.text import columns, labelled, notice_lines
 from affectbench.core.errors import counted
 from affectbench.core.names import printable_line
-from affectbench.reporting import sweeps, tables
+from affectbench.reporting import sweeps, tables, training
 from affectbench.reporting.costs import cost_line
 from affectbench.reporting.document import Table, marked
 from affectbench.reporting.kinds import class_tables
 from affectbench.scoring.compare import Comparison
-from affectbench.scoring.result import Result, Robustness
+from affectbench.scoring.result import Result, Robustness, by_noise
 from affectbench.scoring.wording import in_percent, metric_label, shown
 
 _PUBLISHED_SHOWN = 3
@@ -47,6 +47,7 @@ def _score(result: Result, verbose: bool) -> list[list[str]]:
         _lines(tables.scores_table(result), result.metrics) if result.metrics else [],
         *map(_lines, class_tables(result) if verbose else ()),
         *_slices(result),
+        *map(_lines, training.trials_tables(result)),
         labelled(_facts(result, verbose)),
     ]
 
@@ -77,6 +78,8 @@ def _sweep(result: Result, found: Robustness, verbose: bool) -> list[list[str]]:
 def _set(result: Result, verbose: bool) -> list[list[str]]:
     """Each part, and then any mean."""
     parts = [[describe_result(part, verbose)] for part in result.parts]
+    if by_noise(result.parts) and result.parts[0].metrics:
+        return [*parts, _lines(training.rates_table(result.parts))]
     if not result.headline:
         return parts
     spread = "".join(tables.spread(result, result.headline))

@@ -25,7 +25,11 @@ from affectbench.core.options import (
 def run(
     benchmark: flags.Benchmark,
     model: Annotated[
-        str, Option(help="A name, FILE.toml, FILE.py:Class, timm:, hf:, zero-shot: or openai:NAME.")
+        str,
+        Option(
+            help="A name, a trained run's folder, FILE.toml, FILE.py:Class, timm:, hf:, "
+            "zero-shot: or openai:NAME."
+        ),
     ],
     data: flags.Data = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: under runs/.")] = None,

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from affectbench.core.secrets import without_secrets
 
+# --traceback sets this variable, which the processes of an executor inherit.
+TRACEBACK = "AFFECTBENCH_TRACEBACK"
+
 
 class AffectbenchError(Exception):
     """A problem whose message is complete: the command prints it without a traceback.

@@ -71,6 +71,7 @@ class ModelInfo:
     save: Callable[[Path], Any] | None = None
     load: Callable[[Path], Any] | None = None
     explain: Callable[[Sequence[Sample], Sequence[int]], Any] | None = None
+    embed_samples: Callable[[Sequence[Sample]], Any] | None = None
     to_onnx: Callable[[Sequence[Sample]], bytes] | None = None
     prepare_ahead: Callable[[Sequence[Sample]], Sequence[Sample]] | None = None
 

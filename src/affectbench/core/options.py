@@ -11,7 +11,7 @@ from affectbench.core import flags, registry
 from affectbench.core.emotions import ClassCodes, codes_and_files
 from affectbench.core.errors import IdleOptionError, OptionError, require_choice
 from affectbench.core.flags import SETTINGS, Options, comma_list, option
-from affectbench.core.perturbing import Perturbation, perturbations_in
+from affectbench.core.perturbing import Perturbation, noise_mark, perturbations_in
 
 TEST, VALIDATION = "test", "validation"
 NO_SUBJECTS = "none"
@@ -27,6 +27,7 @@ SELECTION_RULES = {
     "oracle": "ORACLE: the best epoch or setting on the test set",
 }
 _ROLE_SYNONYMS = {"subject": "group", "label": "gold"}
+_RATES = "different shares from 0 to below 1, as in 0.3 or 0,0.1,0.3"
 _RANGE = "two finite numbers with the lower one first, as in 1,9"
 
 
@@ -196,9 +197,8 @@ class ModelOptions(Options):
         syntax=flags.SETTINGS,
     )
     train: bool | None = option("Whether to train first. Default: if the model is untrained.")
-    seeds: Sequence[int] = option(
-        "Repeat training with each seed, as in 0,1,2. Default: 0.",
-        default=(0,),
+    seeds: Sequence[int] | None = option(
+        "Repeat training with each seed, as in 0,1,2. Default: 0, or those of a run as --model.",
         syntax=flags.comma_list(int, "whole numbers, as in 0,1,2"),
     )
     select: str | None = option(
@@ -223,10 +223,19 @@ class ModelOptions(Options):
     batch_check: bool = option(
         "Ask for a few samples again, to see whether answers depend on their batch.", default=True
     )
+    label_noise: float | Sequence[float] | None = option(
+        "Flip this share of the training labels. Several, as in 0,0.1,0.3, give a run each.",
+        "SHARE",
+        syntax=flags.comma_list(float, _RATES),
+    )
+    features: bool | None = option("Keep each test sample's embedding.", syntax=flags.SWITCH)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.seeds or len(set(self.seeds)) < len(self.seeds) or min(self.seeds) < 0:
+        seeds, rates = (0,) if self.seeds is None else self.seeds, self.noise_rates
+        if len(set(rates)) < len(rates) or not all(0 <= rate < 1 for rate in rates):
+            raise OptionError(f"--label-noise takes {_RATES}.")
+        if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
             raise OptionError("--seeds takes different whole numbers from 0, as in 0,1,2.")
         for key, values in self.tune.items():
             if isinstance(values, str) or not isinstance(values, Sequence) or len(values) < 2:
@@ -236,6 +245,21 @@ class ModelOptions(Options):
                     f"{key} can't be tuned here. --tune goes without --select last, and takes "
                     "neither a key of --set nor validation_share."
                 )
+
+    @property
+    def noise_rates(self) -> tuple[float, ...]:
+        given = self.label_noise or ()
+        return tuple(map(float, given if isinstance(given, Iterable) else [given]))
+
+    @property
+    def noise_rate(self) -> float:
+        """That of a single run."""
+        return next(iter(self.noise_rates), 0.0)
+
+    @property
+    def marks(self) -> list[str]:
+        """What sets a run's folder apart from that of plain training."""
+        return [noise_mark(self.noise_rate)] if self.noise_rate else []
 
 
 @dataclass(frozen=True)

@@ -49,3 +49,8 @@ def _meant_by(word: str) -> Iterator[Perturbation]:
         )
     for each in known if name == ALL else [name]:
         yield from (Perturbation(each, severity) for severity in severities)
+
+
+def noise_mark(rate: float) -> str:
+    """The mark of a model that was trained with this share of flipped labels, if any."""
+    return f"label-noise:{rate:g}" if rate else ""

@@ -22,7 +22,7 @@ from affectbench.core.model import Model, ModelInfo, Output
 from affectbench.core.secrets import hidden, secret_names
 from affectbench.models.user_code import reporting
 
-_METHODS = ("fit", "save", "load", "explain", "to_onnx", "prepare_ahead")
+_METHODS = ("fit", "save", "load", "explain", "embed_samples", "to_onnx", "prepare_ahead")
 # Training, loading weights or calibrating may set these.
 _CHANGING = ("classes", "input", "output", "explains", "thread_safe", "needs_calibration")
 

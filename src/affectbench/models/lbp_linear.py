@@ -77,6 +77,9 @@ class LbpLinear:
     def predict(self, samples: Sequence[Sample]) -> Array:
         return self._predict_with(self.weights, samples)
 
+    def embed_samples(self, samples: Sequence[Sample]) -> Array:
+        return self._features(samples)
+
     def save(self, folder: Path) -> None:
         np.savez(folder / "weights.npz", weights=self.weights, mean=self.mean, classes=self.classes)
 

@@ -18,6 +18,7 @@ from affectbench.core.errors import ModelError, NotFoundError, OptionError, did_
 from affectbench.core.hashing import digest_file
 from affectbench.core.image_spec import FaceCrop, ImageSpec
 from affectbench.core.model import Model, ModelInfo
+from affectbench.core.progress import say
 from affectbench.core.secrets import hidden
 from affectbench.models.attributes import (
     as_path,
@@ -30,6 +31,7 @@ from affectbench.models.attributes import (
 )
 from affectbench.models.model_file import TRAINED, JoinedFile, ModelFile, read_model_file
 from affectbench.models.named import named_model_files
+from affectbench.models.trained_runs import MODEL_FILE, TrainedRun, saved_model, trained_run
 from affectbench.models.user_code import (
     construct,
     import_from_file,
@@ -52,6 +54,7 @@ class LoadedModel:
     file or plug-in. `folder` is the working folder as the model left it, where its code runs.
     `fallback` says why it passed over a GPU, and `lent_input` is the benchmark's input if the model
     was built with it. `of_fold` loads a fold's own ready model, where each has one.
+    A model that is a `run` folder has its first seed's as `instance`, and `of_seed` loads any.
     """
 
     name: str
@@ -70,6 +73,16 @@ class LoadedModel:
     fallback: str | None = None
     lent_input: ImageSpec | None = None
     of_fold: Callable[[str], Model] | None = None
+    run: TrainedRun | None = None
+    of_seed: Callable[[int], Model] | None = None
+
+    def create_for(self, seed: int) -> Any:
+        """A fresh instance. Of a run with several seeds, it is the one that this seed trained."""
+        if not self.of_seed:
+            return self.create()
+        with self.watch:
+            self.watch.afresh()
+            return self.of_seed(seed)
 
     def info_of(self, instance: Model) -> ModelInfo:
         """`info` for an instance as it is now, after any training or calibration."""
@@ -100,6 +113,10 @@ class LoadedModel:
         """The files with the digests of the pictures that it was trained on."""
         own = self.described and self.described.seen
         return (own,) if own else self.info.training_digests
+
+    @property
+    def label_noise(self) -> float:
+        return (self.described and self.described.label_noise) or 0.0
 
     @property
     def face_crop(self) -> FaceCrop | None:
@@ -185,6 +202,9 @@ def load_model(
             [model, loaded.instance], named=[f for f in named if exists(f) and f.is_file()]
         )
 
+    if loaded.run and loaded.of_seed and default_input is None:  # No benchmark, so no mean.
+        say(f"{model} has several seeds. The first is used: {loaded.run.first.parent}")
+
     def create() -> Any:
         with watch:
             watch.afresh()
@@ -268,8 +288,10 @@ def _from_name(
         return _registered(partial(registry.load("adapters", prefix), rest), text, settings)
     if text.endswith(".py"):
         raise ModelError(f"Name the class too, as in --model {text}:MyModel.")
-    if (saved := Path(text, "model.toml")).is_file():
-        raise ModelError(f"{text} is a folder. Name its model file: --model {saved}")
+    if (folder := Path(text).expanduser()).is_dir():
+        if saved := saved_model(folder):
+            return _from_file(saved / MODEL_FILE, settings, default_input)
+        return _from_run(trained_run(folder), settings, default_input)
     if Path(text).is_file():
         _refuse_other_frameworks(Path(text))
         raise ModelError(
@@ -277,11 +299,22 @@ def _from_name(
             "(see docs/reference/models.md), and give that to --model."
         )
     built_in = [*named, *registry.names("models")]
-    forms = ["FILE.toml", "FILE.py:Class", *(f"{name}:NAME" for name in registry.names("adapters"))]
+    adapters = (f"{name}:NAME" for name in registry.names("adapters"))
+    forms = ["RUN_FOLDER", "FILE.toml", "FILE.py:Class", *adapters]
     raise OptionError(
         f"'{text}' is not a model.{did_you_mean(text, built_in)} Give {', '.join(forms)} or one "
         f"of: {', '.join(built_in)}."
     )
+
+
+def _from_run(
+    run: TrainedRun, settings: Mapping[str, Any], default_input: ImageSpec | None
+) -> LoadedModel:
+    def of_seed(seed: int) -> Model:
+        return load_part(run.folders[seed] / MODEL_FILE, settings, default_input).instance
+
+    first = _from_file(run.first / MODEL_FILE, settings, default_input)
+    return replace(first, name=run.name, run=run, of_seed=of_seed if len(run.folders) > 1 else None)
 
 
 def _refuse_other_frameworks(file: Path) -> None:

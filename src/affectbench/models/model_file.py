@@ -71,6 +71,7 @@ class ModelFile(BaseModel):
     warnings: dict[str, str] | None = None
     seen: Path | None = None
     files: dict[str, str] | None = None
+    label_noise: float | None = Field(None, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import (
+    TRACEBACK,
     AffectbenchError,
     ModelError,
     NotFoundError,
     OptionError,
+    describe_failure,
     did_you_mean,
     is_full_disk,
 )
@@ -32,9 +35,28 @@ def reporting(doing: str, kind: type[AffectbenchError], remedy: str) -> Iterator
     except (Exception, SystemExit) as error:
         if is_full_disk(error):
             raise
-        theirs = [f for f in traceback.extract_tb(error.__traceback__) if is_users(f.filename)]
-        place = f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
-        raise kind(f"{doing} raised {type(error).__name__}{place}: {error}. {remedy}") from error
+        message = f"{doing} raised {type(error).__name__}{place_of(error)}: {error}. {remedy}"
+        raise kind(message + traceback_of(error)) from error
+
+
+def place_of(error: BaseException) -> str:
+    """The last line of the user's code that the error passed through, if any."""
+    theirs = [f for f in traceback.extract_tb(error.__traceback__) if is_users(f.filename)]
+    return f" at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
+
+
+def traceback_of(error: BaseException) -> str:
+    """As part of a message, which also reaches the user from another process."""
+    if not os.environ.get(TRACEBACK):
+        return " Add --traceback to see the calls that led there."
+    return "\n\n" + "".join(traceback.format_exception(error))
+
+
+def unforeseen(error: Exception) -> str:
+    """The message for an error that no `reporting` has worded."""
+    if isinstance(error, AffectbenchError | MemoryError) or is_full_disk(error):
+        return describe_failure(error)
+    return f"{describe_failure(error)}{place_of(error)}.{traceback_of(error)}"
 
 
 def import_from_file(file: Path, name: str) -> Any:

@@ -3,18 +3,30 @@
 import copy
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import fx, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.overrides import TorchFunctionMode
 
 _ZOOM = 0.875
 
 
+class _Detaching(TorchFunctionMode):
+    """A network may keep a tensor of its last forward pass, and torch copies none with a graph."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
+
+
 def with_folded_batch_norm(network: nn.Module) -> nn.Module:
     """A copy in which each batch norm that follows a convolution is part of it."""
-    network = copy.deepcopy(network).eval()
+    with _Detaching():
+        network = copy.deepcopy(network).eval()
     try:
         traced = fx.symbolic_trace(network)
     except Exception:  # Control flow that depends on the input: it runs as it is.

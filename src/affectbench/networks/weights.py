@@ -164,7 +164,7 @@ def head_name(network: nn.Module, outputs: int) -> str:
         if name is not None:
             return str(name)
     raise ModelError(
-        f"The network has no last layer with {outputs} outputs to train anew. In a model file, "
+        f"The network has no last layer with {outputs} outputs. In a model file, "
         "`read` one output alone, without `ignore`."
     )
 
@@ -226,3 +226,17 @@ def replace_head(network: nn.Module, old: Sequence[str], new: Sequence[str]) -> 
                     after[row] = before.detach()[old.index(label)]
             setattr(head, name, nn.Parameter(after))
     setattr(head, "out_features" if isinstance(head, nn.Linear) else "out_channels", len(new))
+
+
+def head_input(network: nn.Module, outputs: int, forward: Callable[[], Any]) -> torch.Tensor:
+    """What the last layer gets during `forward`, a row per sample. A map's places are averaged."""
+    seen: list[torch.Tensor] = []
+    head = network.get_submodule(head_name(network, outputs))
+    with head.register_forward_pre_hook(lambda _, given: seen.append(given[0])), torch.no_grad():
+        forward()
+    if len(seen) != 1 or (isinstance(head, nn.Linear) and seen[0].ndim != 2):
+        raise ModelError(
+            "--features needs a network that calls its last layer once, on a vector per sample. "
+            "For another, give the model a method embed_samples(samples)."
+        )
+    return seen[0].float().mean(dim=(2, 3)) if seen[0].ndim == 4 else seen[0].float()

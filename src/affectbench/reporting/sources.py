@@ -4,16 +4,13 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 
 from affectbench.benchmarks.catalog import newest_of
 from affectbench.core import registry
 from affectbench.core.errors import InputError
-from affectbench.store.record import RunRecord
+from affectbench.store.record import RunRecord, own_name
 
 _KEY = re.compile(r"@\w+\s*\{\s*([^,\s]+)\s*,")
-# The names of a file or folder that say nothing about the data in it.
-_GENERIC = ("manifest", "index", "labels", "annotations", "metadata", "data", "test", "images")
 
 
 @dataclass(frozen=True)
@@ -41,15 +38,6 @@ def cited(title: str, citation: str | None) -> Source:
     return Source(title, citation if whole else _included().get(citation or ""))
 
 
-def _own_name(location: str) -> str:
-    place = Path(location)
-    names = (
-        place.stem if place.suffix[1:].isalpha() else place.name,
-        place.parent.name * (place.parent != Path.home()),
-    )
-    return next((name for name in names if name and name.lower() not in _GENERIC), names[0])
-
-
 @dataclass(frozen=True)
 class Sources:
     """The data sets that were tested on, those only trained on, and the paper of the protocol."""
@@ -73,7 +61,7 @@ def sources_of(record: RunRecord) -> Sources:
     def source(name: str) -> Source:
         if benchmark.own_data:
             location = record.data.locations.get(name)
-            return Source(_own_name(location) if location else "our own data")
+            return Source(own_name(location) if location else "our own data")
         reader = registry.load("datasets", name)
         return cited(reader.title, reader.citation or reader.name)
 

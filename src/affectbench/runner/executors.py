@@ -23,6 +23,7 @@ from affectbench.core.devices import VISIBLE_CARDS, announce_through, visible_na
 from affectbench.core.options import ExecutorOptions
 from affectbench.core.parallel import usable_cores
 from affectbench.core.progress import progress, say
+from affectbench.models.user_code import unforeseen
 from affectbench.runner.loader import Loader
 
 # Work for any process.
@@ -53,7 +54,7 @@ def _reply(step: Step, loader: Loader) -> object:
     except Exception as error:
         is_of_a_path = isinstance(error, OSError) and not errors.is_full_disk(error)
         kind = errors.InputError if is_of_a_path else errors.IncompleteError
-        return kind(errors.describe_failure(error))
+        return kind(unforeseen(error))
 
 
 class _ReplyPickler(pickle.Pickler):

@@ -7,6 +7,7 @@ from typing import Any
 from affectbench.auditing.findings import all_records
 from affectbench.core.errors import ChangedError
 from affectbench.core.hashing import digest_file, fingerprint
+from affectbench.core.perturbing import noise_mark
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.core.secrets import hidden
@@ -14,7 +15,7 @@ from affectbench.datasets.gold import gold_frame
 from affectbench.models.attributes import is_built_in
 from affectbench.models.variables import PACKAGE
 from affectbench.preprocess.perturbations import effect_digest
-from affectbench.runner.fitting import quantisation_records
+from affectbench.runner.fitting import quantisation_records, saved_digest
 from affectbench.runner.plan import Plan
 from affectbench.store import migrate
 from affectbench.store.record import RunRecord
@@ -22,7 +23,10 @@ from affectbench.store.record import RunRecord
 _WHAT_CHANGED = {
     "model": "the model changed (its weights, code, classes, input, prompt or settings)",
     "settings": "the model changed (the settings or arguments that it was given)",
-    "protocol": "the protocol changed (the benchmark, split, --limit, --perturb or selection rule)",
+    "protocol": (
+        "the protocol changed (the benchmark, split, --limit, --perturb, --label-noise or "
+        "selection rule)"
+    ),
     "data": "the data changed (its samples, files, labels or groups)",
 }
 _RUN_BY_MODELS = (
@@ -34,6 +38,7 @@ _RUN_BY_MODELS = (
     "media",
     "kinds",
 )
+_SEED = "weights of seed "
 _TRAINING_PRECISION = "training_precision"
 
 
@@ -75,15 +80,27 @@ def fingerprints(plan: Plan) -> dict[str, str]:
     return found | {
         **training,
         **_further(plan, _keyless),
+        **_seeds(plan),
         "code": _our_code(),
         "inference": fingerprint(found),
         "split": fingerprint([_ids(fold.test) for fold in task.folds]),
         "test_inputs": fingerprint({record.id: inputs[record.id] for record in task.test}),
+        "test_pictures": fingerprint([inputs[name] for name in _ids(task.test)]),
     }
 
 
+def _seeds(plan: Plan) -> dict[str, str]:
+    """One for each saved seed, so that the run which is the model may gain further seeds."""
+    folders = plan.model.run.folders if plan.model.run else {}
+    return {f"{_SEED}{seed}": saved_digest(folder) for seed, folder in folders.items()}
+
+
+def _noise(plan: Plan) -> list[str]:
+    return [noise_mark(plan.label_noise)] if plan.label_noise else []
+
+
 def _protocol(plan: Plan, benchmark: str, split: str) -> str:
-    rules = [benchmark, split, plan.task.limit, plan.trains, plan.selection]
+    rules = [benchmark, split, plan.task.limit, plan.trains, plan.selection, *_noise(plan)]
     if perturbation := plan.task.perturbation:
         rules += [str(perturbation), effect_digest(perturbation)]
     return fingerprint(rules, plan.task.options.split_seed, plan.validation_share)
@@ -152,7 +169,8 @@ def _training(
     ids = [[fold.name, *(_ids(getattr(fold, part)) for part in parts)] for fold in task.folds]
     seen = {r.id for fold in task.folds for part in parts for r in getattr(fold, part)}
     data = {sample_id: (inputs[sample_id], labels[sample_id]) for sample_id in seen}
-    rules = [task.outputs, benchmark.input, benchmark.headline, plan.selection]
+    rules = [task.outputs, benchmark.input, benchmark.headline, plan.selection, *_noise(plan)]
+    rules += _seeds(plan).values()
     return fingerprint(model, ids, data, rules, plan.validation_share, task.options.split_seed)
 
 
@@ -178,6 +196,9 @@ def _as_stored(stored: RunRecord, wanted: RunRecord, plan: Plan) -> dict[str, se
 def refuse_if_changed(stored: RunRecord, wanted: RunRecord, plan: Plan, folder: str) -> None:
     fitting = _as_stored(stored, wanted, plan)
     changed = [key for key in fitting if stored.fingerprints.get(key) not in fitting[key]]
+    seeds = {key: digest for key, digest in wanted.fingerprints.items() if key.startswith(_SEED)}
+    if "model" not in changed and any(stored.fingerprints.get(k, d) != d for k, d in seeds.items()):
+        changed.append("model")
     if "model" in changed and "settings" in changed:
         changed.remove("settings")
     if "protocol" in changed and "data" in changed:

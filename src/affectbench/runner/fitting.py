@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from threading import Lock
@@ -47,6 +47,7 @@ from affectbench.metrics.catalog import find_metric
 from affectbench.models.loading import restore
 from affectbench.models.model_file import TRAINED, ModelFile, write_model_file
 from affectbench.models.user_code import reporting
+from affectbench.runner.label_noise import with_noise
 from affectbench.runner.plan import FitJob, Plan, shuffled
 from affectbench.runner.predicting import (
     RESUME_HINT,
@@ -59,19 +60,22 @@ from affectbench.runner.seen import seen_file
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import predictions_frame
+from affectbench.store.record import Trial
 from affectbench.store.run_folder import RunFolder
 
 SEEN_FILE = "model.seen"
+# An undefined score loses to every real one. JSON has no infinity.
+_UNDEFINED = float(np.finfo(np.float32).min)
 
 
 def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
     """The saved model of a finished job; else a fresh one, trained."""
     _seed_libraries(job.seed)  # A constructor draws the first weights.
-    model, saved, keeps = plan.model.create(), folder / "model", plan.model.can_save
+    model, saved, keeps = plan.model.create_for(job.seed), folder / "model", plan.model.can_save
     with reporting(f"Training {plan.model.name}", IncompleteError, f"{RESUME_HINT}."):
         if keeps and (folder / "fit.json").exists():
             summary = read_json(folder / "fit.json")
-            if summary["fingerprint"] != _fingerprint(saved):
+            if summary["fingerprint"] != saved_digest(saved):
                 raise ChangedError(f"{saved} was changed after training. Choose another --out.")
             return restore(model, saved, summary["classes"])
         started = time.monotonic()
@@ -85,7 +89,7 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
             model.save(saved)
             _refuse_saved_secrets(plan, saved)
             _describe(plan, job.fold, model, saved, warned)
-    summary |= {"fingerprint": _fingerprint(saved), "seconds": round(time.monotonic() - started, 1)}
+    summary |= {"fingerprint": saved_digest(saved), "seconds": round(time.monotonic() - started, 1)}
     write_json(folder / "fit.json", summary)
     for checkpoint in folder.glob("checkpoint.*") if keeps else ():
         checkpoint.unlink()
@@ -118,19 +122,28 @@ def best_trial(plan: Plan, fit: FitJob, folder: RunFolder) -> tuple[Plan, FitJob
     return trials[scores.index(max(scores))]
 
 
-def fit_notices(plan: Plan, folder: RunFolder) -> list[Notice]:
+def all_trials(plan: Plan, folder: RunFolder) -> tuple[Trial, ...]:
+    fits = {job.fit.name: job.fit for job in plan.jobs.values() if job.fit and plan.options.tune}
+    found = []
+    for fit in fits.values():
+        best = best_trial(plan, fit, folder)[1]
+        for own, job in plan.trials(fit):
+            stored = read_json(folder.job_folder(job.name) / "fit.json")["score"]
+            score = None if stored == _UNDEFINED else stored * _direction(plan)
+            settings = hidden({key: own.model.given_settings[key] for key in plan.options.tune})
+            found.append(Trial(fit.fold.name, fit.seed, settings, score, job.name == best.name))
+    return tuple(found)
+
+
+def fit_notices(plan: Plan, folder: RunFolder, trials: Sequence[Trial]) -> list[Notice]:
     files = filter(Path.exists, (folder.job_folder(name) / "fit.json" for name in plan.fits))
     notices = [Notice(**notice) for file in files for notice in read_json(file)["notices"]]
-    if not plan.options.tune:
-        return notices
-    fits = {job.fit.name: job.fit for job in plan.jobs.values() if job.fit}
-    winners = (best_trial(plan, fit, folder)[0].model.given_settings for fit in fits.values())
-    chosen = Counter(" ".join(f"{key}={won[key]}" for key in plan.options.tune) for won in winners)
+    chosen = Counter(trial.name for trial in trials if trial.chosen)
     listed = "; ".join(f"{text} in {counted(count, 'fit')}" for text, count in chosen.most_common())
-    return [*notices, Notice("tuned", f"Tuning chose {listed}.", "note")]
+    return notices + [Notice("tuned", f"Tuning chose {listed}.", "note")] * bool(trials)
 
 
-def _fingerprint(saved: Path) -> str:
+def saved_digest(saved: Path) -> str:
     files = (file for file in sorted(saved.rglob("*")) if file.is_file() and file.suffix != ".toml")
     return fingerprint([digest_file(file) for file in files if not file.name.startswith(".")])
 
@@ -141,6 +154,8 @@ def _fit(plan: Plan, job: FitJob, model: Any, folder: Path, warned: list[Notice]
     if plan.selection == "validation":
         # Seeded by the split, not by the training seed: all seeds select on the same samples.
         fold = with_validation(fold, plan.validation_share, plan.task.options.split_seed)
+    if rate := plan.label_noise:  # Only now, so that the validation labels stay true.
+        fold = replace(fold, train=with_noise(fold.train, plan.task.classes, rate, job.seed))
     train = loader.samples(fold.train, labelled=True)
     if not train:
         raise ModelError(
@@ -241,11 +256,13 @@ def _score(
         rows, plan.task.kinds, plan.model_record(), ScoringOptions()
     ).by_kind.values()
     metric = find_metric(plan.task.benchmark.headline)
-    value = metric.value(next(filter(metric.applies, outcomes))) * (
-        1 if metric.higher_is_better else -1
-    )
-    # An undefined score loses to every real one. JSON has no infinity.
-    return float(np.finfo(np.float32).min) if np.isnan(value) else float(value)
+    value = metric.value(next(filter(metric.applies, outcomes))) * _direction(plan)
+    return _UNDEFINED if np.isnan(value) else float(value)
+
+
+def _direction(plan: Plan) -> int:
+    """A fit's score is turned so that higher is better."""
+    return 1 if find_metric(plan.task.benchmark.headline).higher_is_better else -1
 
 
 def _seed_libraries(seed: int) -> None:
@@ -275,6 +292,7 @@ def _describe(plan: Plan, fold: Fold, model: Any, saved: Path, warned: Sequence[
         seen=Path(SEEN_FILE),
         files=plan.model.watch.files() or None,
         face=plan.trained_crop,
+        label_noise=plan.label_noise or None,
         warnings={notice.code: without_secrets(storable(notice.message)) for notice in warned}
         or None,
         # The file is passed on, and to other machines. TOML has no null.

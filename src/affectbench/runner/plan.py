@@ -114,6 +114,22 @@ class Plan:
             raise IdleOptionError(
                 f"--select and --tune are for training, and {self.model.name} does not train here."
             )
+        if self.options.noise_rate and not self.trains:
+            raise IdleOptionError(
+                f"--label-noise is for training, and {self.model.name} does not train here."
+            )
+        if self.options.noise_rate and not self._can_flip:
+            raise IdleOptionError(
+                f"--label-noise flips a sample's one class, and {self.task.benchmark.id} has none."
+            )
+        if self.options.features and not self.model.info.embed_samples:
+            raise ModelError(
+                f"{self.model.name} gives no features. Drop --features, or give the model a method "
+                "embed_samples(samples) that returns a row of numbers for each."
+            )
+        if self.model.run:
+            for seed in self.seeds:
+                self.model.run.require(seed)
         if self.options.select == "oracle" and self.task.options.on == VALIDATION:
             raise OptionError("--on validation never looks at the test set. Drop --select oracle.")
         if self.task.benchmark.rouge and not self.prompt:
@@ -132,6 +148,16 @@ class Plan:
                 "--option-orders needs a ready model, and a prompt with {options} or {units}."
             )
 
+    @property
+    def _can_flip(self) -> bool:
+        classes = self.task.classes
+        return len(classes) > 1 and any(r.target.label in classes for r in self.task.folds[0].train)
+
+    @property
+    def label_noise(self) -> float:
+        """The share of flipped labels in the model's last training, here or earlier."""
+        return self.options.noise_rate if self.trains else self.model.label_noise
+
     @cached_property
     def prompt(self) -> Prompt | None:
         writes = self.model.info.output == "text"
@@ -146,7 +172,10 @@ class Plan:
         """For a ready language model, each stands for one order of the prompt's options."""
         if self.prompt and not self.trains:
             return tuple(range(self.options.option_orders or 1))
-        return tuple(self.options.seeds if self.trains else self.options.seeds[:1])
+        own = tuple(self.model.run.folders) if self.model.run else ()
+        if self.trains or own[1:]:
+            return tuple(self.options.seeds or own or (0,))
+        return own or tuple(self.options.seeds or (0,))[:1]
 
     @property
     def validation_share(self) -> float:
@@ -297,7 +326,7 @@ class Plan:
     def notices(self) -> tuple[Notice, ...]:
         notices = [*self.task.notices, *self._crop_notices(), *self._perturbation_notices()]
         notices += self._history_notices()
-        if len(self.options.seeds) > 1 and not self.trains:
+        if len(self.options.seeds or ()) > len(self.seeds):
             message = (
                 f"--seeds repeats training, and {self.model.name} does not train: it ran once."
             )
@@ -366,6 +395,11 @@ class Plan:
         choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
         if self.options.tune:
             choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"
+        flips = "{:g}% of the training labels, each flipped to another class at random".format
+        if self.label_noise:
+            choices["label noise"] = flips(100 * self.label_noise)
+        if self.trains and self.model.label_noise:
+            choices["earlier label noise"] = flips(100 * self.model.label_noise)
         if self.trains and self.model.info.takes_benchmark_input:
             choices["input"] = self.task.benchmark.input.describe()
         if crop := self.model.face_crop:
@@ -392,4 +426,6 @@ class Plan:
             seeds=self.seeds,
             option_orders=bool(self.options.option_orders),
             outputs=self.outputs,
+            label_noise=self.label_noise,
+            trained_in=self.model.run.key if self.model.run and not self.trains else None,
         )

@@ -25,8 +25,9 @@ from affectbench.runner.costs import (
     placement_notices,
     with_speed,
 )
+from affectbench.runner.features import features_of
 from affectbench.runner.fingerprints import fingerprints, refuse_if_changed
-from affectbench.runner.fitting import best_trial, fit_notices, fitted_model, quantised
+from affectbench.runner.fitting import all_trials, best_trial, fit_notices, fitted_model, quantised
 from affectbench.runner.judging import judge_address, judged
 from affectbench.runner.loader import Loader
 from affectbench.runner.plan import FitJob, Plan, PredictJob
@@ -145,6 +146,7 @@ class Run:
                 if stored:
                     notices += reuse.checked(plan, self.folder, stored, record, self._model_for)
                     record = replace(record, versions=stored.versions)
+                    self._add_features()
             leaks = known | (leaks or {}) or leaks
             record = replace(record, leaks=leaks, notices=tuple(notices), status="running")
             self._opening = stored_form(record), sample_table(task.folds), plan.sizes
@@ -287,13 +289,24 @@ class Run:
         plan, loaded = self._plan, self._plan.model
         if job.fit is None:
             with loaded.watch:
-                ready = loaded.of_fold(job.fold) if loaded.of_fold else loaded.instance
+                ready = loaded.create_for(job.seed) if loaded.of_seed else loaded.instance
+                ready = loaded.of_fold(job.fold) if loaded.of_fold else ready
                 return plan, quantised(plan, ready, None)
         for _, trial in plan.trials(job.fit):
             if not self.board.is_done(trial.name, 0):
                 self._fitted(trial.name)
         plan, best = best_trial(plan, job.fit, self.folder)
         return plan, self._fitted(best.name)
+
+    def _add_features(self) -> None:
+        """To the jobs that were finished without --features."""
+        for job in self._plan.jobs.values() if self._plan.options.features else ():
+            lacks = not self.folder.features_file(job.name).exists()
+            if lacks and self.board.is_done(job.name, len(job.records)):
+                with chdir(self._plan.model.folder):
+                    plan, model = self._model_for(job)
+                    with self._watching(plan, job.name):
+                        self.folder.write_features(job.name, features_of(plan, model, job))
 
     def _predict(self, job: PredictJob) -> None:
         journal = self.folder.journal(job.name)
@@ -308,6 +321,8 @@ class Run:
         with self._watching(plan, job.name):
             placement = announced_placement(job.name, plan.model, model)
             self.board.place(job.name, placement)
+            if plan.options.features:  # First, so that no finished job lacks them.
+                self.folder.write_features(job.name, features_of(plan, model, job))
             predictor = predictor_for(plan, model, job.seed)
             with progress("Predicting", len(job.records), len(done)) as advance:
                 for answered in predictor.predict(missing):
@@ -361,7 +376,8 @@ class Run:
             folds = [f if plan.adapts else replace(f, adapt=()) for f in plan.task.folds]
             others = [plan.as_seen(r) for r in all_records(folds) if r.id not in tested]
             self._notices += fallback_notices(find_fallbacks(others), "training")
-        self._notices += fit_notices(plan, self.folder)
+        self._trials = all_trials(plan, self.folder)
+        self._notices += fit_notices(plan, self.folder, self._trials)
         self._fallbacks = {found.kind: len(ids) for found, ids in fallbacks.items()}
         self._has_gold = any(record.target != Target() for record in test)
         self.is_finished = True
@@ -386,7 +402,8 @@ class Run:
         devices = {job: placed for job in board.states() if (placed := board.placements(job))}
         notices = *record.notices, *checked, *self._notices, *placement_notices(devices)
         record = replace(record, notices=tuple(dict.fromkeys(notices)), fallbacks=self._fallbacks)
-        folder.write_record(replace(record, status="complete", devices=devices, cost=cost))
+        record = replace(record, devices=devices, cost=cost, trials=self._trials)
+        folder.write_record(replace(record, status="complete"))
         with limited_to(self._threads):
             finished = replace(folder.read(), folder=Path(self.spec.out or ""))
             if self.spec.judge:

@@ -11,7 +11,7 @@ from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark, find_mean, suite_members
 from affectbench.benchmarks.locating import DataPaths, as_one_of_several
 from affectbench.benchmarks.means import mean_result
-from affectbench.core.errors import AffectbenchError, DataNotFoundError, OutputError
+from affectbench.core.errors import AffectbenchError, DataNotFoundError, OptionError, OutputError
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ModelOptions, ScoringOptions
@@ -59,6 +59,7 @@ class RunSpec:
 
     def folder(self, benchmark: str, model: str, limit: int | None) -> Path:
         marks = replace(self.reading, perturb=None).marks if self.sweep else self.reading.marks
+        marks += self.running.marks
         name = folder_name(benchmark, model, *marks, *([f"limit{limit}"] if limit else []))
         if self.sweep:
             name = f"{name}_sweep/{folder_name(str(self.reading.perturbation or CLEAN))}"
@@ -66,7 +67,7 @@ class RunSpec:
 
 
 def expand(spec: RunSpec) -> list[RunSpec]:
-    """A run for each benchmark of a suite or mean, and for each condition of a sweep, in `out`."""
+    """A run for each benchmark of a suite or mean, each rate of noise and each perturbation."""
 
     def within(name: str, **changes: Any) -> RunSpec:
         return replace(spec, out=spec.out and Path(spec.out, folder_name(name)), **changes)
@@ -76,12 +77,17 @@ def expand(spec: RunSpec) -> list[RunSpec]:
         found = find_benchmark(member)
         data, judge = as_one_of_several(found, spec.data), spec.judge if found.rouge else None
         runs += expand(within(member, benchmark=member, data=data, judge=judge, in_suite=True))
-    asked = spec.reading.perturbations
+    asked, rates = spec.reading.perturbations, spec.running.noise_rates
     adds_one = asked and spec.out and RunFolder(Path(spec.out, CLEAN)).holds_run()
-    if runs or (len(asked) < 2 and not adds_one):
+    if runs or (len(asked) < 2 and len(rates) < 2 and not adds_one):
         return runs or [spec]
     if spec.out and RunFolder(Path(spec.out)).holds_run():
         raise OutputError(f"{spec.out} holds a single run. Choose another --out for a sweep.")
+    if rates[1:]:
+        if asked[1:]:
+            raise OptionError("Several rates of --label-noise go with one --perturb at most.")
+        each = ((rate, replace(spec.running, label_noise=rate or None)) for rate in rates)
+        return [within(f"label-noise-{rate:g}", running=running) for rate, running in each]
     sweep = uuid4().hex
     return [
         within(condition or CLEAN, reading=replace(spec.reading, perturb=condition), sweep=sweep)
@@ -137,6 +143,15 @@ def suite_result(suite: str | Benchmark, parts: list[Result], notes: list[Notice
     if (mean := find_mean(suite)) and not parts[0].parts:  # A report has the means of sweeps.
         return replace(mean_result(mean, parts), notes=notes)
     return ResultSet.of(str(suite), parts, notes=notes)
+
+
+def one_result(parts: list[Result]) -> Result:
+    """Of the runs that one benchmark was expanded to."""
+    if not parts[1:]:
+        return parts[0]
+    if parts[0].label_noise == parts[1].label_noise:
+        return sweep_result(parts)
+    return ResultSet.of(parts[0].benchmark, parts)
 
 
 def sweep_result(parts: list[Result]) -> ResultSet:

@@ -85,8 +85,9 @@ def _perturbations(runs: Sequence[JoinedRun]) -> list[str | None]:
 
 
 def distinct_names(runs: Sequence[JoinedRun]) -> list[str]:
-    """Each run's model, with any perturbation of its own, and its folder if that is not enough."""
-    names, conditions = [run.run.record.model.name for run in runs], _perturbations(runs)
+    """Each run's model, with any conditions of its own, and its folder if that is not enough."""
+    names = [run.run.record.model.name for run in runs]
+    conditions = [", ".join(run.run.record.conditions) for run in runs]
     if len(set(conditions)) > 1:
         names = [f"{name} ({c or CLEAN})" for name, c in zip(names, conditions, strict=True)]
     return [
@@ -127,7 +128,8 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
         if mine != theirs:
             yield f"they differ in {name} ({mine}; {theirs})"
     ids = first.samples["id"], second.samples["id"]
-    if not ids[0].equals(ids[1]):
+    moved = _same_pictures(first, second)
+    if not (moved or ids[0].equals(ids[1])):
         lone = sorted(set(ids[0]) ^ set(ids[1]))
         yield (
             f"they differ in samples ({len(ids[0]):,} and {len(ids[1]):,}; in only one of them: "
@@ -147,8 +149,15 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
     if folds_matter and not _same_partition(first.design.fold, second.design.fold):
         yield f"they differ in folds ({a.protocol.split}; {b.protocol.split})"
     pixels = a.fingerprints.get("test_inputs"), b.fingerprints.get("test_inputs")
-    if all(pixels) and pixels[0] != pixels[1]:
+    if all(pixels) and pixels[0] != pixels[1] and not moved:
         yield "they differ in the content of the test images"
+
+
+def _same_pictures(*runs: JoinedRun) -> bool:
+    """Whether the rows pair up by their content, under whatever paths."""
+    digests = {run.run.record.fingerprints.get("test_pictures") for run in runs}
+    whole = all(run.samples.height == run.run.samples.height for run in runs)
+    return whole and len(digests) == 1 and None not in digests
 
 
 def _joins_copies(run: JoinedRun) -> bool:
@@ -189,7 +198,7 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
     headline = metrics[record.protocol.headline]
     marks = {"partial": reference.samples.height < record.protocol.samples}
     marks |= {mark: any(run.run.record.marks[mark] for run in runs) for mark in record.marks}
-    marks |= dict.fromkeys(filter(None, _perturbations(runs)), True)
+    marks |= {mark: True for run in runs for mark in run.run.record.conditions}
     return Comparison(
         benchmark=record.protocol.benchmark,
         samples=reference.samples.height,

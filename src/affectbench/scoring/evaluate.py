@@ -102,6 +102,8 @@ def evaluate(joined: JoinedRun) -> Result:
         slices={column: breakdowns.slices(joined, rows) for column, rows in sliced.items()},
         gaps={column: slice_gaps(joined, column, rows) for column, rows in sliced.items()},
         perturbation=record.protocol.perturbation,
+        label_noise=record.model.label_noise,
+        trials=list(record.trials),
         cost=record.cost,
         fingerprints=record.fingerprints | {"scoring": scoring},
         command=shlex.join(record.command),
@@ -135,6 +137,8 @@ def without_score(run: StoredRun) -> Result:
         choices={"split": record.protocol.split},
         run=str(run.folder),
         perturbation=record.protocol.perturbation,
+        label_noise=record.model.label_noise,
+        trials=list(record.trials),
         cost=record.cost,
         devices=record.devices,
     )
@@ -192,6 +196,7 @@ def _published(joined: JoinedRun, result: Result) -> list[PublishedFigure]:
     protocol = joined.run.record.protocol
     reasons = ["this result is on validation data"] if result.validation else []
     reasons += ["the test pictures were perturbed"] if result.perturbation else []
+    reasons += ["some training labels were flipped"] if result.label_noise else []
     reasons += [f"this result is {mark}" for mark in result.marks if mark not in _MATCHED]
     codes = {notice.code for notice in (*result.warnings, *result.notes)}
     reasons += [reason for code, reason in DOUBTS.items() if code in codes]

@@ -12,11 +12,12 @@ from affectbench.core.errors import OptionError, counted
 from affectbench.core.names import printable_line
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION
+from affectbench.core.perturbing import noise_mark
 from affectbench.kinds.labels.breakdowns import ClassFigures, ReliabilityBin
 from affectbench.kinds.text import JudgeSummary
 from affectbench.metrics.intervals import Estimate, Subset
 from affectbench.scoring.wording import axis_label, bounds, metric_label, shown, unit, without_twins
-from affectbench.store.record import Domains
+from affectbench.store.record import Domains, Trial
 
 MARKS = ("partial", "validation", "oracle", "overlap", "synthetic")
 
@@ -180,6 +181,8 @@ class Result(Documented):
     perturbation: str | None = None
     gaps: dict[str, SliceGaps] = field(default_factory=dict)
     cost: Cost | None = None
+    label_noise: float = 0.0
+    trials: list[Trial] = field(default_factory=list)
     # Makes the table of samples when it is asked for. It is no field, and so stays out of JSON.
     rows: InitVar[Callable[[], Any] | None] = None
 
@@ -237,9 +240,9 @@ class Result(Documented):
     def flat_metrics(self) -> dict[str, float]:
         """Plain numbers for a logger, under keys such as `validation/accuracy`.
 
-        The keys of a perturbed run also name its perturbation.
+        The keys also name any perturbation or label noise.
         """
-        split = "/".join(filter(None, [self.on, self.perturbation]))
+        split = "/".join([self.on, *self.conditions])
         return {f"{split}/{key}": float(found.value) for key, found in self.metrics.items()}
 
     def to_frame(self) -> pl.DataFrame:
@@ -257,7 +260,12 @@ class Result(Documented):
     @property
     def marks(self) -> list[str]:
         """The words that must stand beside this score wherever it is shown."""
-        return [*(m for m in MARKS if getattr(self, m)), *filter(None, [self.perturbation])]
+        return [*(m for m in MARKS if getattr(self, m)), *self.conditions]
+
+    @property
+    def conditions(self) -> list[str]:
+        """The marks for what was done to the data on purpose."""
+        return [*filter(None, [self.perturbation, noise_mark(self.label_noise)])]
 
     @property
     def shown_metrics(self) -> list[str]:
@@ -307,6 +315,7 @@ class ResultSet(Result):
         shared: dict[str, Any] = {
             "model": parts[0].model,
             "perturbation": parts[0].perturbation,
+            "label_noise": parts[0].label_noise * (not by_noise(parts)),
             "samples": sum(part.samples for part in parts),
             "total_samples": sum(part.total_samples for part in parts),
             **{mark: any(getattr(part, mark) for part in parts) for mark in MARKS},
@@ -322,13 +331,19 @@ class ResultSet(Result):
         return flat
 
     def to_frame(self) -> pl.DataFrame:
-        """The parts' rows, each with its benchmark or its perturbation."""
+        """The parts' rows, each with its benchmark, its perturbation or its label noise."""
         column = "perturbation" if self.robustness else "benchmark"
+        column = "label_noise" if by_noise(self.parts) else column
         each = (
             p.to_frame().select(pl.lit(getattr(p, column), pl.String).alias(column), pl.all())
             for p in self.parts
         )
         return pl.concat(each, how="diagonal_relaxed")
+
+
+def by_noise(parts: Sequence[Result]) -> bool:
+    """Whether they are runs at several rates of label noise."""
+    return len({part.label_noise for part in parts}) > 1
 
 
 def _tags(tag: str, *texts: str) -> str:

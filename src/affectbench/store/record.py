@@ -6,12 +6,26 @@ from typing import Any
 
 from affectbench.core import registry
 from affectbench.core.devices import Cost, Placement
+from affectbench.core.hashing import fingerprint
 from affectbench.core.names import BenchmarkName
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION, ScoringOptions
+from affectbench.core.perturbing import noise_mark
 from affectbench.core.published import MetricScale, Published
 
 FORMAT = 2
+# The names of a file or folder that say nothing about the data in it.
+_GENERIC = ("manifest", "index", "labels", "annotations", "metadata", "data", "test", "images")
+
+
+def own_name(location: str) -> str:
+    """What the user's own data set is called."""
+    place = Path(location)
+    names = (
+        place.stem if place.suffix[1:].isalpha() else place.name,
+        place.parent.name * (place.parent != Path.home()),
+    )
+    return next((name for name in names if name and name.lower() not in _GENERIC), names[0])
 
 
 @dataclass(frozen=True)
@@ -108,6 +122,8 @@ class ModelRecord:
 
     `choices` holds what moves the score on the model's side, such as input and precision.
     With `option_orders`, each of `seeds` stands for one order of the prompt's options.
+    `label_noise` is the share of its training labels that were flipped. `trained_in` is the key
+    of the run that trained it, if that was another.
     """
 
     name: str
@@ -122,6 +138,23 @@ class ModelRecord:
     option_orders: bool = False
     # Its `classes` by their answer kind, scored or not.
     outputs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    label_noise: float = 0.0
+    trained_in: str | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One tuned setting in one fold and seed, with its headline metric on the data that chose."""
+
+    fold: str
+    seed: int
+    settings: dict[str, Any]
+    score: float | None
+    chosen: bool
+
+    @property
+    def name(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.settings.items())
 
 
 @dataclass(frozen=True)
@@ -160,6 +193,17 @@ class RunRecord:
     devices: dict[str, list[Placement]] = field(default_factory=dict)
     cost: Cost | None = None
     watched: bool = False  # Whether its jobs list the code and files that the model used.
+    trials: tuple[Trial, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """The same for the same model, protocol and data, in whichever folder."""
+        return fingerprint([self.fingerprints.get(key) for key in ("inference", "settings")])
+
+    @property
+    def conditions(self) -> list[str]:
+        """What was done to its data on purpose. These are marks too."""
+        return [*filter(None, [self.protocol.perturbation, noise_mark(self.model.label_noise)])]
 
     @property
     def synthetic(self) -> bool:

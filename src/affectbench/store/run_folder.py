@@ -181,6 +181,17 @@ class RunFolder:
         files = self.path.glob("jobs/*/fit.json")
         return {file.parent.name: read_json(file).get("fingerprint") for file in files}
 
+    def features_file(self, job: str) -> Path:
+        return self.path / "jobs" / job / "features.parquet"
+
+    def write_features(self, job: str, features: pl.DataFrame) -> None:
+        _write_table(self.features_file(job), features.write_parquet)
+
+    def features(self, seed: int) -> list[pl.DataFrame]:
+        """What each of the seed's predict jobs kept under `--features`."""
+        files = sorted(self.path.glob(f"jobs/*-seed{seed}-*/features.parquet"))
+        return [self._read_table(str(file.relative_to(self.path))) for file in files]
+
     def write_inspection(self, job: str, cost: Cost, notices: Sequence[Notice]) -> None:
         found = {"cost": asdict(cost), "notices": [*map(asdict, notices)]}
         write_json(self.job_folder(job) / _INSPECTION, found)

@@ -31,6 +31,7 @@ from affectbench.networks.grad_cam import deepest_map, grad_cam
 from affectbench.networks.inference import Probabilities, with_folded_batch_norm
 from affectbench.networks.weights import (
     cpu_copies,
+    head_input,
     load_weights,
     mark_head,
     read_weights,
@@ -273,6 +274,12 @@ class TorchClassifier:
             return np.concatenate([self._engine.run(None, {"images": p})[0] for p in parts])
         self._engine = self._engine or self._folded()
         return self._predict_with(self._engine, self.recipe.precision, samples)
+
+    def embed_samples(self, samples: Sequence[Sample]) -> Any:
+        """What the last layer gets for each sample, without further views."""
+        self._mark_head()
+        network = self._network.eval()
+        return head_input(network, len(self.classes), lambda: network(self._fed(samples)))
 
     def calibrate(self, samples: Sequence[Sample]) -> None:
         from affectbench.preprocess.onnx_sessions import open_session

@@ -17,7 +17,7 @@ from affectbench.models.bare import BareFunction
 from affectbench.models.model_file import ModelFile
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.models.user_code import construct, import_from_file, reporting, source_digests
-from affectbench.networks.weights import load_weights, read_weights
+from affectbench.networks.weights import head_input, load_weights, read_weights
 from affectbench.preprocess.images import Transform
 
 
@@ -159,6 +159,9 @@ class BareModule(BareFunction):
                 "module that returns the scores alone."
             )
         return scores
+
+    def embed_samples(self, samples: Sequence[Sample]) -> Any:
+        return head_input(self._module, len(self.classes), lambda: self.predict(samples))
 
 
 def _weights_digest(module: nn.Module) -> str:

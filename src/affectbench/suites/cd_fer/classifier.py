@@ -19,15 +19,17 @@ from affectbench.models.torch.classifier import (
     WEIGHTS_FILE,
     TorchClassifier,
 )
+from affectbench.models.trained_runs import MODEL_FILE, saved_model, trained_run
 from affectbench.networks.weights import load_weights, read_weights, weights_digest
 from affectbench.store.files import read_json, write_json
+from affectbench.store.run_folder import RunFolder
 from affectbench.suites.cd_fer.backbones import PAPERS, TIMM, backbone_input, make_backbone
 from affectbench.suites.cd_fer.feed import FaceFeed
 from affectbench.suites.cd_fer.heads import CrossDomainNetwork, FaceFeatures, Heads
 from affectbench.suites.cd_fer.stages import AdaptationRecipe, SourceStage
 from affectbench.training.stage import Stage
 
-_ORIGIN, _MODEL_FILE = "origin.json", "model.toml"
+_ORIGIN = "origin.json"
 # The paper's recipe is for pretrained backbones. The small one trains from scratch.
 _SMALL = {"optimizer": "adamw", "schedule": "cosine", "batch_size": 56, "new_layer_factor": 1.0}
 _SMALL_FIRST = {"epochs": 20, "learning_rate": 3e-3, "weight_decay": 0.05}
@@ -70,9 +72,15 @@ class Origin:
             )
 
 
-def source_weights(start: Path) -> Path:
-    """The weights file of the model that `--set start` names by its folder or its model file."""
-    return (start.parent if start.name == _MODEL_FILE else start) / WEIGHTS_FILE
+def source_weights(start: Path, seed: int | None = None) -> Path:
+    """Of the run, fit or model file that `--set start` names. A run's are those of `seed`."""
+    if not RunFolder(start).holds_run():
+        folder = start.parent if start.name == MODEL_FILE else saved_model(start) or start
+        return folder / WEIGHTS_FILE
+    run = trained_run(start)
+    if seed is not None:
+        run.require(seed)
+    return (run.first if seed is None else run.folders.get(seed, run.first)) / WEIGHTS_FILE
 
 
 def source_size(start: Path) -> int:
@@ -82,9 +90,9 @@ def source_size(start: Path) -> int:
 
 def source_model(start: Path) -> ModelFile:
     folder = source_weights(start).parent
-    files = _ORIGIN, WEIGHTS_FILE, DESCRIPTION_FILE, _MODEL_FILE
+    files = _ORIGIN, WEIGHTS_FILE, DESCRIPTION_FILE, MODEL_FILE
     whole = all((folder / name).is_file() for name in files)
-    if not (whole and isinstance(described := read_model_file(folder / _MODEL_FILE), ModelFile)):
+    if not (whole and isinstance(described := read_model_file(folder / MODEL_FILE), ModelFile)):
         raise OptionError(
             f"--set start={start} holds no finished cross-domain model. Train --model source-only, "
             "and name its RUN/jobs/fit-*/model."
@@ -170,6 +178,8 @@ class CrossDomainModel(TorchClassifier):
         adapt: Sequence[Sample],
         context: FitContext,
     ) -> None:
+        if self._start_file and self.recipe.start:
+            self._start_file = source_weights(self.recipe.start, context.seed)
         for code, message in self._poor_beginnings():
             say(message)  # The result comes hours later.
             context.warn(code, message)
@@ -237,6 +247,8 @@ class CrossDomainModel(TorchClassifier):
 
     @property
     def files(self) -> Sequence[Path]:  # type: ignore[override]
+        if (start := self._start_file and self.recipe.start) and RunFolder(start).holds_run():
+            return [folder / WEIGHTS_FILE for folder in trained_run(start).folders.values()]
         return [self._start_file] if self._start_file else []
 
     @property
@@ -288,7 +300,7 @@ class CrossDomainModel(TorchClassifier):
                 f"{source.path} has the classes {', '.join(source.classes)}, and this benchmark "
                 f"has {', '.join(self.classes)}. Train the source-only model on this one."
             )
-        stored = read_weights(file := source_weights(start))
+        stored = read_weights(file := self._start_file or source_weights(start))
         both = stored.keys() & self._network.state_dict().keys()
         load_weights(
             self._network, stored, str(file), lambda n: n.startswith("features.") or n in both
