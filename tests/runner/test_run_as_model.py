@@ -63,7 +63,8 @@ def by_seed(result):
 def test_each_seed_answers_with_its_own_model_in_one_result(place):
     train("--seeds", "1,2,4")
     result = cli_json(*words("first", "wild", "second"))
-    assert (result["model"], result["seeds"]) == ("Mine trained on studio", [1, 2, 4])
+    assert (result["model"], result["seeds"]) == ("Mine", [1, 2, 4])
+    assert result["choices"]["training data"] == "studio"
     assert by_seed(result) == pytest.approx([6 / 7, 5 / 7, 3 / 7])
     assert "seeds-unused" not in codes(result)
     one = cli_json(*words("first", "wild", "third", "--seeds", "4"))

@@ -58,6 +58,7 @@ def convert(
         input=loaded.info.input,
         face=loaded.face_crop,
         warnings=loaded.described.warnings if loaded.described else None,
+        training_data=loaded.training_data,
         label_noise=loaded.label_noise or None,
         settings=hidden(dict(loaded.info.choices)) | {"precision": "int8" if calibrate else "fp32"},
     )

@@ -124,7 +124,7 @@ def read_group(group: type[Options], parsed: Mapping[str, Any]) -> Options | Non
 
 
 def with_option_flags(verb: Callable[..., Output]) -> Callable[..., Output]:
-    """The verb with --json and --traceback, and with a flag per option in place of each group of options."""
+    """The verb with the flags that all have, and with one per option in place of each group."""
     groups, parameters = {}, list[Parameter]()
     for name, parameter in inspect.signature(verb).parameters.items():
         kind, *notes = get_args(parameter.annotation) or [parameter.annotation]

@@ -115,6 +115,10 @@ class LoadedModel:
         return (own,) if own else self.info.training_digests
 
     @property
+    def training_data(self) -> str | None:
+        return self.described.training_data if self.described else None
+
+    @property
     def label_noise(self) -> float:
         return (self.described and self.described.label_noise) or 0.0
 

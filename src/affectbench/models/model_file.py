@@ -71,6 +71,7 @@ class ModelFile(BaseModel):
     warnings: dict[str, str] | None = None
     seen: Path | None = None
     files: dict[str, str] | None = None
+    training_data: str | None = None
     label_noise: float | None = Field(None, ge=0, lt=1)
 
     @model_validator(mode="after")

@@ -4,11 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from affectbench.benchmarks.catalog import newest_of
-from affectbench.core import registry
 from affectbench.core.errors import AmbiguousError, IncompleteError, ModelError, counted, some
 from affectbench.store.files import read_json
-from affectbench.store.record import RunRecord, own_name
 from affectbench.store.run_folder import RunFolder
 
 MODEL_FILE = "model.toml"
@@ -60,7 +57,7 @@ def trained_run(folder: Path) -> TrainedRun:
             "FILE.py:Class, and the model has `save` and `load`."
         )
     folders = {seed: found.absolute() for seed, found in saved.items()}
-    return TrainedRun(f"{record.model.name} trained on {_data(record)}", record.key, folders)
+    return TrainedRun(record.model.name, record.key, folders)
 
 
 def _kept_fits(folder: Path, seed: int) -> list[Path]:
@@ -71,11 +68,3 @@ def _kept_fits(folder: Path, seed: int) -> list[Path]:
             folds.setdefault(int(found[1]), {})[int(found[2] or 0)] = file
     trials = ([own[number] for number in sorted(own)] for _, own in sorted(folds.items()))
     return [max(files, key=lambda file: read_json(file).get("score")).parent for files in trials]
-
-
-def _data(record: RunRecord) -> str:
-    benchmark, places = newest_of(record.protocol.benchmark), record.data.locations
-    return " + ".join(
-        own_name(places[name]) if benchmark.own_data else registry.load("datasets", name).title
-        for name in benchmark.training_only or benchmark.datasets
-    )

@@ -24,7 +24,8 @@ class _Embedder:
 
     def _rows(self, samples: Sequence[Sample]) -> Any:
         found = self._model.embed_samples(samples)
-        rows = np.array(found.detach().float().cpu() if hasattr(found, "detach") else found, "f4")
+        found = found.detach().float().cpu().numpy() if hasattr(found, "detach") else found
+        rows = np.array(found, np.float32)
         if rows.ndim != 2 or len(rows) != len(samples):
             raise ModelError(
                 f"{self._name}'s embed_samples must give a row of numbers per sample, and gave the "

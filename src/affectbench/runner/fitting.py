@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from affectbench.core import registry
 from affectbench.core.errors import (
     ChangedError,
     IncompleteError,
@@ -60,7 +61,7 @@ from affectbench.runner.seen import seen_file
 from affectbench.scoring.answers import decide_answers
 from affectbench.store.files import read_json, write_json
 from affectbench.store.journal import predictions_frame
-from affectbench.store.record import Trial
+from affectbench.store.record import Trial, own_name
 from affectbench.store.run_folder import RunFolder
 
 SEEN_FILE = "model.seen"
@@ -273,6 +274,16 @@ def _seed_libraries(seed: int) -> None:
         sys.modules["torch"].manual_seed(seed)
 
 
+def _training_data(plan: Plan) -> str:
+    """As a table names it."""
+    benchmark = plan.task.benchmark
+    return " + ".join(
+        own_name(one.location) if benchmark.own_data else registry.load("datasets", one.name).title
+        for one in plan.task.datasets
+        if one.name in benchmark.training_only or not benchmark.training_only
+    )
+
+
 def _describe(plan: Plan, fold: Fold, model: Any, saved: Path, warned: Sequence[Notice]) -> None:
     """The model file with which `run` and `predict` use the trained model elsewhere."""
     if plan.model.spec is None or len(plan.stored_classes) < 2:
@@ -285,7 +296,8 @@ def _describe(plan: Plan, fold: Fold, model: Any, saved: Path, warned: Sequence[
     described = ModelFile(
         kind=TRAINED,
         path=Path(),
-        name=storable(f"{plan.model.name} trained on {plan.task.benchmark.id}"),
+        name=storable(plan.model.name),
+        training_data=storable(_training_data(plan)),
         model=plan.model.spec,
         classes=tuple(plan.model.info_of(model).classes or plan.stored_classes),
         trained_on=tuple(dict.fromkeys(plan.model.trained_on + names)),

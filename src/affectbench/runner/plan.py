@@ -395,6 +395,10 @@ class Plan:
         choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
         if self.options.tune:
             choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"
+        if self.model.training_data:
+            choices["earlier training" if self.trains else "training data"] = (
+                self.model.training_data
+            )
         flips = "{:g}% of the training labels, each flipped to another class at random".format
         if self.label_noise:
             choices["label noise"] = flips(100 * self.label_noise)
@@ -427,5 +431,6 @@ class Plan:
             option_orders=bool(self.options.option_orders),
             outputs=self.outputs,
             label_noise=self.label_noise,
+            training_data=None if self.trains else self.model.training_data,
             trained_in=self.model.run.key if self.model.run and not self.trains else None,
         )

@@ -26,6 +26,7 @@ from affectbench.scoring.comparability import unfair
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Robustness
 from affectbench.scoring.wording import shown_gap
+from affectbench.store.record import ModelRecord
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,20 @@ def _perturbations(runs: Sequence[JoinedRun]) -> list[str | None]:
     return [run.run.record.protocol.perturbation for run in runs]
 
 
+def model_names(models: Sequence[ModelRecord]) -> list[str]:
+    """With a saved model's training data, where a model of the same name had other data."""
+    return [
+        f"{one.name} trained on {one.training_data}"
+        if one.training_data
+        and any(m.name == one.name and m.training_data != one.training_data for m in models)
+        else one.name
+        for one in models
+    ]
+
+
 def distinct_names(runs: Sequence[JoinedRun]) -> list[str]:
     """Each run's model, with any conditions of its own, and its folder if that is not enough."""
-    names = [run.run.record.model.name for run in runs]
+    names = model_names([run.run.record.model for run in runs])
     conditions = [", ".join(run.run.record.conditions) for run in runs]
     if len(set(conditions)) > 1:
         names = [f"{name} ({c or CLEAN})" for name, c in zip(names, conditions, strict=True)]
@@ -122,13 +134,13 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
         settings["parser"] = [r.scoring.parser or DEFAULT_PARSER for r in (a, b)]
     if (a.model.selection == "oracle") != (b.model.selection == "oracle"):
         settings["selection rule"] = (a.model.selection or "none", b.model.selection or "none")
-    if a.data.locations and b.data.locations:
+    moved = _same_pictures(first, second)
+    if a.data.locations and b.data.locations and not moved:
         settings["packaging"] = (a.data.packaging, b.data.packaging)
     for name, (mine, theirs) in settings.items():
         if mine != theirs:
             yield f"they differ in {name} ({mine}; {theirs})"
     ids = first.samples["id"], second.samples["id"]
-    moved = _same_pictures(first, second)
     if not (moved or ids[0].equals(ids[1])):
         lone = sorted(set(ids[0]) ^ set(ids[1]))
         yield (

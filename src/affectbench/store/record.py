@@ -122,8 +122,8 @@ class ModelRecord:
 
     `choices` holds what moves the score on the model's side, such as input and precision.
     With `option_orders`, each of `seeds` stands for one order of the prompt's options.
-    `label_noise` is the share of its training labels that were flipped. `trained_in` is the key
-    of the run that trained it, if that was another.
+    `label_noise` is the share of its training labels that were flipped. If another run trained it,
+    `training_data` names that run's data, and `trained_in` is its key.
     """
 
     name: str
@@ -139,6 +139,7 @@ class ModelRecord:
     # Its `classes` by their answer kind, scored or not.
     outputs: dict[str, tuple[str, ...]] = field(default_factory=dict)
     label_noise: float = 0.0
+    training_data: str | None = None
     trained_in: str | None = None
 
 

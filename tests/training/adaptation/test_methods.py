@@ -143,7 +143,7 @@ def test_an_own_method_starts_from_the_floor_and_is_compared_with_it(domains, fl
     described = record(tmp_path / "own")
     assert (tmp_path / "own" / FIT / "model/model.seen").stat().st_size == 8 * 28
     assert described["choices"]["backbone"] == record(floor)["choices"]["backbone"]
-    assert described["choices"]["start"].startswith("source-only trained on custom/cross-domain")
+    assert described["choices"]["start"].startswith("source-only (")
     [pair] = cli_json("compare", tmp_path / "own", floor)["pairs"]
     assert pair["metrics"]["accuracy"]["first"] == result["metrics"]["accuracy"]["value"]
 
@@ -214,9 +214,12 @@ def test_a_start_of_another_size_or_source_is_warned_of(domains, floor, tmp_path
     said = " ".join(w["message"] for w in result["warnings"] if w["code"] in both)
     assert "--set size=48" in said
     assert "beyond this run's source" in said
-    assert "Name its model file" in refusal(
-        "run", "custom/emotion", "--model", start, "--data", other[1]
-    )
+
+
+def test_a_run_folder_is_a_start(domains, floor, tmp_path):
+    for name, start in (("run", floor), ("model", floor / FIT / "model")):
+        cli_json(*adapting("safn", domains, tmp_path / name, start=start))
+    assert same_weights(tmp_path / "run", tmp_path / "model")
 
 
 def test_a_start_that_does_not_fit_is_refused(domains, floor, tmp_path):
