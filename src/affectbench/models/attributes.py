@@ -55,13 +55,12 @@ def read_info(model: Model, name: str) -> ModelInfo:
     found = _present(model, name, ("predict", *keys)) | {"device": _device(model)}
     if not callable(found.pop("predict", None)):
         raise ModelError(
-            f"{name} has no predict(samples) method. See docs/reference/models.md. In Python, "
-            "`run` also "
-            "takes a bare PyTorch module or a function, with classes= and input=."
+            f"{name} has no predict(samples) method. Add one that returns an answer per sample. "
+            "In Python, `run` also takes a bare PyTorch module or a function, with classes= and input=."
         )
     for key, (wanted, fits) in _RULES.items():
         if key in found and not fits(found[key]):
-            raise ModelError(f"{name}: `{key}` must be {wanted}. See docs/reference/models.md.")
+            raise ModelError(f"{name}: `{key}` must be {wanted}.")
     return ModelInfo(**{key: _typed(key, value) for key, value in found.items()})
 
 

@@ -300,7 +300,7 @@ def _from_name(
         _refuse_other_frameworks(Path(text))
         raise ModelError(
             f"{text} does not say its class order or input. Describe it in a TOML model file "
-            "(see docs/reference/models.md), and give that to --model."
+            "with kind, path, classes and an [input] section, and give that to --model."
         )
     built_in = [*named, *registry.names("models")]
     adapters = (f"{name}:NAME" for name in registry.names("adapters"))
@@ -326,7 +326,7 @@ def _refuse_other_frameworks(file: Path) -> None:
         raise ModelError(
             f"{file} is a Keras or TensorFlow model, which affectbench can't load. Export it to "
             "ONNX and describe that in a model file, or wrap it in a Python class with `predict` "
-            "(see docs/guides/own-model.md)."
+            "and give that as --model FILE.py:Class."
         )
 
 

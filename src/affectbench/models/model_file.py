@@ -141,8 +141,8 @@ class JoinedFile(BaseModel):
 
 _KEYS = {
     ModelFile: (
-        "A model file has kind, path, and classes in the order of the model's outputs; "
-        "docs/reference/models.md lists the other keys."
+        "A model file has kind, path, and classes in the order of the model's outputs. "
+        "Its [input] section says how pictures are prepared."
     ),
     JoinedFile: "A joined model has kind, parts, and optionally name and [settings].",
 }

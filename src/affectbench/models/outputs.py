@@ -140,9 +140,8 @@ class OutputReader:
     def _bad(self, sample_id: str, what: str, hint: str = "") -> InputError:
         return ModelError(
             f"{self._name} gave {what} for {sample_id}, and has {len(self._own)} classes "
-            f"({', '.join(self._own)}). Return a finite number for each, or None. "
-            "docs/reference/models.md "
-            f"lists the other forms of an answer.{hint}"
+            f"({', '.join(self._own)}). Return a finite number for each, a class's name, or "
+            f"None.{hint}"
         )
 
 

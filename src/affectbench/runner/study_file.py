@@ -99,8 +99,8 @@ def _refuse_unknown(table: Mapping[str, Any], kinds: tuple[type, ...]) -> None:
     known = [field.name for kind in kinds for field in fields(kind)]
     for key in table.keys() - set(known):
         raise OptionError(
-            f"'{key}' is no key at that place.{did_you_mean(key, known)} See "
-            "docs/guides/studies.md."
+            f"'{key}' is no key at that place.{did_you_mean(key, known)} The keys there are "
+            f"{', '.join(known)}."
         )
 
 
@@ -110,7 +110,7 @@ def _pick(kind: type[T], table: Mapping[str, Any]) -> T:
     except ValidationError as error:
         first = error.errors()[0]
         raise OptionError(
-            f"'{first['loc'][0]}': {first['msg']}. See docs/guides/studies.md."
+            f"'{first['loc'][0]}': {first['msg']}. Correct that key's value."
         ) from None
 
 
