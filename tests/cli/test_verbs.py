@@ -1,5 +1,6 @@
 import inspect
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from toy_models import CLASSES, write_colour, write_model, write_onnx, write_sub
 
 import affectbench
 from affectbench.cli import app
+from affectbench.synthetic import write_faces
 
 VERBS = typer.main.get_command(app).commands
 
@@ -144,3 +146,21 @@ def test_the_package_exports_its_version_and_what_each_verb_returns():
         returned = verb.__annotations__["return"]
         for kind in get_args(returned) or [returned]:
             assert kind in (*public, Path, None), verb.__name__
+
+
+def test_a_score_is_short_and_names_the_users_data(tmp_path):
+    write_faces(tmp_path / "lab", subjects=4, takes=1)
+    words = "run", "custom/emotion", "--data", tmp_path / "lab", "--model", "majority"
+    words += "--out", tmp_path / "run"
+    short, long = cli(*words).stdout, cli(*words, "--verbose").stdout
+    assert short.startswith("majority on lab (custom/emotion@")
+    assert len(short.splitlines()) <= 24
+    assert ("packaging" in short, "packaging" in long, "Recall" in long) == (False, True, True)
+
+
+def test_help_groups_the_flags_by_purpose():
+    sections = re.split(r"(?m)^(\S.*):$", cli("run", "--help").stdout)
+    flags = dict(zip(sections[1::2], sections[2::2], strict=True))
+    assert "--subjects" in flags["Splitting the data"]
+    assert "--base-url" in flags["Language models"]
+    assert max(text.count("\n  --") for text in flags.values()) <= 12

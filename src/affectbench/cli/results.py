@@ -43,7 +43,7 @@ def _score(result: Result, verbose: bool) -> list[list[str]]:
     if result.correct is not None:
         size = f"{result.correct:,} of {result.samples:,} correct"
     return [
-        [_marked(f"{result.model} on {result.benchmark}: {size}", result.marks)],
+        [_marked(f"{result.model} on {result.where}: {size}", result.marks)],
         _lines(tables.scores_table(result), result.metrics) if result.metrics else [],
         *map(_lines, class_tables(result) if verbose else ()),
         *_slices(result),
@@ -64,7 +64,7 @@ def _slices(result: Result) -> Iterator[list[str]]:
 def _sweep(result: Result, found: Robustness, verbose: bool) -> list[list[str]]:
     """The clean run, and then the others in two tables."""
     clean, *others = result.parts
-    title = f"{result.model} on {result.benchmark}, under {counted(len(others), 'condition')}"
+    title = f"{result.model} on {result.where}, under {counted(len(others), 'condition')}"
     return [
         [describe_result(clean, verbose)],
         [_marked(title, result.marks)],
@@ -85,7 +85,7 @@ def _set(result: Result, verbose: bool) -> list[list[str]]:
     spread = "".join(tables.spread(result, result.headline))
     return [
         *parts,
-        [_marked(f"{result.model} on {result.benchmark}", result.marks)],
+        [_marked(f"{result.model} on {result.where}", result.marks)],
         _lines(tables.mean_table(result), result.metrics),
         labelled([("Seeds", spread), ("Published", "" if result.partial else _published(result))]),
     ]

@@ -56,7 +56,8 @@ def read_info(model: Model, name: str) -> ModelInfo:
     if not callable(found.pop("predict", None)):
         raise ModelError(
             f"{name} has no predict(samples) method. Add one that returns an answer per sample. "
-            "In Python, `run` also takes a bare PyTorch module or a function, with classes= and input=."
+            "In Python, `run` also takes a bare PyTorch module or a function, with classes= and "
+            "input=."
         )
     for key, (wanted, fits) in _RULES.items():
         if key in found and not fits(found[key]):

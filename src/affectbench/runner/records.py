@@ -28,7 +28,7 @@ from affectbench.datasets.subjects import METADATA_ROLES
 from affectbench.kinds.catalog import as_kind
 from affectbench.kinds.columns import SCORES_ROLE
 from affectbench.predictions.file import ROLES as PREDICTION_ROLES
-from affectbench.store.record import DataRecord
+from affectbench.store.record import DataRecord, own_name
 from affectbench.synthetic import MARKER
 
 
@@ -70,7 +70,8 @@ def data_record(task: Task) -> DataRecord:
     }
     places = map(Path, locations.values())
     synthetic = any((path / MARKER).exists() or (path.parent / MARKER).exists() for path in places)
-    return DataRecord(locations, task.packaging, asdict(task.options), synthetic)
+    name = " to ".join(map(own_name, locations.values())) * task.benchmark.own_data
+    return DataRecord(locations, task.packaging, asdict(task.options), synthetic, name)
 
 
 def command_line(

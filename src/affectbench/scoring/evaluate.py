@@ -76,6 +76,7 @@ def evaluate(joined: JoinedRun) -> Result:
         samples=joined.samples.height,
         total_samples=record.protocol.samples,
         partial=joined.samples.height < record.protocol.samples,
+        data=record.data.name,
         domains=record.protocol.domains,
         headline=record.protocol.headline,
         metrics=metrics,

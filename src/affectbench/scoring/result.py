@@ -139,7 +139,7 @@ class Result(Documented):
 
     `samples` were scored, out of `total_samples`. Tallies are summed over seeds. `breakdown` holds
     what the answer kinds add, and its documented keys, such as `per_class`, are attributes too.
-    `devices` says where each job ran.
+    `devices` says where each job ran, and `data` is the name of the user's own data.
     """
 
     benchmark: str
@@ -181,6 +181,7 @@ class Result(Documented):
     perturbation: str | None = None
     gaps: dict[str, SliceGaps] = field(default_factory=dict)
     cost: Cost | None = None
+    data: str = ""
     label_noise: float = 0.0
     trials: list[Trial] = field(default_factory=list)
     # Makes the table of samples when it is asked for. It is no field, and so stays out of JSON.
@@ -216,7 +217,11 @@ class Result(Documented):
     @property
     def _title(self) -> str:
         marks = f" [{', '.join(self.marks).upper()}]" if self.marks else ""
-        return f"{self.model} on {self.benchmark}, {counted(self.samples, 'sample')}{marks}"
+        return f"{self.model} on {self.where}, {counted(self.samples, 'sample')}{marks}"
+
+    @property
+    def where(self) -> str:
+        return f"{self.data} ({self.benchmark})" if self.data else self.benchmark
 
     @property
     def value(self) -> float:
@@ -314,6 +319,7 @@ class ResultSet(Result):
         """It has the samples and the marks of all parts, unless `own` says otherwise."""
         shared: dict[str, Any] = {
             "model": parts[0].model,
+            "data": parts[0].data,
             "perturbation": parts[0].perturbation,
             "label_noise": parts[0].label_noise * (not by_noise(parts)),
             "samples": sum(part.samples for part in parts),

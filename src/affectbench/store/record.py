@@ -108,6 +108,7 @@ class DataRecord:
     packaging: str = "gold from the predictions file"
     options: dict[str, Any] = field(default_factory=dict)
     synthetic: bool = False
+    name: str = ""  # Only the user's own data has one.
 
     @property
     def folders(self) -> list[str]:
