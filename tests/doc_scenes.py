@@ -10,6 +10,8 @@ import emersk_look_alikes as emersk
 import facial_r1_look_alikes as facial_r1
 import field_look_alikes as field_sets
 import look_alikes
+import rated_look_alikes as rated
+import spotting_look_alikes as spotting
 from doc_files import beside, lines, model_of, predictions, run_of
 
 import affectbench
@@ -55,6 +57,19 @@ SCENES = {
             "affectnet": facial_r1.affectnet_npy,
             "occlusion.txt": lines("test_0001_aligned 3 4"),
         }
+    ),
+    "benchmarks/spotting.md": Scene({"casme-squared": spotting.write_megc_list}),
+    "guides/spotting.md": Scene(
+        {
+            "videos": spotting.write_long_videos,
+            "intervals.csv": lines("subject,video,onset,offset", "s1,v1,40,51"),
+        },
+        instead={"--detect yunet": "--detect none"},
+    ),
+    "guides/intensity-and-labels.md": Scene(
+        {"coded.csv": rated.intensities, "people.csv": rated.several_labels},
+        shown={"id,gold_AU6": "intensities.csv", "id,gold,p_peace": "scores.csv"},
+        instead={"--model compact": "--model compact --set epochs=1"},
     ),
     "benchmarks/video.md": Scene(
         {
@@ -225,7 +240,7 @@ SCENES = {
     "reproductions.md": Scene(
         outside=(
             *("micro/megc2019", "custom/emotion", "gimefive/raf-db", "cd-fer/raf-db"),
-            *("runs/agra", "backbone=timm:resnet18.a1_in1k"),
+            *("custom/spotting", "runs/agra", "backbone=timm:resnet18.a1_in1k"),
         )
     ),
     "reference/api.md": Scene(FER2013),

@@ -21,7 +21,8 @@ COUNTS = {
 def exact_rows():
     lines = PAGE.read_text(encoding="utf-8").splitlines()
     rows = (line.strip("| ").split(" | ") for line in lines if line.startswith("| ["))
-    return [row[1:5] for row in rows if row[5] != "Retrained"]
+    # test_spotting.py checks the rows of spotting.
+    return [row[1:5] for row in rows if row[5] != "Retrained" and "#spotting" not in row[0]]
 
 
 def test_each_exact_row_is_checked_and_equals_the_published_figure():
