@@ -1,16 +1,14 @@
-"""Finish the study in this folder, and write its tables and picture into the manual."""
+"""Finish the study in this folder, and write its tables into the manual."""
 
 import re
-import shutil
 import sys
 from itertools import zip_longest
 from pathlib import Path
 
 import polars as pl
-from playwright.sync_api import sync_playwright
 
 import affectbench
-from affectbench import InputError, Result, TableOptions
+from affectbench import InputError, Result
 from affectbench.core.progress import show_progress
 from affectbench.reporting.costs import COSTS
 from affectbench.scoring.compare import format_p
@@ -105,23 +103,8 @@ def tables(results: list[Result]) -> str:
     return "\n\n".join(blocks)
 
 
-def photograph(results: list[Result], report: Path) -> bytes:
-    """The top of the report."""
-    names = {result.model: name(result) for result in results}
-    affectbench.report(results, report, table=TableOptions(rows=names))
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 940, "height": 800}, device_scale_factor=1.5)
-        page.goto(report.absolute().as_uri())
-        first = page.locator(".ranking").first.bounding_box()
-        top = {"x": 0, "y": 0, "width": 940, "height": first["y"] + first["height"] + 4}
-        return page.screenshot(clip=top, full_page=True)
-
-
 def check_before(study: Path) -> None:
     """The study takes hours, so find out first whether it can be published."""
-    if not shutil.which("chromium"):
-        raise InputError("The picture needs chromium on the PATH. Install it.")
     for plan in affectbench.dry_study(study):
         if plan.model not in MODELS:
             raise InputError(
@@ -146,7 +129,6 @@ def publish(study: Path, docs: Path) -> None:
     for result in done.results:
         require_official(result)
     page, block = docs / "results.md", f"\n{tables(done.results)}\n\n"
-    (docs / "images/report.png").write_bytes(photograph(done.results, Path(done.report)))
     text = BLOCK.sub(lambda ends: ends[1] + block + ends[2], page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")
 

@@ -1,14 +1,17 @@
 """`make results`: the study, the script that publishes it, and the two peers' networks."""
 
+import io
 import json
 import runpy
 import shutil
 
 import look_alikes
 import numpy as np
+import polars as pl
 import pytest
 from doc_pages import DOCS, ROOT
 from PIL import Image
+from report_runs import answers, scored
 
 import affectbench
 from affectbench import InputError
@@ -30,7 +33,7 @@ def script():
 
 @pytest.fixture
 def project(tmp_path):
-    (tmp_path / "docs/images").mkdir(parents=True)
+    (tmp_path / "docs").mkdir()
     shutil.copy(DOCS / "results.md", tmp_path / "docs")
     (tmp_path / "study.toml").write_text(SMALL_STUDY)
     look_alikes.kaggle_folders(tmp_path / "fer2013")
@@ -56,21 +59,15 @@ def test_the_page_has_a_row_for_each_run_of_the_study(script):
         ("", "", "the official one 3,589"),
     ],
 )
-def test_what_cannot_be_published_leaves_the_manual_alone(
-    script, project, old, new, said, monkeypatch
-):
-    monkeypatch.setattr(shutil, "which", lambda name: name)
+def test_what_cannot_be_published_leaves_the_manual_alone(script, project, old, new, said):
     project[0].write_text(SMALL_STUDY.replace(old, new))
     with pytest.raises(InputError, match=said):
         script["publish"](*project)
     assert (project[1] / "results.md").read_bytes() == (DOCS / "results.md").read_bytes()
-    assert list((project[1] / "images").iterdir()) == []
 
 
 @pytest.mark.slow
-def test_publishing_replaces_only_its_block_and_takes_the_picture(script, project):
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not on PATH")
+def test_publishing_replaces_only_its_block(script, project):
     script["REFUSED"].clear()  # The look-alike has other counts.
     script["publish"](*project)
     old, new = ((docs / "results.md").read_text(encoding="utf-8") for docs in (DOCS, project[1]))
@@ -82,7 +79,18 @@ def test_publishing_replaces_only_its_block_and_takes_the_picture(script, projec
         assert row.split(" | ")[1].startswith(f"{100 * result.value:.1f} [")
         assert ("†" in row) == (result.model == "compact-fer2013" and section is six)
     assert "On the 7 faces of PrivateTest alone" in six
-    assert np.asarray(Image.open(project[1] / "images/report.png")).std() > 5
+
+
+@pytest.mark.slow
+def test_the_pictures_are_drawn_by_the_product(tmp_path, yunet):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    pictures = runpy.run_path(str(RESULTS / "pictures.py"))
+    run = scored(tmp_path / "run", "FaceApi", answers(70))
+    for picture in (pictures["predict"](tmp_path), pictures["report"]([run], tmp_path)):
+        assert np.asarray(Image.open(io.BytesIO(picture))).std() > 5
+    said = pl.read_csv(tmp_path / "out/predictions.csv")["prediction"]
+    assert said.to_list() == list(pictures["GROUP"])
 
 
 def test_the_curve_is_drawn_over_the_authors_as_far_as_the_run_has_come(tmp_path):

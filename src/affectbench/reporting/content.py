@@ -54,7 +54,8 @@ def compose(
     """A run's twins are shown beside it, and are on no leaderboard."""
     entries = [entry for board in boards for entry in board.entries]
     models = list(dict.fromkeys(entry.result.model for entry in entries))
-    benchmarks = list(dict.fromkeys(entry.result.benchmark for entry in entries))
+    places = {entry.result.where for entry in entries}
+    benchmarks = [*(places if len(places) == 1 else {entry.result.benchmark for entry in entries})]
     who = " and ".join(models) if len(models) <= 2 else counted(len(models), "model")
     where = benchmarks[0] if len(benchmarks) == 1 else counted(len(benchmarks), "benchmark")
     total = sum(1 + len(entry.twins) for entry in entries)
@@ -202,7 +203,7 @@ def _differences(comparison: Comparison, warned: set[str]) -> Table:
     notes = [notice.message for notice in comparison.notes if notice.code not in warned]
     tests = f"Test: {'; '.join(dict.fromkeys(figure.test for figure in figures))}."
     if comparison.correction:
-        tests += f" p-values are {comparison.correction}-corrected; intervals are not."
+        tests += f" Intervals and p-values are {comparison.correction}-corrected for all pairs."
     caption = f"{metric_labels([key])[0]}: paired differences" + ", in points" * counts_points(key)
     header = ["Pair", "Difference", "Test", "Better"]
     return Table(caption, header, rows, "<>><", [tests, *notes], comparison.marks)
