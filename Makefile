@@ -51,6 +51,6 @@ $(LOWEST)/.lowest: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
 	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --upgrade \
-		--extra excel --extra hf --extra llm --extra slurm --extra video pyproject.toml -o $(LOWEST)/lowest.txt
+		--extra excel --extra tune --extra llm --extra slurm --extra video pyproject.toml -o $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/lowest.txt -e ".[dev]"
 	touch $@ $(LOWEST)/.dev

@@ -8,6 +8,7 @@ from .api.catalog import BenchmarkInfo as BenchmarkInfo
 from .api.catalog import NamedModel as NamedModel
 from .api.catalog import list_benchmarks as list_benchmarks
 from .api.catalog import list_models as list_models
+from .api.catalog import rewards as rewards
 from .api.catalog import show as show
 from .api.comparing import compare as compare
 from .api.converting import convert as convert

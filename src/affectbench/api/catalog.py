@@ -1,5 +1,6 @@
-"""`list` and `show`."""
+"""`list`, `show` and `rewards`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -138,6 +139,15 @@ def show(benchmark: str | Benchmark) -> BenchmarkInfo:
         parts=found.parts,
         task=found.task_name,
     )
+
+
+def rewards(name: str) -> list[Callable[..., list[float]]]:
+    """A paper's reward functions, for TRL's GRPOTrainer.
+
+    Each is called as `reward(completions=..., gold=..., aus=...)`, and gives a number for each
+    completion. `gold` holds the labels, and `aus` lists or texts such as `AU6 AU12`.
+    """
+    return list(registry.load("rewards", name))
 
 
 def _dataset_info(name: str) -> DatasetInfo:

@@ -1,7 +1,8 @@
 """`export`: a benchmark's inputs under opaque keys, for a model that lives elsewhere."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,20 @@ import numpy as np
 from affectbench.auditing.findings import all_records
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import find_benchmark
+from affectbench.benchmarks.conversations import write_conversations
 from affectbench.benchmarks.locating import DataPaths
-from affectbench.benchmarks.prompts import find_prompt
-from affectbench.benchmarks.task import load_task
-from affectbench.core.errors import OptionError, OutputError, SampleError, counted, some
+from affectbench.benchmarks.prompts import Prompt, find_prompt
+from affectbench.benchmarks.task import Task, load_task
+from affectbench.core.errors import (
+    DataError,
+    IdleOptionError,
+    OptionError,
+    OutputError,
+    SampleError,
+    counted,
+    require_choice,
+    some,
+)
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.names import is_litter
@@ -22,6 +33,7 @@ from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.progress import track
 from affectbench.core.records import Record
+from affectbench.core.samples import Sample
 from affectbench.datasets.gold import gold_frame
 from affectbench.media.images import encode_png
 from affectbench.preprocess.perturbations import perturbed
@@ -61,11 +73,19 @@ def export(
     test_only: bool = False,
     limit: int | None = None,
     data_options: DataOptions | None = None,
+    format: str = "csv",
+    prompt: str | Path | None = None,
 ) -> Export:
     """Write test.csv (no labels), train.csv, adapt.csv, images as PNG and other inputs as .npy.
 
     `score` takes test.csv back once it has a `prediction` column or a score column per class.
+    With `format="chat"`, the training and validation data are written as conversations instead.
     """
+    require_choice("--format", format, ("csv", "chat"))
+    if format == "chat" and (test_only or limit or (data_options and data_options.perturb)):
+        raise IdleOptionError(
+            "--format chat writes no test samples. Drop --test-only, --limit and --perturb."
+        )
     folder, found = Path(out), find_benchmark(benchmark)
     if folder.is_file() or (
         folder.is_dir() and any(not is_litter(e.name) for e in folder.iterdir())
@@ -75,9 +95,64 @@ def export(
     if not test_only:
         task.require_subjects()
     # `score` takes a fold column to mean cross-validation, however few folds a limit leaves.
-    has_folds = len(task.folds) > 1
-    task = task.limited(limit)
-    folds = [Fold(fold.name, fold.test) for fold in task.folds] if test_only else task.folds
+    has_folds, task = len(task.folds) > 1, task.limited(limit)
+    if format == "chat":
+        rows, warnings = _write_chat(task, find_prompt(task, prompt), folder)
+    else:
+        asked = find_prompt(task, prompt) if prompt or found.rouge else None
+        rows, warnings = _write_tables(task, asked, folder, test_only, has_folds)
+    summary = Export(
+        benchmark=found.full_name,
+        folder=str(folder),
+        classes=task.outputs,
+        split=task.split,
+        folds=[fold.name for fold in task.folds],
+        samples=0 if format == "chat" else len(task.test),
+        training_rows=rows,
+        partial=task.limit is not None,
+        input=asdict(found.input),
+        warnings=[],
+        perturbation=task.declared.perturbation,
+    )
+    # Warnings name samples by id, which may spell their labels: they stay out of the folder.
+    write_json(folder / EXPORT_FILE, summary.to_json())
+    summary.warnings.extend([n for n in task.notices if n.level == "warning"] + warnings)
+    return summary
+
+
+def _write_chat(task: Task, prompt: Prompt, folder: Path) -> tuple[int, list[Notice]]:
+    """Of several folds, each gets a folder of its own."""
+    left_out: list[str] = []
+
+    def replies(records: Sequence[Record]) -> Iterator[tuple[Sample, str]]:
+        for record in track(shuffled(records), "Exporting"):
+            shown = "clip" if task.benchmark.has_plain_clips else "image"
+            inputs = {shown: record.inputs[shown], **prompt.inputs(record, 0, labelled=True)}
+            sample = Sample(replace(record, inputs=inputs))
+            with suppress(SampleError):
+                sample.load()
+            if sample.nbytes and sample.reference.reply:
+                yield sample, sample.reference.reply
+            else:
+                left_out.append(record.id)
+
+    if not all(fold.train and "image" in fold.train[0].inputs for fold in task.folds):
+        raise DataError(f"{task.datasets[0].location} gives no training pictures. Add them.")
+    rows = 0
+    for number, fold in enumerate(task.folds, 1):
+        own = folder / f"fold{number:02}" if task.folds[1:] else folder
+        for part in ("train", "validation") if fold.validation else ("train",):
+            rows += write_conversations(own / part, replies(getattr(fold, part)))
+    message = f"Left out, as unreadable or without an answer: {some(dict.fromkeys(left_out), 3)}."
+    return rows, [Notice("unusable-in-training", message)] if left_out else []
+
+
+def _write_tables(
+    task: Task, prompt: Prompt | None, folder: Path, test_only: bool, has_folds: bool
+) -> tuple[int, list[Notice]]:
+    """Returns the number of training rows, and the warnings."""
+    found, folds = task.benchmark, task.folds
+    folds = [Fold(fold.name, fold.test) for fold in folds] if test_only else folds
     records = all_records(folds)
     given = {name: None for record in records for name in record.inputs}
     names = [name for name in given if name not in ("question", *found.on_request)]
@@ -85,8 +160,6 @@ def export(
         raise OptionError("--perturb changes the test set alone. Export it with --test-only.")
     shown = [perturbed(record, task.perturbation) for record in records]
     files, failures = _write_inputs(shown, names, folder)
-
-    prompt = find_prompt(task, None) if found.rouge else None
 
     def row(fold: Fold, record: Record) -> list[str | None]:
         key, failure = opaque_key(record.id), failures.get(record.id)
@@ -116,31 +189,14 @@ def export(
         write_csv(folder / "train.csv", [*headers, "split", *gold.columns, "group"], rows)
     if adapt := [row(fold, record) for fold in folds for record in shuffled(fold.adapt)]:
         write_csv(folder / "adapt.csv", headers, adapt)
-    warnings = [notice for notice in task.notices if notice.level == "warning"]
     exported = [
         replace(r, inputs={n: r.inputs[n] for n in names if n in r.inputs}) for r in records
     ]
-    warnings += fallback_notices(find_fallbacks(exported), "exported")
+    warnings = fallback_notices(find_fallbacks(exported), "exported")
     if failures:
         message = f"Listed without a path: {counted(len(failures), 'image')}: {some(failures, 3)}."
         warnings.append(Notice("unreadable", message))
-    summary = Export(
-        benchmark=found.full_name,
-        folder=str(folder),
-        classes=task.outputs,
-        split=task.split,
-        folds=[fold.name for fold in folds],
-        samples=len(task.test),
-        training_rows=len(training),
-        partial=task.limit is not None,
-        input=asdict(found.input),
-        warnings=[],
-        perturbation=task.declared.perturbation,
-    )
-    # Warnings name samples by id, which may spell their labels: they stay out of the folder.
-    write_json(folder / EXPORT_FILE, summary.to_json())
-    summary.warnings.extend(warnings)
-    return summary
+    return len(training), warnings
 
 
 def _write_inputs(

@@ -4,19 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from affectbench.benchmarks.task import Task
-from affectbench.core.action_units import FACS_NAMES, unit_name
+from affectbench.core.action_units import FACS_NAMES, format_units, unit_name
 from affectbench.core.errors import NotFoundError, OptionError
 from affectbench.core.hashing import digest_bytes, seeded_order
-from affectbench.core.records import Record
+from affectbench.core.model import InMemory, Text
+from affectbench.core.records import Record, Source, Target
 from affectbench.tables.formats import read_text
 
-T = TypeVar("T")
 VERSION = 1
 _DEFAULT_QUESTION = "What does this face express?"
-_PLACEHOLDER = re.compile(r"\{(question|options|units)\}")
+_PLACEHOLDER = re.compile(r"\{( *[^\W\d]\w* *)\}")
+_PLACEHOLDERS = ("question", "options", "units")
 
 _ONE_WORD = "Name the emotion on this face. Reply with exactly one word out of: {options}."
 _UNITS = (
@@ -33,11 +33,46 @@ _CONCLUDE = "\nThen, between <answer> and </answer>, give exactly one word out o
 
 
 @dataclass(frozen=True)
+class Reference:
+    """The right reply to a prompt, and the gold that it states. `written` is False if we made it
+    from that gold, for want of a reference text.
+    """
+
+    reply: str
+    label: str
+    units: tuple[str, ...]
+    written: bool
+
+
+@dataclass(frozen=True)
 class Prompt:
     name: str
     template: str
     classes: tuple[str, ...]
     units: tuple[int, ...]
+    scores_text: bool
+
+    def inputs(self, record: Record, order: int, *, labelled: bool) -> dict[str, Source]:
+        """What a sample gains: this prompt as its `question`, and if labelled its `reference`."""
+        inputs: dict[str, Source] = {"question": Text(self.render(record, order))}
+        if labelled:
+            inputs["reference"] = InMemory(self.reference(record.target))
+        return inputs
+
+    def reference(self, target: Target) -> Reference:
+        """In the form that the prompt asks for. Its reply is empty where the gold gives none."""
+        label = str(target.label) if target.label in self.classes else ""
+        coded = target.action_units
+        units = sorted(coded.present.intersection(self.units)) if coded else []
+        thinks, text = "<think>" in self.template, (target.text or "").strip()
+        text = text if thinks or self.scores_text else ""
+        answer = f"<answer>{label}</answer>" if label and "<answer>" in self.template else label
+        if thinks and "<think>" not in text and (text or label or coded):
+            seen = ", ".join(f"{FACS_NAMES.get(n, '')} ({unit_name(n)})".strip() for n in units)
+            reply = f"<think>{text or seen}</think>\n{answer}".strip()
+        else:
+            reply = text or answer or (format_units(units) if coded else "")
+        return Reference(reply, label, tuple(map(unit_name, units)), bool(text))
 
     def render(self, record: Record, order: int) -> str:
         own = record.inputs.get("question")
@@ -81,13 +116,10 @@ def find_prompt(task: Task, name: str | Path | None) -> Prompt:
     if not task.benchmark.rouge:
         built_in = ({"one-word": _ONE_WORD} if task.classes else {"units": _UNITS}) | built_in
     name, units = str(name or next(iter(built_in))), units or tuple(FACS_NAMES)
+    rest = task.classes, units, bool(task.benchmark.rouge)
     if name in built_in:
-        return Prompt(
-            f"{name}@{VERSION}",
-            _FRAMES * task.benchmark.has_plain_clips + built_in[name],
-            task.classes,
-            units,
-        )
+        template = _FRAMES * task.benchmark.has_plain_clips + built_in[name]
+        return Prompt(f"{name}@{VERSION}", template, *rest)
     if not Path(name).is_file():
         raise NotFoundError(
             f"--prompt '{name}' is no file, and {task.benchmark.id} has: {', '.join(built_in)}."
@@ -95,4 +127,10 @@ def find_prompt(task: Task, name: str | Path | None) -> Prompt:
     template = "\n".join(read_text(Path(name)).splitlines()).strip()
     if not template:
         raise OptionError(f"The prompt file {name} is empty. Write the prompt into it.")
-    return Prompt(Path(name).name, template, task.classes, units)
+    for word in _PLACEHOLDER.findall(template):
+        if word not in _PLACEHOLDERS:
+            raise OptionError(
+                f"The prompt file {name} has {{{word}}}, which is no placeholder. Write "
+                "{question}, {options} or {units}, or leave out the braces."
+            )
+    return Prompt(Path(name).name, template, *rest)

@@ -88,6 +88,12 @@ def export(
     data: flags.Data = None,
     test_only: Annotated[bool, Option("--test-only", help="Leave out training data.")] = False,
     limit: flags.Limit = None,
+    format: Annotated[
+        str, Option(metavar="csv|chat", help="chat writes the training data as conversations.")
+    ] = "csv",
+    prompt: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The prompt for a language model.")
+    ] = None,
     *,
     options: DataOptions,
 ) -> Output:
@@ -101,9 +107,20 @@ def export(
 
     paths = flags.data_paths(data)
     done = affectbench.export(
-        benchmark, paths, out, test_only=test_only, limit=limit, data_options=options
+        benchmark,
+        paths,
+        out,
+        test_only=test_only,
+        limit=limit,
+        data_options=options,
+        format=format,
+        prompt=prompt,
     )
     yield done
+    if format == "chat":
+        yield f"Wrote {done.training_rows:,} conversations to {out}, for datasets.load_dataset."
+        yield from notice_lines(done.warnings)
+        return
     partial = done.partial or None
     back = command_line(
         "score", done.benchmark, out / "test.csv", data=paths, options=(options,), partial=partial

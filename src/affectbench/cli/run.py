@@ -102,6 +102,7 @@ def _describe_plan(plan: "affectbench.DryRun") -> str:
         ("Would send", f"{counted(plan.requests, 'request')} to {plan.destination}"),
         ("Training", "yes" if plan.trains else ""),
         ("Judge", judging if plan.judge_destination else ""),
+        ("Shots", f"{counted(plan.shots, 'training example')} in each request" * bool(plan.shots)),
         ("Prompt", plan.prompt or ""),
     ]
     return "\n".join([f"{plan.model} on {plan.benchmark}: nothing was sent.", *labelled(facts)])

@@ -42,6 +42,7 @@ class ModelInfo:
     blind: bool = False
     input: ImageSpec | None = None
     takes_benchmark_input: bool = False
+    takes_examples: bool = False
 
     # What it is. `files` is None if its weights are unknown, and `resolved` holds the values
     # that it chose for settings such as "auto".

@@ -223,6 +223,9 @@ class ModelOptions(Options):
     batch_check: bool = option(
         "Ask for a few samples again, to see whether answers depend on their batch.", default=True
     )
+    shots: int | None = option(
+        "Put this many training pictures with their answers into the prompt.", least=0
+    )
     label_noise: float | Sequence[float] | None = option(
         "Flip this share of the training labels. Several, as in 0,0.1,0.3, give a run each.",
         "SHARE",

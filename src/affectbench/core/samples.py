@@ -97,6 +97,8 @@ class Sample:
     gait = property(lambda self: self.input("gait"))
     context = property(lambda self: self.input("context"))
     question = property(lambda self: self.input("question"))
+    examples = property(lambda self: self.input("examples"))
+    reference = property(lambda self: self.input("reference"))
 
 
 def pictures_of(sample: Sample) -> list[Pixels]:

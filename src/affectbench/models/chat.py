@@ -2,14 +2,14 @@
 
 import threading
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from affectbench.clients.chat import DEFAULT_WORKERS, ChatClient
 from affectbench.clients.servers import find_server
 from affectbench.core.errors import IncompleteError, OptionError
 from affectbench.core.model import Answer
-from affectbench.core.samples import Sample, pictures_of
+from affectbench.core.samples import Pixels, Sample, pictures_of
 from affectbench.media.images import encode_png
 
 DEFAULT_MAX_TOKENS = 512
@@ -25,6 +25,7 @@ def require_whole_number(setting: str, value: object, least: int) -> None:
 class ChatModel:
     output = "text"
     inputs = ("image",)
+    takes_examples = True
     # One request per batch, so that each answer is stored as it arrives.
     batch_size = 1
     thread_safe = True
@@ -76,7 +77,7 @@ class ChatModel:
         }
 
     def predict(self, samples: Sequence[Sample]) -> list[Answer]:
-        return [self._counted(self._client.ask([_message(sample)])) for sample in samples]
+        return [self._counted(self._client.ask(conversation(one, _picture))) for one in samples]
 
     def _counted(self, answer: Answer) -> Answer:
         """Stops if a filter blocks most samples. A refusal in words is the model's own answer."""
@@ -94,8 +95,16 @@ class ChatModel:
         return answer
 
 
-def _message(sample: Sample) -> dict[str, Any]:
-    files = map(encode_png, pictures_of(sample))
-    urls = (f"data:image/png;base64,{b64encode(file).decode()}" for file in files)
-    images = ({"type": "image_url", "image_url": {"url": url}} for url in urls)
-    return {"role": "user", "content": [*images, {"type": "text", "text": sample.question}]}
+def _picture(pixels: Pixels) -> dict[str, Any]:
+    url = f"data:image/png;base64,{b64encode(encode_png(pixels)).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def conversation(sample: Sample, picture: Callable[[Pixels], object]) -> list[dict[str, Any]]:
+    """Each example as a question with its reply, and then the sample's own question."""
+    messages = []
+    for example in getattr(sample, "examples", None) or ():
+        reply = {"type": "text", "text": example.reference.reply}
+        messages += [*conversation(example, picture), {"role": "assistant", "content": [reply]}]
+    content = [*map(picture, pictures_of(sample)), {"type": "text", "text": sample.question}]
+    return [*messages, {"role": "user", "content": content}]

@@ -29,6 +29,7 @@ from affectbench.models.attributes import (
     unaccounted,
     updated_info,
 )
+from affectbench.models.lora import refuse_adapter_as_model
 from affectbench.models.model_file import TRAINED, JoinedFile, ModelFile, read_model_file
 from affectbench.models.named import named_model_files
 from affectbench.models.trained_runs import MODEL_FILE, TrainedRun, saved_model, trained_run
@@ -295,6 +296,7 @@ def _from_name(
     if (folder := Path(text).expanduser()).is_dir():
         if saved := saved_model(folder):
             return _from_file(saved / MODEL_FILE, settings, default_input)
+        refuse_adapter_as_model(text)
         return _from_run(trained_run(folder), settings, default_input)
     if Path(text).is_file():
         _refuse_other_frameworks(Path(text))

@@ -117,7 +117,15 @@ def _identities(plan: Plan) -> list[dict[str, Any]]:
 
 
 def _model(plan: Plan, identities: Sequence[object]) -> str:
-    return fingerprint(*identities, plan.prompt and plan.prompt.describe())
+    shots = [
+        [
+            [one.digest() for one in r.inputs.values()],
+            plan.prompt and plan.prompt.reference(r.target),
+        ]
+        for records in plan.shots.values()
+        for r in map(plan.as_seen, records)
+    ]
+    return fingerprint(*identities, plan.prompt and plan.prompt.describe(), *shots)
 
 
 def _on_any_card(plan: Plan, accounts: Any, precision: str = "fp32") -> Any:

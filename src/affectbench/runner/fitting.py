@@ -93,7 +93,7 @@ def fitted_model(plan: Plan, job: FitJob, folder: Path) -> Any:
     summary |= {"fingerprint": saved_digest(saved), "seconds": round(time.monotonic() - started, 1)}
     write_json(folder / "fit.json", summary)
     for checkpoint in folder.glob("checkpoint.*") if keeps else ():
-        checkpoint.unlink()
+        (shutil.rmtree if checkpoint.is_dir() else Path.unlink)(checkpoint)
     return model
 
 

@@ -90,7 +90,7 @@ class Loader:
         first = replace(models[0], name=spec.name or models[0].name)
         trains = will_train(first, options)
         share = (trains and first.info.validation_share) or VALIDATION_SHARE
-        load = partial(load, trains=trains, validation_share=share)
+        load = partial(load, trains=trains or bool(options.shots), validation_share=share)
         read = partial(
             _task_for, first, load, reading, perturbs=bool(spec.sweep or reading.perturb)
         )

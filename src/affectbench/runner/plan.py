@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from affectbench.benchmarks.prompts import Prompt, find_prompt
+from affectbench.benchmarks.shots import choose_shots
 from affectbench.benchmarks.task import Task
 from affectbench.core import registry
 from affectbench.core.errors import (
@@ -20,7 +21,7 @@ from affectbench.core.errors import (
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import opaque_key
 from affectbench.core.image_spec import FaceCrop
-from affectbench.core.model import ModelInfo, Text
+from affectbench.core.model import InMemory, ModelInfo
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION, ModelOptions
 from affectbench.core.parallel import batches, loader_count, usable_cores
@@ -102,7 +103,13 @@ class Plan:
                 f"{self.model.name} must be trained, and {self.task.datasets[0].location} gives "
                 "no training split. Add one, or use --no-train if the model is trained already."
             )
-        if self.trains:
+        takes_shots = self.prompt and self.model.info.takes_examples and not self.trains
+        if self.options.shots and not takes_shots:
+            raise IdleOptionError(
+                "--shots needs a ready language model that sets takes_examples, as hf: and "
+                f"openai: models do. {self.model.name} is none here, so drop it."
+            )
+        if self.trains or self.options.shots:
             self.task.require_subjects()
         asked, given = self.model.info.inputs, self.task.folds[0].test[0].inputs
         if asked and given.keys().isdisjoint(asked):
@@ -142,10 +149,10 @@ class Plan:
                 f"{self.model.name} reads no prompt. Drop --prompt and --option-orders."
             )
         if self.options.option_orders and (
-            self.trains or not (self.prompt and self.prompt.lists_options)
+            self.trains or self.model.of_seed or not (self.prompt and self.prompt.lists_options)
         ):
             raise OptionError(
-                "--option-orders needs a ready model, and a prompt with {options} or {units}."
+                "--option-orders needs one ready model, and a prompt with {options} or {units}."
             )
 
     @property
@@ -164,13 +171,36 @@ class Plan:
         return find_prompt(self.task, self.options.prompt) if writes else None
 
     @property
+    def _seed_of_shots(self) -> int:
+        return (self.options.seeds or (0,))[0]
+
+    @cached_property
+    def shots(self) -> dict[str, list[Record]]:
+        """Each fold's examples for the prompt."""
+        if not (self.prompt and self.options.shots):
+            return {}
+        choice = self.prompt, self.options.shots, self._seed_of_shots
+        return {fold.name: choose_shots(fold, *choice) for fold in self.task.folds}
+
+    @cached_property
+    def _examples(self) -> dict[tuple[str, int], Source]:
+        """By test sample and seed, since the examples list the options in the same order."""
+        found: dict[tuple[str, int], Source] = {}
+        for fold, seed in product(self.task.folds, self.seeds):
+            samples = tuple(self.sample(r, seed, labelled=True) for r in self.shots[fold.name])
+            for sample in samples:
+                sample.load()
+            found |= dict.fromkeys(((record.id, seed) for record in fold.test), InMemory(samples))
+        return found
+
+    @property
     def trains(self) -> bool:
         return will_train(self.model, self.options)
 
     @property
     def seeds(self) -> tuple[int, ...]:
         """For a ready language model, each stands for one order of the prompt's options."""
-        if self.prompt and not self.trains:
+        if self.prompt and not (self.trains or self.model.of_seed):
             return tuple(range(self.options.option_orders or 1))
         own = tuple(self.model.run.folders) if self.model.run else ()
         if self.trains or own[1:]:
@@ -265,13 +295,17 @@ class Plan:
         crop = self.model.face_crop
         margin = crop.margin if crop and detector_of(record) else 0
         seen = perturbed(self.as_seen(record), self.task.perturbation, margin)
+        if self.shots:
+            examples = self._examples[record.id, seed]
+            seen = replace(seen, inputs={**seen.inputs, "examples": examples})
         return self._sample(record, seen, seed, False)
 
     def _sample(self, record: Record, seen: Record, seed: int, labelled: bool) -> Sample:
         visible = self.task.benchmark.visible_metadata
         if self.prompt:
-            question = Text(self.prompt.render(record, 0 if self.trains else seed))
-            seen = replace(seen, inputs={**seen.inputs, "question": question})
+            order = seed if self.options.option_orders else 0
+            asked = self.prompt.inputs(record, order, labelled=labelled)
+            seen = replace(seen, inputs={**seen.inputs, **asked})
         return Sample(seen, labelled=labelled, seed=seed, visible=visible)
 
     @cached_property
@@ -416,6 +450,9 @@ class Plan:
             choices["packaging"] = used
         if self.prompt:
             choices["prompt"] = self.prompt.describe()
+        if self.shots:
+            ids = "; ".join(", ".join(r.id for r in shots) for shots in self.shots.values())
+            choices["shots"] = f"{self.options.shots}, with seed {self._seed_of_shots}: {ids}"
         if self._takes_stills_of_clips:
             choices["use of a clip"] = self._use_of_clips()
         return ModelRecord(

@@ -69,6 +69,7 @@ class DryRun:
     judge_destination: str | None = None
     out: str = ""
     jobs: tuple[str, ...] = ()
+    shots: int = 0
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -131,6 +132,7 @@ class Run:
                 judge_destination=self._judge_address(),
                 out=str(self.spec.out),
                 jobs=tuple(name for name in plan.sizes if name not in done),
+                shots=plan.options.shots or 0,
             )
 
     def prepare(self, loader: Loader) -> Self:

@@ -22,10 +22,27 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 PLAIN_ONLY = ("mixup", "freeze", "backbone_rate")
 
 
-class Recipe(BaseModel):
-    """A training's settings. docs/reference/settings.md explains each."""
-
+class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        known = type(self).model_fields
+        for key in settings.keys() - known.keys():
+            raise OptionError(
+                f"The model has no setting '{key}'.{did_you_mean(key, known)} "
+                f"Its recipe has: {', '.join(known)}."
+            )
+        try:
+            return self.model_validate(self.model_dump() | dict(settings))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise OptionError(
+                f"--set {first['loc'][0]}={first['input']}: {first['msg']}."
+            ) from None
+
+
+class Recipe(Settings):
+    """A training's settings. docs/reference/settings.md explains each."""
 
     epochs: PositiveInt = 10
     batch_size: Annotated[int, Field(ge=2)] = 32
@@ -54,18 +71,3 @@ class Recipe(BaseModel):
     def _without_unused(self, dump: Any) -> dict[str, Any]:
         """A record names these only where they are used."""
         return {key: value for key, value in dump(self).items() if value or key not in PLAIN_ONLY}
-
-    def changed(self, settings: Mapping[str, Any]) -> Self:
-        known = type(self).model_fields
-        for key in settings.keys() - known.keys():
-            raise OptionError(
-                f"The model has no setting '{key}'.{did_you_mean(key, known)} "
-                f"Its recipe has: {', '.join(known)}."
-            )
-        try:
-            return self.model_validate(self.model_dump() | dict(settings))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise OptionError(
-                f"--set {first['loc'][0]}={first['input']}: {first['msg']}."
-            ) from None

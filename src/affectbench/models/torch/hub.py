@@ -14,6 +14,7 @@ from torch import nn
 from affectbench.core.errors import IdleOptionError, ModelError, OptionError, some
 from affectbench.core.image_spec import ImageSpec
 from affectbench.core.registry import require
+from affectbench.models.lora import refuse_adapter_as_model
 from affectbench.models.torch.classifier import TorchClassifier
 from affectbench.networks.weights import head_name, timm_name, unloaded_weights, weights_digest
 from affectbench.preprocess.images import normalised, resized_batch
@@ -197,6 +198,7 @@ class Repository:
     def at(cls, name: str, revision: object) -> "Repository":
         """A branch or tag is looked up once, so that all parts come from one commit."""
         require("hf", "transformers")
+        refuse_adapter_as_model(name)
         if revision is None:
             return cls(name)
         if not (isinstance(revision, str) and revision):

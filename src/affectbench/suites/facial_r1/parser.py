@@ -22,10 +22,14 @@ def read_units(text: str) -> frozenset[int] | None:
     return frozenset(map(int, _CODE.findall(_first_block(text, "think"))))
 
 
+def block(text: str, tag: str) -> str | None:
+    """The first closed block."""
+    inside, closed, _ = text.partition(f"<{tag}>")[2].partition(f"</{tag}>")
+    return inside if closed else None
+
+
 def _first_block(text: str, tag: str) -> str:
-    """The first closed block, else the whole text."""
-    block, closed, _ = text.partition(f"<{tag}>")[2].partition(f"</{tag}>")
-    return block if closed else text
+    return text if (inside := block(text, tag)) is None else inside
 
 
 STRICT = Parser(read_label, read_units)
