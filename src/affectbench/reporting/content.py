@@ -23,11 +23,11 @@ from affectbench.reporting.leaderboards import Leaderboard, mean_leaderboards
 from affectbench.reporting.methods import methods_paragraph, unstated_warnings
 from affectbench.reporting.overview import (
     overlap_tables,
-    overview,
     papers_table,
     ranked_cell,
     target_table,
 )
+from affectbench.reporting.paper_tables import paper_tables
 from affectbench.reporting.sweeps import robustness_section
 from affectbench.reporting.tables import difference_cells, score_cells
 from affectbench.scoring.compare import Comparison, each_once
@@ -60,13 +60,14 @@ def compose(
     where = benchmarks[0] if len(benchmarks) == 1 else counted(len(benchmarks), "benchmark")
     total = sum(1 + len(entry.twins) for entry in entries)
     left_out = f". Failed, and left out: {'; '.join(missing)}." if missing else ""
-    gaps, main = list(overlap_tables(entries)), overview(boards, options, for_paper=False)
+    gaps = list(overlap_tables(entries))
+    main, further = paper_tables(boards, options, for_paper=False)
     # With one column, the table would only repeat the ranking that follows it.
-    opens = main and (len(main.header) > 2 or options != TableOptions(rows=options.rows))
+    opens = main and (len(main.header) > 2 or further or options != TableOptions(rows=options.rows))
     return Document(
         title=f"{who} on {where}",
         subtitle=f"Evaluation report, {counted(total, 'run')}{left_out}",
-        opening=[_captioned(main, options)] if main and opens else [],
+        opening=[_captioned(main, options), *further] if main and opens else further,
         leaderboards=[
             *_mean_sections(boards),
             *([Section("Overlapping subjects", gaps)] if gaps else []),
@@ -83,7 +84,8 @@ def for_paper(
 ) -> dict[str, Sequence[Table | Paragraph]]:
     """Our tables, the prose and the published tables, by the ending of their file's name."""
     means, entries = mean_leaderboards(boards), [e for board in boards for e in board.entries]
-    tables = [overview(boards, options, for_paper=True), *(target_table(m, boards) for m in means)]
+    main, further = paper_tables(boards, options, for_paper=True)
+    tables = [main, *further, *(target_table(m, boards) for m in means)]
     tables += overlap_tables(entries)
     verdicts = [(board.heading, p) for board in (*means, *boards) for p in _verdicts(board)]
     doubts = []

@@ -22,6 +22,7 @@ from affectbench.reporting.kinds import kind_sections
 from affectbench.reporting.leaderboards import Entry
 from affectbench.reporting.methods import methods_paragraph
 from affectbench.reporting.tables import fold_tables, gap_table, scores_table, slice_table
+from affectbench.reporting.training import feature_map, trials_tables
 from affectbench.scoring.answers import FAILURES, failures_count
 from affectbench.scoring.result import Result
 from affectbench.scoring.wording import metric_label, shown, unit, with_unit
@@ -40,7 +41,9 @@ def run_section(entry: Entry, where: str) -> Section:
         "Failures": list(_failures(result, failures_count(entry.record.protocol))),
         "Slices": list(_slices(result)),
         "Folds": list(fold_tables(result)),
+        "Tuning": [*trials_tables(result)],
         "Learning curves": [curves] if curves else [],
+        "Features": feature_map(entry),
     }
     notices = [*result.warnings, *result.notes]
     blocks: list[Block] = [

@@ -19,7 +19,13 @@ from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import LEVEL, Estimate
 from affectbench.reporting.sources import Sources, sources_of
 from affectbench.scoring.comparability import conditions, unfair
-from affectbench.scoring.compare import Comparison, compare_runs, differences, distinct_names
+from affectbench.scoring.compare import (
+    Comparison,
+    compare_runs,
+    differences,
+    distinct_names,
+    model_names,
+)
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import JoinedRun, join_run
 from affectbench.scoring.result import Result
@@ -127,13 +133,16 @@ def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = N
     for part in (part for run in runs for part in RunFolder(Path(run)).parts()):
         folders.setdefault(part.path.resolve(), part)
     stored = [folder.read() for folder in folders.values()]
-    known = [[run.record.model.name] for run in stored]
+    models = [run.record.model for run in stored]
+    known = list(zip(model_names(models), (model.name for model in models), strict=True))
     given = _renamed("--row", names or {}, known, [[folder] for folder in folders.values()])
+    given = [
+        *model_names([replace(m, name=n or m.name) for m, n in zip(models, given, strict=True)])
+    ]
     entries, common = [], os.path.commonpath([place.parent for place in folders])
     for number, (folder, run, name) in enumerate(zip(folders.values(), stored, given, strict=True)):
         record, data = run.record, run.record.data.folders
-        model = _passed_on(record.model, data, "name", "settings", "choices")
-        model = replace(model, name=name or model.name)
+        model = _passed_on(replace(record.model, name=name), data, "name", "settings", "choices")
         record = replace(record, model=model, notices=(*_passed_on([*record.notices], data),))
         result = evaluate(joined := join_run(replace(run, record=record)))
         result = _passed_on(result, data, "warnings", "notes", "failed_samples", "choices")
@@ -225,7 +234,7 @@ def leaderboards(
     """`names` leads from a heading, a benchmark or a run's folder to the name of its column."""
     sets = sets_of(entries, lambda a, b: not _first_difference([a], [b]))
     firsts = [found[0] for found in sets]
-    changes = [f", {e.result.perturbation}" if e.result.perturbation else "" for e in firsts]
+    changes = ["".join(f", {mark}" for mark in e.result.conditions) for e in firsts]
     data = [
         e.sources.title + ", validation" * e.result.validation + change
         for e, change in zip(firsts, changes, strict=True)
@@ -272,9 +281,11 @@ def _with_distinct_names(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _first_difference(these: Sequence[Entry], those: Sequence[Entry]) -> str | None:
-    conditions = [entries[0].result.perturbation or "none" for entries in (these, those)]
-    if conditions[0] != conditions[1]:
-        return "they differ in perturbation ({}; {})".format(*conditions)
+    first, second = these[0].result, those[0].result
+    for name in ("perturbation", "label_noise"):
+        mine, theirs = getattr(first, name) or "none", getattr(second, name) or "none"
+        if mine != theirs:
+            return f"they differ in {name.replace('_', ' ')} ({mine}; {theirs})"
     return next((d for a in these for b in those for d in differences(a.joined, b.joined)), None)
 
 
@@ -292,7 +303,7 @@ def mean_leaderboards(boards: Sequence[Leaderboard]) -> list[Leaderboard]:
         shared = ((a, b) for a in these for b in those if a.target == b.target)
         return (
             first.mean is second.mean
-            and first.result.perturbation == second.result.perturbation
+            and first.result.conditions == second.result.conditions
             and not any(unfair(first.record, second.record))
             and all(ranked_in[a] is ranked_in[b] for a, b in shared)
         )
@@ -332,5 +343,5 @@ def _mean_board(methods: list[list[Entry]]) -> Leaderboard:
     rules = "backbone {backbone}, selection rule {selection rule}".format_map
     how = rules(conditions(first.record)) if first.record.model.trained_here else "ready models"
     title = ranked[0].result.benchmark + f", {how}" * bool(first.cross_domain_mean)
-    title += f", {first.result.perturbation}" if first.result.perturbation else ""
+    title += "".join(f", {mark}" for mark in first.result.conditions)
     return Leaderboard(title, ranked, [], title, first.mean, [r for r in rows if r not in ranked])

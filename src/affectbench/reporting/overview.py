@@ -25,34 +25,39 @@ from affectbench.scoring.wording import (
 _BOLD = "Bold: better than every other run of its column in the paired test."
 
 
-def overview(
-    leaderboards: Sequence[Leaderboard], options: TableOptions, *, for_paper: bool
-) -> Table | None:
-    """Models by data sets, ranked by the first of these.
+# The texts that open a row, and its runs.
+Row = tuple[Sequence[str], Sequence[Entry]]
 
-    A paper's table keeps the order of the runs. Its methods paragraph replaces the cells' remarks.
+
+def score_table(
+    leaderboards: Sequence[Leaderboard],
+    named: Sequence[Row],
+    options: TableOptions,
+    corner: Sequence[str] = ("Model",),
+    *,
+    for_paper: bool,
+) -> Table:
+    """A column for each leaderboard that a row is on. `corner` heads the rows' texts.
+
+    In a paper, the methods paragraph replaces the cells' remarks.
     """
-    boards = [board for board in leaderboards if not board.entries[0].cross_domain_mean]
-    _refuse_unknown_metrics(boards, options.metrics)
-    if not boards:
-        return None
-    entries = [entry for board in boards for entry in board.entries]
-    entries.sort(key=lambda entry: entry.number * for_paper)
+    entries = [entry for _, own in named for entry in own]
+    boards = [board for board in leaderboards if not set(entries).isdisjoint(board.entries)]
     repeated = [len(entry.result.seeds) > 1 for entry in entries]
     with_sd = options.spread == "sd" or (for_paper and not options.spread and all(repeated))
     columns = [(board, key) for board in boards for key in _keys(board, options.metrics)]
     cells = [
-        {e.name: _cell(e, key, with_sd, strong=e is board.winner(key)) for e in board.entries}
+        {e: _cell(e, key, with_sd, strong=e is board.winner(key)) for e in board.entries}
         for board, key in columns
     ]
     costs = [COSTS[name] for name in options.costs]
     rows = [
         [
-            Cell(name),
-            *(column.get(name, ABSENT) for column in cells),
-            *(cost.cell(e.result for e in entries if e.name == name) for cost in costs),
+            *map(Cell, texts),
+            *(next((column[e] for e in own if e in column), ABSENT) for column in cells),
+            *(cost.cell(e.result for e in own) for cost in costs),
         ]
-        for name in dict.fromkeys(entry.name for entry in entries)
+        for texts, own in named
     ]
     rows = [[replace(cell, remarks=()) for cell in row] for row in rows] if for_paper else rows
     keys = [key for _, key in columns]
@@ -68,9 +73,10 @@ def overview(
     notes += device_notes(entries) if "speed" in options.costs else []
     what = f"{labels[0] if alike else 'Scores'}{in_percent(keys)}"
     caption = what if with_sd else f"{what}, with 95% intervals"
-    header = ["Model", *(headings if alike else labels), *(cost.label for cost in costs)]
-    groups = () if alike else ["", *headings, *([""] * len(costs))]
-    return Table(caption, header, rows, notes=notes, groups=groups, whole=True)
+    header = [*corner, *(headings if alike else labels), *(cost.label for cost in costs)]
+    groups = () if alike else [*[""] * len(corner), *headings, *([""] * len(costs))]
+    sides = ("<" * len(corner)).ljust(len(header), ">")
+    return Table(caption, header, rows, sides, notes, groups=groups, whole=True)
 
 
 def _keys(board: Leaderboard, chosen: Sequence[str]) -> list[str]:
@@ -79,7 +85,7 @@ def _keys(board: Leaderboard, chosen: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(own)) or [board.entries[0].headline]
 
 
-def _refuse_unknown_metrics(boards: Sequence[Leaderboard], chosen: Sequence[str]) -> None:
+def refuse_unknown_metrics(boards: Sequence[Leaderboard], chosen: Sequence[str]) -> None:
     known = dict.fromkeys(k for board in boards for e in board.entries for k in e.result.metrics)
     for key in (key for key in chosen if key not in known):
         have = f"The table's runs have: {', '.join(known)}." if known else "Drop it."
