@@ -13,6 +13,7 @@ from affectbench.core.samples import Pixels, Sample, pictures_of
 from affectbench.media.images import encode_png
 
 DEFAULT_MAX_TOKENS = 512
+KEY_VARIABLE = "AFFECTBENCH_API_KEY"
 # Fewer could be most of the first replies by chance.
 _FILTERED_BEFORE_A_STOP = 16
 
@@ -50,7 +51,7 @@ class ChatModel:
             raise OptionError(f"--set timeout takes seconds, up to a day, not '{timeout}'.")
         if not isinstance(extra_body, Mapping | None):
             raise OptionError("--extra-body takes a JSON object, as in '{\"seed\": 1}'.")
-        server = find_server(base_url, "--base-url", "AFFECTBENCH_API_KEY")
+        server = find_server(base_url, "--base-url", KEY_VARIABLE)
         self._client = ChatClient(
             name,
             server,

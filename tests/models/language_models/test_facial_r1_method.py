@@ -93,6 +93,7 @@ def test_synthesis_resumes_and_a_model_can_write_its_own_texts(run, tmp_path):
         ({"tuning": "full", "rank": 4}, "rank has no effect"),
         ({"stages": "synthesis"}, "--prompt reasoning"),
         ({"stages": "sft"}, "'supervised', 'grpo' or 'synthesis'"),
+        ({"base_url": "http://me:word@127.0.0.1:1/v1"}, "--base-url"),
         ({"size": 12}, "a multiple of 8"),
         ({"base": "null"}, "--set base="),
     ],

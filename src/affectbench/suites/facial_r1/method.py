@@ -11,6 +11,7 @@ import torch
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from affectbench.benchmarks.conversations import write_conversations
+from affectbench.clients.servers import find_server
 from affectbench.core.errors import DataError, IdleOptionError, ModelError, OptionError
 from affectbench.core.hashing import derived_seed
 from affectbench.core.model import Answer, FitContext, ModelInfo
@@ -18,6 +19,7 @@ from affectbench.core.progress import say, track
 from affectbench.core.registry import require
 from affectbench.core.samples import Sample
 from affectbench.models import lora
+from affectbench.models.chat import KEY_VARIABLE
 from affectbench.models.loading import load_part
 from affectbench.models.torch.vision_language import ALL_CARDS, VisionLanguageModel
 from affectbench.store.files import read_json, write_json
@@ -36,6 +38,8 @@ _Stages = Annotated[
 _RATES = {"lora": {"supervised": 2e-4, "grpo": 1e-5}, "full": {"supervised": 5e-6, "grpo": 1e-6}}
 _MOST_GRPO_TOKENS = 256
 _OF_THE_BASE = ("max_tokens", "image_splitting", "precision", "batch_size", "revision", "size")
+
+_OF_A_SERVER = ("base_url", "extra_body")
 
 
 class Recipe(Settings):
@@ -58,6 +62,7 @@ class Recipe(Settings):
     synthesis_samples: PositiveInt | None = None
     synthesis_model: str | None = None
     base_url: str | None = None
+    extra_body: dict[str, Any] | None = None
 
 
 class FacialR1:
@@ -91,8 +96,9 @@ class FacialR1:
         tuned = f"LoRA of rank {recipe.rank}" if recipe.tuning == "lora" else "all weights"
         self.choices = untuned.choices | {"tuning": f"{tuned} of {self._base}"}
         self.destination = f"{self._base} on this machine ({self.device})"
+        url = recipe.base_url and find_server(recipe.base_url, "--base-url", KEY_VARIABLE).url
         if recipe.synthesis_model:
-            writer = " at ".join(filter(None, [recipe.synthesis_model, recipe.base_url]))
+            writer = " at ".join(filter(None, [recipe.synthesis_model, url]))
             self.destination += f", and training pictures to {writer}"
 
     def _source(self) -> tuple[str, dict[str, Any], Path | None]:
@@ -149,6 +155,8 @@ class FacialR1:
         # In an order that the seed shuffles, so that the first few are a fair sample.
         usable = sorted((s for s in train if s.reference.reply), key=lambda sample: sample.seed)
         stages, history = self._stages("<think>" in train[0].question), list[dict[str, Any]]()
+        if "synthesis" in stages:
+            self._writer()  # A wrong name or a missing key must not show after hours of training.
         for number, stage in enumerate(stages, 1):
             folder = context.folder / "checkpoint.stages" / f"{number}-{stage}"
             if stage == "synthesis":
@@ -173,7 +181,9 @@ class FacialR1:
             raise OptionError("Synthesis needs a prompt with <think>. Give --prompt reasoning.")
         off = {"supervised", "grpo", "synthesis"} - {*stages}
         idle = [key for key in self._given if key.partition("_")[0] in off]
-        idle += ["rank"] * (recipe.tuning == "full") + ["base_url"] * (not recipe.synthesis_model)
+        idle += ["rank"] * (recipe.tuning == "full") + [*_OF_A_SERVER] * (
+            not recipe.synthesis_model
+        )
         # A model that trains further brings the settings of its earlier stages along.
         if (idle := [key for key in idle if key in self._given]) and not self._weights:
             raise IdleOptionError(
@@ -182,18 +192,20 @@ class FacialR1:
             )
         return stages
 
+    def _writer(self) -> tuple[Any, ModelInfo]:
+        if not (name := self._recipe.synthesis_model):
+            return self, ModelInfo(batch_size=self.batch_size)
+        self._use(self._weights)
+        loaded = load_part(name, {k: v for k, v in self._given.items() if k in _OF_A_SERVER})
+        if loaded.info.output != "text":
+            raise OptionError(f"{name} writes no text. Give a language model as synthesis_model.")
+        return loaded.instance, loaded.info
+
     def _synthesise(self, train: Sequence[Sample], folder: Path) -> None:
-        recipe, info = self._recipe, ModelInfo(batch_size=self.batch_size)
-        writer: Any = self
-        if recipe.synthesis_model:
-            self._use(self._weights)
-            served = {"base_url": recipe.base_url} if recipe.base_url else {}
-            loaded = load_part(recipe.synthesis_model, served)
-            writer, info = loaded.instance, loaded.info
         known = self._texts or {}
         wanted = [s for s in train if not (s.reference.written or s.key in known)]
-        wanted = wanted[: recipe.synthesis_samples]
-        texts = synthesised(writer, info, wanted, folder / "texts.jsonl")
+        wanted = wanted[: self._recipe.synthesis_samples]
+        texts = synthesised(*self._writer(), wanted, folder / "texts.jsonl")
         say(f"Synthesis kept a text for {len(texts):,} of {len(wanted):,} samples.")
         self._texts = known | texts
 
