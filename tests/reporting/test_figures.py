@@ -59,7 +59,7 @@ def test_the_counts_move_with_the_users_classes(run, drawn, tmp_path):
 
 
 def test_a_title_keeps_the_marks_and_one_legend_covers_nothing(trained, drawn, tmp_path):
-    affectbench.report(trained.run, tmp_path / "c.svg", figure="learning-curves", title="Curves")
+    affectbench.report(trained.run, tmp_path / "c.svg", figure="Learning curves", title="Curves")
     [figure] = drawn
     assert figure.get_suptitle() == "Curves (oracle, synthetic)"
     [legend] = figure.legends

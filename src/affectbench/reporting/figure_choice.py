@@ -29,6 +29,10 @@ def _figures(document: Document) -> Iterator[tuple[str, Titled, Section, bool]]:
                     yield plot.title, (alone, [title, plot.title]), top, False
 
 
+def _name(heading: str) -> str:
+    return "-".join(re.findall(r"\w+", heading.lower()))
+
+
 def all_figures(document: Document) -> list[Titled]:
     return [figure for _, figure, _, group in _figures(document) if not group]
 
@@ -37,9 +41,8 @@ def one_figure(document: Document, name: str, title: str | None, order: Sequence
     """The user's title keeps the marks of the scores, such as `partial`."""
     found: dict[str, dict[str, tuple[Titled, Section]]] = {}
     for words, figure, top, _ in _figures(document):
-        key = "-".join(re.findall(r"\w+", words.lower()))
-        found.setdefault(key, {}).setdefault(top.anchor or top.title, (figure, top))
-    if name not in found:
+        found.setdefault(_name(words), {}).setdefault(top.anchor or top.title, (figure, top))
+    if (name := _name(name)) not in found:
         problem = f"can't be '{name}' here.{did_you_mean(name, found)}" if name else "is missing."
         raise OptionError(f"--figure {problem} These runs have: {', '.join(found)}.")
     ((block, lines), top), *others = found[name].values()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager, style
@@ -21,6 +21,7 @@ from affectbench.reporting.figure_choice import Titled
 
 _ACCENT, _MUTED = COLORS[0], "#5d6773"
 _ARROW = {"arrowstyle": "->", "color": COLORS[1], "shrinkA": 0, "shrinkB": 0}
+_WHOLE = (0, 0, 1, 1)
 _SAVED: dict[str, Any] = {"bbox_inches": "tight", "dpi": 300, "metadata": {"Date": None}}
 _STYLE = {
     "text.parse_math": False,  # A class may be called `$x$`.
@@ -54,10 +55,6 @@ def drawable(text: str, width: int = 60) -> str:
     line = printable(" ".join(text.split()))
     letters = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in line)
     return textwrap.fill("".join(letters), width, break_on_hyphens=False)
-
-
-def _axes(width: float, height: float) -> Axes:
-    return Figure((width, height)).add_axes((0, 0, 1, 1))
 
 
 def _plot(axes: Axes, plot: Plot, legend: Mapping[str, str]) -> None:
@@ -122,9 +119,9 @@ def _panels(plots: Sequence[Plot], legend: Mapping[str, str]) -> Figure:
     return figure
 
 
-def _ranking(ranking: Ranking) -> Axes:
+def _ranking(ranking: Ranking) -> Figure:
     scores, factor = ranking.scores, ranking.factor
-    axes = _axes(3.6, 0.2 + 0.45 * len(scores))
+    axes = (figure := Figure((3.6, 0.2 + 0.45 * len(scores)))).add_axes(_WHOLE)
     for row, score in enumerate(one.estimate for one in scores):
         if score.interval:
             axes.plot([factor * end for end in score.interval], (row, row), color=_ACCENT, lw=1.5)
@@ -138,11 +135,13 @@ def _ranking(ranking: Ranking) -> Axes:
     axes.set(xticks=ticks, xlim=(ticks[0], ticks[-1]), ylim=(len(scores) - 0.5, -0.5))
     axes.set_xlabel(drawable(f"{ranking.title}, with 95% interval"))
     axes.grid(axis="x")
-    return axes
+    return figure
 
 
-def _matrix(matrix: Matrix, as_shares: bool) -> Axes:
-    axes = _axes(0.48 * len(matrix.columns), 0.42 * len(matrix.rows))
+def _matrix(matrix: Matrix, as_shares: bool) -> Figure:
+    axes = (figure := Figure((0.48 * len(matrix.columns), 0.42 * len(matrix.rows)))).add_axes(
+        _WHOLE
+    )
     shares, texts = np.array(matrix.shares), matrix.texts(as_shares)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white")
     for (row, column), share in np.ndenumerate(shares):
@@ -157,7 +156,7 @@ def _matrix(matrix: Matrix, as_shares: bool) -> Axes:
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelcolor="black")
-    return axes
+    return figure
 
 
 def plot_svg(plot: Plot, legend: Mapping[str, str]) -> bytes:
@@ -178,8 +177,7 @@ def _drawn(block: Ranking | Matrix | Plots, title: str, as_shares: bool) -> Figu
             names, across = [drawable(name, 30) for name in legend], min(4, 2 * len(block.plots))
             figure.legend(keys, names, loc="upper center", bbox_to_anchor=below, ncols=across)
     else:
-        axes = _ranking(block) if isinstance(block, Ranking) else _matrix(block, as_shares)
-        figure = cast(Figure, axes.figure)
+        figure = _ranking(block) if isinstance(block, Ranking) else _matrix(block, as_shares)
     above = 1 + (0.35 if figure.axes[1:] else 0.14) / figure.get_figheight()
     figure.suptitle(title, y=above, va="bottom", size=10)
     return figure

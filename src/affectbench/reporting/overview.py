@@ -169,15 +169,11 @@ def overlap_tables(entries: Sequence[Entry]) -> Iterator[Table]:
 
 def _both_ways(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
     """Of several runs of one model, those with the same settings belong together."""
-    for overlapping in (entry for entry in entries if entry.result.overlap):
-        twin = (
-            overlapping.record.protocol.pairs_with,
-            overlapping.result.model,
-            overlapping.headline,
-        )
+    for mixed in (entry for entry in entries if entry.result.overlap):
+        twin = mixed.record.protocol.pairs_with, mixed.result.model, mixed.headline
         runs = [e for e in entries if (e.target, e.result.model, e.headline) == twin]
-        alike = [entry for entry in runs if _same_settings(entry, overlapping)]
-        yield from ((apart, overlapping) for apart in alike or runs)
+        alike = [entry for entry in runs if _same_settings(entry, mixed)]
+        yield from ((apart, mixed) for apart in alike or runs)
 
 
 def _same_settings(first: Entry, second: Entry) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 from affectbench.core.perturbing import ALL
 from affectbench.metrics.intervals import Estimate, Subset
 from affectbench.reporting.costs import COSTS
-from affectbench.reporting.leaderboards import Entry, Leaderboard, mean_leaderboards
+from affectbench.reporting.leaderboards import Entry, Leaderboard, mean_leaderboards, sets_of
 from affectbench.scoring.compare import distinct_names
 from affectbench.scoring.result import Result
 from affectbench.scoring.sample_rows import side_by_side
@@ -109,12 +109,8 @@ def _estimates(row: Row, metrics: Mapping[str, Estimate | None]) -> Iterator[Row
 
 def sample_table(boards: Sequence[Leaderboard]) -> pl.DataFrame:
     """Runs side by side. Those on other data follow below, and the column `data` then names it."""
-    sets: dict[str, list[Entry]] = {}
-    for board in boards:
-        fitting = (
-            name for name, found in sets.items() if _same_samples(found[0], board.entries[0])
-        )
-        sets.setdefault(next(fitting, board.heading), []).extend(board.entries)
+    alike = sets_of(boards, lambda a, b: _same_samples(a.entries[0], b.entries[0]))
+    sets = {own[0].heading: [entry for board in own for entry in board.entries] for own in alike}
     several_runs = len({entry.name for found in sets.values() for entry in found}) > 1
     frames = []
     for heading, found in sets.items():
