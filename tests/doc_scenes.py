@@ -204,6 +204,7 @@ SCENES = {
             "interview.mp4": files.video,
             "photos/a.jpg": files.photo,
         },
+        instead={"VideoCapture(0)": 'VideoCapture("interview.mp4")'},
         outside=("camera:0",),
     ),
     "guides/studies.md": Scene(

@@ -122,3 +122,9 @@ def journal_rows(run):
     rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     rows = [row | next(iter(row.get("answers", {}).values()), {}) for row in rows]
     return sorted(rows, key=lambda row: (row["seed"], row["id"]))
+
+
+def forget_digests(run):
+    """As in a folder of an earlier release, whose answers a test may then edit."""
+    record = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(record | {"digests": {}}))

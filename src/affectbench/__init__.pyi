@@ -24,6 +24,10 @@ from .api.folding import folds as folds
 from .api.inspecting import ContactSheet as ContactSheet
 from .api.inspecting import audit as audit
 from .api.inspecting import crops as crops
+from .api.listing import ListedRun as ListedRun
+from .api.listing import list_runs as list_runs
+from .api.packing import Pack as Pack
+from .api.packing import pack as pack
 from .api.reporting import Report as Report
 from .api.reporting import report as report
 from .api.running import dry_run as dry_run
@@ -36,6 +40,8 @@ from .api.studying import dry_study as dry_study
 from .api.studying import study as study
 from .api.submitting import Submission as Submission
 from .api.submitting import submit as submit
+from .api.verifying import Verification as Verification
+from .api.verifying import verify as verify
 from .auditing.findings import Audit as Audit
 from .core.errors import AffectbenchError as AffectbenchError
 from .core.errors import IncompleteError as IncompleteError

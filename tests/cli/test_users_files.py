@@ -26,6 +26,7 @@ WRITES = [
     ("demo --out d", "d/report.html", None),
     ("demo --out d", "d/faces/manifest.csv", False),
     *(("convert NETWORK --out a.onnx", f"a.{end}", None) for end in ("onnx", "toml", "seen")),
+    ("pack run --out a.zip", "a.zip", True),
     ("submit challenge --out a.zip", "a.zip", True),
     (f"export {DATA} --test-only --out e", "e/test.csv", False),
     *((f"run {DATA} {MODEL} --out r", f"r/{name}", False) for name in ("run.json", "scores.json")),
@@ -33,7 +34,7 @@ WRITES = [
     ("fetch --from data --out f", "f/pose_detection.tflite", False),
     ("fetch yunet --from data --out f", "f/YUNET", False),
 ]
-ONLY_READ = {"audit", "compare", "list", "show", "status"}
+ONLY_READ = {"audit", "compare", "list", "show", "status", "verify"}
 
 
 def contents():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from command_line import cli, cli_json, codes, refusal
-from toy_models import journal_rows, write_colours, write_model
+from toy_models import forget_digests, journal_rows, write_colours, write_model
 
 VALUES = {
     "probabilities": "np.array(super().predict(samples))",
@@ -49,6 +49,7 @@ def test_a_stored_run_with_such_values_counts_them_as_plain_scores(tmp_path, sca
     rows = journal_rows(tmp_path / "out")
     for row in rows:
         row["answers"]["labels"]["scores"] = [scale * one + shift for one in row.pop("scores")]
+    forget_digests(tmp_path / "out")
     [journal] = tmp_path.glob("out/jobs/*/predictions.jsonl")
     journal.write_text("".join(json.dumps(row) + "\n" for row in rows))
     result = cli_json("score", "custom/emotion", tmp_path / "out")

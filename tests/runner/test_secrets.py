@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import tomli_w
 from command_line import cli, cli_json, refusal
-from toy_models import Perfect, write_model, write_subjects
+from toy_models import Perfect, forget_digests, write_model, write_subjects
 
 import affectbench
 from affectbench.core import secrets
@@ -142,6 +142,7 @@ def test_an_older_folders_secret_is_not_printed(tmp_path):
         tmp_path / "run",
     )
     run_with("api_key=abcdefg", model, data, run)
+    forget_digests(run)
     for file in [*run.rglob("*.json"), *run.rglob("*.jsonl")]:
         file.write_text(file.read_text().replace("[hidden]", SECRET))
     assert "predictions.jsonl" in holding(SECRET, run)

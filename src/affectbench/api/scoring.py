@@ -24,6 +24,7 @@ from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.result import Result
 from affectbench.store.files import read_json
+from affectbench.store.packs import is_pack
 from affectbench.store.record import RunRecord
 from affectbench.store.run_folder import RunFolder, StoredRun
 from affectbench.tables.in_memory import TABLES, columns_of, names_in
@@ -66,7 +67,7 @@ def score(
         judge=judge,
         out=out,
     )
-    if path and path.is_dir() and not holds_outputs(path):
+    if path and (is_pack(path) or (path.is_dir() and not holds_outputs(path))):
         source: Path | PredictionsFile = path
     elif table := path or columns_of(predictions):
         if path:

@@ -1,16 +1,16 @@
 """`status`: the state of a study, a suite or a run, read from its files."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from affectbench.core.errors import InputError, OutputError
+from affectbench.api.listing import UNFINISHED, listed
+from affectbench.core.errors import OutputError
 from affectbench.core.secrets import hidden
 from affectbench.store.files import read_json
 from affectbench.store.job_states import DONE, FAILED, RUNNING, WAITING, JobState
 from affectbench.store.record import RunRecord
-from affectbench.store.run_folder import RunFolder
+from affectbench.store.run_folder import RunFolder, folders_below
 
 STUDY_FILE = "study.json"
 ABSENT = "absent"
@@ -37,6 +37,7 @@ class RunStatus:
     state: str
     reason: str | None
     jobs: list[JobState]
+    score: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,25 @@ def study_rows(folder: Path) -> list[StudyRow]:
 
 
 def status(folder: str | Path) -> Status:
-    """What is done, running and failed in the folder of a study, a suite or a run."""
+    """What is done, running and failed in a folder's studies and runs, at any depth."""
     path = Path(folder)
-    if (path / STUDY_FILE).is_file():
-        runs = [_run_status(RunFolder(path / row.folder), row) for row in study_rows(path)]
-    else:
-        records = [(part, part.read_record()) for part in RunFolder(path).parts()]
-        runs = [_run_status(p, StudyRow("", _benchmark(r), r.model.name)) for p, r in records]
-    states = {run.state for run in runs}
-    return Status(states - {ABSENT} == {DONE}, runs)
+    studies = (place for place, files in folders_below(path) if STUDY_FILE in files)
+    runs = [run for study in studies for run in study_status(study).runs]
+    known = {Path(run.folder) for run in runs}
+    for part in RunFolder(path).all_runs() or [RunFolder(path)] * (not runs):
+        if part.path not in known:
+            record = part.read_record()
+            runs.append(_run_status(part, StudyRow("", _benchmark(record), record.model.name)))
+    return _of(runs)
+
+
+def study_status(folder: Path) -> Status:
+    """Only the runs that the study has now."""
+    return _of([_run_status(RunFolder(folder / row.folder), row) for row in study_rows(folder)])
+
+
+def _of(runs: list[RunStatus]) -> Status:
+    return Status({run.state for run in runs} - {ABSENT} == {DONE}, runs)
 
 
 def _benchmark(record: RunRecord) -> str:
@@ -75,8 +86,8 @@ def _benchmark(record: RunRecord) -> str:
 
 
 def _run_status(folder: RunFolder, row: StudyRow) -> RunStatus:
-    with suppress(InputError):
-        folder.read_record()  # It names the credentials that an earlier release's reasons may hold.
+    # Reading the record also names the credentials that an earlier release's reasons may hold.
+    run = listed(folder) if folder.holds_run() else None
     jobs = [replace(job, reason=hidden(job.reason)) for job in folder.board.states().values()]
     states = {job.state for job in jobs}
     if row.absent:
@@ -86,6 +97,7 @@ def _run_status(folder: RunFolder, row: StudyRow) -> RunStatus:
     elif row.error or FAILED in states:
         state = FAILED
     else:
-        state = DONE if (folder.path / "scores.json").exists() else WAITING
+        state = DONE if run and not (run.error or UNFINISHED in run.marks) else WAITING
     reason = None if FAILED in states else hidden(row.error)
-    return RunStatus(str(folder.path), row.benchmark, row.model, state, reason, jobs)
+    score = run.score if run else ""
+    return RunStatus(str(folder.path), row.benchmark, row.model, state, reason, jobs, score)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from affectbench.api.reporting import check_report_name, report
-from affectbench.api.status import STUDY_FILE, Status, StudyRow, status, study_rows
+from affectbench.api.status import STUDY_FILE, Status, StudyRow, study_rows, study_status
 from affectbench.benchmarks.catalog import find_benchmark
 from affectbench.benchmarks.task import load_task
 from affectbench.core.errors import (
@@ -72,7 +72,7 @@ def study(
         if scored:
             report(scored, wanted.report, missing=failed, overwrite=overwrite)
         written = str(wanted.report.absolute()) if scored else None
-        return Study(status(wanted.out.absolute()), written, [*map(_located, results)])
+        return Study(study_status(wanted.out.absolute()), written, [*map(_located, results)])
 
 
 def _run_all(study: StudyFile) -> tuple[list[Result], list[str]]:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import affectbench
-from affectbench.cli import catalog, data, predict, report, run
+from affectbench.cli import catalog, data, packs, predict, report, run
 from affectbench.cli.exits import Output, checked_output, with_clean_exit
 from affectbench.cli.flags import GroupedHelp, with_option_flags
 
@@ -31,6 +31,8 @@ _VERBS: dict[str, Callable[..., Output]] = {
     "audit": data.audit,
     "compare": report.compare,
     "report": report.report,
+    "pack": packs.pack,
+    "verify": packs.verify,
     "study": run.study,
     "status": run.status,
     "predict": predict.predict,

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,21 +8,35 @@ from affectbench.cli import flags
 from affectbench.cli.exits import Output
 from affectbench.cli.text import columns, labelled
 from affectbench.core import registry
-from affectbench.core.errors import OptionError
+from affectbench.core.errors import IdleOptionError, OptionError
 from affectbench.core.names import BenchmarkName
 
 
 def list_benchmarks(
     word: Annotated[str, Argument(help="List only what has this word.", show_default=False)] = "",
     models: Annotated[bool, Option("--models", help="List the trained models instead.")] = False,
+    runs: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="List this folder's runs and packs instead."),
+    ] = None,
+    sort: Annotated[
+        str | None,
+        Option(metavar="folder|model|benchmark|data|score|date", help="The order of the runs."),
+    ] = None,
     json: flags.Json = False,
 ) -> Output:
-    """List the benchmarks by task, or the trained models.
+    """List the benchmarks by task, the trained models, or your runs.
 
     \b
     Example:
       affectbench list video
     """
+    if (runs and models) or (sort and not runs):
+        raise IdleOptionError("--sort goes with --runs, and --models does not. Drop one.")
+    if runs:
+        yield (listed := affectbench.list_runs(runs, word, sort=sort or "folder"))
+        yield from _run_lines(listed) if listed else [f"{runs} holds no such run."]
+        return
     from affectbench.benchmarks.base import OWN_DATA
     from affectbench.benchmarks.catalog import USUAL_SUITE
 
@@ -48,6 +63,16 @@ def list_benchmarks(
         yield from labelled(
             [built_in, ("Trained models", "`affectbench list --models` lists them.")]
         )
+
+
+def _run_lines(runs: list["affectbench.ListedRun"]) -> list[str]:
+    header = ("Folder", "Model", "Benchmark", "Data", "Score", "Marks", "Date")
+    rows = [
+        (r.folder, r.model, r.benchmark, r.data, r.score, ", ".join(r.marks), r.date[:-3])
+        for r in runs
+    ]
+    errors = labelled([("Unreadable", run.error or "") for run in runs])
+    return [*columns([header, *rows], "<<<<><<"), *errors]
 
 
 def _row(info: "affectbench.BenchmarkInfo") -> tuple[str, str, str]:

@@ -15,7 +15,7 @@ from affectbench.core.options import TableOptions
 
 def compare(
     runs: Annotated[
-        list[Path], Argument(help="Two or more run folders, or folders of a mean's runs.")
+        list[Path], Argument(help="Two or more run folders or packs, or folders of a mean's runs.")
     ],
 ) -> Output:
     """Test whether one model is better than another on the same samples.
@@ -31,7 +31,7 @@ def compare(
 
 
 def report(
-    runs: Annotated[list[Path], Argument(help="Run folders, or a suite's folder.")],
+    runs: Annotated[list[Path], Argument(help="Run folders or packs, or folders of them.")],
     out: Annotated[
         Path, Option(help="The file to write: .html, .md, .tex, .csv, .pdf, .png or .svg.")
     ],

@@ -141,6 +141,8 @@ def _one_comparison(comparison: Comparison) -> str:
     for pair in comparison.pairs:
         table = _lines(tables.pair_table(pair), pair.metrics)
         lines += ["", *table, "", printable_line(pair.verdict)]
+        if differences := [(name, " | ".join(both)) for name, both in pair.differences.items()]:
+            lines += ["", *labelled([("What differs", "first | second"), *differences])]
     if comparison.robustness:
         kept = sweeps.kept_table(comparison.robustness)
         lines += ["", *_lines(kept), *kept.notes, ""]

@@ -1,5 +1,6 @@
 """The verbs that make runs, and `status`."""
 
+import os
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -162,7 +163,7 @@ def study(
 
 
 def status(
-    folder: Annotated[Path, Argument(help="The folder of a study, a suite or a run.")],
+    folder: Annotated[Path, Argument(help="A study, a run, or any folder that holds some.")],
 ) -> Output:
     """Show what is done, running and failed, and why.
 
@@ -185,18 +186,20 @@ def _job_lines(plans: list["affectbench.DryRun"]) -> Output:
 
 
 def _status_lines(found: "affectbench.Status") -> list[str]:
-    rows, reasons = [("State", "Benchmark", "Model", "Jobs")], []
+    rows, reasons = [("State", "Benchmark", "Model", "Score", "Jobs", "Folder")], []
     for run in found.runs:
         tally = Counter(job.state for job in run.jobs)
         jobs = ", ".join(f"{count} {state}" for state, count in tally.items())
-        rows.append((run.state, run.benchmark, run.model, jobs))
+        rows.append(
+            (run.state, run.benchmark, run.model, run.score, jobs, os.path.relpath(run.folder))
+        )
         failed = defaultdict(list)
         for job in run.jobs:
             failed[job.reason].append(job.name)
         why = [f"{some(names, 3)}: {reason}" for reason, names in failed.items() if reason]
         if run.state == "failed":
             reasons += ["", f"{run.model} on {run.benchmark}:", *(why or [run.reason or ""])]
-    return [*columns(rows, "<<<<"), *reasons]
+    return [*columns(rows, "<<<<<<"), *reasons]
 
 
 def demo(

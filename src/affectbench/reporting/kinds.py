@@ -1,14 +1,15 @@
 """What each answer kind adds to a run's report, looked up by the kind's name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from affectbench.core import registry
+from affectbench.kinds.labels import Labels
 from affectbench.kinds.labels.breakdowns import ClassFigures
 from affectbench.kinds.values.metrics import CCC
-from affectbench.metrics.base import Floats, rows_by
+from affectbench.metrics.base import NO_CLASS, Floats, rows_by
 from affectbench.reporting.document import Block, Facts, Line, Matrix, Plot, Plots, Table
 from affectbench.scoring.joined import JoinedRun
 from affectbench.scoring.result import Result
@@ -18,6 +19,7 @@ Sections = dict[str, list[Block]]
 
 _MOST_POINTS = 1500
 _CELLS_PER_SIDE = 6
+_THRESHOLDS = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _QUADRANTS = ("negative, calm", "negative, aroused", "positive, calm", "positive, aroused")
 
 
@@ -66,7 +68,7 @@ def _breakdown(joined: JoinedRun, result: Result) -> Sections:
 def _labels(joined: JoinedRun, result: Result) -> Sections:
     return {
         "Classes": [_confusion(result), _per_class(result, result.per_class, "Class")],
-        "Calibration": list(_reliability(result)),
+        "Calibration": [*_reliability(result), *_abstention(joined, result)],
     }
 
 
@@ -103,6 +105,33 @@ def _reliability(result: Result) -> Iterator[Plots]:
     rows = [[percent(b.confidence), percent(b.accuracy), f"{b.samples:,}"] for b in bins]
     header = ["Confidence", "Accuracy", "Samples"]
     yield Plots([plot], Table(f"Reliability, in %{result.summed}", header, rows, ">>>"))
+
+
+def _abstention(joined: JoinedRun, result: Result) -> Iterator[Plots]:
+    """A failed sample is never answered. Seeds are pooled."""
+    if not result.reliability:
+        return
+    seeds: list[Any] = [decisions.by_kind[Labels.name] for decisions in joined.decisions]
+    sure, right = (
+        np.concatenate([getattr(one, name)[one.gold != NO_CLASS] for one in seeds])
+        for name in ("confidence", "correct")
+    )
+
+    def points(thresholds: Iterable[float]) -> list[tuple[float, float, float]]:
+        answered = ((least, sure >= least) for least in thresholds)
+        return [(least, kept.mean(), right[kept].mean()) for least, kept in answered if kept.any()]
+
+    curve = 100 * np.array(points(np.unique(np.nanquantile(sure, np.linspace(0.95, 0, 40)))[::-1]))
+    line = Line(result.model, curve[:, 1].tolist(), curve[:, 2].tolist())
+    caption = "Only the surest samples are answered."
+    if not result.validation:
+        caption += " To choose a threshold, look at a run with --on validation."
+    plot = Plot("Accuracy by share answered", caption, "Answered, %", "Accuracy, %", [line])
+    rows = [[f"{least:g}", *map(percent, shares)] for least, *shares in points(_THRESHOLDS)]
+    header = ["Least confidence", "Answered", "Accuracy"]
+    yield Plots(
+        [plot], Table("Abstaining below a confidence, in %", header, rows, ">>>", [caption])
+    )
 
 
 def _values(joined: JoinedRun, result: Result) -> Sections:

@@ -71,21 +71,37 @@ def fingerprints(plan: Plan) -> dict[str, str]:
         record.id: (*row, record.group, *map(record.metadata.get, visible))
         for record, row in zip(used, gold.iter_rows(), strict=True)
     }
+    identities, further, seeds = _identities(plan), _further(plan, _keyless), _seeds(plan)
     found = {
-        "model": _model(plan, _on_any_card(plan, _keyless(_identities(plan)))),
+        "model": _model(plan, _on_any_card(plan, _keyless(identities))),
         "protocol": _protocol(plan, task.benchmark.full_name, task.split),
         "data": fingerprint(inputs, labels, split),
     }
     training = {"training": _training(plan, found["model"], inputs, labels)} if plan.trains else {}
     return found | {
         **training,
-        **_further(plan, _keyless),
-        **_seeds(plan),
+        **further,
+        **seeds,
+        # The next three only let `compare` say what differs.
+        **(_training_data(plan, inputs, labels, gold.width) if plan.trains else {}),
+        "model_code": fingerprint([one["code"] for one in identities], further.get("modules")),
+        "weights": fingerprint([one["files"] for one in identities], seeds),
         "code": _our_code(),
         "inference": fingerprint(found),
         "split": fingerprint([_ids(fold.test) for fold in task.folds]),
         "test_inputs": fingerprint({record.id: inputs[record.id] for record in task.test}),
         "test_pictures": fingerprint([inputs[name] for name in _ids(task.test)]),
+    }
+
+
+def _training_data(
+    plan: Plan, inputs: Mapping[str, list[str]], labels: Mapping[str, Sequence[object]], golds: int
+) -> dict[str, str]:
+    """By content, under whichever ids. The first `golds` of a sample's labels are its gold."""
+    ids = {record.id for fold in plan.task.folds for record in (*fold.train, *fold.validation)}
+    return {
+        "training_pictures": fingerprint(sorted(inputs[name] for name in ids)),
+        "training_labels": fingerprint(sorted(f"{inputs[n]}{labels[n][:golds]}" for n in ids)),
     }
 
 

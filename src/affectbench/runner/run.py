@@ -207,6 +207,7 @@ class Run:
                 )
             refuse_if_changed(stored, wanted, self._plan, str(self.folder.path))
             reuse.refuse_changed_parts(self._plan, self.folder)
+            self.folder.refuse_edited_answers(stored)
         return stored
 
     def _missing_batches(self) -> list[tuple[JobNames, JobNames]]:

@@ -21,6 +21,7 @@ from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
 from affectbench.metrics.paired import Difference, holm, paired_difference
 from affectbench.scoring.answers import DEFAULT_PARSER, failures_count
+from affectbench.scoring.changes import what_differs, with_prompts
 from affectbench.scoring.checks import exposure_notices
 from affectbench.scoring.comparability import unfair
 from affectbench.scoring.joined import JoinedRun
@@ -49,11 +50,14 @@ class PairedMetric:
 
 @dataclass(frozen=True)
 class Pair:
+    """`differences` has both runs' values of each setting, piece of data or code that differs."""
+
     first: str
     second: str
     metrics: dict[str, PairedMetric]
     better: str | None
     verdict: str
+    differences: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -86,14 +90,15 @@ def _perturbations(runs: Sequence[JoinedRun]) -> list[str | None]:
 
 
 def model_names(models: Sequence[ModelRecord]) -> list[str]:
-    """With a saved model's training data, where a model of the same name had other data."""
-    return [
+    """With the training data or the prompt, where a model of the same name had another."""
+    names = [
         f"{one.name} trained on {one.training_data}"
         if one.training_data
         and any(m.name == one.name and m.training_data != one.training_data for m in models)
         else one.name
         for one in models
     ]
+    return with_prompts(names, models)
 
 
 def distinct_names(runs: Sequence[JoinedRun]) -> list[str]:
@@ -220,7 +225,7 @@ def compare_runs(runs: Sequence[JoinedRun]) -> Comparison:
         correction="Holm" if len(pairs) > 1 else None,
         marks=[mark for mark, applies in marks.items() if applies],
         pairs=[
-            _with_failures(_judge(names[a], names[b], found, headline), runs[a], runs[b], headline)
+            _explained(_judge(names[a], names[b], found, headline), runs[a], runs[b], headline)
             for (a, b), found in zip(pairs, figures, strict=True)
         ],
         notes=list(_notes(runs, names)),
@@ -258,8 +263,9 @@ def _judge(first: str, second: str, metrics: dict[str, PairedMetric], headline: 
     return Pair(first, second, metrics, winner, verdict)
 
 
-def _with_failures(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Metric) -> Pair:
-    """A gap that failed samples may explain says little about recognition."""
+def _explained(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Metric) -> Pair:
+    """With what differs. A gap that failed samples may explain says little about recognition."""
+    pair = replace(pair, differences=what_differs(first.run.record, second.run.record))
     failed = [
         sum(int((d.failure != "outside_classes").sum()) for d in run.decisions) / len(run.decisions)
         for run in (first, second)

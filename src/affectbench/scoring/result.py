@@ -1,10 +1,12 @@
 """What `run` and `score` return. `to_json` is the content of scores.json and of --json."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import InitVar, asdict, dataclass, field, fields, is_dataclass, replace
 from html import escape
+from itertools import zip_longest
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from affectbench.core.devices import Cost, Placement
@@ -376,3 +378,18 @@ def read_result(stored: Any) -> Result:
     hints = {key: hint for key, hint in _DOCUMENTED.items() if stored.get(key)}
     own = {key: TypeAdapter(hint).validate_python(stored[key]) for key, hint in hints.items()}
     return replace(result, breakdown=stored.get("details", {}) | own)
+
+
+def unlike_figures(stored: Any, fresh: Any, place: str = "") -> Iterator[str]:
+    """Each number or mark of a stored result's JSON that a fresh one lacks. Wording may differ."""
+    if isinstance(stored, dict) and isinstance(fresh, dict):
+        for key in (key for key in stored if key not in ("warnings", "notes")):
+            yield from unlike_figures(stored[key], fresh.get(key), f"{place}.{key}".lstrip("."))
+    elif isinstance(stored, list) and isinstance(fresh, list | tuple):
+        for index, (item, other) in enumerate(zip_longest(stored, fresh)):
+            yield from unlike_figures(item, other, f"{place}[{index}]")
+    elif isinstance(stored, int | float) and isinstance(fresh, int | float):
+        if not np.isclose(stored, fresh, rtol=0, atol=1e-7, equal_nan=True):
+            yield f"{place} is given as {stored:.7g}, and is {fresh:.7g}"
+    elif stored != fresh and not (isinstance(stored, str) and isinstance(fresh, str | None)):
+        yield place

@@ -27,10 +27,10 @@ def write_json(path: Path, value: object) -> None:
         scratch.write_text(json.dumps(value, indent=2, default=str) + "\n", encoding="utf-8")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, content: bytes | None = None) -> Any:
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        return json.loads(path.read_bytes() if content is None else content)
+    except (ValueError, RecursionError) as error:
         raise DamagedError(
             f"{path} is damaged ({error}). Restore it, or run again with another --out."
         ) from None

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from affectbench.core.errors import DamagedError
+from affectbench.core.hashing import digest_bytes
 from affectbench.core.names import storable
 from affectbench.core.secrets import without_secrets
 
@@ -127,14 +128,20 @@ class Journal:
 
     path: Path
     checked: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+    content: Callable[[], bytes] | None = None  # For one that may lie in a pack.
 
     def _whole_lines(self) -> bytes:
         """A kill can tear the last line. It doesn't count, and its sample is predicted again."""
-        data = self.path.read_bytes() if self.path.exists() else b""
+        data = (self.content or (self.path.read_bytes if self.path.exists() else bytes))()
         return data[: data.rfind(b"\n") + 1]
 
     def count(self) -> int:
         return sum(map(bool, self._whole_lines().split(b"\n")))
+
+    def digest(self) -> tuple[int, str]:
+        """With the number of its lines. Git may change their endings."""
+        data = self._whole_lines().replace(b"\r", b"")
+        return data.count(b"\n"), digest_bytes(data)
 
     def read(self) -> pl.DataFrame:
         data = self._whole_lines()

@@ -196,6 +196,8 @@ class RunRecord:
     cost: Cost | None = None
     watched: bool = False  # Whether its jobs list the code and files that the model used.
     trials: tuple[Trial, ...] = ()
+    # Once it is complete: each file of answers and gold, with its lines and its digest.
+    digests: dict[str, tuple[int, str]] = field(default_factory=dict)
 
     @property
     def key(self) -> str:

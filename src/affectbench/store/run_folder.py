@@ -1,11 +1,13 @@
-"""A run on disk. docs/reference/outputs.md describes the layout."""
+"""A run on disk, as a folder or a pack. docs/reference/outputs.md describes the layout."""
 
 import io
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatch
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
@@ -17,17 +19,21 @@ from pydantic import TypeAdapter, ValidationError
 
 from affectbench.core.devices import Cost
 from affectbench.core.errors import (
+    ChangedError,
     DamagedError,
+    LimitError,
     NotFoundError,
     NotInstalledError,
     OutputError,
 )
 from affectbench.core.flags import read_settings
+from affectbench.core.hashing import digest_bytes
+from affectbench.core.limits import SHEET_CELLS
 from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
 from affectbench.core.records import CLIP
 from affectbench.core.secrets import hidden, secret_names, without_places, without_secrets
-from affectbench.store import migrate
+from affectbench.store import migrate, packs
 from affectbench.store.files import read_json, replacing, write_json
 from affectbench.store.job_states import JobBoard, has_work
 from affectbench.store.journal import SCORES, Journal, answer_columns, as_predictions, nested
@@ -121,8 +127,23 @@ def claimed(path: Path, marker: str) -> Iterator[None]:
         yield
 
 
+def folders_below(path: Path) -> Iterator[tuple[Path, list[str]]]:
+    """It and all folders in it, with their files' names, but for hidden ones and a run's own."""
+    seen = set()
+    for place, folders, files in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(place)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        own = ("jobs", "logs") if "run.json" in files else ()
+        folders[:] = sorted(name for name in folders if name not in own and name[0] != ".")
+        yield Path(place), files
+
+
 @dataclass(frozen=True)
 class RunFolder:
+    """`path` may be a pack, which is only read."""
+
     path: Path
 
     @property
@@ -130,18 +151,36 @@ class RunFolder:
         return JobBoard(self.path)
 
     def holds_run(self) -> bool:
-        return (self.path / "run.json").is_file()
+        return (self.path / "run.json").is_file() or packs.is_pack(self.path)
+
+    def _names(self, pattern: str) -> list[str]:
+        if self.path.is_file():
+            return sorted(name for name in packs.names(self.path) if fnmatch(name, pattern))
+        return sorted(file.relative_to(self.path).as_posix() for file in self.path.glob(pattern))
+
+    def _content(self, name: str) -> bytes:
+        packed = self.path.is_file()
+        return packs.content(self.path, name) if packed else (self.path / name).read_bytes()
+
+    def _json(self, name: str) -> Any:
+        return read_json(self.path / name, self._content(name))
 
     def has_work(self) -> bool:
         """Whether any job has left a prediction, a checkpoint or a model."""
         return has_work(self.path / "jobs")
 
     def parts(self) -> list["RunFolder"]:
-        """This run, or the runs of the suite, the sweep or the suite's sweeps that it holds."""
-        if self.holds_run():
-            return [self]
-        files = sorted(self.path.glob("*/run.json")) or sorted(self.path.glob("*/*/run.json"))
-        return [RunFolder(file.parent) for file in files] or [self]
+        """This run, or else the runs that it holds."""
+        return [self] if self.holds_run() else self.all_runs() or [self]
+
+    def all_runs(self) -> list["RunFolder"]:
+        """The run folders and packs at any depth, and this one if it is a run."""
+        found = [self.path] * packs.is_pack(self.path)
+        for place, files in folders_below(self.path):
+            found += [place] * ("run.json" in files)
+            zips = (place / name for name in sorted(files) if name.lower().endswith(packs.SUFFIX))
+            found += filter(packs.is_pack, zips)
+        return [*map(RunFolder, found)]
 
     def claim(self) -> AbstractContextManager[None]:
         return claimed(self.path, "run.json")
@@ -152,10 +191,40 @@ class RunFolder:
         return folder
 
     def journal(self, job: str) -> Journal:
-        return self._journal(self.job_folder(job) / "predictions.jsonl")
+        return Journal(self.job_folder(job) / "predictions.jsonl", self._checked)
 
-    def _journal(self, file: Path) -> Journal:
-        return Journal(file, self._checked)
+    def _journals(self) -> dict[str, Journal]:
+        return {
+            name: Journal(self.path / name, self._checked, partial(self._content, name))
+            for name in self._names("jobs/*/predictions.jsonl")
+        }
+
+    def _digests(self, *, of_answers: bool) -> dict[str, tuple[int, str]]:
+        tables = (*self._names("samples.parquet"), *self._names("verdicts.parquet"))
+        found = {name: one.digest() for name, one in self._journals().items() if of_answers}
+        return found | {name: (0, digest_bytes(self._content(name))) for name in tables}
+
+    def refuse_edited_answers(self, record: RunRecord) -> None:
+        """A folder's journal may have lost lines, since those samples then count as missing."""
+        for name, journal in self._journals().items() if record.digests else ():
+            found, stored = journal.digest(), record.digests.get(name, (0, ""))
+            if found != stored and found[0] >= stored[0]:
+                journal.read()  # It names a damaged row.
+                raise ChangedError(
+                    f"{journal.path} has been edited since the run was finished, so its answers "
+                    "are not the model's. Restore it, or delete it and repeat the run's command."
+                )
+
+    def _refuse_edits(self, record: RunRecord) -> None:
+        found = self._digests(of_answers=(packed := self.path.is_file()))
+        for name in sorted({*found, *record.digests} if packed else found):
+            if (packed or record.digests) and found.get(name) != record.digests.get(name):
+                remedy = "Get the pack again" if packed else "Repeat the run's command"
+                raise ChangedError(
+                    f"{self.path / name} has been edited since the run was finished. {remedy}."
+                )
+        if not packed:
+            self.refuse_edited_answers(record)
 
     def _checked(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each line has an answer that fits the run's model and kinds, or else a failure."""
@@ -203,7 +272,9 @@ class RunFolder:
         return None, []
 
     def write_record(self, record: RunRecord) -> None:
-        self.write_stored_form(stored_form(record))
+        """That of a complete run vouches for the answers and the gold, as they are now."""
+        digests = self._digests(of_answers=True) if record.status == "complete" else {}
+        self.write_stored_form(stored_form(replace(record, digests=digests)))
 
     def write_stored_form(self, content: object) -> None:
         write_json(self.path / "run.json", content)
@@ -220,6 +291,11 @@ class RunFolder:
 
     def write_scores(self, scores: object) -> None:
         write_json(self.path / "scores.json", scores)
+
+    def scores(self) -> Any:
+        """The content of scores.json, or None."""
+        present = self.path.is_file() or (self.path / "scores.json").exists()
+        return self._json("scores.json") if present else None
 
     def drop_scores(self) -> None:
         """Scores of fewer seeds or other rules must not outlive the record that they belong to."""
@@ -243,16 +319,18 @@ class RunFolder:
         if not self.holds_run():
             raise NotFoundError(
                 f"{self.path} is not a run folder: it has no run.json. "
-                "Name a folder that `run` or `score --out` wrote."
+                "Name a folder that `run` or `score --out` wrote, or a pack."
             )
-        content = read_json(file)
+        content = self._json(file.name)
         if isinstance(content, dict) and content.get("format", 1) not in range(1, FORMAT + 1):
             raise NotInstalledError(
                 f"{file} has format {content['format']}, and this version reads up to {FORMAT}. "
                 "Upgrade affectbench."
             )
         try:
-            content = _without_credentials(migrate.run_record(content))
+            content = migrate.run_record(content)
+            # The release that first wrote digests had stopped storing credentials.
+            content = content if content.get("digests") else _without_credentials(content)
             return _adapter(RunRecord).validate_python(content)
         except ValidationError as error:
             first = error.errors()[0]
@@ -265,7 +343,11 @@ class RunFolder:
 
     def _read_table(self, name: str) -> pl.DataFrame:
         try:
-            return pl.read_parquet((self.path / name).read_bytes())
+            table = pl.scan_parquet(io.BytesIO(self._content(name)))
+            cells = table.select(pl.len()).collect().item() * len(table.collect_schema())
+            if self.path.is_file() and cells > SHEET_CELLS:
+                raise LimitError(f"{self.path / name} is over the limit of {SHEET_CELLS:,} cells.")
+            return table.collect()
         except (OSError, pl.exceptions.PolarsError):
             raise DamagedError(
                 f"{self.path / name} is missing or damaged. Repeat the run's command to write it "
@@ -273,10 +355,10 @@ class RunFolder:
             ) from None
 
     def read(self) -> StoredRun:
-        record, samples = self.read_record(), self._read_table("samples.parquet")
+        self._refuse_edits(record := self.read_record())
+        samples = self._read_table("samples.parquet")
         verdicts = self._read_table("verdicts.parquet") if record.judge else None
-        journals = sorted(self.path.glob("jobs/*/predictions.jsonl"))
-        predictions = as_predictions(*(self._journal(file).read() for file in journals))
+        predictions = as_predictions(*(journal.read() for journal in self._journals().values()))
         folders = record.data.folders
         cleaners: dict[str, Callable[[str], str]] = {
             "detail": lambda text: without_places(without_secrets(text), folders)

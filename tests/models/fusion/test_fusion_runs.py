@@ -7,6 +7,7 @@ from command_line import cli_json
 from report_runs import page
 from safetensors.numpy import load_file
 from stream_toys import EIGHT, explanations, model_file, people, run, streams
+from toy_models import forget_digests
 
 from affectbench.core.errors import InputError
 from affectbench.suites.emersk.skeletons import affective_features
@@ -91,6 +92,7 @@ def test_the_table_of_streams_agrees_with_the_stored_explanations(fused, tmp_pat
 
 def test_a_damaged_explanation_is_named(fused, tmp_path):
     shutil.copytree(fused[0] / "run", tmp_path / "run")
+    forget_digests(tmp_path / "run")
     [journal] = tmp_path.glob("run/jobs/*/predictions.jsonl")
     journal.write_text(journal.read_text().replace('\\"alone\\"', '\\"lone\\"'))
     with pytest.raises(InputError, match="damaged explanation"):
