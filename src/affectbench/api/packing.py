@@ -15,6 +15,7 @@ import polars as pl
 from affectbench.api.comparing import Run, folders_of
 from affectbench.core.errors import ChangedError, OptionError
 from affectbench.core.secrets import without_places
+from affectbench.datasets.gold import gold_columns
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.result import Result, unlike_figures
@@ -96,8 +97,9 @@ def shared_folder(names: pl.Series) -> str:
 def _passed_on(run: StoredRun) -> StoredRun:
     slices = (re.split("[+:]", by) + by.split("+") + [by] for by in run.record.scoring.by or ())
     used = {CLIP_COLUMN, *(METADATA_PREFIX + column_key(w) for words in slices for w in words)}
+    gold = gold_columns(run.samples)
     samples = run.samples.select(
-        column.str.strip_prefix(shared_folder(column)) if column.dtype == pl.String else column
+        column if column.name in gold else column.str.strip_prefix(shared_folder(column))
         for column in run.samples
         if column.name in used or not column.name.startswith(METADATA_PREFIX)
     )

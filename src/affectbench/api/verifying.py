@@ -155,7 +155,7 @@ def _task(run: StoredRun, data: DataPaths, given: DataOptions) -> Task:
 def _against_data(run: StoredRun, task: Task) -> Findings:
     samples, protocol, truth = run.samples, run.record.protocol, sample_table(task.folds)
     truth = truth.with_columns(
-        truth[name].str.strip_prefix(shared_folder(truth[name])) for name in ("id", "group")
+        truth[name].str.strip_prefix(shared_folder(truth[name])) for name in ("id", "fold", "group")
     )
     fails = f"{run.folder} fails against the data at --data"
     if len(unknown := samples.join(truth, on="id", how="anti")["id"]):
