@@ -127,7 +127,8 @@ SCENES = {
             "predictions.csv": predictions("BP4D", "facial-r1/bp4d", prediction="AU1,AU12"),
             "~/faces/faba": facial_r1.faba,
             "~/faces/affectnet": facial_r1.affectnet_npy,
-        }
+        },
+        outside=("base=HuggingFaceTB/SmolVLM-256M-Instruct", "device=cuda:all"),
     ),
     "benchmarks/ferplus.md": Scene(
         {

@@ -254,7 +254,7 @@ class FacialR1:
         for spent in filter(Path.is_dir, {*folder.iterdir()} - {chosen}):
             shutil.rmtree(spent)
         self._use(chosen)
-        return rows
+        return list(rows)
 
     def _job(self, stage: str, seed: int) -> dict[str, Any]:
         recipe, (name, settings, adapter) = self._recipe, self._source()

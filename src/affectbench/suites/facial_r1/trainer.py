@@ -16,8 +16,11 @@ from typing import Any
 import datasets
 import peft
 import transformers
-import trl
 from accelerate.utils import broadcast_object_list
+from trl.trainer.grpo_config import GRPOConfig
+from trl.trainer.grpo_trainer import GRPOTrainer
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
 
 from affectbench.benchmarks.conversations import INDEX
 from affectbench.models.lora import with_adapter
@@ -99,13 +102,13 @@ def _trainer(job: dict[str, Any], folder: Path) -> Any:
     }
     batch = min(job["batch"], max(1, len(rows) // int(os.environ.get("WORLD_SIZE", 1))))
     if job["stage"] == "supervised":
-        supervised = trl.SFTConfig(
+        supervised = SFTConfig(
             per_device_train_batch_size=batch, max_length=None, warmup_steps=0.05, **shared
         )
-        return trl.SFTTrainer(args=supervised, train_dataset=rows, **parts)
+        return SFTTrainer(args=supervised, train_dataset=rows, **parts)
     # A sampled placeholder would claim a picture that is not there.
     marks = (getattr(base.network.config, f"{kind}_token_id", None) for kind in ("image", "video"))
-    grpo = trl.GRPOConfig(
+    grpo = GRPOConfig(
         per_device_train_batch_size=job["generations"],
         gradient_accumulation_steps=batch,
         num_generations=job["generations"],
@@ -117,7 +120,8 @@ def _trainer(job: dict[str, Any], folder: Path) -> Any:
         epsilon=0.2,
         **shared,
     )
-    return trl.GRPOTrainer(args=grpo, train_dataset=rows, reward_funcs=[*REWARDS], **parts)
+    rewards: list[Any] = [*REWARDS]
+    return GRPOTrainer(args=grpo, train_dataset=rows, reward_funcs=rewards, **parts)
 
 
 def _end_with_the_run() -> None:
