@@ -52,7 +52,7 @@ def test_icc_and_error_per_unit_and_their_means(rated, tmp_path):
     assert floor["icc"]["value"] == 0
     assert floor["mae"]["value"] == pytest.approx(np.abs(gold - np.median(gold, axis=0)).mean())
     figure = f"{expected(rated)[0][1]:.3f}"
-    assert figure in cli("score", OWN, tmp_path / "a").stdout
+    assert figure in cli("score", OWN, tmp_path / "a", "--verbose").stdout
     cli(
         "score",
         OWN,
@@ -93,6 +93,8 @@ def test_answers_from_0_to_1_need_their_scale(rated, tmp_path):
     assert "--answer-scale" in refusal("score", OWN, file)
     result = cli_json("score", OWN, file, "--answer-scale", "0,1")
     assert result["metrics"]["icc"]["value"] == pytest.approx(np.mean(expected(rated)[0]))
+    overshooting = saved(rated.with_columns(pl.col(UNITS) / 5 + 0.03), tmp_path)
+    assert "--answer-scale" in refusal("score", OWN, overshooting)
 
 
 def test_a_constant_prediction_is_not_passed_over_for_the_gold_beside_it(rated):

@@ -237,3 +237,46 @@ def test_motion_in_real_faces_is_found_and_shuffled_gold_is_not(london, tmp_path
     print(found, shuffled)
     assert found["spot_f1"] > 0.8
     assert shuffled["spot_f1"] < 0.25
+
+
+MANY = [("a", "v1", 300 * n, 300 * n + 59, "macro", "happiness") for n in range(1, 7)]
+
+
+@pytest.mark.parametrize("own", [("pred_start", "pred_end"), ("onset_hat", "offset_hat")])
+def test_answers_beside_a_copy_of_the_gold_are_those_scored(own, tmp_path):
+    shifts = (0, 0, 0, 100, 100, 100)
+    rows = [(*g, g[2] + s, g[3] + s, "sad") for g, s in zip(MANY, shifts, strict=True)]
+    words = command(tmp_path, rows, MANY, (*HEADERS, *own, "emotion_hat"))
+    assert values(cli_json(*words)).items() >= {"spot_f1": 0.5, "analysis_f1": 0}.items()
+    rival = command(tmp_path, rows, MANY, (*HEADERS, "start", "end", "note"))
+    assert "--column onset=HEADER" in refusal(*rival)
+
+
+@pytest.mark.parametrize("factor", [1 / 30, 1000 / 30])
+def test_times_are_not_taken_for_frames(factor, tmp_path):
+    rows = [("a", "v1", round(g[2] * factor), round(g[3] * factor)) for g in MANY]
+    words = command(tmp_path, rows, MANY)
+    assert "may be seconds" in refusal(*words)
+    assert values(cli_json(*words, "--column", "onset=onset"))["spot_f1"] == 0
+    words = command(tmp_path, rows, MANY, ("subject", "video", "start_time", "end_time"))
+    named = "--column", "onset=start_time", "--column", "offset=end_time"
+    assert "holds times" in refusal(*words, *named)
+
+
+def test_a_run_refuses_gold_beyond_the_videos_end(tmp_path):
+    write_long_videos(tmp_path / "own", subjects=1, events=1, size=48)
+    write_rows(tmp_path / "own" / "labels.csv", [("s0", "v1", 3333, 3700)])
+    flags = "--data", tmp_path / "own", "--detect", "none", "--out", tmp_path / "run"
+    assert "onset at frame 3333" in refusal(*SPOT, *flags)
+
+
+def test_a_video_spelt_in_two_ways_is_refused(tmp_path):
+    gold = [*GOLD, ("a", "v1.mp4", 50, 59, "micro", "happiness")]
+    assert "row 5" in refusal(*command(tmp_path, GOLD, gold))
+
+
+def test_stacked_runs_are_not_pooled(tmp_path):
+    rows = [(*row, run) for run in (0, 1) for row in MANY]
+    words = command(tmp_path, rows, MANY, (*HEADERS, "run"))
+    assert "--column seed=run" in refusal(*words)
+    assert values(cli_json(*words, "--column", "seed=run"))["spot_f1"] == 1

@@ -178,3 +178,23 @@ def test_emersks_streams_learn_the_labels_that_the_context_shows(tmp_path):
     assert result.value > 0.8
     assert result.to_frame().select("^p_.*$").sum_horizontal().max() > 1.5
     cli("report", tmp_path / "run", "--out", tmp_path / "r.md")
+
+
+def test_gold_as_a_column_per_label():
+    gold, scores, table = drawn()
+    marks = {f"gold_{name}": own.astype(int) for name, own in zip(NAMES, gold.T, strict=True)}
+    result = affectbench.score(OWN, table.drop("gold").with_columns(**marks))
+    assert result.value == pytest.approx(average_precision_score(gold, scores))
+
+
+def test_gold_over_numbered_columns_is_refused(tmp_path):
+    drawn()[2].with_columns(gold2=pl.lit("joy")).write_csv(tmp_path / "own.csv")
+    assert "'gold', 'gold2'" in refusal("score", OWN, tmp_path / "own.csv")
+
+
+def test_bare_dimensions_beside_predicted_ones_are_the_gold():
+    gold = np.random.default_rng(1).integers(1, 10, (3, 80))
+    columns = dict(zip(DIMENSIONS, gold, strict=True))
+    columns |= {f"pred_{name}": own + 0.5 for name, own in columns.items()}
+    result = affectbench.score(OWN, drawn()[2].with_columns(**columns))
+    assert result.metrics["mae"].value == pytest.approx(0.5)

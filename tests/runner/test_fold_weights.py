@@ -75,7 +75,7 @@ def test_a_users_class_gets_each_file_and_keeps_nothing_from_the_last(more):
     Path("mine.py").write_text(OWN_CLASS)
     Path("own_cache.py").write_text("rows = {}")
     for name, answer in ONE_ANSWER.items():
-        Path(f"w/{name}.json").write_text(json.dumps(np.eye(3)[answer].tolist()))
+        Path(f"w/{name}.json").write_text(json.dumps(np.eye(3)[answer].tolist()) + " " * len(name))
     for _ in range(2):
         cli(*RUN, "--model", "mine.py:Mine", "--set", "checkpoint=w/{fold}.json", *more)
     assert answers_by_subject() == [[answer] * len(THREE) for answer in ONE_ANSWER.values()]
@@ -118,7 +118,13 @@ def test_a_graphs_further_files_count_for_every_fold():
     for name in CLIPS:
         (folder := Path("onnx", name)).mkdir(parents=True)
         described = write_onnx(folder, outputs=3, weights_file="data", classes=THREE)
+        (folder / "log.txt").write_text(name)
     words = *RUN, "--model", described, "--set", "weights=onnx/{fold}/net.onnx", "--no-train"
     assert cli_json(*words) == cli_json(*words)
     Path("onnx/s01/data").write_bytes(Path("onnx/s01/data").read_bytes()[::-1])
     assert "s01/data" in refusal(*words)
+
+
+def test_one_file_for_two_folds_is_refused():
+    shutil.copy("w/s01.pth", "w/sub01.pth")
+    assert "hold the same weights" in refusal(*STSTNET)

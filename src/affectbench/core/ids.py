@@ -1,5 +1,6 @@
 """Matching the ids that people write to the ids of a data set."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -87,3 +88,13 @@ class IdIndex:
             for short in tails | {_stem(tail) for tail in tails} | {*map(_frame_stem, tails)}:
                 index[short].append(sample_id)
         return dict(index)
+
+
+def unpadded(name: str) -> str:
+    """Without what spreadsheets change: letter case, leading zeros and a final `.0`."""
+    return re.sub(r"(?<!\d)0+(?=\d)|\.0$", "", name.casefold())
+
+
+def subject_key(subject: str | None) -> str:
+    """The same for `sub01`, `s1` and `1`."""
+    return unpadded(re.sub(r"(?i)^(?:subject|sub|s)[ _-]?(?=\d+$)", "", subject or ""))

@@ -19,6 +19,7 @@ from affectbench.kinds.columns import (
     Family,
     Question,
     find_families,
+    gold_marks,
     graded,
     scores_question,
 )
@@ -38,6 +39,26 @@ def entries(cell: str) -> list[str]:
     plain = re.sub(r"np\.\w+\(([^)]*)\)", r"\1", cell).strip("[]{} ")
     parts = (part.strip("'\" ") for part in re.split(r"[;,|]|(?<=['\"])\s+(?=['\"])", plain))
     return list(filter(None, parts))
+
+
+def _lists(gold: GoldTable, usual: Sequence[str]) -> pl.Series:
+    """From one column of lists, or from a column of 0 and 1 per label, such as `gold_peace`."""
+    table, key, named = gold.table, gold.columns.get("gold"), "gold" in gold.options.columns
+    marks = {name: own for name, own in gold_marks(table).items() if own not in usual}
+    marks = {n: own for n, own in marks.items() if table.text(own).is_in(["0", "1"]).all()}
+    if len(marks) > 1 and not named and key in (None, *marks.values()):
+        gold.also_read["gold labels"] = [*marks.values()]
+        each = (pl.when(table.filled(own) == "1").then(pl.lit(n)) for n, own in marks.items())
+        return pl.select(pl.concat_str(each, separator=";", ignore_nulls=True)).to_series()
+    if key is None:
+        raise table.lacks("gold", "with a list of labels, such as peace;fatigue")
+    if not named:
+        stem, flag = re.sub(r"_?\d+$", "", key), "--column gold=HEADER"
+        numbered = [k for k in table.headers if re.fullmatch(rf"{re.escape(stem)}_?\d*", k)]
+        choose(numbered, where=table.path, role="the gold", flag=f"{flag}, or join them with ;")
+        rivals = filter(table.has, usual if gold.is_manifest else ())
+        choose(rivals, where=table.path, role="the gold", flag=flag, sure=["gold"])
+    return table.text(key)
 
 
 def label_table(lists: Iterable[str], labels: Sequence[str]) -> NDArray[np.bool_]:
@@ -73,12 +94,7 @@ class MultiLabel(AnswerKind[MultiLabelOutcomes]):
 
     def read_gold(self, gold: GoldTable) -> dict[str, pl.Series]:
         table, codes = gold.table, gold.options.codes
-        if "gold" not in gold.columns:
-            raise table.lacks("gold", "with a list of labels, such as peace;fatigue")
-        if "gold" not in gold.options.columns and gold.is_manifest:
-            rivals = filter(table.has, self.gold_roles["gold"])
-            flag = "--column gold=HEADER"
-            choose(rivals, where=table.path, role="the gold", flag=flag, sure=["gold"])
+        cells = _lists(gold, self.gold_roles["gold"])
         known = self.labels or tuple(codes.values())
 
         def label(entry: str) -> str:
@@ -98,7 +114,7 @@ class MultiLabel(AnswerKind[MultiLabelOutcomes]):
                 raise ValueError(f"'{cell}' is a mark per label. List only those that apply.")
             return ";".join(sorted({*names})) or _NONE
 
-        return {LISTS: table.convert(table.text(gold.columns["gold"]).fill_null(_NONE), listed)}
+        return {LISTS: table.convert(cells.fill_null(_NONE), listed)}
 
     def settle(self, gold: Gold) -> Self:
         found = {name for cell in gold.rows[LISTS].unique() for name in cell.split(";")} - {_NONE}

@@ -79,8 +79,8 @@ def _unpickled(file: Path) -> tuple[Any, list[str]]:
 
 def _not_plain(file: Path, why: str) -> InputError:
     return ModelError(
-        f"{file} is not a checkpoint of plain tensors ({why}). Pickled objects are never loaded, "
-        "as they can run code: save network.state_dict() instead."
+        f"{file} is not a checkpoint of plain tensors ({why}). If it is cut off, copy it again. "
+        "Pickled objects are never loaded, as they can run code: save network.state_dict() instead."
     )
 
 

@@ -1,5 +1,6 @@
 """A predictions file with any number of rows for a sample, as one with a row for each."""
 
+import re
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -8,16 +9,25 @@ import numpy as np
 import polars as pl
 
 from affectbench.benchmarks.task import Task
-from affectbench.core.errors import counted, some
+from affectbench.core.errors import AmbiguousError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.predictions.file import PredictionsFile
 from affectbench.tables.table import Table
+
+_RUN = re.compile(r"(?:run|repeat|trial|model|method|epoch|threshold)(?:_(?:id|name|no))?")
 
 
 def gathered(file: PredictionsFile, task: Task) -> PredictionsFile:
     """A test sample without a row gets the empty answer, unless the score may be partial."""
     [kind], table = (kind for kind in task.kinds if kind.several_rows), file.table
     ids, parts = kind.gather(file, task.datasets[0].records)
+    for key in () if "seed" in (*file.columns, *file.named) else filter(_RUN.fullmatch, file.free):
+        if pl.DataFrame([ids.alias("id"), table.text(key)]).n_unique() > ids.n_unique():
+            raise AmbiguousError(
+                f"{table.path}: '{table.headers[key]}' may tell several runs apart. Keep one, "
+                f"score them as seeds with --column seed={key}, or pool them with "
+                "--column seed=none."
+            )
     seeds, why = file.seeds(), file.text("failure").to_list()
     rows: dict[tuple[str, int], list[int]] = {}
     for row, key in enumerate(zip(ids, seeds, strict=True)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from affectbench.core.errors import (
     some,
 )
 from affectbench.core.folds import Fold
-from affectbench.core.ids import IdIndex
+from affectbench.core.ids import IdIndex, subject_key
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record
 from affectbench.datasets.folders import SPLIT_WORDS
@@ -148,12 +149,19 @@ def match_data(
     """
     samples = sample_table(folds)
     tested, index = set(samples["id"]), IdIndex(records)
+    groups = cache(lambda: {record.id: subject_key(record.group) for record in records})
 
-    def find(written: str) -> str:
-        found = index.find(written)
+    def find(both: str) -> str:
+        """A clip's name may be unique only within its subject."""
+        subject, _, written = both.rpartition("\0")
+        if len(found := index.find(written)) > 1 and subject:
+            found = [one for one in found if groups()[one] == subject_key(subject)] or found
         candidates = [sample_id for sample_id in found if sample_id in tested] or found[:1]
         if len(candidates) > 1:
-            raise ValueError(f"the id '{written}' fits {some(candidates, 3)}. Add its folder.")
+            raise ValueError(
+                f"the id '{written}' fits {some(candidates, 3)}. Add its folder or subject, or "
+                "name another column with --column id=HEADER."
+            )
         if not candidates:
             examples = samples["id"].head(2000)
             raise ValueError(
@@ -166,7 +174,8 @@ def match_data(
     if file.tool and "id" not in file.named and file.table.has("frame"):
         file, notices = with_frame_ids(file, records, index)
     file = _with_id_column(file, index)
-    ids = file.table.convert(file.table.filled(file.columns["id"]), find)
+    written = file.text("group").fill_null("") + "\0" + file.table.filled(file.columns["id"])
+    ids = file.table.convert(written, find)
     wanted = ids.is_in(samples["id"].implode())
     if unused := int((~wanted).sum()):
         message = f"Set aside {counted(unused, 'row')} for samples outside this test set."
@@ -180,7 +189,8 @@ def match_data(
     file, ids = file.keep(wanted), ids.filter(wanted)
     if free_folds:
         every, (file, set_aside) = ids, rows_of_split(file, ("test", "validation"))
-        ids, notices = file.table.convert(file.text("id"), find), notices + set_aside
+        written = file.text("group").fill_null("") + "\0" + file.text("id")
+        ids, notices = file.table.convert(written, find), notices + set_aside
         samples = samples.filter(~pl.col("id").is_in(list(set(every) - set(ids))))
     _refuse_repeats(file, ids)
     truth = ids.to_frame("id").join(samples, on="id", how="left", maintain_order="left")

@@ -1,6 +1,6 @@
 """Published weights, a file per fold: `{fold}` in a setting stands for the fold's name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,10 @@ def patterns_in(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: str(value) for key, value in settings.items() if FOLD in str(value)}
 
 
+def _digests(places: Iterable[Path]) -> list[str]:
+    return [digest_file(f) for p in places for f in (p, *sorted(p.rglob("*"))) if f.is_file()]
+
+
 def _fold_files(patterns: Mapping[str, str], task: Task) -> dict[str, dict[str, str]]:
     """Each fold's settings. Where sets are joined, a subject's file needn't name its set."""
     if task.options.on == VALIDATION:
@@ -37,6 +41,19 @@ def _fold_files(patterns: Mapping[str, str], task: Task) -> dict[str, dict[str, 
             f"{some(absent, 3)}. Correct --set {min(patterns)}, or rename the files."
         )
     return {fold: {k: str(f.absolute()) for k, f in own.items()} for fold, own in files.items()}
+
+
+def _refuse_twins(files: Mapping[str, Mapping[str, str]]) -> None:
+    """Two ONNX graphs can be equal, with their weights in further files of their own folders."""
+    seen: dict[tuple[str, ...], list[Path]] = {}
+    for own in ([*map(Path, settings.values())] for settings in files.values()):
+        twin = seen.setdefault(tuple(_digests(own)), own)
+        folders = {tuple(place.parent for place in side) for side in (twin, own)}
+        if twin != own and (len(folders) == 1 or len({tuple(_digests(f)) for f in folders}) == 1):
+            raise ModelError(
+                f"{twin[0]} and {own[0]} hold the same weights, which have then trained on the "
+                "test samples of one of these folds. Put each fold's own file there."
+            )
 
 
 def _saved_by_a_run(model: object) -> InputError:
@@ -68,6 +85,8 @@ def loaded_for_folds(
     if will_train(first, options):
         raise ModelError(f"Weights for each {FOLD} are for testing as they are. Add --no-train.")
 
+    _refuse_twins(files)
+
     def of_fold(fold: str) -> Any:
         first.watch.afresh()
         own = load_part(model, {**options.settings, **files[fold]}, task.benchmark.input)
@@ -75,8 +94,7 @@ def loaded_for_folds(
             first.watch.note(file.absolute())
         return own.instance
 
-    places = (Path(place) for own in files.values() for place in own.values())
-    digests = [digest_file(f) for p in places for f in (p, *sorted(p.rglob("*"))) if f.is_file()]
+    digests = _digests(Path(place) for own in files.values() for place in own.values())
     # A file is tested on samples that it was not trained on, though of the same data set.
     shared = set(task.train_splits) & set(task.test_splits)
     elsewhere = tuple(name for name in first.trained_on if name not in shared)

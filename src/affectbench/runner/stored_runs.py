@@ -166,12 +166,12 @@ def from_file(
         except DataNotFoundError:
             if data is not None:
                 raise
-            if not (file := file.with_likely_gold()).gold().has_gold():
+            if not file.with_likely_gold().gold().has_gold():
                 raise file.lacks_gold() from None
     if task:
         matched, protocol, source = _against_data(file, task, reading)
     else:
-        matched, protocol, source = _against_own_gold(benchmark, file, reading)
+        matched, protocol, source = _against_own_gold(benchmark, file.with_likely_gold(), reading)
     unanswered = {} if scoring.partial else _unanswerable(matched, task)
     matched = without_failed_requests(matched)
     if not scoring.partial:

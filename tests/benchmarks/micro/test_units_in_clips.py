@@ -55,6 +55,8 @@ def test_f1_is_pooled_over_the_subjects_and_every_class_counts(tmp_path):
     answers = {"id": [f"sub0{n}/EP01_01" for n in (1, 2, 3)], "prediction": ["4+10", "4", "4"]}
     result = affectbench.score("micro/casme2:au", answers, sheet)
     assert (result.value, len(result.per_au)) == (pytest.approx((1 + 0.5) / 2), 12)
+    apart = answers | {"subject": ["01", "02", "03"], "id": ["EP01_01"] * 3}
+    assert affectbench.score("micro/casme2:au", apart, sheet).value == result.value
 
 
 @pytest.mark.parametrize(("emotions", "units"), [("", ":au"), (":challenge", ":challenge-au")])

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from affectbench.core.emotions import class_name, resolve
-from affectbench.core.errors import TableError, did_you_mean, some
+from affectbench.core.emotions import class_name, is_emotion, resolve
+from affectbench.core.errors import AmbiguousError, TableError, did_you_mean, some
 from affectbench.core.notices import Notice
 from affectbench.core.records import Record, Target
 from affectbench.kinds.base import AnswerKind, Answers, Gold, GoldTable, Roles, Rules, Scored
@@ -21,12 +21,14 @@ from affectbench.kinds.intervals.rows import (
     as_json,
     from_json,
     read_intervals,
+    settle_roles,
     video_ids,
 )
 from affectbench.metrics.base import Floats
 
 NAME, OFFICIAL = "intervals", "official"
 Videos = Sequence[Sequence[Interval]]
+_ENOUGH_INTERVALS, _UNLIKE = 5, 4
 _FORM = "a list of (onset, offset) in whole frames, or of dicts with these keys"
 
 
@@ -38,6 +40,16 @@ def _counts(each: Sequence[Videos], field: str, names: Sequence[str]) -> Floats:
 
 def _emotions(videos: Iterable[Sequence[Interval]]) -> tuple[str, ...]:
     return tuple(sorted({one.emotion for video in videos for one in video} - {""}))
+
+
+def _in_other_units(given: Sequence[Interval], gold: Sequence[Interval]) -> bool:
+    if min(len(given), len(gold)) < _ENOUGH_INTERVALS:
+        return False
+    own, true = (
+        np.median([(abs(one.offset) + 1, one.offset - one.onset + 1) for one in side], axis=0)
+        for side in (given, gold)
+    )
+    return bool((own > _UNLIKE * true).all() or (true > _UNLIKE * own).all())
 
 
 @dataclass(frozen=True)
@@ -92,7 +104,7 @@ class Intervals(AnswerKind[IntervalOutcomes]):
     def gather(self, file: AnswerTable, records: Sequence[Record]) -> tuple[pl.Series, list[Any]]:
         def emotion(cell: str) -> str:
             name = resolve(class_name(cell, file.options.codes), self.emotions)
-            if name not in self.emotions:
+            if name not in self.emotions and not is_emotion(name):
                 raise ValueError(
                     f"'{cell}' is no emotion of the gold ({some(self.emotions, 10)})."
                     f"{did_you_mean(name, self.emotions)} Correct it, or score the spotting "
@@ -101,7 +113,16 @@ class Intervals(AnswerKind[IntervalOutcomes]):
             return name
 
         columns = dict(file.columns)
+        settle_roles(file.table, columns, file.named, is_gold=False)
         found = read_intervals(file.table, columns, emotion if self.emotions else lambda _: "")
+        gold = [one for r in records for one in from_json((r.target.values or {})[NAME])]
+        if "onset" not in file.named and _in_other_units([*filter(None, found)], gold):
+            header = file.table.headers[columns["onset"]]
+            raise AmbiguousError(
+                f"{file.table.path}: the places and lengths of these intervals are so unlike the "
+                "gold's that they may be seconds or milliseconds. Convert them to frames, or "
+                f"confirm that they are frames with --column 'onset={header}'."
+            )
         return video_ids(file.table, columns, records, self.video_names), found
 
     def joined(self, parts: Sequence[Any]) -> str:

@@ -3,16 +3,17 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from posixpath import splitext
 from typing import NamedTuple
 
 import polars as pl
 
-from affectbench.core.errors import some
-from affectbench.core.ids import IdIndex
+from affectbench.core.errors import TableError, some
+from affectbench.core.ids import IdIndex, subject_key, unpadded
 from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.records import Record
+from affectbench.kinds.columns import MEASURE, SAYS_GOLD, SAYS_PREDICTED
 from affectbench.tables.candidates import choose
 from affectbench.tables.table import Table
 
@@ -26,6 +27,12 @@ ROLES = {
 }
 _TYPE = r"(?i)^(m[ia]cro)(?:[\W_]|expression|$)"
 _LAST_FRAME = 10**9
+_WORDS = {
+    "onset": "onset|start|begin",
+    "offset": "offset|end|stop",
+    "emotion": "emotion|label|class|expression|prediction",
+}
+_TIME = re.compile(r"time|(?:^|[\W_])(?:s|secs?|seconds|ms|msecs?|milliseconds)(?:[\W_]|$)")
 
 
 class Interval(NamedTuple):
@@ -47,6 +54,31 @@ def from_json(text: str | None) -> list[Interval]:
     return [Interval(*one) for one in json.loads(text or "[]")]
 
 
+def settle_roles(
+    table: Table, columns: dict[str, str], named: Collection[str], *, is_gold: bool
+) -> None:
+    """A table may hold both the gold's and a model's intervals, under any headers."""
+    own, other = (SAYS_GOLD, SAYS_PREDICTED) if is_gold else (SAYS_PREDICTED, SAYS_GOLD)
+    for role in (role for role in _WORDS if role not in named):
+        keys = [
+            key
+            for key in table.headers
+            if key == columns.get(role)
+            or (key not in columns.values() and re.search(rf"(?:^|_)(?:{_WORDS[role]})", key))
+            if not (other.search(key) or MEASURE.search(key) or _TIME.search(key))
+            if (cells := table.text(key).drop_nulls()).len() and not _holds_types(cells)
+        ]
+        chosen = choose(
+            keys,
+            where=table.path,
+            role=f"the {role}",
+            flag=f"--column {role}=HEADER",
+            sure=[*filter(own.search, keys)],
+            same=lambda first, second: table.text(first).equals(table.text(second)),
+        )
+        columns.update({role: chosen} if chosen else {})
+
+
 def read_intervals(
     table: Table, columns: dict[str, str], emotion: Callable[[str], str]
 ) -> list[Interval | None]:
@@ -54,6 +86,11 @@ def read_intervals(
     for role in ("video", "onset", "offset"):
         if role not in columns:
             raise table.lacks(role, "for each interval")
+        if role != "video" and _TIME.search(columns[role]):
+            raise TableError(
+                f"{table.path}: '{table.headers[columns[role]]}' holds times, and intervals are "
+                f"scored in frames. Multiply it by the frame rate, and head it '{role}'."
+            )
     onset, offset = (table.numbers(columns[role]) for role in ("onset", "offset"))
     table.refuse(
         (onset.is_null() != offset.is_null()) | (onset % 1 != 0) | (offset % 1 != 0),
@@ -98,9 +135,7 @@ def video_key(subject: str | None, video: str, pattern: str = "") -> tuple[str, 
     """Without what spreadsheets change. `pattern` finds the subject and the video in a name."""
     if pattern and (found := re.fullmatch(pattern, video)):
         subject, video = found[1] or subject, found[2]
-    person = re.sub(r"(?i)^(?:subject|sub|s)[ _-]?(?=\d+$)", "", subject or "")
-    first, second = (re.sub(r"(?<!\d)0+(?=\d)|\.0$", "", n.casefold()) for n in (person, video))
-    return first, second
+    return subject_key(subject), unpadded(video)
 
 
 def video_ids(
@@ -109,7 +144,7 @@ def video_ids(
     """Each row's video in the data. A video's name may be unique only within its subject."""
     index, by_key, groups = IdIndex(records), defaultdict(list), {}
     for record in records:
-        groups[record.id] = video_key(record.group, "")[0]
+        groups[record.id] = subject_key(record.group)
         name = record.id.removeprefix(f"{record.group}/")
         by_key[video_key(record.group, name, pattern)].append(record.id)
 

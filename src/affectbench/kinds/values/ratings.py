@@ -64,7 +64,7 @@ class Ratings(Values):
             answered = seed.take(np.logical_not(seed.failed))
             gold, given = answered.gold + self.origin, answered.predicted + self.origin
             varies = len(given) >= _ENOUGH_SAMPLES and np.ptp(given, axis=0).any()
-            if self._is_off(given).any() or (varies and given.max() <= 1 and gold.max() > 2):
+            if self._is_off(given).any() or (varies and given.max() <= 1.25 and gold.max() > 2):
                 raise AmbiguousError(
                     f"The answers of {record.model.name} run from {given.min():.3g} to "
                     f"{given.max():.3g}, and the gold from {gold.min():g} to {gold.max():g}. "

@@ -11,6 +11,8 @@ import polars as pl
 
 from affectbench.core.emotions import class_name
 from affectbench.core.errors import DataError, InputError, counted, some
+from affectbench.core.ids import unpadded
+from affectbench.core.names import VIDEO_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -27,7 +29,14 @@ from affectbench.datasets.manifest import GROUP_HEADERS, identifiers, own_column
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.roles import find_roles, split_names
 from affectbench.kinds.intervals import NAME
-from affectbench.kinds.intervals.rows import ROLES, as_json, from_json, read_intervals, video_key
+from affectbench.kinds.intervals.rows import (
+    ROLES,
+    as_json,
+    from_json,
+    read_intervals,
+    settle_roles,
+    video_key,
+)
 from affectbench.suites.spotting.videos import INPUT, VideoSource
 from affectbench.tables.candidates import choose
 from affectbench.tables.reading import TABLE_SUFFIXES, read_table
@@ -64,11 +73,18 @@ def _records(table: Table, columns: dict[str, str], options: DataOptions) -> lis
             "" if cell.lower() in ("na", "n/a", "nan", "null") else class_name(cell, options.codes)
         )
 
+    settle_roles(table, columns, options.columns, is_gold=True)
     intervals = read_intervals(table, columns, emotion)
     own = {role: identifiers(table, columns[role]) for role in columns.keys() & {"group", "fold"}}
     own |= {"split": split_names(table, columns["split"])} if "split" in columns else {}
     names = identifiers(table, columns["video"]).str.replace_all("\\", "/", literal=True)
     ids = own["group"] + "/" + names if "group" in own else names
+    plain = ids.str.replace(f"(?i)(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))})$", "")
+    table.refuse(
+        ids.is_first_distinct()
+        & ~pl.Series([*map(unpadded, plain)], dtype=pl.String).is_first_distinct(),
+        lambda row: f"an earlier row spells the video {ids[row]} otherwise. Write it in one way.",
+    )
     spans = pl.Series([f"{n} {one[:3]}" for n, one in zip(ids, intervals, strict=True) if one])
     given = table.keep(pl.Series([bool(one) for one in intervals]))
     given.refuse_repeats(spans.cast(pl.String), "interval", "Keep one row for it.")
@@ -118,7 +134,9 @@ def _with_footage(
         source = record.inputs[INPUT]
         assert isinstance(source, VideoSource)
         footage = own.footage if own else absent or source.footage
-        yield replace(record, inputs={INPUT: replace(source, footage=footage)})
+        onsets = (one.onset for one in from_json((record.target.values or {})[NAME]))
+        own_source = replace(source, footage=footage, last_onset=max(onsets, default=0))
+        yield replace(record, inputs={INPUT: own_source})
 
 
 def _root(table: Table, options: DataOptions) -> Path:

@@ -58,9 +58,15 @@ class VideoSource:
     rate: float | None
     first: int = 0
     detect: str | None = None
+    last_onset: int = 0
 
     def load(self) -> LongVideo:
-        self.footage.numbers()  # A broken video fails here, and not inside a model.
+        numbers = self.footage.numbers()  # A broken video fails here, and not inside a model.
+        if self.last_onset > (last := numbers[-1] + self.first):
+            raise DataError(
+                f"The labels have an onset at frame {self.last_onset} of {self.footage}, which "
+                f"ends at {last}. Give the labels in frames, and the whole video."
+            )
         if not (self.rate or isinstance(self.footage, Video)):
             raise DataError(f"{self.footage} has no frame rate. Add an 'fps' column to the labels.")
         return LongVideo(self._frames, self.detect)
