@@ -210,6 +210,8 @@ def test_an_own_spotter_on_the_releases_folders_of_frames(tmp_path):
     for number in range(1, 70):
         Image.new("L", (8, 8), 255 * (50 <= number <= 59)).save(folder / f"img{number:03}.png")
     result = affectbench.run("spotting/casme-squared", Bright, data, tmp_path / "run")
+    packed = affectbench.pack(result, tmp_path / "run.zip")
+    assert affectbench.verify(packed.file, data).result.metrics == result.metrics
     # The videos that are absent keep their two misses.
     assert (result.metrics["spot_f1"].value, result.failures["unreadable"]) == (0.5, 2)
 

@@ -140,7 +140,7 @@ class Tracker:
         from scipy.optimize import linear_sum_assignment
 
         costs = np.array([[track.cost(seconds, seen) for track in tracks] for seen in faces])
-        pairs = zip(*linear_sum_assignment(costs), strict=True)
+        pairs = np.transpose(linear_sum_assignment(costs)).tolist()
         return {row: tracks[column] for row, column in pairs if costs[row, column] < _NO_MATCH}
 
 

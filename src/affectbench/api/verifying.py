@@ -146,7 +146,7 @@ def _task(run: StoredRun, data: DataPaths, given: DataOptions) -> Task:
     known = {field.name for field in fields(DataOptions)} - {*FILE_OPTIONS}
     stored = {key: value for key, value in record.data.options.items() if key in known}
     own = {key: value for key, value in vars(given).items() if value != usual[key]}
-    options = DataOptions(**stored | {"on": record.protocol.on} | own)
+    options = replace(DataOptions(**stored | own), on=record.protocol.on)
     benchmark = newest_of(record.protocol.benchmark)
     task = load_task(benchmark, data, options, trains=record.model.trained_here)
     return task.limited(record.protocol.limit)
