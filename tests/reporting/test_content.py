@@ -110,7 +110,8 @@ def test_a_run_is_taken_apart(trained, tmp_path, suffix):
 
 def test_the_page_draws_reliability_and_every_numeric_curve(trained, tmp_path):
     found = page([trained.run], tmp_path / "r.html")
-    titles = ["Reliability", "Accuracy on the test set (oracle)", "Training loss", "$_lr$"]
+    titles = ["Reliability", "Accuracy by share answered"]
+    titles += ["Accuracy on the test set (oracle)", "Training loss", "$_lr$"]
     assert [image["alt"] for image in found.images] == [f"Plot: {title}" for title in titles]
     assert not found.faces
 
@@ -230,7 +231,7 @@ def test_the_csv_holds_unrounded_fractions(trained, leaky, tmp_path):
 
 def test_the_pdf_is_vector_with_a_page_per_figure(trained, tmp_path):
     content = affectbench.report([trained.run], tmp_path / "r.pdf").file.read_bytes()
-    assert b"/Count 6" in content  # Ranking, confusion, reliability and three curves.
+    assert b"/Count 7" in content  # Ranking, confusion, two of calibration and three curves.
     assert b"/Subtype /Image" not in content
     assert b"/Type3" not in content
 
