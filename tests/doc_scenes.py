@@ -242,7 +242,7 @@ SCENES = {
     "reproductions.md": Scene(
         outside=(
             *("micro/megc2019", "custom/emotion", "gimefive/raf-db", "cd-fer/raf-db"),
-            *("custom/spotting", "runs/agra", "backbone=timm:resnet18.a1_in1k"),
+            *("custom/spotting", "runs/agra"),
         )
     ),
     "reference/api.md": Scene(FER2013),
