@@ -6,7 +6,7 @@ WORKERS ?= 2
 # A file's tests stay on one worker, so that its fixtures are built once.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
 
-.PHONY: demo test test-real test-full test-lowest lint docs results
+.PHONY: demo test test-real test-full test-lowest lint docs reference results
 
 demo: $(VENV)/.core
 	$(BIN)/affectbench demo
@@ -31,6 +31,9 @@ lint: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
+
+reference: $(VENV)/.dev
+	$(BIN)/python docs/generate.py
 
 results: $(VENV)/.dev
 	$(BIN)/python results/publish.py

@@ -5,7 +5,7 @@ theme:
   name: readthedocs
   highlightjs: false # It would come from a network.
 extra_css: [site.css]
-exclude_docs: /hooks.py
+exclude_docs: /*.py
 hooks: [docs/hooks.py]
 validation:
   omitted_files: warn

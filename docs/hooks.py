@@ -4,22 +4,11 @@ import importlib
 import re
 from pathlib import Path
 
-from typer.main import get_command
-
-from affectbench.cli import app
 from affectbench.core import errors as error_types
 from affectbench.core import registry
 from affectbench.core.notices import WARNINGS
 
 DOCS = Path(__file__).resolve().parent
-
-
-def commands():
-    group = get_command(app)
-    parent = group.context_class(group, info_name="affectbench", **group.context_settings)
-    for name, command in group.commands.items():
-        context = command.context_class(command, parent, name, terminal_width=88)
-        yield f"## {name}\n\n```text\n{command.get_help(context)}\n```"
 
 
 def api(module):
@@ -80,6 +69,4 @@ def on_page_markdown(markdown, page, **_):
         return f"`{path}`" if match[1] == path else f"{match[1]} (`{path}`)"
 
     markdown = re.sub(r"\[([^\[\]]+)\]\((\.\./[^)]+)\)", within_the_site, markdown)
-    return re.sub(
-        r"(?m)^<!-- ((?:commands|defaults|api|warnings|errors)\b.*) -->$", generated, markdown
-    )
+    return re.sub(r"(?m)^<!-- ((?:defaults|api|warnings|errors)\b.*) -->$", generated, markdown)

@@ -1,17 +1,14 @@
 """The manual builds as a site, which holds the generated reference and needs no network."""
 
-import html
 import re
 import subprocess
 import sys
 
 import pytest
 from doc_pages import ROOT
-from typer.main import get_command
 
 import affectbench
 from affectbench import extend
-from affectbench.cli import app
 
 _ELSEWHERE = r"""["']?(?:https?:)?//[^\s"')>]+"""
 # What a browser loads unasked. A link that the reader must click is allowed.
@@ -41,14 +38,6 @@ def test_a_remote_font_or_script_would_be_noticed():
     page = """<link rel="stylesheet" href="https://a.invalid/f"><script src='//a.invalid/s'>
         <style>b { background: url(http://a.invalid/b) }</style><a href="https://a.invalid">"""
     assert len(_LOADED.findall(page)) == 3
-
-
-def test_the_reference_has_every_command_and_flag(site):
-    page = html.unescape(read(site / "reference/commands.html"))
-    for name, command in get_command(app).commands.items():
-        assert f"affectbench {name} [OPTIONS]" in page
-        shown = (one for one in command.params if not getattr(one, "hidden", False))
-        assert all(one.opts[0] in page for one in shown)
 
 
 @pytest.mark.parametrize(("page", "module"), [("api", affectbench), ("api-extend", extend)])

@@ -50,16 +50,19 @@ _ELSEWHERE = {
 }
 
 
+def heading_of(name: str | None, usual: str | None) -> str | None:
+    return next((head for head, names in _ELSEWHERE.items() if name in names.split()), usual)
+
+
 class GroupedHelp(TyperCommand):
     """Flags under their headings, in plain text. Typer only groups them inside drawn boxes."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups = defaultdict(list)
         for one in self.get_params(ctx):
-            usual = getattr(one, "rich_help_panel", None) or f"{one.param_type_name.title()}s"
-            own = (heading for heading, names in _ELSEWHERE.items() if one.name in names.split())
+            heading = heading_of(one.name, getattr(one, "rich_help_panel", None))
             if record := one.get_help_record(ctx):
-                groups[next(own, usual)].append(record)
+                groups[heading or f"{one.param_type_name.title()}s"].append(record)
         for heading, records in groups.items():
             with formatter.section(heading):
                 formatter.write_dl(records)

@@ -8,7 +8,7 @@ _CROPS = {"center": "centre crop", "squash": "squashed crop", "border": "bordere
 
 @dataclass(frozen=True)
 class ImageSpec:
-    """`size` is height, width. `mean` and `std` apply to pixel / 255.
+    """A model's preprocessing. `size` is height, width. `mean` and `std` apply to pixel / 255.
 
     `gray3` is grey copied to three channels. The image is squeezed to `size`, unless
     `center_crop` gives the share of its shorter side that a crop from the middle keeps.
