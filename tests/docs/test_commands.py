@@ -48,7 +48,7 @@ def check_our_command(step):
     given = parsed(step)
     if name := given.get("benchmark"):
         assert suite_members(name) or find_benchmark(name)
-    if (model := given.get("model")) and not re.search(r"\.toml$|\.py:", model):
+    if (model := given.get("model")) and not re.search(r"^runs/|\.toml$|\.py:", model):
         prefix, colon, _ = model.partition(":")
         built_in = [*registry.names("models"), *named_model_files()]
         assert prefix in (registry.names("adapters") if colon else built_in)
