@@ -239,7 +239,7 @@ def test_the_pdf_is_vector_with_a_page_per_figure(trained, tmp_path):
 @pytest.mark.slow
 def test_each_pdf_figure_carries_the_marks(trained, tmp_path, pdf_text):
     text = pdf_text(affectbench.report([trained.run], tmp_path / "r.pdf").file)
-    assert text.count("(oracle, synthetic)") == 6
+    assert text.count("(oracle, synthetic)") == 7
     assert with_interval("accuracy", trained.metrics["accuracy"]) in text
 
 

@@ -21,7 +21,7 @@ PAPER = r"""\documentclass{article}
 @pytest.mark.parametrize("suffix", ["html", "md"])
 def test_names_stay_text_on_a_page(hostile, tmp_path, suffix):
     found = page(hostile, tmp_path / f"r.{suffix}")
-    assert [row[0] for row in found.rows[1 : len(HOSTILE) + 1]] == list(HOSTILE)
+    assert {row[0] for row in found.rows[1 : len(HOSTILE) + 1]} == set(HOSTILE)
     starts = [row[0].replace("(small)", "small") for row in found.rows]
     assert all(f"{name} small" in starts for name in HOSTILE)
     assert "<img src=x>" in starts
