@@ -180,9 +180,9 @@ def test_the_methods_paragraph_states_the_figure_and_its_limits(tmp_path):
     text = page([run], tmp_path / "r.md").text
     for words in (
         "We evaluated net on our own data with affectbench",
-        "over 100 test samples of 2 classes",
+        "We scored 100 test samples of 2 classes",
         f"was 70.0% (95% CI {low} to {high})",
-        "intervals are over 25 groups",
+        "a jackknife over the 25 groups",
         "not checked for copies of training images",
     ):
         assert words in text

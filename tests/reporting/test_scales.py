@@ -118,7 +118,7 @@ def test_a_learning_curve_shows_an_error_without_a_minus_sign(drawn_faces, tmp_p
 
 
 def test_the_terminal_prints_the_reports_tables(trained, tmp_path):
-    printed = cli("score", "custom/emotion", trained.run).stdout
+    printed = cli("score", "custom/emotion", trained.run, "--verbose").stdout
     lines = [re.split(r" {2,}", line) for line in printed.splitlines()]
     rows = page([trained.run], tmp_path / "r.md").rows
     scores = [row for row in rows if row[0] in ("Accuracy (headline)", "UF1", "UAR")]

@@ -88,7 +88,7 @@ def settling_on(monkeypatch, precision):
 
 def test_each_jobs_device_and_precision_is_printed_and_recorded(run, tmp_path):
     words = run(write_model(tmp_path, NETWORK), "--set", "training_precision=bf16")
-    first = cli(*words)
+    first = cli(*words, "--verbose")
     assert "fit-fold01-seed0 runs on cpu in bf16" in first.stderr
     assert f"{PREDICT} runs on cpu in fp32" in first.stderr
     assert "cpu in bf16 (1 job); cpu in fp32 (1 job)" in first.stdout
