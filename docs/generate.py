@@ -17,7 +17,8 @@ VALUES = {int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 def first_sentence(thing):
-    return re.split(r"(?<=\.) (?=[A-Z`])", " ".join(inspect.getdoc(thing).split()))[0]
+    paragraph = inspect.getdoc(thing).partition("\n\n")[0]
+    return re.split(r"(?<=\.) (?=[A-Z`])", " ".join(paragraph.split()))[0]
 
 
 def listed(names):
