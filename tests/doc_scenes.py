@@ -108,8 +108,6 @@ SCENES = {
             "scores.csv": predictions(
                 "people.csv", "emersk/groupwalk", happy=0.4, angry=0.3, sad=0.2, neutral=0.1
             ),
-            "~/data/ewalk": files.few_gaits,
-            "~/data/fer2013": look_alikes.kaggle_folders,
             "own/plaza.mp4": files.video,
             "gemep": emersk.write_gemep,
         },

@@ -52,16 +52,12 @@ def flags():
     return {(n, one.name): one.met_real_data for n, r in readers.items() for one in r.layouts}
 
 
-def test_the_table_agrees_with_the_registry():
-    stated = []
-    for name, cells in re.findall(
-        r"(?m)^\| \[`(.+?)`\].*? \|(.*)\|$", PAGES["readers.md"].read_text()
-    ):
-        real, which, alike = (cell.strip() for cell in cells.split("|"))
-        assert bool(real) == bool(which), name
-        for cell, met in ((real, True), (alike, False)):
-            stated += [((name, layout), met) for layout in cell.split("; ") if layout]
-    assert sorted(stated) == sorted(flags().items())
+def test_the_page_agrees_with_the_registry():
+    real, generated = PAGES["readers.md"].read_text().split("## With generated files only")
+    stated = re.findall(r"`(.+?)`", " ".join(re.findall(r"(?m)^- (.+?):", real)))
+    tested = {name for (name, _), met in flags().items() if met}
+    assert sorted(stated) == sorted(tested)
+    assert set(re.findall(r"`(.+?)`", generated)) == set(registry.names("datasets")) - tested
 
 
 def test_each_claim_of_real_data_has_its_evidence():
