@@ -1,6 +1,7 @@
 """`--model facial-r1` on a tiny random model, which learns to name colours."""
 
 import json
+import re
 import subprocess
 from collections import Counter
 
@@ -30,6 +31,20 @@ def run(tmp_path):
         return "run", "custom/emotion", "--model", "facial-r1", *places, *flags, *given
 
     return words
+
+
+@pytest.fixture
+def percents(monkeypatch):
+    """For each stage that was launched, how far each step had come by its trainer's log."""
+    found, launch = [], method.launch
+
+    def reading_the_log(folder, *rest):
+        launch(folder, *rest)
+        log = (folder / "trainer.log").read_text()
+        found.append([*map(int, re.findall(r"Percent done: (\d+)", log))])
+
+    monkeypatch.setattr(method, "launch", reading_the_log)
+    return found
 
 
 def teacher(request):
@@ -103,7 +118,9 @@ def test_settings_that_cannot_work_are_refused(run, settings, said):
 
 
 @pytest.mark.slow
-def test_a_killed_training_ends_its_trainer_and_resumes_to_the_same_weights(run, tmp_path):
+def test_a_killed_training_ends_its_trainer_and_resumes_to_the_same_weights(
+    run, tmp_path, percents
+):
     settings = QUICK | {"stages": "supervised", "supervised_epochs": 12}
     words, stage = run("--select", "last", **settings), tmp_path / "run" / FIT
     with subprocess.Popen([*COMMAND, *map(str, words)], stderr=subprocess.DEVNULL) as command:
@@ -114,6 +131,7 @@ def test_a_killed_training_ends_its_trainer_and_resumes_to_the_same_weights(run,
     assert not any(stage.glob("*/*/losses.json"))
     cli(*words)
     cli(*run("--select", "last", out="whole", **settings))
+    assert percents[0].count(1) == 1  # The first step was not taken again.
     resumed, whole = (tmp_path / name / FIT for name in ("run", "whole"))
     assert read(resumed / "history.json") == read(whole / "history.json")
     file = "model/adapter_model.safetensors"
@@ -121,7 +139,7 @@ def test_a_killed_training_ends_its_trainer_and_resumes_to_the_same_weights(run,
 
 
 @pytest.mark.slow
-def test_full_tuning_and_grpo_in_two_processes_of_accelerate(run, tmp_path, monkeypatch):
+def test_full_tuning_and_grpo_in_two_processes_of_accelerate(run, tmp_path, monkeypatch, percents):
     """Two processes on the CPU stand in for the cards."""
     (config := tmp_path / "hf/accelerate/default_config.yaml").parent.mkdir(parents=True)
     config.write_text(
@@ -135,6 +153,7 @@ def test_full_tuning_and_grpo_in_two_processes_of_accelerate(run, tmp_path, monk
     settings = QUICK | {"tuning": "full", "device": "cuda:all", "supervised_epochs": 1}
     settings |= {"grpo_epochs": 6, "grpo_rate": 0.003, "grpo_batch": 2}
     cli(*run("--prompt", prompt, **settings))
+    assert percents[0] == [33, 66, 100]  # 24 samples, with 4 for each process.
     [grpo] = (row for row in read(tmp_path / "run" / FIT / "history.json") if "reward" in row)
     assert grpo["reward"] > grpo["reward_before"]
     assert (tmp_path / "run" / FIT / "model/model.safetensors").exists()
