@@ -64,8 +64,7 @@ def ranking(ranked: list[Result]) -> str:
             pair = pairs[result.model, below.model]
             lead = pair.metrics["accuracy"]
             verdict = "Yes: " if pair.better else "Can't tell: "
-            verdict += f"{shown('accuracy', lead.difference)} {bounds('accuracy', lead.interval)}"
-            verdict += f", {format_p(lead.p_value)}"
+            verdict += f"{shown('accuracy', lead.difference)}, {format_p(lead.p_value)}"
         seen = any(notice.code == "trained-on-test" for notice in result.warnings)
         clean = (result.without_leaks or result).metrics
         figures = map(with_interval, (result.metrics, clean))

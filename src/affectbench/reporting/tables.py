@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from affectbench.core.errors import counted
-from affectbench.metrics.intervals import Estimate
+from affectbench.metrics.intervals import LEVEL, Estimate
 from affectbench.reporting.document import Cell, Table
 from affectbench.reporting.leaderboards import Entry
 from affectbench.scoring.compare import Pair, PairedMetric, format_p
@@ -126,7 +126,8 @@ def gap_table(result: Result, column: str) -> Table | None:
     header = [column, f"{metric_label(gaps.metric)} minus the rest"]
     header += ["With classes weighted equally"] * balanced
     unit = result.interval.unit if result.interval else "sample"
-    notes = [f"Intervals go by {unit}, and have {100 * gaps.level:.4g}% each, for 95% together."]
+    widened = " They are widened for the number of slices." * (gaps.level > LEVEL)
+    notes = [f"Brackets are 95% intervals over {unit}s.{widened}"]
     if any(gap.balanced and gap.classes != result.classes for gap in gaps.slices):
         notes.append("Only classes that both sides have often enough are weighted.")
     return Table(f"Gaps by {column}", header, rows, notes=notes)
