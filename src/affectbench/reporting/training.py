@@ -46,14 +46,14 @@ def rates_table(parts: Sequence[Result]) -> Table:
 def feature_map(entry: Entry) -> list[Block]:
     """The t-SNE figure of one fit, since each fit has a space of its own."""
     seed = entry.record.model.seeds[0]
-    if not (kept := entry.folder.features(seed)):
+    if not (kept := [rows for rows in entry.folder.features(seed) if len(rows)]):
         return []
     if not find_spec("sklearn"):
         return [Paragraph("To have the features drawn, install affectbench's `tsne` extra.")]
     from sklearn.manifold import TSNE
 
     fold = max(kept, key=len)["fold"].first()
-    rows = pl.concat(one for one in kept if len(one) and one["fold"][0] == fold)
+    rows = pl.concat(one for one in kept if one["fold"][0] == fold)
     rows = rows.join(entry.joined.run.samples.select("id", "gold"), on="id")
     rows = rows.filter(pl.col("id").is_in(seeded_order(rows["id"], 0, "t-SNE")[:_MOST_POINTS]))
     rows = rows.sort("id").with_columns(pl.col("gold").fill_null("all samples"))

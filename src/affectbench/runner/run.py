@@ -149,7 +149,8 @@ class Run:
                     notices += reuse.checked(plan, self.folder, stored, record, self._model_for)
                     record = replace(record, versions=stored.versions)
                     self._add_features()
-            leaks = known | (leaks or {}) or leaks
+            # A model's digests of its training pictures are a check too.
+            leaks = known | (leaks or {}) if plan.model.seen else leaks
             record = replace(record, leaks=leaks, notices=tuple(notices), status="running")
             self._opening = stored_form(record), sample_table(task.folds), plan.sizes
             self._accepted = [one.fingerprints for one in (record, stored) if one]

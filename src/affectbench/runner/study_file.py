@@ -141,7 +141,7 @@ def _add_runs(
                 where = find_benchmark(tested.benchmark).name.unversioned, _data_name(tested)
                 name = folder_name("on", *filter(None, where), *tested.reading.marks)
                 tested = replace(tested, out=folder.with_name(f"{folder.name}_{name}"))
-                _added(runs, tested, f"{label} from {folder.name}")
+                _added(runs, tested, f"{label}, tested on {where[1] or where[0]}")
 
 
 def _data_name(spec: RunSpec) -> str:
