@@ -215,6 +215,11 @@ def test_edited_answers_are_refused_and_repeating_the_run_does_not_pass_them(on_
     journal.write_text("".join([json.dumps(edited), "\n", *rest]))
     for words in (scoring, ("pack", on_fer2013, "--out", "a.zip"), ON_FER2013):
         assert "predictions.jsonl has been edited" in refusal(*words)
+    journal.write_text(journal.read_text().rstrip())  # An editor may drop the last line's end.
+    for words in ((*scoring, "--partial"), ON_FER2013):
+        assert "predictions.jsonl has been edited" in refusal(*words)
+    journal.write_text("".join(rest))
+    assert cli_json(*ON_FER2013)["correct"] == before
     journal.unlink()
     assert cli_json(*ON_FER2013)["correct"] == before
 

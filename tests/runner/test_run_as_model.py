@@ -3,11 +3,14 @@
 import json
 import shutil
 
+import polars as pl
 import pytest
 from command_line import cli, cli_json, codes, error_code, refusal
 from study_files import fits, write_learner
 from tiny_torch import model_file
 from toy_models import CLASSES, write_colour, write_model, write_subjects
+
+import affectbench
 
 SEEDED = """
 class Mine(Perfect):
@@ -160,3 +163,40 @@ def test_the_same_pictures_under_another_path_compare(place):
     assert error_code("compare", "on-wild", "on-edited") == "not-comparable"
     cli("report", "on-wild", "on-moved", "--faces", "--out", "report.html")
     assert "is better than" in (place / "report.html").read_text()
+
+
+def test_other_pictures_of_its_training_subjects_are_named(place):
+    train()
+    rows = ["path,gold,subject"]
+    for label in CLASSES:
+        rows += [f"{label}/0.png,{label},person{len(rows) % 5}", f"{label}/1.png,{label},new"]
+    (place / "wild/manifest.csv").write_text("\n".join(rows))
+    result = cli_json(*words("first", "wild/manifest.csv", "again"))
+    [message] = (n["message"] for n in result["warnings"] if n["code"] == "group-overlap")
+    assert "names of 4 of these" in message
+
+
+def test_data_with_training_pictures_gets_its_own_column_and_mark(place):
+    train()
+    shutil.copytree("wild", "mixed")
+    for subject in range(5):
+        shutil.copy(f"studio/{CLASSES[0]}_{subject}.png", f"mixed/{CLASSES[0]}/own{subject}.png")
+    result = cli_json(*words("first", "mixed", "runs/mixed"))
+    shutil.copytree("mixed", "clean", ignore=shutil.ignore_patterns("own*"))
+    [kept] = (
+        affectbench.score("custom/emotion", "runs/mixed")
+        .to_frame()
+        .filter(pl.col("id").str.contains("own"))["id"]
+    )
+    shutil.copy(f"mixed/{kept}", f"clean/{kept}")
+    assert cli_json(*words("first", "clean", "runs/clean"))["samples"] == result["samples"]
+    cli("report", "runs", "--out", "t.tex")
+    assert "Model & clean & mixed" in (place / "t.tex").read_text()
+    assert "trained on were left out" in (place / "t-methods.tex").read_text()
+    assert cli("status", "runs").stdout.count("[partial]") == 1
+
+
+def test_a_tuned_run_has_the_same_code(place):
+    train()
+    train("--tune", "shift=0,1", out="tuned")
+    assert "model's code" not in cli("compare", "first", "tuned").stdout

@@ -11,6 +11,7 @@ from toy_models import Perfect, forget_digests, write_model, write_subjects
 
 import affectbench
 from affectbench.core import secrets
+from affectbench.core.secrets import hidden
 
 SECRET = "Plant3dSecret99"
 QUOTES_IT = """
@@ -200,3 +201,10 @@ def test_a_saved_model_keeps_a_null_among_its_settings(tmp_path):
     saved = out / "jobs/fit-fold01-seed0/model/model.toml"
     again = cli_json(*command, "--model", saved, "--out", tmp_path / "again")
     assert again["choices"]["server"] == "with {'sizes': [1, None]}"
+
+
+def test_a_short_token_under_a_longer_name_is_hidden():
+    assert hidden({"user_token": "TOKSECRET88", "eos_token": "<|endoftext|>"}) == {
+        "user_token": "[hidden]",
+        "eos_token": "<|endoftext|>",
+    }

@@ -92,6 +92,8 @@ def _pixels(picture: Any) -> Pixels:
             f"The picture is {picture!r:.60}, and must be an array or a PIL image. For a file, "
             "give PIL.Image.open(path), or use `predict`."
         )
+    if isinstance(picture, Image.Image) and 0 in picture.size:
+        raise DataError("The picture has no pixels. Check the box that it was cut by.")
     upright = ImageOps.exif_transpose(picture) if isinstance(picture, Image.Image) else picture
     try:
         image = ImageArray.of(upright)

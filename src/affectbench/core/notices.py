@@ -29,7 +29,7 @@ WARNINGS = {
         "unofficial-copy": "This copy has other images, labels or crops than the protocol's.",
     },
     "What the model has seen": {
-        "group-overlap": "The data's own split has a subject, video or photo on both sides.",
+        "group-overlap": "A subject, video or photo is both trained on and tested.",
         "may-have-seen-test": "The model trained on this data, and doesn't say on which samples.",
         "oracle": "The epoch or setting was chosen on the test set.",
         "other-source": "The model was trained before on another source, or at another size.",

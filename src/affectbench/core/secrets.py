@@ -16,7 +16,7 @@ _NAME = re.compile(rf"(?<![a-z])({_WORDS})s?(?![a-z])", re.I)
 _FLAG = re.compile(rf"(--|X-)?({_WORDS}|token)", re.I)
 # These also name harmless things, such as a checkpoint's key, so the value must look the part.
 _DOUBTFUL = re.compile(
-    r"\w*(key|token|signature)s?=((?=.*\d)(?=.*[a-z])[\w+=~-]{12,}|[a-z]{24,})|token=[^<\[\s]{8,}",
+    r"\w*(key|token|signature)s?=((?=.*\d)(?=.*[a-z])[\w+=~-]{12,}|[a-z]{24,})|\w*token=[^<\[\s]{8,}",
     re.I,
 )
 _IN_TEXT = re.compile(

@@ -30,7 +30,7 @@ _CLAUSES = {
     r"split: train on (.*?), test on (.*)": r"the protocol trains on \1 and tests on \2",
     r"split: (the authors' split): test on (.*)": r"we used \1, which tests on \2",
     r"split: the split given with the data": "we used the data set's own training and test split",
-    r"split: all samples, .*": "all samples were used for testing",
+    r"split: all samples, .*": "no sample was set aside for training",
     r"split: leave one (\w+) out": r"we used leave-one-\1-out cross-validation",
     r"split: (\d+) folds (by \w+) \(ours, (.*)\)": r"we split the data \2 into \1 folds (\3)",
     r"split: (\S+) held out (by \w+) \(ours, (.*)\)": r"we held out \1 of the data \2 (\3)",
@@ -53,6 +53,10 @@ _CLAUSES = {
     r"precision: (.*)": r"inference ran in \1",
     r"rouge: (.*)": r"the variant of ROUGE-L was \1",
     r"served_by: (.*)": r"the server answered as \1",
+    r"shots: (\d+), .*": r"each prompt held \1 training examples",
+    r"training data: (.*)": r"the model had been trained on \1",
+    r"label noise: (.*)": r"we trained with label noise (\1)",
+    r"tuning: (.*)": r"we tuned \1",
     r"tuned: (.*)": r"we tuned \1",
     r"unit: (.*)": r"a sample was a \1",
 }
@@ -154,6 +158,8 @@ def _conditions(entry: Entry) -> Iterator[str]:
     if "absent-classes" not in codes:
         choices.pop("absent_classes", None)
     yield from filter(None, map(_clause, choices, choices.values()))
+    if any(notice.code == "seen-left-out" for notice in result.notes):
+        yield "samples that the model had been trained on were left out"
     if result.oracle:
         yield "the epoch or setting was chosen on the test set, so this is an oracle result"
     elif "selection" in result.choices:

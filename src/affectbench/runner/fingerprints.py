@@ -84,8 +84,10 @@ def fingerprints(plan: Plan) -> dict[str, str]:
         **seeds,
         # The next three only let `compare` say what differs.
         **(_training_data(plan, inputs, labels, gold.width) if plan.trains else {}),
-        "model_code": fingerprint([one["code"] for one in identities], further.get("modules")),
-        "weights": fingerprint([one["files"] for one in identities], seeds),
+        "model_code": fingerprint(
+            identities[0]["code"], plan.models[0].further_identity().get("modules")
+        ),
+        "weights": fingerprint(sorted({fingerprint(one["files"]) for one in identities}), seeds),
         "code": _our_code(),
         "inference": fingerprint(found),
         "split": fingerprint([_ids(fold.test) for fold in task.folds]),

@@ -8,7 +8,8 @@ import numpy as np
 
 from affectbench.auditing.findings import pixel_digests
 from affectbench.benchmarks.task import Task
-from affectbench.core.errors import DamagedError, LeakError, counted
+from affectbench.core.errors import DamagedError, LeakError, counted, some
+from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.options import VALIDATION
 from affectbench.core.records import Record
@@ -35,6 +36,15 @@ def picture_digests(records: Sequence[Record]) -> dict[str, int]:
     return {sample_id: int(digest[:16], 16) for sample_id, digest in found.items()}
 
 
+def _subject_digests(records: Sequence[Record]) -> dict[str, int]:
+    names = filter(None, {record.group for record in records})
+    return {name: int(fingerprint("subject", name)[:16], 16) for name in names}
+
+
+def _digests(records: Sequence[Record]) -> set[int]:
+    return {*picture_digests(records).values(), *_subject_digests(records).values()}
+
+
 def _read(files: Sequence[Path]) -> set[int]:
     found: set[int] = set()
     for file in files:
@@ -45,10 +55,8 @@ def _read(files: Sequence[Path]) -> set[int]:
 
 
 def seen_file(earlier: Sequence[Path], records: Sequence[Record] = ()) -> bytes:
-    """The content of a model's `seen` file: eight bytes a picture, sorted."""
-    return np.array(
-        sorted(_read(earlier).union(picture_digests(records).values())), _STORED
-    ).tobytes()
+    """The content of a model's `seen` file: eight bytes a picture or subject, sorted."""
+    return np.array(sorted(_read(earlier) | _digests(records)), _STORED).tobytes()
 
 
 def _among(records: Sequence[Record], model: LoadedModel) -> set[str]:
@@ -72,7 +80,17 @@ def unseen(task: Task, model: LoadedModel) -> Task:
             "shows whether it has seen these samples. Train it again to have that checked."
         )
         return replace(task, notices=(*task.notices, Notice("may-have-seen-test", message)))
-    if not (model.seen and (known := _among(task.test, model))):
+    if not model.seen:
+        return task
+    known, seen = _among(task.test, model), _read(model.seen)
+    subjects = _subject_digests([record for record in task.test if record.id not in known])
+    if shared := sorted(name for name, digest in subjects.items() if digest in seen):
+        message = (
+            f"The model was trained on subjects with the names of {len(shared):,} of these "
+            f"({some(shared, 3)}). If they are the same people, this is no score on new people."
+        )
+        task = replace(task, notices=(*task.notices, Notice("group-overlap", message)))
+    if not known:
         return task
     folds = [replace(f, test=[r for r in f.test if r.id not in known]) for f in task.folds]
     if not any(fold.test for fold in folds):
@@ -92,8 +110,8 @@ def seen_leaks(task: Task, model: LoadedModel) -> tuple[dict[str, str], list[Not
     # Fewer are the stray copies that official splits have.
     notices = [Notice("trained-on-test", message)] if 4 * len(known) > len(task.test) else []
     if model.seen and task.declared.domains and model.can_train and not model.described:
-        source = picture_digests([r for f in task.folds for r in (*f.train, *f.validation)])
-        if source and not _read(model.seen) <= set(source.values()):
+        source = _digests([r for f in task.folds for r in (*f.train, *f.validation)])
+        if source and not _read(model.seen) <= source:
             message = "The model was trained before on pictures beyond this run's source."
             notices.append(Notice("other-source", message))
     return dict.fromkeys(sorted(known), ""), notices

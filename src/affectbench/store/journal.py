@@ -1,6 +1,7 @@
 """A job's predictions: JSON Lines, only ever appended to."""
 
 import json
+import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -142,6 +143,9 @@ class Journal:
         """With the number of its lines. Git may change their endings."""
         data = self._whole_lines().replace(b"\r", b"")
         return data.count(b"\n"), digest_bytes(data)
+
+    def line_sums(self) -> list[int]:
+        return [*map(zlib.crc32, filter(None, self._whole_lines().splitlines()))]
 
     def read(self) -> pl.DataFrame:
         data = self._whole_lines()

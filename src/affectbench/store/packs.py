@@ -54,6 +54,8 @@ def write(folder: Path, file: Path) -> None:
     """Without dates, so that one run gives one file."""
     with ZipFile(file, "w") as pack:
         for member in sorted(filter(Path.is_file, folder.rglob("*"))):
+            if member.parent.name == "logs":
+                continue
             entry = ZipInfo(member.relative_to(folder).as_posix())
             entry.external_attr = 0o644 << 16
             pack.writestr(entry, member.read_bytes(), ZIP_DEFLATED)

@@ -4,12 +4,13 @@ import io
 import json
 import os
 import sys
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatch
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ METADATA_PREFIX = "metadata."
 CLIP_COLUMN = METADATA_PREFIX + CLIP
 IMPORTED_JOB = "imported"
 _INSPECTION = "inspection.json"
+_LINE_SUMS = "logs/lines.crc"
 _adapter = cache(TypeAdapter[RunRecord])  # Building one takes far longer than using it.
 _RECORDED_PACKAGES = {
     "affectbench": "affectbench",
@@ -208,12 +210,17 @@ class RunFolder:
         """A folder's journal may have lost lines, since those samples then count as missing."""
         for name, journal in self._journals().items() if record.digests else ():
             found, stored = journal.digest(), record.digests.get(name, (0, ""))
-            if found != stored and found[0] >= stored[0]:
+            if found != stored and (found[0] >= stored[0] or self._has_new_lines(journal)):
                 journal.read()  # It names a damaged row.
                 raise ChangedError(
                     f"{journal.path} has been edited since the run was finished, so its answers "
                     "are not the model's. Restore it, or delete it and repeat the run's command."
                 )
+
+    def _has_new_lines(self, journal: Journal) -> bool:
+        file = self.path / _LINE_SUMS
+        known = array("I", file.read_bytes() if file.exists() else b"")
+        return not {*known}.issuperset(journal.line_sums())
 
     def _refuse_edits(self, record: RunRecord) -> None:
         found = self._digests(of_answers=(packed := self.path.is_file()))
@@ -274,6 +281,10 @@ class RunFolder:
     def write_record(self, record: RunRecord) -> None:
         """That of a complete run vouches for the answers and the gold, as they are now."""
         digests = self._digests(of_answers=True) if record.status == "complete" else {}
+        if digests:
+            sums = array("I", chain(*map(Journal.line_sums, self._journals().values())))
+            (self.path / _LINE_SUMS).parent.mkdir(exist_ok=True)
+            _write_table(self.path / _LINE_SUMS, sums.tofile)
         self.write_stored_form(stored_form(replace(record, digests=digests)))
 
     def write_stored_form(self, content: object) -> None:

@@ -107,3 +107,8 @@ def test_a_ready_model_is_tested_as_it_is_and_a_failure_is_passed_on(place):
 def test_a_key_of_the_training_is_refused_in_a_test(place):
     file = write_study(place, test_on=[{"data": "wild", "label_noise": 0.1}])
     assert "'label_noise' is for the training" in refusal("study", file)
+
+
+def test_a_dry_run_sees_that_a_cross_validated_run_has_no_model_to_test(place):
+    file = write_study(place, test_on=[{"data": "wild"}])
+    assert "is cross-validated" in refusal("study", file, "--dry-run")
