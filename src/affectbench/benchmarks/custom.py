@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from affectbench.benchmarks.base import (
     CLASS_METRICS,
@@ -101,34 +102,21 @@ EMOTION = Benchmark(
     own_data=True,
 )
 
-AU = replace(
-    EMOTION,
-    id="custom/au",
-    title="Your own manifest of action units",
-    datasets=("custom-au",),
-    classes=(),
-    action_units=None,
-    metrics=UNIT_METRICS,
-    headline="au_f1",
-)
 
-REASONING = replace(
-    EMOTION,
-    id="custom/reasoning",
-    title="Your own manifest of reference texts",
-    datasets=("custom-reasoning",),
-    action_units=None,
-    rouge="stemmed",
-    metrics=(*TEXT_METRICS, *UNIT_METRICS, *CLASS_METRICS),
-    headline="rouge_l",
-)
+def of_manifest(
+    name: str, gold: str, metrics: tuple[str, ...], version: int = 1, **asked: Any
+) -> Benchmark:
+    """The user's manifest with other gold than one class. The first metric is the headline."""
+    title, datasets = f"Your own manifest {gold}", (f"custom-{name}",)
+    named = replace(EMOTION, id=f"custom/{name}", version=version, title=title, datasets=datasets)
+    return replace(named, metrics=metrics, headline=metrics[0], **asked)
 
-VALENCE_AROUSAL = replace(
-    EMOTION,
-    id="custom/valence-arousal",
-    title="Your own manifest of valence and arousal",
-    datasets=("custom-valence-arousal",),
-    kinds=(Values(),),
-    metrics=VALUE_METRICS,
-    headline="ccc",
+
+AU = of_manifest("au", "of action units", UNIT_METRICS, version=2, classes=(), action_units=None)
+_OF_TEXTS = (*TEXT_METRICS, *UNIT_METRICS, *CLASS_METRICS)
+REASONING = of_manifest(
+    "reasoning", "of reference texts", _OF_TEXTS, version=2, action_units=None, rouge="stemmed"
+)
+VALENCE_AROUSAL = of_manifest(
+    "valence-arousal", "of valence and arousal", VALUE_METRICS, version=2, kinds=(Values(),)
 )

@@ -79,8 +79,7 @@ def mean_result(mean: Benchmark, parts: Sequence[Result]) -> ResultSet:
             raise IncomparableError(
                 f"{first.run or first.benchmark} and {part.run or part.benchmark} differ in model, "
                 "settings, seeds, source, scored split, perturbation, noise or selection rule, so "
-                "they "
-                "have no mean. Run all targets alike, into a folder of their own."
+                "they have no mean. Run all targets alike, into a folder of their own."
             )
     return ResultSet.of(
         _name(mean, names),

@@ -1,9 +1,9 @@
 """Benchmarks whose data sets come already split."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from affectbench.benchmarks.base import Arrangement
+from affectbench.benchmarks.base import Arrange, Arrangement, Counts
 from affectbench.core.errors import DataError, counted
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import derived_seed
@@ -106,3 +106,19 @@ class GivenSplitElseOurs:
             train_splits=(f"{dataset.name}:our_train",),
             test_splits=tuple(f"{dataset.name}:{part}" for part in ("our_test", "train", "test")),
         )
+
+
+@dataclass(frozen=True)
+class WithOwnCounts:
+    """`arrange`, with other official `counts` for the copies in these `packagings`."""
+
+    arrange: Arrange
+    packagings: tuple[str, ...]
+    counts: Mapping[str, Counts]
+
+    def __call__(
+        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+    ) -> Arrangement:
+        arrangement = self.arrange(datasets, options, trains)
+        is_own = datasets[0].packaging.startswith(self.packagings)
+        return replace(arrangement, counts=self.counts) if is_own else arrangement

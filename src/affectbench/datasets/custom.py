@@ -64,21 +64,17 @@ def read_own_folders(place: Path, options: DataOptions) -> Contents | None:
                 "validation or test, or move it away."
             )
     if not (any(map(is_emotion, classes)) or classes <= set(options.codes.values())):
-        if any(map(_tables_in, folders)):
+        if any(files_in(folder, TABLE_SUFFIXES) for folder in folders):
             return None  # Folders with their own tables are data sets: the reader looks inside.
         _refuse_as_classes(place, records, classes)
     above = range(bool(splits), bool(splits) + depth)
     return Contents(_with_other_levels(place, records, above, options), notices)
 
 
-def _tables_in(folder: Path) -> list[str]:
-    return [file.name for file in files_in(folder) if file.suffix.lower() in TABLE_SUFFIXES]
-
-
 def _refuse_as_classes(place: Path, records: Sequence[Record], classes: set[str]) -> None:
     """Folders of people, or a tool's own, would read just as well as folders of classes."""
     words = {word for record in records for word in re.findall(r"[^\W\d_]+", record.id)}
-    tables = _tables_in(place)
+    tables = [file.name for file in files_in(place, TABLE_SUFFIXES)]
     are_others = all(PERSON_CODE.fullmatch(name) or split_in(name) for name in classes)
     if len(classes) < 2 or are_others or tables or sum(map(is_emotion, words)) > 1:
         raise AmbiguousError(

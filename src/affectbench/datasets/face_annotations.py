@@ -76,16 +76,20 @@ def face_in(photo: Path, box: Box | None, points: FivePoints | None = None) -> d
     return {"image": image, "landmarks": points} if points else {"image": image}
 
 
+def first_size(pictures: Iterable[Source]) -> tuple[int, ...] | None:
+    """The height and width of the first that can be read."""
+    for picture in pictures:
+        with suppress(SampleError):
+            return tuple(picture.load().shape[:2])
+    return None
+
+
 def frames_as_scenes(records: list[Record]) -> list[Record]:
     """Class folders hold whole frames in some copies, and face crops in others."""
-    for record in records:
-        with suppress(SampleError):
-            if record.inputs["image"].load().shape[1] < _NARROWEST_FRAME:
-                break
-            return [
-                replace(r, inputs={**r.inputs, "image": Scene(r.inputs["image"])}) for r in records
-            ]
-    return records
+    size = first_size(record.inputs["image"] for record in records)
+    if not size or size[1] < _NARROWEST_FRAME:
+        return records
+    return [replace(r, inputs={**r.inputs, "image": Scene(r.inputs["image"])}) for r in records]
 
 
 def refuse_absent_images(table: Table, files: Iterable[Path], folder: Path) -> None:

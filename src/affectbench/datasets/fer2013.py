@@ -9,10 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from affectbench.core.emotions import BASIC_SEVEN, as_code, is_emotion, parse_codes
-from affectbench.core.errors import DataError, DataNotFoundError, SampleError
+from affectbench.core.errors import DataError, DataNotFoundError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
 from affectbench.datasets import facial_r1_lines, gimefive_layout
+from affectbench.datasets.face_annotations import first_size
 from affectbench.datasets.folders import (
     SPLIT_NAMES,
     child,
@@ -107,12 +108,8 @@ def _read_folders(place: Path, options: DataOptions) -> Contents | None:
 
 def _looks_like_fer2013(record: Record) -> bool:
     """Many data sets come as emotion folders. This one has its own names, or its own size."""
-    if record.id.rpartition("/")[2].partition("_")[0].lower() in USAGES:
-        return True
-    try:
-        return bool(record.inputs["image"].load().shape[:2] == (SIDE, SIDE))
-    except SampleError:
-        return True
+    is_named = record.id.rpartition("/")[2].partition("_")[0].lower() in USAGES
+    return is_named or first_size([record.inputs["image"]]) in (None, (SIDE, SIDE))
 
 
 def _read_parquet(place: Path, options: DataOptions) -> Contents | None:
@@ -125,7 +122,7 @@ def _read_parquet(place: Path, options: DataOptions) -> Contents | None:
         return None
     records: list[Record] = []
     for part, files in parts.items():
-        rows = [row for file in files for row in _parquet_rows(file, options)]
+        rows = [row for file in files for row in _parquet_rows(file)]
         half = "validation" in parts or len(rows) == sum(COUNTS["private_test"].values())
         ours = {"validation": "public_test", "test": "private_test" if half else "test"}
         records += [
@@ -135,7 +132,7 @@ def _read_parquet(place: Path, options: DataOptions) -> Contents | None:
     return Contents([_with_split_from_name(record) for record in records])
 
 
-def _parquet_rows(file: Path, options: DataOptions) -> list[tuple[str, ImageBytes, str | None]]:
+def _parquet_rows(file: Path) -> list[tuple[str, ImageBytes, str | None]]:
     table = read_table(file)
     pixels = next((k for k, kind in table.frame.schema.items() if kind == pl.Binary), None)
     if pixels is None or "label" not in table.headers:

@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from affectbench.core.emotions import class_name
@@ -51,8 +51,10 @@ def subfolders(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in _entries(folder) if entry.is_dir()]
 
 
-def files_in(folder: Path) -> list[Path]:
-    return [folder / entry.name for entry in _entries(folder) if not entry.is_dir()]
+def files_in(folder: Path, suffixes: Collection[str] = ()) -> list[Path]:
+    """With `suffixes`, only the files that have one of them, in any letter case."""
+    files = (folder / entry.name for entry in _entries(folder) if not entry.is_dir())
+    return [file for file in files if not suffixes or file.suffix.lower() in suffixes]
 
 
 def child(folder: Path, *names: str) -> Path | None:
@@ -73,9 +75,10 @@ def split_folders(root: Path) -> list[tuple[str, Path]]:
     return [(split, folder) for split, folder in named if split]
 
 
-def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
-    """Every file below `folder`, with its relative name after `prefix`."""
-    return ((name, Path(file)) for name, file in _walk(folder, prefix))
+def walk(folder: Path, prefix: str = "", only: Collection[str] = ()) -> Iterator[tuple[str, Path]]:
+    """Every file below `folder`, or `only` those of some suffixes, with its name after `prefix`."""
+    found = ((name, Path(file)) for name, file in _walk(folder, prefix))
+    return ((name, file) for name, file in found if not only or file.suffix.lower() in only)
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, str]]:
@@ -105,7 +108,7 @@ def read_class_folders(
     for split, parent in splits or [("", root)]:
         folders = [parent]
         for _ in range(depth + 1):
-            loose = (f for above in folders for f in files_in(above) if f.suffix.lower() in kinds)
+            loose = (file for above in folders for file in files_in(above, kinds))
             skipped += [file.relative_to(root).as_posix() for file in loose]
             folders = [folder for above in folders for folder in subfolders(above)]
         for folder in folders:

@@ -43,8 +43,8 @@ def find_frames(place: Path, recording: re.Pattern[str]) -> Frames:
 
 def numbered_images(folder: Path) -> dict[int, Path]:
     images: dict[int, Path] = {}
-    for file in files_in(folder):
-        if file.suffix.lower() in IMAGE_SUFFIXES and (digits := _LAST_NUMBER.search(file.stem)):
+    for file in files_in(folder, IMAGE_SUFFIXES):
+        if digits := _LAST_NUMBER.search(file.stem):
             first = images.setdefault(int(digits[0]), file)
             if first is not file:
                 raise AmbiguousError(f"{first} and {file} have the same frame number. Remove one.")

@@ -27,10 +27,8 @@ def read_flat_folders(place: Path, infix: str) -> Contents | None:
             listed = _read_part(file, folder, SPLIT_NAMES[part])
             records += listed
             ids = {record.id for record in listed}
-            images = walk(folder, f"{folder.name}/")
-            unlisted += [
-                n for n, f in images if n not in ids and f.suffix.lower() in IMAGE_SUFFIXES
-            ]
+            images = walk(folder, f"{folder.name}/", IMAGE_SUFFIXES)
+            unlisted += [name for name, _ in images if name not in ids]
     return Contents(records, left_out(unlisted, place, "have no label")) if records else None
 
 

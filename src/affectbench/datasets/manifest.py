@@ -27,7 +27,7 @@ from affectbench.media.video import VideoFile
 from affectbench.tables.candidates import choose
 from affectbench.tables.formats import declared_names
 from affectbench.tables.reading import read_table
-from affectbench.tables.table import Table
+from affectbench.tables.table import Roles, Table
 
 GROUP_HEADERS = ("group", "subject", "subject_id")
 # Kept as metadata under these names, whatever their headers.
@@ -59,9 +59,14 @@ def manifest_roles(kinds: Kinds) -> dict[str, Sequence[str]]:
     return {"path": ROLES["path"], **gold, **ROLES}
 
 
+def read_for_roles(file: Path, roles: Roles, options: DataOptions) -> Table:
+    """Its header is the row with most of the roles' usual headers, and those of `--column`."""
+    usual = [header for headers in roles.values() for header in headers]
+    return read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
+
+
 def open_manifest(file: Path, options: DataOptions, kinds: Kinds) -> GoldTable:
-    usual = [header for headers in manifest_roles(kinds).values() for header in headers]
-    table = read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
+    table = read_for_roles(file, manifest_roles(kinds), options)
     gold = as_manifest(table, options, kinds)
     if file.suffix.lower() == ".parquet" and "gold" in gold.columns and not options.codes:
         names = declared_names(file, table.headers[gold.columns["gold"]])

@@ -57,11 +57,9 @@ def _lists_samples(gold: GoldTable, options: DataOptions) -> bool:
 
 
 def _manifests_in(folder: Path, options: DataOptions, kinds: Kinds) -> dict[Path, GoldTable]:
-    files = files_in(folder)
-    tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
+    tables, lists = files_in(folder, TABLE_SUFFIXES), files_in(folder, [".txt"])
     if sure := [file for file in tables if file.stem.lower() in _SURE]:
         return {file: open_manifest(file, options, kinds) for file in sure}
-    lists = [file for file in files if file.suffix.lower() == ".txt"]
     says_all = any(_has_classes(inner) for _, inner in split_folders(folder))
     tables += [] if says_all or len(lists) > _MOST_LISTS else lists
     found = {file: gold for file in tables if (gold := _opened(file, options, kinds))}

@@ -114,8 +114,8 @@ def _attributes(file: Path | None) -> dict[str, str]:
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
-    files = (path for _, folder in split_folders(place) for _, path in walk(folder))
-    first = next((path for path in files if path.suffix.lower() in IMAGE_SUFFIXES), None)
+    images = (f for _, top in split_folders(place) for _, f in walk(top, only=IMAGE_SUFFIXES))
+    first = next(images, None)
     if first is None or not _NAME.fullmatch(first.name) or first.parents[2] != place:
         return None
     codes = _codes_of_folders(place, options)

@@ -13,7 +13,6 @@ from affectbench.datasets.footage import tree
 from affectbench.datasets.roles import find_roles
 from affectbench.kinds.columns import GOLD_HEADERS, PREDICTION_HEADERS
 from affectbench.tables.candidates import TieError, choose
-from affectbench.tables.reading import read_table
 from affectbench.tables.table import Roles, Table
 
 ROLES = {
@@ -35,11 +34,6 @@ class Sheet:
 
     table: Table
     columns: Mapping[str, str]
-
-
-def _table(file: Path, roles: Roles, options: DataOptions) -> Table:
-    usual = [header for headers in roles.values() for header in headers]
-    return read_table(file, [*usual, *options.columns.values()], sheet=options.sheet)
 
 
 def _sheet(table: Table, roles: Roles, options: DataOptions) -> Sheet:
@@ -79,7 +73,7 @@ def find_sheets(
 ) -> list[Sheet]:
     """The file `place`, or the sheets up to two folders down whose clips match `clip_name`."""
     if place.is_file():
-        return [_sheet(_table(place, roles, options), roles, options)]
+        return [_sheet(manifest.read_for_roles(place, roles, options), roles, options)]
     files = [
         folder / name
         for folder, names in tree(place, _SEARCH_DEPTH)
@@ -91,7 +85,7 @@ def find_sheets(
     for file in files:
         if file.is_file() and file.stat().st_size < _LARGEST_BYTES and file.resolve() != second:
             try:
-                tables.append(_table(file, roles, options))
+                tables.append(manifest.read_for_roles(file, roles, options))
             except InputError as error:
                 errors.append(error)
     tables = [table for table in tables if _fits(table, roles, options, clip_name)]

@@ -8,13 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from affectbench.core.errors import (
-    AmbiguousError,
-    DataError,
-    OptionError,
-    counted,
-    some,
-)
+from affectbench.core.errors import AmbiguousError, DataError, OptionError, counted, some
 from affectbench.core.ids import IdIndex, loose
 from affectbench.core.notices import Notice
 from affectbench.core.options import NO_SUBJECTS, DataOptions

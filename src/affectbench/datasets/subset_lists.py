@@ -6,13 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from affectbench.core.errors import (
-    AmbiguousError,
-    DataError,
-    NotFoundError,
-    counted,
-    some,
-)
+from affectbench.core.errors import AmbiguousError, DataError, NotFoundError, counted, some
 from affectbench.core.ids import IdIndex, loose
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions

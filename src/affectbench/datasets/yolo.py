@@ -85,9 +85,7 @@ def read_yolo(place: Path, options: DataOptions) -> Contents | None:
         return None
     codes, records, unlabelled = options.codes or _declared_codes(place), [], []
     for images, labels in pairs:
-        for name, file in walk(images, f"{images.relative_to(place).as_posix()}/"):
-            if file.suffix.lower() not in IMAGE_SUFFIXES:
-                continue
+        for name, file in walk(images, f"{images.relative_to(place).as_posix()}/", IMAGE_SUFFIXES):
             boxes = list(_boxes((labels / file.relative_to(images)).with_suffix(".txt"), codes))
             split = next(filter(None, map(split_in, name.split("/")[:-1])), None)
             unlabelled += [] if boxes else [name]

@@ -12,7 +12,7 @@ from affectbench.core.samples import Pixels
 from affectbench.preprocess.alignment import Face, Floats, Square
 from affectbench.store.mediapipe import model_folder, read_model
 
-_SAME_OBJECT_OVERLAP = 0.3
+_LEAST_SCORE, _SAME_OBJECT_OVERLAP = 0.5, 0.3
 _idle: dict[tuple[str, str], list[Any]] = {}
 _lock = threading.Lock()
 
@@ -62,14 +62,14 @@ class Detector:
     size: int
     anchors: tuple[tuple[int, int], ...]
 
-    def __call__(self, pixels: Pixels, least_score: float = 0.5) -> list[Detection]:
+    def __call__(self, pixels: Pixels) -> list[Detection]:
         """The surest first."""
         height, width = pixels.shape[:2]
         whole = Square(np.array([width / 2, height / 2]), max(height, width))
         image = whole.cut(pixels, self.size, black_borders=True)
         rows, logits = infer(self.model, image / 127.5 - 1)
         scores = sigmoid(logits[:, 0])
-        kept = scores > least_score
+        kept = scores > _LEAST_SCORE
         pairs, scores = rows[kept].reshape(-1, rows.shape[1] // 2, 2), scores[kept]
         anchors = _anchor_centres(self)[kept, None]
         points, extents = np.delete(pairs, 1, axis=1) + anchors, pairs[:, 1]

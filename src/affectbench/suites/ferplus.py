@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from affectbench.benchmarks.base import Arrangement, Benchmark
-from affectbench.benchmarks.fer2013_protocols import (
-    CONTEST_PARTS,
-    CONTEST_SPLIT,
-    PRIVATE_TEST_NAMES,
-)
+from affectbench.benchmarks.base import Arrangement
+from affectbench.benchmarks.fer2013_protocols import CONTEST_PARTS, CONTEST_SPLIT, contest_benchmark
 from affectbench.core.errors import DataError
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Dataset, Record, Target
@@ -108,7 +104,7 @@ def _relabel(datasets: Sequence[Dataset], options: DataOptions, trains: bool) ->
     )
 
 
-MAJORITY = Benchmark(
+MAJORITY = contest_benchmark(
     id="ferplus/majority",
     title="FER2013 under FER+'s majority votes, eight classes",
     datasets=("fer2013", "ferplus"),
@@ -116,8 +112,6 @@ MAJORITY = Benchmark(
     split="images with a majority: train on Training, validate on PublicTest, test on PrivateTest",
     arrange=_relabel,
     counts={part: COUNTS[split] for part, split in CONTEST_PARTS.items()},
-    train_splits=("fer2013:train", "fer2013:public_test"),
-    test_splits=PRIVATE_TEST_NAMES,
     paper="Barsoum et al. 2016",
     departures=(
         "Votes come from fer2013new.csv (3,153 test images). The authors' trainer reads their "

@@ -9,13 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectbench.core.errors import (
-    AmbiguousError,
-    DamagedError,
-    NotFoundError,
-    TableError,
-    some,
-)
+from affectbench.core.errors import AmbiguousError, DamagedError, NotFoundError, TableError, some
 from affectbench.core.names import storable
 from affectbench.tables.formats import Grid, refuse_large_archive
 from affectbench.tables.reading import as_table

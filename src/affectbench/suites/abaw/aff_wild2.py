@@ -35,10 +35,9 @@ _Targets = list[Target | None]
 
 @dataclass(frozen=True)
 class _Task:
-    """`folder` is the pattern of its folder's name, and `header` that of its files."""
+    """The middle word of its `folder` varies by year. `header` is that of its files."""
 
     folder: str
-    example: str
     header: tuple[str, ...]
     targets: Callable[[Table], _Targets]
 
@@ -106,8 +105,7 @@ def _read_set(
     folder: Path, task: _Task, split: str, crops: Path | None, place: Path
 ) -> list[Record]:
     """Validation frames without an annotation get a split, so that predictions may name them."""
-    files = [file for file in files_in(folder) if file.suffix.lower() == ".txt"]
-    if not files:
+    if not (files := files_in(folder, [".txt"])):
         raise DataError(f"{folder} holds no .txt file of a video. Unpack the annotations there.")
     records, no_gold = [], Target()
     absent: dict[str, Source] = {"image": labels_only(place, f"{_CROPS}/")}
@@ -138,9 +136,8 @@ def _read(task: _Task, place: Path, options: DataOptions) -> Contents | None:
         *subfolders(place),
         *(f for sub in subfolders(place) if sub.name.lower() != _CROPS for f in subfolders(sub)),
     )
-    folders = [
-        f for f in near if f.is_dir() and re.fullmatch(task.folder, f.resolve().name, re.IGNORECASE)
-    ]
+    named = re.compile(rf"{task.folder.partition('_')[0]}_\w+_Challenge", re.IGNORECASE)
+    folders = [f for f in near if f.is_dir() and named.fullmatch(f.resolve().name)]
     if not folders:
         return None
     if len(folders) > 1:
@@ -167,7 +164,7 @@ def _read(task: _Task, place: Path, options: DataOptions) -> Contents | None:
 
 def _reader(task: _Task) -> Reader:
     described = (
-        f"{task.example}/{{Train_Set,Validation_Set}}/VIDEO.txt, and {_CROPS}/VIDEO/00001.jpg"
+        f"{task.folder}/{{Train_Set,Validation_Set}}/VIDEO.txt, and {_CROPS}/VIDEO/00001.jpg"
     )
     return Reader(
         name="aff-wild2",
@@ -177,17 +174,6 @@ def _reader(task: _Task) -> Reader:
     )
 
 
-READER = _reader(
-    _Task(
-        r"EXPR_\w+_Challenge",
-        "EXPR_Recognition_Challenge",
-        tuple(map(str.title, CLASSES)),
-        _expressions,
-    )
-)
-VALUES_READER = _reader(
-    _Task(r"VA_\w+_Challenge", "VA_Estimation_Challenge", ("valence", "arousal"), _values)
-)
-UNITS_READER = _reader(
-    _Task(r"AU_\w+_Challenge", "AU_Detection_Challenge", tuple(f"AU{n}" for n in UNITS), _units)
-)
+READER = _reader(_Task("EXPR_Recognition_Challenge", tuple(map(str.title, CLASSES)), _expressions))
+VALUES_READER = _reader(_Task("VA_Estimation_Challenge", ("valence", "arousal"), _values))
+UNITS_READER = _reader(_Task("AU_Detection_Challenge", tuple(f"AU{n}" for n in UNITS), _units))

@@ -74,7 +74,7 @@ def _read_official(place: Path, options: DataOptions) -> Contents | None:
     records = []
     for name, file in files:
         sequence, label = name.rpartition("/")[0], _label_in(file)
-        frames = [f for f in files_in(images / sequence) if f.suffix.lower() in IMAGE_SUFFIXES]
+        frames = files_in(images / sequence, IMAGE_SUFFIXES)
         if len(frames) <= _PEAK_FRAMES or f"{frames[-1].stem}_emotion.txt" != file.name:
             raise DataError(
                 f"{images / sequence} is not the whole sequence that {file.name} labels. Unpack "

@@ -22,8 +22,6 @@ def _contents(place: Path, files: list[tuple[str, Path]]) -> Contents | None:
     records, skipped = [], []
     poses: dict[str, str] = {}
     for name, file in files:
-        if file.suffix.lower() not in IMAGE_SUFFIXES:
-            continue
         if not (named := _NAME.fullmatch(file.stem)):
             skipped.append(name)
             continue
@@ -43,13 +41,13 @@ def _contents(place: Path, files: list[tuple[str, Path]]) -> Contents | None:
 
 
 def _read_flat(place: Path, options: DataOptions) -> Contents | None:
-    return _contents(place, [(file.name, file) for file in files_in(place)])
+    return _contents(place, [(file.name, file) for file in files_in(place, IMAGE_SUFFIXES)])
 
 
 def _read_folders(place: Path, options: DataOptions) -> Contents | None:
     """JAFFE has no split, so a copy's own is ignored."""
     folders = [f for f in subfolders(place) if is_emotion(f.name) or f.name.lower() in SPLIT_NAMES]
-    return _contents(place, [found for f in folders for found in walk(f, f"{f.name}/")])
+    return _contents(place, [one for f in folders for one in walk(f, f"{f.name}/", IMAGE_SUFFIXES)])
 
 
 READER = Reader(

@@ -1,7 +1,7 @@
 """DFME: seven emotions in micro-expression clips, by ten folds or on the challenge's test sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,75 +24,63 @@ FOLDS = 10
 _dfme = partial(clip_benchmark, datasets=("dfme",), classes=CLASSES, paper=PAPER, citation="dfme")
 
 
-@dataclass(frozen=True)
-class _TenFolds:
-    challenge: bool
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        [dataset] = datasets
-        records, place = dataset.records, dataset.location
-        if any(record.split for record in records) != self.challenge:
-            held, name, units = (
-                ("full", "", "au")
-                if self.challenge
-                else ("challenge", ":challenge", "challenge-au")
-            )
-            raise DataNotFoundError(
-                f"{place} holds DFME's {held} release, whose ten folds are dfme/10fold{name}. "
-                f"Name that benchmark, or for action units dfme/10fold:{units}, or point --data at "
-                "a sheet of the other release."
-            )
-        for split in {record.split for record in records if not record.target.label}:
-            raise DataError(f"{place}: the sheet of {split} has no emotions. Get the later one.")
-        if options.fold_file:
-            assignment = read_fold_file(Path(options.fold_file), records, options)
-        else:
-            assignment = balanced_assignment(records, FOLDS)
-        folds = assigned_folds(records, assignment)
-        if len(folds) != FOLDS:
-            raise DataError(
-                f"{options.fold_file or place} gives {len(folds)} folds of subjects "
-                f"({some((fold.name for fold in folds), 12)}), and the protocol has {FOLDS}. For "
-                "another number, use custom/micro."
-            )
-        # As the run's `split` fingerprint is made, so that the two can be held side by side.
-        digest = fingerprint([sorted(record.id for record in fold.test) for fold in folds])
-        origin = "from --fold-file" if options.fold_file else "ours"
-        return Arrangement(folds, f"{FOLDS} folds by subject ({origin}, hash {digest[:12]})")
-
-
-@dataclass(frozen=True)
-class _ChallengeSplit:
-    split: str
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        [dataset] = datasets
-        test, train = ([r for r in dataset.records if r.split == s] for s in (self.split, "train"))
-        if not test:
-            raise DataNotFoundError(
-                f"{dataset.location} holds no readable sheet of DFME's {self.split}. Add it, with "
-                f"'test{self.split[-1].upper()}' in its name."
-            )
-        folds = [Fold("test", test, train)]
-        if test[0].target.label:
-            return Arrangement(folds)
-        say(
-            f"The sheet of {self.split} has no emotions, so there will be no score. A run stores "
-            "its predictions all the same: `affectbench submit RUN --out FILE.zip` packs them."
+def _ten_folds(
+    datasets: Sequence[Dataset], options: DataOptions, trains: bool, *, challenge: bool = False
+) -> Arrangement:
+    [dataset] = datasets
+    records, place = dataset.records, dataset.location
+    if any(record.split for record in records) != challenge:
+        held, name, units = (
+            ("full", "", "au") if challenge else ("challenge", ":challenge", "challenge-au")
         )
-        clips = {ALL: sum(COUNTS[self.split].values())}
-        return Arrangement(folds, counts={"train": COUNTS["train"], "test": clips})
+        raise DataNotFoundError(
+            f"{place} holds DFME's {held} release, whose ten folds are dfme/10fold{name}. "
+            f"Name that benchmark, or for action units dfme/10fold:{units}, or point --data at "
+            "a sheet of the other release."
+        )
+    for split in {record.split for record in records if not record.target.label}:
+        raise DataError(f"{place}: the sheet of {split} has no emotions. Get the later one.")
+    if options.fold_file:
+        assignment = read_fold_file(Path(options.fold_file), records, options)
+    else:
+        assignment = balanced_assignment(records, FOLDS)
+    folds = assigned_folds(records, assignment)
+    if len(folds) != FOLDS:
+        raise DataError(
+            f"{options.fold_file or place} gives {len(folds)} folds of subjects "
+            f"({some((fold.name for fold in folds), 12)}), and the protocol has {FOLDS}. For "
+            "another number, use custom/micro."
+        )
+    # As the run's `split` fingerprint is made, so that the two can be held side by side.
+    digest = fingerprint([sorted(record.id for record in fold.test) for fold in folds])
+    origin = "from --fold-file" if options.fold_file else "ours"
+    return Arrangement(folds, f"{FOLDS} folds by subject ({origin}, hash {digest[:12]})")
+
+
+def _challenge_split(split: str, datasets: Sequence[Dataset], *_: object) -> Arrangement:
+    [dataset] = datasets
+    test, train = ([r for r in dataset.records if r.split == s] for s in (split, "train"))
+    if not test:
+        raise DataNotFoundError(
+            f"{dataset.location} holds no readable sheet of DFME's {split}. Add it, with "
+            f"'test{split[-1].upper()}' in its name."
+        )
+    folds = [Fold("test", test, train)]
+    if test[0].target.label:
+        return Arrangement(folds)
+    say(
+        f"The sheet of {split} has no emotions, so there will be no score. A run stores "
+        "its predictions all the same: `affectbench submit RUN --out FILE.zip` packs them."
+    )
+    clips = {ALL: sum(COUNTS[split].values())}
+    return Arrangement(folds, counts={"train": COUNTS["train"], "test": clips})
 
 
 _FULL = _dfme(
     id="dfme/10fold",
     title="DFME's full release, ten folds by subject",
     split=f"{FOLDS} folds by subject",
-    arrange=_TenFolds(challenge=False),
+    arrange=_ten_folds,
     own_options=("sampling", "fold_file"),
     counts={"test": {ALL: FULL_CLIPS}},
     train_splits=("dfme:all",),
@@ -112,7 +100,7 @@ _CHALLENGE = replace(
     _FULL,
     variant="challenge",
     title="DFME's 2,629 challenge clips, ten folds by subject",
-    arrange=_TenFolds(challenge=True),
+    arrange=partial(_ten_folds, challenge=True),
     counts={"test": add_counts(CLASSES, *COUNTS.values())},
     departures=("The paper's ten folds are on the full release.", *_FULL.departures),
 )
@@ -149,7 +137,7 @@ def _challenge(split: str) -> Benchmark:
         id=f"dfme/{split}",
         title=f"DFME's challenge of 2024, {name}",
         split=f"train on the challenge's training set, test on {name}",
-        arrange=_ChallengeSplit(split),
+        arrange=partial(_challenge_split, split),
         submission=write_submission,
         counts={"train": COUNTS["train"], "test": COUNTS[split]},
         train_splits=("dfme:train",),

@@ -2,21 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from affectbench.benchmarks.base import ALL, CLASS_METRICS, Benchmark
 from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.fer2013_protocols import contest_benchmark
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.suites.emersk import caer_s, ewalk, figures, videos
+from affectbench.suites.emersk import caer_s, ewalk, figures, splits, videos
 from affectbench.suites.emersk.figures import PAPER
-from affectbench.suites.emersk.splits import (
-    GroupFolds,
-    ListingClasses,
-    leave_one_actor_out,
-    listed_split,
-    overlapping_actors,
-)
 from affectbench.suites.emersk.streams import SITUATION, with_streams
 
 METRICS = tuple(dict.fromkeys(("accuracy", "map", *CLASS_METRICS)))
@@ -26,18 +20,16 @@ _CLASSES_OF_COPY = "The paper's classes are unknown. Those of your copy are used
 _OUR_SPLIT = "The paper's split is unknown. The folds are ours."
 
 
-_streams = partial(
-    Benchmark,
-    task=_TASK,
-    version=2,
-    prepare=with_streams,
-    on_request=("faces",),
-    visible_metadata=SITUATION,
-    metrics=METRICS,
-    input=ImageSpec((96, 96), mean=IMAGENET_MEAN, std=IMAGENET_STD),
-    paper=PAPER,
-    citation="emersk",
-)
+_SHARED: dict[str, Any] = {
+    "task": _TASK,
+    "prepare": with_streams,
+    "visible_metadata": SITUATION,
+    "metrics": METRICS,
+    "paper": PAPER,
+    "citation": "emersk",
+}
+_INPUT = ImageSpec((96, 96), mean=IMAGENET_MEAN, std=IMAGENET_STD)
+_streams = partial(Benchmark, **_SHARED, version=2, on_request=("faces",), input=_INPUT)
 
 
 def _cross_validated(dataset: str) -> partial[Benchmark]:
@@ -51,15 +43,10 @@ def _cross_validated(dataset: str) -> partial[Benchmark]:
 
 
 FER2013 = contest_benchmark(
+    **_SHARED,
     id="emersk/fer2013",
-    task=_TASK,
     title="FER2013, seven classes, PrivateTest (our reading)",
-    prepare=with_streams,
     on_request=("face",),
-    visible_metadata=SITUATION,
-    metrics=METRICS,
-    paper=PAPER,
-    citation="emersk",
     departures=(
         "The paper's 32,298 images are the training split and one test part. PrivateTest is "
         "our reading.",
@@ -85,7 +72,7 @@ _CAER_S_LISTS = replace(
     variant="lists",
     title="CAER-S, the test part of the lists of face boxes",
     split="train.txt, val.txt and test.txt; the last two divide the test folder",
-    arrange=listed_split,
+    arrange=splits.listed_split,
     counts={part: {ALL: count} for part, count in caer_s.LIST_COUNTS.items()},
     train_splits=("caer-s:train", "caer-s:validation"),
     test_splits=("caer-s:test",),
@@ -97,7 +84,7 @@ FABO = _cross_validated("fabo")(
     title="FABO, face and body",
     classes=None,
     split="ours: 5 folds by subject, unless the data gives a split",
-    arrange=ListingClasses(GroupFolds(5, "subject")),
+    arrange=partial(splits.listing_classes, splits.GroupFolds(5, "subject")),
     departures=(_OUR_LAYOUT, _CLASSES_OF_COPY, _OUR_SPLIT),
 )
 
@@ -107,7 +94,7 @@ EWALK = _cross_validated("ewalk")(
     title="EWalk or E-Gait, skeletons only",
     classes=ewalk.CLASSES,
     split="ours: 10 folds, by subject where the keys name one",
-    arrange=GroupFolds(10, "subject", partly_known=True),
+    arrange=splits.GroupFolds(10, "subject", partly_known=True),
     published=figures.E_GAIT,
     departures=(
         "The paper counts 1,384 gaits of EWalk, of which no download is known. E-Gait has the "
@@ -122,7 +109,7 @@ GROUPWALK = _cross_validated("groupwalk")(
     title="GroupWalk, one sample per pedestrian",
     classes=videos.GROUPWALK_CLASSES,
     split="ours: 5 folds by video, unless the data gives a split",
-    arrange=GroupFolds(5, "video"),
+    arrange=splits.GroupFolds(5, "video"),
     published=figures.GROUPWALK,
     departures=(_OUR_LAYOUT, "Each person has one label.", _OUR_SPLIT),
 )
@@ -134,7 +121,7 @@ GEMEP_LOSO = _gemep(
     id="emersk/gemep-loso",
     title="GEMEP, leave one subject out",
     split="leave one subject out",
-    arrange=ListingClasses(leave_one_actor_out),
+    arrange=partial(splits.listing_classes, splits.leave_one_actor_out),
     published=figures.GEMEP_LOSO,
     departures=(_CLASSES_OF_COPY, _WHOLE_CLIPS),
 )
@@ -143,7 +130,7 @@ GEMEP_OVERLAP = _gemep(
     id="emersk/gemep-overlap",
     title="GEMEP, subjects overlap",
     split="ours: as many folds as subjects, by file, so subjects overlap",
-    arrange=ListingClasses(overlapping_actors),
+    arrange=partial(splits.listing_classes, splits.overlapping_actors),
     subjects_overlap=True,
     pairs_with=GEMEP_LOSO.id,
     published=figures.GEMEP_OVERLAP,
@@ -152,13 +139,12 @@ GEMEP_OVERLAP = _gemep(
 
 CAER_S = (_CAER_S, _CAER_S_LISTS)
 
-_OWN_PEOPLE = replace(
-    EMOTION,
-    variant="streams",
-    title="Your own people in pictures or videos, as face, pose, gait and context",
-    version=3,
-    prepare=with_streams,
-    on_request=("faces",),
-    visible_metadata=SITUATION,
-)
-OWN_DATA = (EMOTION, _OWN_PEOPLE)
+
+def as_streams(own: Benchmark, people: str) -> Benchmark:
+    """The variant `streams` of a benchmark of the user's own data."""
+    title = f"Your own people {people}, as face, pose, gait and context"
+    named = replace(own, variant="streams", title=title)
+    return replace(named, prepare=with_streams, on_request=("faces",), visible_metadata=SITUATION)
+
+
+OWN_DATA = (EMOTION, replace(as_streams(EMOTION, "in pictures or videos"), version=3))

@@ -14,13 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from affectbench.core.emotions import canonical, class_name, resolve
-from affectbench.core.errors import (
-    AmbiguousError,
-    DataError,
-    OptionError,
-    counted,
-    some,
-)
+from affectbench.core.errors import AmbiguousError, DataError, OptionError, counted, some
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
@@ -107,7 +101,7 @@ def read_votes(folder: Path) -> dict[int, Counter[str]]:
         return str(number)
 
     votes: dict[int, Counter[str]] = defaultdict(Counter)
-    for file in (file for file in files_in(folder) if file.suffix.lower() == ".csv"):
+    for file in files_in(folder, [".csv"]):
         table = read_table(file)
         gait, answer, *_ = (*table.headers, None)
         if not gait or not answer or table.text(answer).is_null().all():

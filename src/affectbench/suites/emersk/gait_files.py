@@ -85,8 +85,7 @@ class Gait:
 def read_gaits(place: Path) -> dict[str, Source]:
     """The gaits of an HDF5 file, or of a folder of CSV files, by key."""
     if place.is_dir():
-        tables = [file for file in files_in(place) if file.suffix.lower() == ".csv"]
-        return {file.name: Gait(file) for file in tables}
+        return {file.name: Gait(file) for file in files_in(place, [".csv"])}
     with open_hdf5(place) as file:
         for key, entry in file.items():
             shape: tuple[int, ...] = getattr(entry, "shape", None) or ()

@@ -19,10 +19,8 @@ _SEED = 0
 
 
 def _given(dataset: Dataset, options: DataOptions, trains: bool) -> Arrangement | None:
-    if not any(record.split or record.fold for record in dataset.records):
-        return None
-    given = arrange_own_data([dataset], options, trains)
-    return Arrangement(given.folds, given.split, given.notices)
+    is_split = any(record.split or record.fold for record in dataset.records)
+    return arrange_own_data([dataset], options, trains) if is_split else None
 
 
 def _at_most(count: int, records: Sequence[Record], location: str) -> list[Fold]:
@@ -72,21 +70,16 @@ class GroupFolds:
         return Arrangement(folds, split, [notice])
 
 
-@dataclass(frozen=True)
-class ListingClasses:
+def listing_classes(
+    arrange: Arrange, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+) -> Arrangement:
     """For a benchmark that takes its classes from the user's copy."""
-
-    arrange: Arrange
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        arrangement = self.arrange(datasets, options, trains)
-        sizes = Counter(record.target.label or "" for record in datasets[0].records)
-        listed = ", ".join(f"{name} ({size:,})" for name, size in sorted(sizes.items()))
-        message = f"The classes are those of this copy: {listed}."
-        notices = (*arrangement.notices, Notice("classes-from-data", message, "note"))
-        return replace(arrangement, notices=notices)
+    arrangement = arrange(datasets, options, trains)
+    sizes = Counter(record.target.label or "" for record in datasets[0].records)
+    listed = ", ".join(f"{name} ({size:,})" for name, size in sorted(sizes.items()))
+    message = f"The classes are those of this copy: {listed}."
+    notices = (*arrangement.notices, Notice("classes-from-data", message, "note"))
+    return replace(arrangement, notices=notices)
 
 
 def _with_actors(dataset: Dataset) -> list[Record]:

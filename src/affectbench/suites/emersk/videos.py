@@ -5,7 +5,6 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from affectbench.core.emotions import canonical, is_emotion, resolve
@@ -31,28 +30,16 @@ def below_class(record: Record) -> list[str]:
 
 def documented_layouts(columns: str, folders: str, group_of: GroupOf) -> tuple[Layout, Layout]:
     """`group_of` serves class folders. A manifest names its groups."""
-    manifest, _, class_folders = custom.READER.layouts
-    return (
-        Layout(
-            "manifest",
-            f"our own layout: a table with {columns}",
-            manifest.read,
-            takes_image_root=True,
-        ),
-        Layout(
-            "class folders",
-            f"our own layout: {folders}",
-            partial(_with_groups, class_folders, group_of),
-        ),
-    )
+    manifest, _, classes = custom.READER.layouts
 
+    def read(place: Path, options: DataOptions) -> Contents | None:
+        if not (contents := classes.read(place, options)):
+            return None
+        return replace(contents, records=[replace(r, group=group_of(r)) for r in contents.records])
 
-def _with_groups(
-    layout: Layout, group_of: GroupOf, place: Path, options: DataOptions
-) -> Contents | None:
-    if not (contents := layout.read(place, options)):
-        return None
-    return replace(contents, records=[replace(r, group=group_of(r)) for r in contents.records])
+    table, nested = f"our own layout: a table with {columns}", f"our own layout: {folders}"
+    as_table = replace(manifest, description=table, met_real_data=False)
+    return as_table, Layout(classes.name, nested, read)
 
 
 _SUBJECT = re.compile(r"(?i)(?:subject|sub|s)[ _-]?0*(\d+)(?![a-z\d])")
@@ -178,7 +165,7 @@ def _settings(file: Path | None) -> tuple[re.Pattern[str], dict[str, str]]:
 
 
 def _read_named(place: Path, options: DataOptions) -> Contents | None:
-    videos = {name: file for name, file in walk(place) if file.suffix.lower() in VIDEO_SUFFIXES}
+    videos = dict(walk(place, only=VIDEO_SUFFIXES))
     settings = child(place, SETTINGS)
     if not settings and _lies_deeper(place, videos):
         return None

@@ -1,16 +1,12 @@
 """GiMeFive: six emotions, without neutral, in still faces."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
-from affectbench.benchmarks.base import Arrangement, Benchmark, add_counts
+from affectbench.benchmarks.base import Benchmark, add_counts
 from affectbench.benchmarks.fer2013_protocols import PRIVATE_TEST_NAMES
-from affectbench.benchmarks.official_splits import OfficialSplit
+from affectbench.benchmarks.official_splits import OfficialSplit, WithOwnCounts
 from affectbench.core.image_spec import IMAGENET_MEAN, IMAGENET_STD, ImageSpec
-from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
-from affectbench.core.records import Dataset
 from affectbench.datasets import fer2013, raf_db
 from affectbench.datasets.gimefive_layout import CLASSES, PACKAGING
 from affectbench.suites.gimefive import fer_gimefive
@@ -50,18 +46,12 @@ def _published(column: int) -> tuple[Published, ...]:
     )
 
 
-@dataclass(frozen=True)
-class _Fer2013Split(OfficialSplit):
-    """The authors' own copy lacks two training images, and is as official as the full set."""
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        arrangement = super().__call__(datasets, options, trains)
-        if not datasets[0].packaging.startswith(PACKAGING):
-            return arrangement
-        train = {**FER2013.counts["train"], "happiness": 7214, "anger": 3994}
-        return replace(arrangement, counts={**FER2013.counts, "train": train})
+_FER2013_COUNTS = {
+    "train": add_counts(CLASSES, fer2013.COUNTS["train"]),
+    "test": add_counts(CLASSES, fer2013.COUNTS["public_test"], fer2013.COUNTS["private_test"]),
+}
+# The authors' own copy lacks two training images, and is as official as the full set.
+_AUTHORS_TRAIN = _FER2013_COUNTS["train"] | {"happiness": 7214, "anger": 3994}
 
 
 _gimefive = partial(Benchmark, classes=CLASSES, input=INPUT, paper=PAPER, citation="gimefive")
@@ -71,11 +61,12 @@ FER2013 = _gimefive(
     title="FER2013 without neutral, both test parts",
     datasets=("fer2013",),
     split="train on Training, test on PublicTest and PrivateTest together",
-    arrange=_Fer2013Split(test=("public_test", "private_test", "test"), without=("neutral",)),
-    counts={
-        "train": add_counts(CLASSES, fer2013.COUNTS["train"]),
-        "test": add_counts(CLASSES, fer2013.COUNTS["public_test"], fer2013.COUNTS["private_test"]),
-    },
+    arrange=WithOwnCounts(
+        OfficialSplit(test=("public_test", "private_test", "test"), without=("neutral",)),
+        (PACKAGING,),
+        _FER2013_COUNTS | {"train": _AUTHORS_TRAIN},
+    ),
+    counts=_FER2013_COUNTS,
     train_splits=("fer2013:train",),
     test_splits=(*PRIVATE_TEST_NAMES, "fer2013:public_test", "fer2013:validation"),
     published=_published(1),

@@ -1,13 +1,13 @@
 """The micro-expression sets beside DFME, leaving out one subject at a time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts
 from affectbench.core.errors import DataError, counted, some
 from affectbench.core.folds import count_units, leave_one_group_out
 from affectbench.core.notices import Notice
-from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset, Record, Target
 from affectbench.suites.micro.protocol import PREPARATION, clip_benchmark
@@ -19,35 +19,32 @@ _MERGED = {"negative": "negative", "positive": "positive"}
 _NO_REPAIRS = "Other tools replace some apexes. Here the sheet's stand, unless they are unusable."
 
 
-@dataclass(frozen=True)
-class _LeaveOneSubjectOut:
+def _by_subject(
+    classes: Mapping[str, Mapping[str, str]],
+    datasets: Sequence[Dataset],
+    *_: object,
+    omitted: tuple[str, ...] = (),
+) -> Arrangement:
     """`classes` maps each data set's labels to the benchmark's. Other clips are left out."""
-
-    classes: Mapping[str, Mapping[str, str]]
-    omitted: tuple[str, ...] = ()
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        kept, left_out = [], []
-        for dataset in datasets:
-            for record in dataset.records:
-                label = self.classes[dataset.name].get(record.target.label or "")
-                if label is None and record.target.label in _MERGED:
-                    raise DataError(
-                        f"{dataset.location} has the merged class '{record.target.label}'. Use "
-                        "micro/megc2019, or name the folders' codes with --classes."
-                    )
-                if label is None or record.id in self.omitted:
-                    left_out.append(record.id)
-                    continue
-                record = replace(record, target=Target(label))
-                kept.append(_from_source(record, dataset.name) if len(datasets) > 1 else record)
-        if count_units(kept) < 2:
-            raise DataError(f"{datasets[0].location} has fewer than two subjects. Restore it.")
-        message = f"The protocol leaves out {counted(len(left_out), 'clip')}: {some(left_out, 3)}."
-        notices = [Notice("outside-protocol", message, "note")] if left_out else []
-        return Arrangement(leave_one_group_out(kept), notices=notices)
+    kept, left_out = [], []
+    for dataset in datasets:
+        for record in dataset.records:
+            label = classes[dataset.name].get(record.target.label or "")
+            if label is None and record.target.label in _MERGED:
+                raise DataError(
+                    f"{dataset.location} has the merged class '{record.target.label}'. Use "
+                    "micro/megc2019, or name the folders' codes with --classes."
+                )
+            if label is None or record.id in omitted:
+                left_out.append(record.id)
+                continue
+            record = replace(record, target=Target(label))
+            kept.append(_from_source(record, dataset.name) if len(datasets) > 1 else record)
+    if count_units(kept) < 2:
+        raise DataError(f"{datasets[0].location} has fewer than two subjects. Restore it.")
+    message = f"The protocol leaves out {counted(len(left_out), 'clip')}: {some(left_out, 3)}."
+    notices = [Notice("outside-protocol", message, "note")] if left_out else []
+    return Arrangement(leave_one_group_out(kept), notices=notices)
 
 
 def _from_source(record: Record, source: str) -> Record:
@@ -63,7 +60,7 @@ def _single(name: str, title: str, counts: Counts, *departures: str) -> Benchmar
         datasets=(name,),
         classes=tuple(counts),
         split=_SPLIT,
-        arrange=_LeaveOneSubjectOut({name: {label: label for label in counts}}),
+        arrange=partial(_by_subject, {name: {label: label for label in counts}}),
         counts={"test": counts},
         train_splits=(f"{name}:all",),
         test_splits=(f"{name}:all",),
@@ -78,7 +75,7 @@ def _largest_five(counts: Counts) -> Counts:
 def _with_units(name: str, title: str, counts: Counts) -> tuple[Benchmark, Benchmark]:
     """Action units are scored on the clips of every class."""
     emotions = _single(name, f"{title}, five classes", _largest_five(counts), _NO_REPAIRS)
-    whole = _LeaveOneSubjectOut({name: {label: label for label in counts}})
+    whole = partial(_by_subject, {name: {label: label for label in counts}})
     return emotions, units_variant(emotions, title, sum(counts.values()), whole)
 
 
@@ -120,7 +117,7 @@ MEGC2019 = replace(
     citation="megc2019",
     title="MEGC 2019: CASME II, SAMM and SMIC together, three classes",
     datasets=tuple(_MEGC_CLASSES),
-    arrange=_LeaveOneSubjectOut(_MEGC_CLASSES, _NOT_ON_MEGC_LIST),
+    arrange=partial(_by_subject, _MEGC_CLASSES, omitted=_NOT_ON_MEGC_LIST),
     counts={"test": {"negative": 250, "positive": 109, "surprise": 83}},
     train_splits=_MEGC_PARTS,
     test_splits=_MEGC_PARTS,

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from affectbench.benchmarks.base import ALL, Arrange, Arrangement, Benchmark
 from affectbench.core.action_units import Units, parse_units
@@ -33,34 +34,29 @@ def _units(cell: str) -> Units:
     return Units(frozenset(present), frozenset(unknown - present))
 
 
-@dataclass(frozen=True)
-class _WithUnits:
+def _with_units(
+    arrange: Arrange, datasets: Sequence[Dataset], options: DataOptions, trains: bool
+) -> Arrangement:
     """The folds of `arrange`, with each clip's units in place of its emotion."""
+    arranged, place = arrange(datasets, options, trains), datasets[0].location
+    clips = [record for fold in arranged.folds for record in fold.test]
+    if not (key := next((k for k in _HEADERS if any(k in r.metadata for r in clips)), None)):
+        raise DataError(f"{place} has no sheet with a column 'Action Units' or 'AU'. Add it.")
 
-    arrange: Arrange
+    def coded(clip: Record) -> Record:
+        try:
+            units = _units(clip.metadata.get(key, "?"))
+        except ValueError as error:
+            row = clip.metadata.get(SHEET_ROW)
+            raise DataError(f"{place}, row {row} of the sheet ({clip.id}): {error}") from None
+        return replace(clip, target=Target(action_units=units))
 
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        arranged, place = self.arrange(datasets, options, trains), datasets[0].location
-        clips = [record for fold in arranged.folds for record in fold.test]
-        if not (key := next((k for k in _HEADERS if any(k in r.metadata for r in clips)), None)):
-            raise DataError(f"{place} has no sheet with a column 'Action Units' or 'AU'. Add it.")
-
-        def coded(clip: Record) -> Record:
-            try:
-                units = _units(clip.metadata.get(key, "?"))
-            except ValueError as error:
-                row = clip.metadata.get(SHEET_ROW)
-                raise DataError(f"{place}, row {row} of the sheet ({clip.id}): {error}") from None
-            return replace(clip, target=Target(action_units=units))
-
-        by_id = {clip.id: coded(clip) for clip in clips}
-        folds = [
-            replace(f, test=[by_id[r.id] for r in f.test], train=[by_id[r.id] for r in f.train])
-            for f in arranged.folds
-        ]
-        return replace(arranged, folds=folds)
+    by_id = {clip.id: coded(clip) for clip in clips}
+    folds = [
+        replace(f, test=[by_id[r.id] for r in f.test], train=[by_id[r.id] for r in f.train])
+        for f in arranged.folds
+    ]
+    return replace(arranged, folds=folds)
 
 
 def units_variant(
@@ -72,7 +68,7 @@ def units_variant(
         title=f"{title}, {len(UNITS)} action units (our protocol)",
         classes=(),
         action_units=UNITS,
-        arrange=_WithUnits(arrange or emotions.arrange),
+        arrange=partial(_with_units, arrange or emotions.arrange),
         counts={"test": {ALL: clips}},
         metrics=("au_f1",),
         headline="au_f1",

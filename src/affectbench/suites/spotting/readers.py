@@ -25,7 +25,7 @@ from affectbench.datasets.footage import (
     labels_only,
     one_copy,
 )
-from affectbench.datasets.manifest import GROUP_HEADERS, identifiers, own_columns
+from affectbench.datasets.manifest import GROUP_HEADERS, identifiers, own_columns, read_for_roles
 from affectbench.datasets.reader import Contents, Layout, Reader
 from affectbench.datasets.roles import find_roles, split_names
 from affectbench.kinds.intervals import NAME
@@ -43,22 +43,20 @@ from affectbench.tables.reading import TABLE_SUFFIXES, read_table
 from affectbench.tables.table import Table
 
 _ROLES = {**ROLES, "group": GROUP_HEADERS} | {role: (role,) for role in ("split", "fold", "fps")}
-_USUAL = [header for headers in _ROLES.values() for header in headers]
 _INFO, _INFO_COLUMNS = "all_info.txt", ("subject", "video", "type", "onset", "apex", "offset")
 _SAYS_GOLD = re.compile(r"(?i)gt|gold|labels?|annotations?|manifest|index")
 
 
 def _table(place: Path, options: DataOptions) -> Table | None:
     """The file itself, or the one table of intervals in the folder."""
-    usual, tables = [*_USUAL, *options.columns.values()], {}
     if place.is_file():
-        return read_table(place, usual, sheet=options.sheet)
-    for file in files_in(place):
-        if file.suffix.lower() in TABLE_SUFFIXES and "pred" not in file.stem.lower():
-            with suppress(InputError):
-                table = read_table(file, usual, sheet=options.sheet)
-                if any(map(table.has, (*ROLES["onset"], options.columns.get("onset", "onset")))):
-                    tables[file.name] = table
+        return read_for_roles(place, _ROLES, options)
+    tables = {}
+    for file in (f for f in files_in(place, TABLE_SUFFIXES) if "pred" not in f.stem.lower()):
+        with suppress(InputError):
+            table = read_for_roles(file, _ROLES, options)
+            if any(map(table.has, (*ROLES["onset"], options.columns.get("onset", "onset")))):
+                tables[file.name] = table
     sure = [name for name in tables if _SAYS_GOLD.fullmatch(Path(name).stem)]
     return tables.get(
         choose(tables, where=place, role="the labels", flag="--data", sure=sure) or ""

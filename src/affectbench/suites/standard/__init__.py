@@ -1,24 +1,20 @@
 """The field's usual protocols for stills and action units, which belong to no single paper."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from affectbench.benchmarks.base import (
-    ALL,
-    UNIT_METRICS,
-    VALUE_METRICS,
-    Arrangement,
-    Benchmark,
-    Counts,
-)
-from affectbench.benchmarks.custom import EMOTION
+from affectbench.benchmarks.base import ALL, UNIT_METRICS, VALUE_METRICS, Benchmark, Counts
+from affectbench.benchmarks.custom import of_manifest
 from affectbench.benchmarks.fer2013_protocols import contest_benchmark
-from affectbench.benchmarks.official_splits import GivenSplitElseOurs, OfficialSplit, SubjectFolds
+from affectbench.benchmarks.official_splits import (
+    GivenSplitElseOurs,
+    OfficialSplit,
+    SubjectFolds,
+    WithOwnCounts,
+)
 from affectbench.core.emotions import BASIC_SEVEN
-from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
-from affectbench.core.records import Dataset
 from affectbench.datasets import raf_db
 from affectbench.datasets.custom import manifest_reader
 from affectbench.kinds.action_units.intensity import Intensities
@@ -97,19 +93,9 @@ RAF_DB = Benchmark(
 )
 
 
-@dataclass(frozen=True)
-class _AffectNetSplit(GivenSplitElseOurs):
+def _affectnet_split(smaller: Counts) -> WithOwnCounts:
     """The NPY edition has one contempt image fewer. `smaller` are its test counts."""
-
-    smaller: Counts | None = None
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        arrangement = super().__call__(datasets, options, trains)
-        if self.smaller and datasets[0].packaging in affectnet.NPY_EDITION:
-            return replace(arrangement, counts={"test": self.smaller})
-        return arrangement
+    return WithOwnCounts(GivenSplitElseOurs(), affectnet.NPY_EDITION, {"test": smaller})
 
 
 _EACH = dict.fromkeys(EIGHT_EMOTIONS, affectnet.TEST_IMAGES_PER_CLASS)
@@ -134,8 +120,8 @@ AFFECTNET = tuple(
         same_as=(f"facial-r1/affectnet:{len(classes)}@1",),
     )
     for column, classes, arrange in (
-        (1, BASIC_SEVEN, _AffectNetSplit(without=("contempt",))),
-        (2, EIGHT_EMOTIONS, _AffectNetSplit(smaller=_EACH | {"contempt": 499})),
+        (1, BASIC_SEVEN, GivenSplitElseOurs(without=("contempt",))),
+        (2, EIGHT_EMOTIONS, _affectnet_split(_EACH | {"contempt": 499})),
     )
 )
 
@@ -144,7 +130,7 @@ AFFECTNET_VA = _affectnet(
     title="AffectNet, valence and arousal",
     datasets=("affectnet-va",),
     kinds=(Values(),),
-    arrange=_AffectNetSplit(smaller={ALL: 3_999}),
+    arrange=_affectnet_split({ALL: 3_999}),
     counts={"test": {ALL: 4_000}},
     metrics=VALUE_METRICS,
     headline="ccc",
@@ -213,13 +199,6 @@ DISFA_INTENSITY = replace(
 INTENSITY_READER = manifest_reader(
     "custom-au-intensity", "columns AU1, AU2, ... from 0 to 5", [Intensities()]
 )
-OWN_INTENSITY = replace(
-    EMOTION,
-    id="custom/au-intensity",
-    version=1,
-    title="Your own manifest of action-unit intensities",
-    datasets=("custom-au-intensity",),
-    kinds=(Intensities(),),
-    metrics=DISFA_INTENSITY.metrics,
-    headline="icc",
+OWN_INTENSITY = of_manifest(
+    "au-intensity", "of action-unit intensities", DISFA_INTENSITY.metrics, kinds=(Intensities(),)
 )

@@ -5,17 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from affectbench.core.emotions import as_code, class_name, is_emotion
-from affectbench.core.errors import (
-    AmbiguousError,
-    DataError,
-    SampleError,
-    counted,
-    some,
-)
+from affectbench.core.errors import AmbiguousError, DataError, counted, some
 from affectbench.core.names import IMAGE_SUFFIXES
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record, Target
+from affectbench.datasets.face_annotations import first_size
 from affectbench.datasets.folders import (
     SPLIT_NAMES,
     child,
@@ -41,18 +36,10 @@ _UNOFFICIAL = Notice(
 )
 
 
-def _images(folder: Path) -> list[Path]:
-    return [file for file in files_in(folder) if file.suffix.lower() in IMAGE_SUFFIXES]
-
-
 def _has_kaggle_size(folders: Iterable[Path]) -> bool:
     """Many data sets come in these layouts. The first readable image tells."""
-    for file in (file for folder in folders for file in _images(folder)[:3]):
-        try:
-            return ImageFile(file).load().shape[:2] == (_SIDE, _SIDE)
-        except SampleError:
-            continue
-    return False
+    files = (file for folder in folders for file in files_in(folder, IMAGE_SUFFIXES)[:3])
+    return first_size(map(ImageFile, files)) == (_SIDE, _SIDE)
 
 
 def _relabelled(file: Path | None, records: list[Record], options: DataOptions) -> list[Record]:
@@ -110,7 +97,7 @@ def _read_yolo(place: Path, options: DataOptions) -> Contents | None:
             split,
         )
         for split, folder in splits
-        for file in _images(folder / "images")
+        for file in files_in(folder / "images", IMAGE_SUFFIXES)
     ]
     return Contents(records, [_UNOFFICIAL])
 

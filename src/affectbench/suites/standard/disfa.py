@@ -130,15 +130,15 @@ def _first_file_number(place: Path, frames: Frames, labels: _Labels) -> int:
     return start
 
 
-def _read_extracted(gold: _Gold, place: Path, options: DataOptions) -> Contents | None:
+def _read_extracted(
+    gold: _Gold, place: Path, options: DataOptions, *, labels_alone: bool = False
+) -> Contents | None:
     folders = _label_folders(place)
-    if not folders or not (frames := find_frames(place, _FRAME_FOLDER)):
+    frames = find_frames(place, _FRAME_FOLDER) if folders and not labels_alone else {}
+    if not (folders and (frames or labels_alone)):
         return None
     labels = _read_labels(folders, gold)
-    return _with_files(place, labels, frames, _first_file_number(place, frames, labels))
-
-
-def _with_files(place: Path, labels: _Labels, frames: Frames, start: int) -> Contents:
+    start = _first_file_number(place, frames, labels) if frames else 1
     records, missing = [], []
     for subject, number in _labelled_frames(labels):
         file = frames.get(subject, {}).get(number - 1 + start)
@@ -153,10 +153,9 @@ def _with_files(place: Path, labels: _Labels, frames: Frames, start: int) -> Con
 
 def _videos(place: Path, side: str) -> Mapping[str, Path]:
     folder = child(place, f"Videos_{side}Camera", f"Video_{side}Camera")
-    files = [file for _, file in walk(folder)] if folder else []
     videos: dict[str, Path] = {}
-    for file in files:
-        if file.suffix.lower() in VIDEO_SUFFIXES and (subject := _SUBJECT.search(file.name)):
+    for _, file in walk(folder, only=VIDEO_SUFFIXES) if folder else ():
+        if subject := _SUBJECT.search(file.name):
             first = videos.setdefault(subject[0].upper(), file)
             if first is not file:
                 raise AmbiguousError(f"{first} and {file} are videos of one subject. Remove one.")
@@ -175,11 +174,6 @@ def _read_videos(gold: _Gold, side: str, place: Path, options: DataOptions) -> C
     ]
     missing = [record.id for record in records if record.group not in videos]
     return Contents(records, missing_notices(missing, videos))
-
-
-def _read_labels_alone(gold: _Gold, place: Path, options: DataOptions) -> Contents | None:
-    folders = _label_folders(place)
-    return _with_files(place, _read_labels(folders, gold), {}, 1) if folders else None
 
 
 def _layouts(gold: _Gold) -> tuple[Layout, ...]:
@@ -202,7 +196,7 @@ def _layouts(gold: _Gold) -> tuple[Layout, ...]:
         Layout(
             "official labels alone",
             "ActionUnit_Labels/, for `score`",
-            partial(_read_labels_alone, gold),
+            partial(_read_extracted, gold, labels_alone=True),
             met_real_data=True,
         ),
     )

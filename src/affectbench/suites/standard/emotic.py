@@ -1,13 +1,12 @@
 """EMOTIC: people in photos, each with any of 26 labels and three ratings. And data like it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from affectbench.benchmarks.base import ALL, Benchmark
-from affectbench.benchmarks.custom import EMOTION
+from affectbench.benchmarks.custom import of_manifest
 from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.options import DataOptions
 from affectbench.core.records import Record
@@ -20,8 +19,8 @@ from affectbench.kinds.multi_label import MultiLabel, entries
 from affectbench.kinds.values.ratings import Dimensions
 from affectbench.media.crops import Cropped
 from affectbench.media.images import ImageFile
-from affectbench.suites.emersk import CAER_S
-from affectbench.suites.emersk.streams import SITUATION, with_streams
+from affectbench.suites.emersk import CAER_S, as_streams
+from affectbench.suites.emersk.streams import with_streams
 from affectbench.tables.reading import read_table
 from affectbench.tables.table import Table
 
@@ -123,24 +122,5 @@ EMOTIC = Benchmark(
 )
 
 OWN_READER = manifest_reader("custom-multi-label", "a list such as a;b as 'gold'", _OWN_KINDS)
-_OWN = replace(
-    EMOTION,
-    id="custom/multi-label",
-    version=1,
-    title="Your own manifest with several labels per sample",
-    datasets=("custom-multi-label",),
-    kinds=_OWN_KINDS,
-    metrics=_METRICS,
-    headline="map",
-)
-OWN_DATA = (
-    _OWN,
-    replace(
-        _OWN,
-        variant="streams",
-        title="Your own people with several labels each, as face, pose, gait and context",
-        prepare=with_streams,
-        on_request=("faces",),
-        visible_metadata=SITUATION,
-    ),
-)
+_OWN = of_manifest("multi-label", "with several labels per sample", _METRICS, kinds=_OWN_KINDS)
+OWN_DATA = (_OWN, as_streams(_OWN, "with several labels each"))

@@ -1,7 +1,6 @@
 """Emotion in short video clips: DFEW, FERV39k, MAFW and CREMA-D."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from affectbench.benchmarks.base import Arrangement, Benchmark, Counts
@@ -9,7 +8,6 @@ from affectbench.benchmarks.official_splits import OfficialSplit
 from affectbench.core.clips import ClipFormat
 from affectbench.core.emotions import BASIC_SEVEN
 from affectbench.core.folds import given_folds
-from affectbench.core.options import DataOptions
 from affectbench.core.published import Published
 from affectbench.core.records import Dataset
 from affectbench.suites.standard import figures
@@ -40,16 +38,9 @@ def _published(place: int) -> tuple[Published, ...]:
     return (*figures(_TABLE, war, "accuracy", _ON_TEST), *figures(_TABLE, uar, "uar", _ON_TEST))
 
 
-@dataclass(frozen=True)
-class _ListedFolds:
+def _listed_folds(whole: int, datasets: Sequence[Dataset], *_: object) -> Arrangement:
     """With fewer clips than `whole`, the result is partial."""
-
-    whole: int
-
-    def __call__(
-        self, datasets: Sequence[Dataset], options: DataOptions, trains: bool
-    ) -> Arrangement:
-        return Arrangement(given_folds(datasets[0].records), whole=self.whole)
+    return Arrangement(given_folds(datasets[0].records), whole=whole)
 
 
 _clips = partial(
@@ -68,7 +59,7 @@ def _five_folds(dataset: str, counts: Counts) -> partial[Benchmark]:
         datasets=(dataset,),
         classes=tuple(counts),
         split="the official five folds",
-        arrange=_ListedFolds(sum(counts.values())),
+        arrange=partial(_listed_folds, sum(counts.values())),
         counts={"test": counts},
         train_splits=(f"{dataset}:all",),
         test_splits=(f"{dataset}:train", f"{dataset}:test"),
