@@ -1,12 +1,12 @@
 """`list`, `show` and `rewards`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import benchmark_ids, declarations, find_benchmark
 from affectbench.core import registry
+from affectbench.core.plain import WithJson
 from affectbench.core.published import Published
 from affectbench.metrics.catalog import find_metric
 from affectbench.models.model_file import About, ModelFile, read_model_file
@@ -29,7 +29,7 @@ class DatasetInfo:
 
 
 @dataclass(frozen=True)
-class BenchmarkInfo:
+class BenchmarkInfo(WithJson):
     """`classes` is None where the user's gold names them. `metrics` maps keys to definitions."""
 
     id: str
@@ -52,12 +52,9 @@ class BenchmarkInfo:
     parts: tuple[str, ...]
     task: str = ""
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 @dataclass(frozen=True)
-class NamedModel:
+class NamedModel(WithJson):
     """`weights` is `included`, `downloaded` or `not downloaded`, and `size` is in bytes."""
 
     name: str
@@ -74,9 +71,6 @@ class NamedModel:
     size: int
     weights: str
     run_with_real_weights: bool
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def list_models() -> list[NamedModel]:

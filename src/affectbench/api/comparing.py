@@ -36,7 +36,7 @@ def compare(runs: Sequence[Run]) -> Comparison:
     Folders that hold the runs of a mean over targets are compared on each target and on the mean.
     Folders of sweeps are compared on their clean runs, and on the share of that score they keep.
     """
-    folders = [RunFolder(_folder_of(run)) for run in runs]
+    folders = [RunFolder(folder_of(run)) for run in runs]
     if len(folders) > 1 and all(map(_holds_sweep, folders)):
         return _compare_sweeps(folders)
     for folder in filter(_holds_sweep, folders):
@@ -50,7 +50,7 @@ def compare(runs: Sequence[Run]) -> Comparison:
     return compare_runs([join_run(folder.read()) for folder in folders])
 
 
-def _folder_of(run: Run) -> Path:
+def folder_of(run: Run) -> Path:
     first, *others = folders_of(run)
     return first.parent if others else first
 

@@ -9,6 +9,7 @@ from affectbench.api.reporting import report
 from affectbench.api.running import run
 from affectbench.core.errors import OutputError
 from affectbench.core.options import ScoringOptions
+from affectbench.core.plain import WithJson
 from affectbench.core.progress import say
 from affectbench.scoring.compare import Comparison
 from affectbench.scoring.result import Result
@@ -17,20 +18,14 @@ from affectbench.synthetic import MARKER, write_faces
 
 
 @dataclass(frozen=True)
-class Demo:
+class Demo(WithJson):
     folder: Path
     results: list[Result]
     comparison: Comparison
     report: Path
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "synthetic": True,
-            "folder": str(self.folder),
-            "results": [result.to_json() for result in self.results],
-            "comparison": self.comparison.to_json(),
-            "report": str(self.report),
-        }
+        return {"synthetic": True} | super().to_json()
 
 
 def demo(out: str | Path = "affectbench-demo", *, overwrite: bool = False) -> Demo:

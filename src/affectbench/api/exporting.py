@@ -31,6 +31,7 @@ from affectbench.core.hashing import opaque_key
 from affectbench.core.names import is_litter
 from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions
+from affectbench.core.plain import WithJson
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.core.samples import Sample
@@ -46,7 +47,7 @@ EXPORT_FILE = "export.json"
 
 
 @dataclass(frozen=True)
-class Export:
+class Export(WithJson):
     """Also written to the folder as export.json."""
 
     benchmark: str
@@ -60,9 +61,6 @@ class Export:
     input: dict[str, Any]
     warnings: list[Notice]
     perturbation: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def export(

@@ -1,9 +1,8 @@
 """`fetch`."""
 
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from affectbench.core.errors import (
     DamagedError,
@@ -12,6 +11,7 @@ from affectbench.core.errors import (
     OptionError,
     did_you_mean,
 )
+from affectbench.core.plain import WithJson
 from affectbench.models.model_file import ModelFile, read_model_file
 from affectbench.models.named import named_model_files
 from affectbench.preprocess import yunet
@@ -21,15 +21,12 @@ from affectbench.store.downloads import Download
 
 
 @dataclass(frozen=True)
-class Fetched:
+class Fetched(WithJson):
     """`files` lists what was not there before."""
 
     folder: str
     files: list[str]
     licence: str = "Apache-2.0"
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def fetch(

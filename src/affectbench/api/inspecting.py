@@ -1,10 +1,9 @@
 """Looking at the data before a run: `audit` and `crops`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from affectbench.auditing.findings import Audit, Finding, all_records, find_problems
 from affectbench.benchmarks.base import Benchmark
@@ -22,6 +21,7 @@ from affectbench.core.hashing import seeded_order
 from affectbench.core.ids import IdIndex
 from affectbench.core.options import DataOptions
 from affectbench.core.perturbing import Perturbation
+from affectbench.core.plain import WithJson
 from affectbench.core.progress import track
 from affectbench.core.records import Record
 from affectbench.media.images import encode_png
@@ -66,7 +66,7 @@ _CLIPS, _STILLS, _MOST, _IN_A_ROW = 12, 60, 400, 10
 
 
 @dataclass(frozen=True)
-class ContactSheet:
+class ContactSheet(WithJson):
     """`shown` is in the sheet's order, and drawn from `samples` training and test samples."""
 
     benchmark: str
@@ -74,9 +74,6 @@ class ContactSheet:
     packaging: str
     samples: int
     shown: list[Shown]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def crops(

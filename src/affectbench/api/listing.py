@@ -1,12 +1,13 @@
 """`list --runs`: a row per run, from its stored scores alone."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from affectbench.core.errors import DamagedError, InputError, NotFoundError, require_choice
+from affectbench.core.plain import WithJson
 from affectbench.metrics.catalog import find_metric, stand_in
 from affectbench.scoring.wording import metric_label, shown
 from affectbench.store.record import own_name
@@ -16,7 +17,7 @@ UNFINISHED = "unfinished"
 
 
 @dataclass(frozen=True)
-class ListedRun:
+class ListedRun(WithJson):
     """A run or a pack. `value` is that of its `headline` metric, and `score` says it in words.
 
     `date` is when its record was last written. `error` says why it can't be read.
@@ -32,9 +33,6 @@ class ListedRun:
     score: str = ""
     marks: list[str] = field(default_factory=list)
     error: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def _best_first(run: ListedRun) -> tuple[bool, str, float]:

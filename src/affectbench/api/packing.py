@@ -1,19 +1,19 @@
 """`pack`: a run without its pictures, weights, paths and credentials, in one file."""
 
-import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import polars as pl
 
-from affectbench.api.comparing import Run, folders_of
+from affectbench.api.comparing import Run, folder_of
 from affectbench.core.errors import ChangedError, OptionError
+from affectbench.core.hashing import sha256_of
+from affectbench.core.plain import WithJson, with_texts
 from affectbench.core.secrets import without_places
 from affectbench.datasets.gold import gold_columns
 from affectbench.scoring.evaluate import evaluate
@@ -39,21 +39,13 @@ _PATH = re.compile(
 
 
 @dataclass(frozen=True)
-class Pack:
+class Pack(WithJson):
     """What `pack` wrote. A paper can quote its `sha256`, which `verify` prints too."""
 
     file: Path
     size: int
     sha256: str
     result: Result
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"file": str(self.file), "result": self.result.to_json()}
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def pack(run: Run, out: str | Path, *, overwrite: bool = False) -> Pack:
@@ -62,12 +54,11 @@ def pack(run: Run, out: str | Path, *, overwrite: bool = False) -> Pack:
     The gold is the data set's labels, which may have terms of their own. Of the samples' metadata,
     only what the scores use goes with it.
     """
-    file, (path, *others) = Path(out), folders_of(run)
+    file, folder = Path(out), RunFolder(folder_of(run))
     if file.suffix.lower() != packs.SUFFIX:
         raise OptionError(f"A pack is a zip file. Give --out {file}{packs.SUFFIX}.")
-    folder = RunFolder(path.parent if others else path)
     stored = folder.read()
-    outputs = Outputs("pack", overwrite, [path, *inputs_of(stored.record, file)])
+    outputs = Outputs("pack", overwrite, [folder.path, *inputs_of(stored.record, file)])
     outputs.check(file)
     whole = evaluate(join_run(stored)).to_json()
     for figure in unlike_figures({"metrics": (folder.scores() or {}).get("metrics", {})}, whole):
@@ -134,21 +125,13 @@ def _cleaner(record: RunRecord, root: str) -> Callable[[str], str]:
     return lambda text: without_places(typed.sub("", text), record.data.folders)
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
 def _record(record: RunRecord, clean: Callable[[str], str]) -> RunRecord:
     def named(text: str) -> str:
         is_sentence = " " in text and not (Path(text).is_absolute() or PureWindowsPath(text).drive)
         return clean(text if is_sentence else _file_name(text))
 
     data, model = record.data, record.model
-    files = {key: _each_text(data.options.get(key), _file_name) for key in FILE_OPTIONS}
+    files = {key: with_texts(data.options.get(key), _file_name) for key in FILE_OPTIONS}
     places = {name: own_name(location) for name, location in data.locations.items()}
     words = zip(record.command, _path_words(record), strict=True)
     return replace(
@@ -158,14 +141,11 @@ def _record(record: RunRecord, clean: Callable[[str], str]) -> RunRecord:
         model=replace(
             model,
             name=named(model.name) if ":" in model.name else clean(model.name),
-            settings=_each_text(model.settings, named),
-            choices=_each_text(model.choices, clean),
+            settings=with_texts(model.settings, named),
+            choices=with_texts(model.choices, clean),
         ),
         command=tuple(without_places(_file_name(word)) if may else word for word, may in words),
-        notices=tuple(replace(one, message=clean(one.message)) for one in record.notices),
-        trials=tuple(replace(t, settings=_each_text(t.settings, named)) for t in record.trials),
-        devices={
-            job: [replace(one, **_each_text(asdict(one), clean)) for one in placed]
-            for job, placed in record.devices.items()
-        },
+        notices=tuple(with_texts(one, clean, "message") for one in record.notices),
+        trials=tuple(with_texts(trial, named, "settings") for trial in record.trials),
+        devices=with_texts(record.devices, clean),
     )

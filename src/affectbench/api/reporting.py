@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from affectbench.api.comparing import Run, folders_of
 from affectbench.core.errors import IdleOptionError, OptionError
 from affectbench.core.notices import Notice
 from affectbench.core.options import TableOptions
+from affectbench.core.plain import WithJson
 from affectbench.reporting import writers
 from affectbench.reporting.content import compose, for_paper
 from affectbench.reporting.faces import FaceFinder
@@ -23,7 +23,7 @@ from affectbench.tables.writing import FRAME_SUFFIXES, write_frame
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(WithJson):
     """`warnings` concern the report itself; each run's own are in its result.
 
     `further_files` were written beside a LaTeX table: methods, references, published figures.
@@ -33,13 +33,6 @@ class Report:
     results: list[Result]
     warnings: list[Notice]
     further_files: list[Path] = field(default_factory=list)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {
-            "file": str(self.file),
-            "results": [result.to_json() for result in self.results],
-            "further_files": [*map(str, self.further_files)],
-        }
 
 
 _SUFFIXES = (".html", ".md", ".tex", ".pdf", ".csv")

@@ -13,13 +13,14 @@ from affectbench.benchmarks.custom import EMOTION
 from affectbench.benchmarks.locating import DataPaths, as_data
 from affectbench.core.errors import OptionError, OutputError
 from affectbench.core.names import BenchmarkName
+from affectbench.core.notices import Notice
 from affectbench.core.options import DataOptions, JudgeOptions, ScoringOptions
 from affectbench.predictions.file import PredictionsFile
 from affectbench.predictions.tool_files import holds_outputs
 from affectbench.runner.judging import judged
 from affectbench.runner.records import checked, command_line, refuse_idle_sheet
 from affectbench.runner.spec import folder_name, suite_result
-from affectbench.runner.stored_runs import from_file, from_folder, part_runs
+from affectbench.runner.stored_runs import Asked, from_file, from_folder, part_runs
 from affectbench.scoring.evaluate import evaluate
 from affectbench.scoring.joined import join_run
 from affectbench.scoring.result import Result
@@ -81,8 +82,13 @@ def score(
             f"{TABLES}, "
             "as in {'key': keys, 'logits': logits}."
         )
-    given = source, data, reading, scoring, command
-    runs, notes = part_runs(found, *given) if found.parts else ([_one_run(found, *given)], [])
+    asked, notes = Asked(data, reading, scoring, command), list[Notice]()
+    if found.parts:
+        runs, notes = part_runs(found, source, asked)
+    elif isinstance(source, Path):
+        runs = [from_folder(found, RunFolder(source), asked)]
+    else:
+        runs = [from_file(found, source, asked)]
     refuse_idle_sheet(reading, (notice for run in runs for notice in run.record.notices))
     if name:
         renamed = (replace(run.record, model=replace(run.record.model, name=name)) for run in runs)
@@ -126,19 +132,6 @@ def _require_same_perturbation(file: Path, found: Benchmark, reading: DataOption
             f"{file} lies in an export with {pictures} perturbation. {remedy}, or move the file "
             "if it answers other pictures."
         )
-
-
-def _one_run(
-    benchmark: Benchmark,
-    source: Path | PredictionsFile,
-    data: DataPaths,
-    reading: DataOptions,
-    scoring: ScoringOptions,
-    command: tuple[str, ...],
-) -> StoredRun:
-    if isinstance(source, Path):
-        return from_folder(benchmark, RunFolder(source), data, reading, scoring, command)
-    return from_file(benchmark, source, data, reading, scoring, command)
 
 
 def _with_verdicts(run: StoredRun, judge: JudgeOptions, command: tuple[str, ...]) -> StoredRun:

@@ -1,11 +1,11 @@
 """`status`: the state of a study, a suite or a run, read from its files."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from affectbench.api.listing import UNFINISHED, listed
 from affectbench.core.errors import OutputError
+from affectbench.core.plain import WithJson
 from affectbench.core.secrets import hidden
 from affectbench.store.files import read_json
 from affectbench.store.job_states import DONE, FAILED, RUNNING, WAITING, JobState
@@ -41,14 +41,11 @@ class RunStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(WithJson):
     """The state of every run in a folder."""
 
     complete: bool
     runs: list[RunStatus]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def study_rows(folder: Path) -> list[StudyRow]:

@@ -18,6 +18,7 @@ from affectbench.core.errors import (
     OptionError,
 )
 from affectbench.core.options import ExecutorOptions
+from affectbench.core.plain import WithJson
 from affectbench.runner.run import DryRun
 from affectbench.runner.scheduler import Scheduler, dry_runs
 from affectbench.runner.spec import RunSpec
@@ -29,15 +30,12 @@ from affectbench.store.run_folder import claimed
 
 
 @dataclass(frozen=True)
-class Study:
+class Study(WithJson):
     """A study's outcome. `report` covers the runs that finished, and is None if none did."""
 
     status: Status
     report: str | None
     results: list[Result]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"results": [result.to_json() for result in self.results]}
 
 
 @contextmanager

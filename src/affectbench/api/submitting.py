@@ -1,21 +1,21 @@
 """`submit`: a run's answers as the file that its benchmark's challenge takes."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from affectbench.benchmarks.catalog import benchmark_ids, find_benchmark
 from affectbench.core.errors import OptionError, some
 from affectbench.core.notices import Notice
+from affectbench.core.plain import WithJson
 from affectbench.scoring.joined import join_run
 from affectbench.store.outputs import Outputs, inputs_of
 from affectbench.store.run_folder import RunFolder
 
 
 @dataclass(frozen=True)
-class Submission:
+class Submission(WithJson):
     """A file for a challenge. `stood_in` lists the samples that had no answer of their own."""
 
     benchmark: str
@@ -24,9 +24,6 @@ class Submission:
     seed: int
     stood_in: list[str]
     warnings: list[Notice]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def submit(

@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from affectbench.api.packing import FILE_OPTIONS, sha256_of, shared_folder
+from affectbench.api.packing import FILE_OPTIONS, shared_folder
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import benchmark_ids, newest_of
 from affectbench.benchmarks.locating import DataPaths
@@ -23,8 +22,9 @@ from affectbench.core.errors import (
     counted,
     some,
 )
-from affectbench.core.hashing import fingerprint
+from affectbench.core.hashing import fingerprint, sha256_of
 from affectbench.core.options import DataOptions
+from affectbench.core.plain import WithJson
 from affectbench.datasets.gold import gold_columns
 from affectbench.predictions.matching import sample_table
 from affectbench.runner.records import command_line
@@ -44,7 +44,7 @@ _NEVER_SHOWN = (
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(WithJson):
     """The pack's `result`, computed anew, and in sentences what that has and has not shown."""
 
     file: Path
@@ -52,9 +52,6 @@ class Verification:
     result: Result
     shown: list[str]
     not_shown: list[str]
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"file": str(self.file), "result": self.result.to_json()}
 
 
 def verify(

@@ -10,9 +10,13 @@ def digest_bytes(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def digest_file(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest_file(path: Path) -> str:
+    return sha256_of(path)[:32]
 
 
 def fingerprint(*parts: object) -> str:

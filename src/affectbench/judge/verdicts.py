@@ -1,6 +1,5 @@
 """A judge's verdicts on answers: cached, resumed, and never made up."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -26,6 +25,7 @@ from affectbench.core.parallel import map_ahead, map_unordered
 from affectbench.core.progress import progress
 from affectbench.judge.prompt import PROBE_PAIRS, JudgePrompt, probe_notices
 from affectbench.store.cache import cache_folder
+from affectbench.store.files import append_line, appended_lines
 
 Pair = tuple[str, str]
 
@@ -115,10 +115,10 @@ class _Cache:
 
     def read(self) -> dict[str, Answer]:
         replies: dict[str, Answer] = {}
-        with suppress(OSError), self.path.open("rb") as lines:
-            for line in lines:
+        with suppress(OSError):
+            for line in appended_lines(self.path):
                 with suppress(ValueError, TypeError):
-                    checksum, key, text, served_by = json.loads(line)
+                    checksum, key, text, served_by = line
                     if checksum == fingerprint(key, text, served_by):
                         replies.setdefault(key, Answer(text, served_by=served_by))
         return replies
@@ -126,10 +126,7 @@ class _Cache:
     def add(self, key: str, reply: Answer) -> None:
         row = (key, reply.text, reply.served_by)
         with suppress(OSError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            # One write, so threads and processes don't mix lines. The newline ends a torn one.
-            with self.path.open("ab", buffering=0) as stream:
-                stream.write(f"\n{json.dumps([fingerprint(*row), *row])}".encode())
+            append_line(self.path, [fingerprint(*row), *row])
 
 
 class _Judge:

@@ -131,6 +131,13 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[+-]?\d*[.,]?\d+(?:[eE][+-]?\d+)?", cell))
 
 
+def refuse_numbers(table: Table, values: pl.Series, wrong: pl.Series, problem: str) -> None:
+    """`values` are a column's numbers, and `problem` follows the first that is `wrong`."""
+    table.refuse(
+        wrong, lambda row: f"'{table.headers[values.name]}' holds {values[row]:g}{problem}"
+    )
+
+
 def _readings(key: str) -> Iterator[tuple[str, str]]:
     """Each run of a header's words, longest first, with the pattern of what is around it."""
     words = list(re.finditer(r"[^\W_]+", key))

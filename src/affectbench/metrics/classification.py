@@ -1,5 +1,6 @@
 """Metrics of one predicted class per sample."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def _macro(per_class: Floats, gold: Floats, outcomes: Outcomes) -> Floats:
     return mean_of_defined(per_class)
 
 
-def _accuracy(counts: Floats, outcomes: Outcomes) -> Floats:
+def micro_recall(counts: Floats, outcomes: Any) -> Floats:
     hits, gold, _ = thirds(counts)
     return ratio(hits.sum(axis=-1), gold.sum(axis=-1))
 
@@ -67,7 +68,7 @@ ACCURACY = AdditiveMetric(
     label="Accuracy",
     definition="correct samples over all samples",
     statistics=class_counts,
-    finish=_accuracy,
+    finish=micro_recall,
 )
 UF1 = AdditiveMetric(
     key="uf1",
@@ -83,12 +84,11 @@ UAR = AdditiveMetric(
     statistics=class_counts,
     finish=_macro_recall,
 )
-MEAN_CLASS_ACCURACY = AdditiveMetric(
+MEAN_CLASS_ACCURACY = replace(
+    UAR,
     key="mean_class_accuracy",
     label="Mean class accuracy",
     definition="the same formula as UAR, under the name that some papers use",
-    statistics=class_counts,
-    finish=_macro_recall,
 )
 
 

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 import tomli_w
 from pydantic import (
     BaseModel,
-    ConfigDict,
     Field,
     Json,
     PositiveInt,
@@ -25,20 +24,16 @@ from affectbench.tables.formats import read_text
 TRAINED = "trained"
 
 
-class Address(BaseModel):
+class Address(BaseModel, extra="forbid"):
     """The [download] section: where the weights come from if `path` is not there."""
-
-    model_config = ConfigDict(extra="forbid")
 
     url: str = Field(pattern="^https?://")
     sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
     bytes: PositiveInt
 
 
-class About(BaseModel):
+class About(BaseModel, extra="forbid"):
     """The [about] section, which `list --models` shows."""
-
-    model_config = ConfigDict(extra="forbid")
 
     summary: str = ""
     licence: str = "not stated"
@@ -47,10 +42,8 @@ class About(BaseModel):
     run_with_real_weights: bool = False
 
 
-class ModelFile(BaseModel):
+class ModelFile(BaseModel, extra="forbid"):
     """A model file's keys. `model` names the weights' code; paths start at the file's folder."""
-
-    model_config = ConfigDict(extra="forbid")
 
     kind: str
     path: Path
@@ -128,10 +121,8 @@ class ModelFile(BaseModel):
         return self.model_copy(update={"path": download.file()})
 
 
-class JoinedFile(BaseModel):
+class JoinedFile(BaseModel, extra="forbid"):
     """A model file whose `parts` are the model files of streams that were trained apart."""
-
-    model_config = ConfigDict(extra="forbid")
 
     kind: Literal["joined"]
     parts: tuple[Path, ...] = Field(min_length=2)

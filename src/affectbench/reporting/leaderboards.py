@@ -4,16 +4,17 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, is_dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import combinations
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from affectbench.benchmarks.base import Benchmark
 from affectbench.benchmarks.catalog import mean_over
 from affectbench.benchmarks.means import as_folds, mean_result, method_of, paired_means
 from affectbench.core.errors import OptionError, did_you_mean, some
+from affectbench.core.plain import with_texts
 from affectbench.core.secrets import without_places
 from affectbench.metrics.catalog import find_metric
 from affectbench.metrics.intervals import LEVEL, Estimate
@@ -141,11 +142,11 @@ def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = N
     ]
     entries, common = [], os.path.commonpath([place.parent for place in folders])
     for number, (folder, run, name) in enumerate(zip(folders.values(), stored, given, strict=True)):
-        record, data = run.record, run.record.data.folders
-        model = _passed_on(replace(record.model, name=name), data, "name", "settings", "choices")
-        record = replace(record, model=model, notices=(*_passed_on([*record.notices], data),))
+        record, clean = run.record, partial(without_places, folders=run.record.data.folders)
+        model = with_texts(replace(record.model, name=name), clean, "name", "settings", "choices")
+        record = replace(record, model=model, notices=tuple(with_texts(record.notices, clean)))
         result = evaluate(joined := join_run(replace(run, record=record)))
-        result = _passed_on(result, data, "warnings", "notes", "failed_samples", "choices")
+        result = with_texts(result, clean, "warnings", "notes", "failed_samples", "choices")
         words = (
             without_places(w, [str(Path(w.rpartition("=")[2]).parent)]) for w in record.command
         )
@@ -173,21 +174,6 @@ def _add_as_twin(entry: Entry, entries: Sequence[Entry]) -> None:
         if not (entry.result.perturbation in has or twin_difference(*both)):
             clean.twins.append(entry)
             return
-
-
-def _passed_on(value: Any, folders: Sequence[str], *names: str) -> Any:
-    """Without the user's folders in its texts. `names` picks the fields of a dataclass."""
-    if isinstance(value, str):
-        return without_places(value, folders)
-    if isinstance(value, list):
-        return [_passed_on(item, folders) for item in value]
-    if isinstance(value, dict):
-        return {key: _passed_on(item, folders) for key, item in value.items()}
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(
-            value, **{n: _passed_on(getattr(value, n), folders) for n in names or vars(value)}
-        )
-    return value
 
 
 def _renamed(

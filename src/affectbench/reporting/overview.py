@@ -172,18 +172,18 @@ def _both_ways(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
     for mixed in (entry for entry in entries if entry.result.overlap):
         twin = mixed.record.protocol.pairs_with, mixed.result.model, mixed.headline
         runs = [e for e in entries if (e.target, e.result.model, e.headline) == twin]
-        alike = [entry for entry in runs if _same_settings(entry, mixed)]
+        alike = [entry for entry in runs if same_settings(entry, mixed)]
         yield from ((apart, mixed) for apart in alike or runs)
 
 
-def _same_settings(first: Entry, second: Entry) -> bool:
+def same_settings(first: Entry, second: Entry) -> bool:
     a, b = first.record.model, second.record.model
     return (a.settings, a.selection) == (b.settings, b.selection)
 
 
 def _gap(apart: Entry, overlapping: Entry) -> Cell:
     key, a, b = apart.headline, overlapping.joined, apart.joined
-    remarks = [] if _same_settings(apart, overlapping) else ["other settings"]
+    remarks = [] if same_settings(apart, overlapping) else ["other settings"]
     columns = ("id", "gold", "group")
     interval = ""
     if not a.samples.select(columns).equals(b.samples.select(columns)):

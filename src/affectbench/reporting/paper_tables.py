@@ -9,7 +9,7 @@ from affectbench.core.options import TableOptions
 from affectbench.core.perturbing import noise_mark
 from affectbench.reporting.document import Table
 from affectbench.reporting.leaderboards import Entry, Leaderboard, sets_of
-from affectbench.reporting.overview import Row, refuse_unknown_metrics, score_table
+from affectbench.reporting.overview import Row, refuse_unknown_metrics, same_settings, score_table
 from affectbench.scoring.compare import differences
 
 # A study names a variant so: `compact (width=0.5, views=1)`.
@@ -95,15 +95,9 @@ def _noise_tables(
         apart = rate(first) != rate(second) and a.result.perturbation == b.result.perturbation
         return apart and not any(differences(a.joined, b.joined))
 
-    def same_method(a: Entry, b: Entry) -> bool:
-        first, second = (
-            (e.name, e.record.model.settings, e.record.model.selection) for e in (a, b)
-        )
-        return first == second
-
     for found in (own for own in sets_of(sorted(boards, key=rate), same_test) if own[1:]):
         entries = [entry for entry in left if any(entry in board.entries for board in found)]
-        methods = sets_of(entries, same_method)
+        methods = sets_of(entries, lambda a, b: a.name == b.name and same_settings(a, b))
         rows = [([own[0].name], own) for own in methods if any(e.result.label_noise for e in own)]
         made = table([replace(board, heading=f"{100 * rate(board):g}%") for board in found], rows)
         marks = {noise_mark(rate(board)) for board in found}  # The headings say that.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -64,14 +65,17 @@ _FOR_DATA = ("detect", "sampling", "fold_file", "image_root")
 _SEVERAL_FACES = Fallback("several_faces", "several faces were found, and the largest counts")
 
 
-def from_folder(
-    benchmark: Benchmark,
-    folder: RunFolder,
-    data: DataPaths,
-    reading: DataOptions,
-    scoring: ScoringOptions,
-    command: tuple[str, ...],
-) -> StoredRun:
+class Asked(NamedTuple):
+    """What `score` was given besides the benchmark and the predictions."""
+
+    data: DataPaths
+    reading: DataOptions
+    scoring: ScoringOptions
+    command: tuple[str, ...]
+
+
+def from_folder(benchmark: Benchmark, folder: RunFolder, asked: Asked) -> StoredRun:
+    data, reading, scoring, command = asked
     run = folder.read()
     record = run.record
     # A name without a version means the newest, so an older one was asked for by number.
@@ -143,15 +147,10 @@ def _join_metadata(
 
 
 def from_file(
-    benchmark: Benchmark,
-    file: PredictionsFile,
-    data: DataPaths,
-    reading: DataOptions,
-    scoring: ScoringOptions,
-    command: tuple[str, ...],
-    task: Task | None = None,
+    benchmark: Benchmark, file: PredictionsFile, asked: Asked, task: Task | None = None
 ) -> StoredRun:
     """`task` spares reading the data again."""
+    data, reading, scoring, command = asked
     scoring = scoring.with_slices(reading.subset_columns)
     file = replace(file, scoring=scoring)
     if file.has_several_rows:  # Only the data can tell which samples have no row.
@@ -311,41 +310,31 @@ def folders_by_benchmark(path: Path) -> dict[str, RunFolder]:
 
 
 def part_runs(
-    mean: Benchmark,
-    path: Path | PredictionsFile,
-    data: DataPaths,
-    reading: DataOptions,
-    scoring: ScoringOptions,
-    command: tuple[str, ...],
+    mean: Benchmark, path: Path | PredictionsFile, asked: Asked
 ) -> tuple[list[StoredRun], list[Notice]]:
     """The runs of a folder or of predictions, and notes on what was left out."""
     if isinstance(path, PredictionsFile):
-        return _from_one_file(mean, path, data, reading, scoring, command)
+        return _from_one_file(mean, path, asked)
     folders = folders_by_benchmark(path)
 
     def run_of(part: str) -> StoredRun:
         if part not in folders:
             raise DataNotFoundError(f"{path} holds no run of it.")
-        return from_folder(find_benchmark(part), folders[part], data, reading, scoring, command)
+        return from_folder(find_benchmark(part), folders[part], asked)
 
     return for_each_member(mean, run_of)
 
 
 def _from_one_file(
-    mean: Benchmark,
-    file: PredictionsFile,
-    data: DataPaths,
-    reading: DataOptions,
-    scoring: ScoringOptions,
-    command: tuple[str, ...],
+    mean: Benchmark, file: PredictionsFile, asked: Asked
 ) -> tuple[list[StoredRun], list[Notice]]:
     parts = {name: find_benchmark(name) for name in mean.parts}
-    own_gold = data is None and file.gold().has_gold()
+    own_gold = asked.data is None and file.gold().has_gold()
     tasks: dict[str, Task] = {}
     absent: dict[str, DataNotFoundError] = {}
     for name, part in parts.items() if not own_gold else ():
         try:
-            tasks[name] = task_for(part, file, data, reading)
+            tasks[name] = task_for(part, file, asked.data, asked.reading)
         except DataNotFoundError as error:
             absent[name] = error
     if len(absent) == len(parts):
@@ -361,8 +350,7 @@ def _from_one_file(
             raise absent[name]
         if not (own := homes == parts[name].datasets[0]).any():
             raise DataNotFoundError(f"{file.table.path} has no row for it.")
-        given = data, reading, scoring, command, tasks.get(name)
-        return from_file(parts[name], file.keep(own), *given)
+        return from_file(parts[name], file.keep(own), asked, tasks.get(name))
 
     runs, left_out = for_each_member(mean, run_of)
     return runs, [*left_out, *notes]

@@ -1,7 +1,7 @@
 """Paired comparison of runs on the same samples."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -16,6 +16,7 @@ from affectbench.core.errors import (
 )
 from affectbench.core.notices import Notice
 from affectbench.core.perturbing import CLEAN
+from affectbench.core.plain import WithJson
 from affectbench.datasets.gold import gold_columns
 from affectbench.metrics.base import Metric
 from affectbench.metrics.intervals import LEVEL
@@ -61,7 +62,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(WithJson):
     """`marks` holds the words, such as `partial`, that must stand beside these figures.
 
     A comparison of means over targets holds each target's as `parts`. One of sweeps is that of
@@ -80,13 +81,6 @@ class Comparison:
     parts: list["Comparison"] = field(default_factory=list)
     robustness: list[Robustness] = field(default_factory=list)
     robustness_pairs: list[Pair] = field(default_factory=list)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-
-def _perturbations(runs: Sequence[JoinedRun]) -> list[str | None]:
-    return [run.run.record.protocol.perturbation for run in runs]
 
 
 def model_names(models: Sequence[ModelRecord]) -> list[str]:
@@ -292,7 +286,8 @@ def _notes(runs: Sequence[JoinedRun], names: Sequence[str]) -> Iterator[Notice]:
             "--seeds 0,1,2 would include the luck of training."
         )
         yield Notice("one-seed", message, "note")
-    if len(set(_perturbations(runs))) > 1 and len({model.name for model in models}) > 1:
+    perturbations = {run.run.record.protocol.perturbation for run in runs}
+    if len(perturbations) > 1 and len({model.name for model in models}) > 1:
         message = "These runs differ in model and in perturbation, so a gap may come from either."
         yield Notice("perturbations-differ", message, "note")
     warnings = {  # What makes a run doubtful makes its verdicts doubtful too.

@@ -1,7 +1,7 @@
 """What `run` and `score` return. `to_json` is the content of scores.json and of --json."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import InitVar, asdict, dataclass, field, fields, is_dataclass, replace
+from dataclasses import InitVar, dataclass, field, fields, replace
 from html import escape
 from itertools import zip_longest
 from typing import Any, Self
@@ -15,6 +15,7 @@ from affectbench.core.names import printable_line
 from affectbench.core.notices import Notice
 from affectbench.core.options import TEST, VALIDATION
 from affectbench.core.perturbing import noise_mark
+from affectbench.core.plain import WithJson, plain
 from affectbench.kinds.labels.breakdowns import ClassFigures, ReliabilityBin
 from affectbench.kinds.text import JudgeSummary
 from affectbench.metrics.intervals import Estimate, Subset
@@ -136,7 +137,7 @@ _DOCUMENTED = Documented.__annotations__
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result(Documented):
+class Result(Documented, WithJson):
     """One score, with all that could make it doubtful.
 
     `samples` were scored, out of `total_samples`. Tallies are summed over seeds. `breakdown` holds
@@ -303,7 +304,7 @@ class Result(Documented):
 
     def to_json(self) -> dict[str, Any]:
         keys = [field.name for field in fields(self) if field.name != "breakdown"]
-        return {key: _plain(getattr(self, key)) for key in (*keys, *_DOCUMENTED, "details")}
+        return {key: plain(getattr(self, key)) for key in (*keys, *_DOCUMENTED, "details")}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -358,16 +359,6 @@ def _tags(tag: str, *texts: str) -> str:
     """A notebook would set what lies between two dollar signs as a formula."""
     each = (escape(printable_line(text)).replace("$", "<span>$</span>") for text in texts)
     return "".join(f"<{tag}>{text}</{tag}>" for text in each)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Result):
-        return value.to_json()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_plain, value))
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
 
 
 def read_result(stored: Any) -> Result:

@@ -1,6 +1,5 @@
 """Weights that are not in the package: downloaded when asked for, and checked at every use."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from affectbench.core.errors import (
     NotFoundError,
     is_full_disk,
 )
+from affectbench.core.hashing import sha256_of
 from affectbench.core.progress import progress, say
 from affectbench.store.cache import cache_folder, writing_to_cache
 from affectbench.store.files import replacing
@@ -24,10 +24,7 @@ _SILENT_SECONDS = 30
 
 
 def has_checksum(file: Path, sha256: str) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == sha256.lower()
+    return file.is_file() and sha256_of(file) == sha256.lower()
 
 
 def find_below(folder: Path, name: str, sha256: str) -> Path:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,3 +34,17 @@ def read_json(path: Path, content: bytes | None = None) -> Any:
         raise DamagedError(
             f"{path} is damaged ({error}). Restore it, or run again with another --out."
         ) from None
+
+
+def append_line(path: Path, value: object) -> None:
+    """One write, so threads and processes don't mix lines. The newline ends a torn one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as stream:
+        stream.write(f"\n{json.dumps(value)}".encode())
+
+
+def appended_lines(path: Path) -> Iterator[Any]:
+    """Without those that a kill has torn."""
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError):
+            yield json.loads(line)

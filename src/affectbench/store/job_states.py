@@ -1,6 +1,5 @@
 """What is done, running and failed in a run folder. Any process can tell, from the files alone."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -11,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from affectbench.core.devices import Placement
 from affectbench.core.errors import describe_failure
-from affectbench.store.files import read_json, write_json
+from affectbench.store.files import append_line, appended_lines, read_json, write_json
 from affectbench.store.journal import Journal
 
 DONE, RUNNING, FAILED, WAITING = ("done", "running", "failed", "waiting")
@@ -73,23 +72,14 @@ class JobBoard:
         file = self.run / "jobs" / job / _PARTS
         if not has_work(file.parent):
             file.unlink(missing_ok=True)
-
-        def write(parts: Mapping[str, str | None]) -> None:
-            if parts:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                with file.open("a", encoding="utf-8") as stream:
-                    stream.write(f"\n{json.dumps(parts)}")  # The newline ends a torn line.
-
-        return write
+        return lambda parts: append_line(file, parts) if parts else None
 
     def parts(self, job: str) -> list[tuple[str, str | None]]:
-        file, found = self.run / "jobs" / job / _PARTS, list[tuple[str, str | None]]()
-        for line in (
-            file.read_bytes().splitlines() if file.exists() and has_work(file.parent) else ()
-        ):
-            with suppress(ValueError):
-                found += json.loads(line).items()
-        return found
+        folder = self.run / "jobs" / job
+        lines = [*appended_lines(folder / _PARTS)]
+        return (
+            [part for line in lines for part in line.items()] if lines and has_work(folder) else []
+        )
 
     def fail(self, job: str, reason: str) -> None:
         with suppress(OSError):  # The reason may be a full disk.

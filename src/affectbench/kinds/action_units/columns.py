@@ -20,6 +20,7 @@ from affectbench.kinds.columns import (
     Rows,
     find_families,
     gold_marks,
+    refuse_numbers,
 )
 from affectbench.parsers.units import read_units
 from affectbench.tables.gold import unit_lists
@@ -95,13 +96,11 @@ def _codes(table: Table, columns: Mapping[int, str]) -> dict[int, pl.Series]:
     codes = {number: table.numbers(key) for number, key in columns.items()}
     has_zeros = any((values == 0).any() for values in codes.values())
     for values in codes.values():
-        table.refuse(
-            ~values.is_in([0.0, 1.0, float(_UNKNOWN_CODE)]),
-            lambda index, values=values: (  # type: ignore[misc]
-                f"'{table.headers[values.name]}' holds {values[index]:g}. Write 1 for present, 0 "
-                "for absent and 9 for unknown; turn intensities into these first."
-            ),
+        remedy = (
+            ". Write 1 for present, 0 for absent and 9 for unknown; turn intensities into these "
+            "first."
         )
+        refuse_numbers(table, values, ~values.is_in([0.0, 1.0, float(_UNKNOWN_CODE)]), remedy)
         # Without a 0 no false alarm could count. In a few rows, it may lack by chance.
         if not ((values == 0).any() or (has_zeros and len(table) < _ENOUGH_ROWS)):
             table.refuse(

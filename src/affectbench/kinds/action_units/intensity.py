@@ -18,6 +18,7 @@ from affectbench.kinds.columns import (
     Question,
     gold_marks,
     graded,
+    refuse_numbers,
     scores_question,
 )
 from affectbench.kinds.values.checks import Scale
@@ -69,13 +70,11 @@ class Intensities(Ratings):
     def _levels(self, table: Table, key: str) -> pl.Series:
         table.filled(key)
         levels, (low, high) = table.numbers(key), self.scale
-        table.refuse(
-            ~levels.is_between(low, high),
-            lambda row: (
-                f"'{table.headers[key]}' holds {levels[row]:g}, and an intensity runs from {low:g} "
-                f"to {high:g}. Correct it. If it marks a face that was not coded, remove the row."
-            ),
+        problem = (
+            f", and an intensity runs from {low:g} to {high:g}. Correct it. If it marks a face "
+            "that was not coded, remove the row."
         )
+        refuse_numbers(table, levels, ~levels.is_between(low, high), problem)
         return levels
 
     def settle(self, gold: Gold) -> Self:

@@ -1,12 +1,13 @@
 """Metrics of a set of action units per sample. One that is unknown in the gold counts nowhere."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affectbench.metrics.base import AdditiveMetric, Floats, Indices, KindOutcomes, ratio, thirds
-from affectbench.metrics.classification import macro_f1
+from affectbench.metrics.classification import macro_f1, micro_recall
 
 ABSENT, PRESENT, UNKNOWN = 0, 1, -1
 
@@ -49,37 +50,24 @@ def _share_of_cited(counts: Floats, outcomes: UnitOutcomes) -> Floats:
     return ratio(hits.sum(axis=-1), cited.sum(axis=-1))
 
 
-def _share_of_real(counts: Floats, outcomes: UnitOutcomes) -> Floats:
-    hits, gold, _ = thirds(counts)
-    return ratio(hits.sum(axis=-1), gold.sum(axis=-1))
-
-
-AU_F1 = AdditiveMetric(
+_of_units = partial(AdditiveMetric, takes=UnitOutcomes, right_or_wrong=False)
+_of_citations = partial(_of_units, needs="cited", statistics=_citation_counts)
+AU_F1 = _of_units(
     key="au_f1",
     label="AU F1",
     definition="the unweighted mean of F1 over the named action units",
-    takes=UnitOutcomes,
-    right_or_wrong=False,
     statistics=au_counts,
     finish=macro_f1,
 )
-GROUNDING_PRECISION = AdditiveMetric(
+GROUNDING_PRECISION = _of_citations(
     key="grounding_precision",
     label="Cited AUs that are real",
     definition="the share of the action units cited in the answers that the faces really have",
-    takes=UnitOutcomes,
-    needs="cited",
-    right_or_wrong=False,
-    statistics=_citation_counts,
     finish=_share_of_cited,
 )
-GROUNDING_RECALL = AdditiveMetric(
+GROUNDING_RECALL = _of_citations(
     key="grounding_recall",
     label="Real AUs that are cited",
     definition="the share of the faces' action units that the answers cite",
-    takes=UnitOutcomes,
-    needs="cited",
-    right_or_wrong=False,
-    statistics=_citation_counts,
-    finish=_share_of_real,
+    finish=micro_recall,
 )

@@ -1,6 +1,7 @@
 """Metrics of a text per sample, alone and together with recognition."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -48,46 +49,36 @@ def _added(rows: Floats, outcomes: TextOutcomes) -> Floats:
     )
 
 
-ROUGE_L = AdditiveMetric(
+_of_texts = partial(AdditiveMetric, takes=TextOutcomes, needs="rouge", right_or_wrong=False)
+ROUGE_L = _of_texts(
     key="rouge_l",
     label="ROUGE-L",
     definition="the mean F of the longest common subsequence of answer and reference",
-    takes=TextOutcomes,
-    needs="rouge",
-    right_or_wrong=False,
     statistics=lambda outcomes, unit, units: _sum_and_count(outcomes.rouge, unit, units),
     finish=_mean,
 )
-SEGE = AdditiveMetric(
+SEGE = _of_texts(
     key="sege",
     label="SEGE",
     definition="half of ROUGE-L plus half of AU F1, or of accuracy where no units are scored",
-    takes=TextOutcomes,
-    needs="rouge",
-    right_or_wrong=False,
     statistics=_text_and_recognition,
     finish=lambda rows, outcomes: _added(rows, outcomes) / 2,
 )
-REGE = AdditiveMetric(
+REGE = _of_texts(
     key="rege",
     label="REGE (0 to 200)",
     definition="ROUGE-L plus AU F1, or accuracy where no units are scored, each in percent",
-    takes=TextOutcomes,
-    needs="rouge",
     top=200,
-    right_or_wrong=False,
     statistics=_text_and_recognition,
     finish=lambda rows, outcomes: 100 * _added(rows, outcomes),
 )
-JUDGE = AdditiveMetric(
+JUDGE = _of_texts(
     key="judge",
     label="Judge (up to 10)",
     definition="a language model's mean rating of how well answer and reference agree",
-    takes=TextOutcomes,
     needs="verdict",
     reports_coverage=True,
     top=10,
-    right_or_wrong=False,
     statistics=lambda outcomes, unit, units: _sum_and_count(outcomes.verdict, unit, units),
     finish=_mean,
 )

@@ -10,6 +10,7 @@ import polars as pl
 from affectbench.core.errors import AmbiguousError
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import AnswerKind, Answers, Gold, GoldTable, Roles, Rules, Scored
+from affectbench.kinds.columns import refuse_numbers
 from affectbench.kinds.values.checks import DEFAULT_SCALE, Scale, converted, find_notices
 from affectbench.kinds.values.metrics import DIMENSIONS, ValueOutcomes
 
@@ -53,14 +54,12 @@ class Values(AnswerKind[ValueOutcomes]):
                 raise table.lacks(name if gold.is_manifest else f"gold_{name}", "with the gold")
             table.filled(key)
             found[name] = values = table.numbers(key)
-            table.refuse(
-                ~values.is_between(low, high),
-                lambda row, values=values: (  # type: ignore[misc]
-                    f"'{table.headers[values.name]}' holds {values[row]:g}, outside {low:g} to "
-                    f"{high:g}. If the ratings have another scale, declare it with --scale "
-                    "LOW,HIGH. If the value marks a sample without a rating, remove the row."
-                ),
+            problem = (
+                f", outside {low:g} to {high:g}. If the ratings have another scale, declare it "
+                "with --scale LOW,HIGH. If the value marks a sample without a rating, remove the "
+                "row."
             )
+            refuse_numbers(table, values, ~values.is_between(low, high), problem)
         return found
 
     def settle(self, gold: Gold) -> Self | None:

@@ -10,7 +10,7 @@ import polars as pl
 from affectbench.core.errors import AmbiguousError
 from affectbench.core.notices import Notice
 from affectbench.kinds.base import Gold, GoldTable, Roles, Scored
-from affectbench.kinds.columns import AnswerTable
+from affectbench.kinds.columns import AnswerTable, refuse_numbers
 from affectbench.kinds.values import Values, gold_headers
 from affectbench.kinds.values.checks import Scale
 from affectbench.kinds.values.metrics import THREE_DIMENSIONS, ValueOutcomes
@@ -42,13 +42,8 @@ class Ratings(Values):
         answered = file.table.keep(file.text("failure").is_null())
         for key in () if file.scoring.answer_scale else self.answer_columns(file):
             values = answered.numbers(key)
-            answered.refuse(
-                self._is_off(values),
-                lambda row, values=values: (  # type: ignore[misc]
-                    f"'{answered.headers[values.name]}' holds {values[row]:g}, outside "
-                    f"{self.scale[0]:g} to {self.scale[1]:g}. Correct it. {self._remedy}"
-                ),
-            )
+            problem = ", outside {:g} to {:g}. Correct it. {}".format(*self.scale, self._remedy)
+            refuse_numbers(answered, values, self._is_off(values), problem)
 
     def breakdown(self, scored: Scored[ValueOutcomes]) -> dict[str, Any]:
         """No constant has a smaller absolute error than the median."""

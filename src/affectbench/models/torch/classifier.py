@@ -235,15 +235,11 @@ class TorchClassifier:
             raise ModelError(f"{what} is for networks that take one image, and this one doesn't.")
 
     def _folded(self) -> nn.Module:
+        squash = activation(self.classes, self.answer_kinds)
         if not self._takes_one_image:
-            return Probabilities(
-                self._network, 1, activation(self.classes, self.answer_kinds)
-            ).eval()
-        folded: Any = Probabilities(
-            with_folded_batch_norm(self._network),
-            self.recipe.views,
-            activation(self.classes, self.answer_kinds),
-        )
+            return Probabilities(self._network, 1, squash).eval()
+        network = with_folded_batch_norm(self._network)
+        folded: Any = Probabilities(network, self.recipe.views, squash)
         return folded.to(memory_format=memory_format(self.device)).eval()  # type: ignore[no-any-return]
 
     def prepare_ahead(self, samples: Sequence[Sample]) -> Sequence[Sample]:

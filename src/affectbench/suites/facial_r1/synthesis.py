@@ -1,8 +1,6 @@
 """Further training texts: a model is told a face's gold, and a reply that agrees is kept."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from affectbench.core.parallel import batches, map_unordered
 from affectbench.core.progress import progress
 from affectbench.core.records import Record, Target
 from affectbench.core.samples import Sample
+from affectbench.store.files import append_line, appended_lines
 from affectbench.suites.facial_r1.parser import block, read_label, read_units
 
 _TRIES = 6
@@ -63,18 +62,12 @@ def synthesised(
     writer: Any, info: ModelInfo, samples: Sequence[Sample], journal: Path
 ) -> dict[str, str]:
     """The kept texts by key. The journal spares a resumed run what was asked before."""
-    texts: dict[str, str | None] = {}
-    journal.parent.mkdir(parents=True, exist_ok=True)
-    journal.touch()
-    for line in journal.read_bytes().splitlines():
-        with suppress(ValueError):  # A kill may have torn it.
-            texts |= json.loads(line)
+    texts = {key: text for line in appended_lines(journal) for key, text in line.items()}
     work = batches([sample for sample in samples if sample.key not in texts], info.batch_size)
     workers = (info.thread_safe and info.workers) or 1
     with progress("Synthesis", len(samples), len(texts)) as advance:
         for found in map_unordered(lambda batch: _texts(writer, batch), work, workers):
-            with journal.open("a", encoding="utf-8") as lines:
-                lines.write(f"\n{json.dumps(found)}")
+            append_line(journal, found)
             texts |= found
             advance(len(found))
     return {key: text for key, text in sorted(texts.items()) if text}
