@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from affectbench.core.errors import SampleError, counted, some
 from affectbench.core.folds import Fold
 from affectbench.core.hashing import digest_bytes, fingerprint
 from affectbench.core.notices import Notice
+from affectbench.core.plain import WithJson
 from affectbench.core.progress import track
 from affectbench.core.records import Record, Source
 from affectbench.core.samples import Pixels
@@ -94,16 +94,13 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(WithJson):
     """A suite's audit has only `parts`."""
 
     benchmark: str
     images: int
     findings: list[Finding] = field(default_factory=list)
     parts: list["Audit"] = field(default_factory=list)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def find_problems(folds: Sequence[Fold]) -> list[Finding]:

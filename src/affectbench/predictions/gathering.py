@@ -30,8 +30,8 @@ def gathered(file: PredictionsFile, task: Task) -> PredictionsFile:
             )
     seeds, why = file.seeds(), file.text("failure").to_list()
     rows: dict[tuple[str, int], list[int]] = {}
-    for row, key in enumerate(zip(ids, seeds, strict=True)):
-        rows.setdefault(key, []).append(row)
+    for row, sample in enumerate(zip(ids, seeds, strict=True)):
+        rows.setdefault(sample, []).append(row)
     wanted = product((record.id for record in task.test), seeds.unique().sort())
     absent = [] if file.scoring.partial else [key for key in wanted if key not in rows]
     rows |= {key: [] for key in absent}

@@ -136,10 +136,8 @@ def read_entries(runs: Sequence[str | Path], names: Mapping[str, str] | None = N
     stored = [folder.read() for folder in folders.values()]
     models = [run.record.model for run in stored]
     known = list(zip(model_names(models), (model.name for model in models), strict=True))
-    given = _renamed("--row", names or {}, known, [[folder] for folder in folders.values()])
-    given = [
-        *model_names([replace(m, name=n or m.name) for m, n in zip(models, given, strict=True)])
-    ]
+    asked = _renamed("--row", names or {}, known, [[folder] for folder in folders.values()])
+    given = model_names([replace(m, name=n or m.name) for m, n in zip(models, asked, strict=True)])
     entries, common = [], os.path.commonpath([place.parent for place in folders])
     for number, (folder, run, name) in enumerate(zip(folders.values(), stored, given, strict=True)):
         record, clean = run.record, partial(without_places, folders=run.record.data.folders)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -52,7 +53,7 @@ def feature_map(entry: Entry) -> list[Block]:
         return [Paragraph("To have the features drawn, install affectbench's `tsne` extra.")]
     from sklearn.manifold import TSNE
 
-    fold = max(kept, key=len)["fold"].first()
+    fold: Any = max(kept, key=len)["fold"].first()
     rows = pl.concat(one for one in kept if one["fold"][0] == fold)
     rows = rows.join(entry.joined.run.samples.select("id", "gold"), on="id")
     rows = rows.filter(pl.col("id").is_in(seeded_order(rows["id"], 0, "t-SNE")[:_MOST_POINTS]))
@@ -68,8 +69,9 @@ def feature_map(entry: Entry) -> list[Block]:
     start = "pca" if features.shape[1] > 1 else "random"
     points = TSNE(perplexity=perplexity, init=start, random_state=0).fit_transform(features)
     lines = [
-        Line(name, *points[(rows["gold"] == name).to_numpy()].T.tolist(), joined=False)
+        Line(name, x, y, joined=False)
         for name in sorted(set(rows["gold"]))
+        for x, y in [points[(rows["gold"] == name).to_numpy()].T.tolist()]
     ]
     fit = f"seed {seed}" + f" in fold {fold}" * bool(entry.result.folds)
     caption = (

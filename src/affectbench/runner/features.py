@@ -47,7 +47,7 @@ def features_of(plan: Plan, model: Any, job: PredictJob) -> pl.DataFrame:
     embedder: Any = _Embedder(plan, model)
     predictor = predictor_for(plan, model, job.seed)
     info = replace(predictor.info, explains=False, thread_safe=False)
-    rows = {}
+    rows: dict[str, Any] = {}
     with progress("Features", len(job.records)) as advance:
         embedding = replace(predictor, model=embedder, reader=embedder, info=info)
         for answered in embedding.predict(job.records):

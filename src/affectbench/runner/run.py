@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, chdir, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from affectbench.core.errors import ChangedError, IncompleteError, InputError, O
 from affectbench.core.hashing import fingerprint
 from affectbench.core.notices import Notice
 from affectbench.core.parallel import limited_to
+from affectbench.core.plain import WithJson
 from affectbench.core.progress import progress, say
 from affectbench.core.records import Target
 from affectbench.predictions.matching import sample_table
@@ -56,7 +57,7 @@ JobNames = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class DryRun:
+class DryRun(WithJson):
     """What `run` would do. `requests` and `jobs` leave out what is stored already."""
 
     benchmark: str
@@ -70,9 +71,6 @@ class DryRun:
     out: str = ""
     jobs: tuple[str, ...] = ()
     shots: int = 0
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 class Run:

@@ -42,7 +42,7 @@ class Ratings(Values):
         answered = file.table.keep(file.text("failure").is_null())
         for key in () if file.scoring.answer_scale else self.answer_columns(file):
             values = answered.numbers(key)
-            problem = ", outside {:g} to {:g}. Correct it. {}".format(*self.scale, self._remedy)
+            problem = ", outside {:g} to {:g}. Correct it. ".format(*self.scale) + self._remedy
             refuse_numbers(answered, values, self._is_off(values), problem)
 
     def breakdown(self, scored: Scored[ValueOutcomes]) -> dict[str, Any]:
