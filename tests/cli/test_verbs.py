@@ -5,8 +5,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_origin
 
 import pytest
 import typer
@@ -145,7 +146,7 @@ def test_the_package_exports_its_version_and_what_each_verb_returns():
     for verb in filter(inspect.isfunction, public):
         returned = verb.__annotations__["return"]
         for kind in get_args(returned) or [returned]:
-            assert kind in (*public, Path, None), verb.__name__
+            assert kind in (*public, Path, None) or get_origin(kind) is Callable, verb.__name__
 
 
 def test_a_score_is_short_and_names_the_users_data(tmp_path):
