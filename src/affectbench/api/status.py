@@ -96,5 +96,5 @@ def _run_status(folder: RunFolder, row: StudyRow) -> RunStatus:
     else:
         state = DONE if run and not (run.error or UNFINISHED in run.marks) else WAITING
     reason = None if FAILED in states else hidden(row.error)
-    score = run.score if run else ""
+    score = " ".join([run.score, *(f"[{mark}]" for mark in run.marks)]) if run and run.score else ""
     return RunStatus(str(folder.path), row.benchmark, row.model, state, reason, jobs, score)

@@ -152,6 +152,10 @@ def dry_study(
 
 def _waiting(spec: RunSpec, source: RunSpec, first: DryRun) -> DryRun | AffectbenchError:
     """For a run whose model is yet to be trained. Only its data can be checked."""
+    if any(job.startswith("fit-fold02") for job in first.jobs):
+        return OptionError(
+            f'{first.out} is cross-validated, so it has no one model. Train with split = "holdout".'
+        )
     try:
         task = load_task(find_benchmark(spec.benchmark), spec.data, spec.reading, trains=False)
     except AffectbenchError as error:

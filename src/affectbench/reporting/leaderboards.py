@@ -270,7 +270,9 @@ def _first_difference(these: Sequence[Entry], those: Sequence[Entry]) -> str | N
         mine, theirs = getattr(first, name) or "none", getattr(second, name) or "none"
         if mine != theirs:
             return f"they differ in {name.replace('_', ' ')} ({mine}; {theirs})"
-    return next((d for a in these for b in those for d in differences(a.joined, b.joined)), None)
+    found = (d for a in these for b in those for d in differences(a.joined, b.joined))
+    partly = "only one of them is partial" if first.partial != second.partial else None
+    return next(found, partly)
 
 
 def _best_first(entry: Entry) -> float:
