@@ -33,7 +33,7 @@ def test_no_paper_is_named_outside_example_commands():
 
 
 def test_no_id_is_tested_for_its_spelling():
-    assert found(ID_SPELLING, but="core/benchmark_name.py") == []
+    assert found(ID_SPELLING, but="core/names.py") == []
 
 
 @pytest.mark.parametrize(

@@ -112,9 +112,8 @@ def test_the_list_is_filtered_by_a_word_of_the_name_title_or_task():
 @pytest.mark.parametrize("table", [False, True])
 def test_affectnets_ratings_score_as_numpy_does(table, tmp_path):
     data = affectnet_va(tmp_path / "data", table=table)
-    result = cli_json(
-        "run", "affectnet-va", "--model", RATES, "--data", data, "--out", tmp_path / "a"
-    )
+    words = "run", "affectnet-va", "--model", RATES, "--data", data, "--answer-scale=-1,1"
+    result = cli_json(*words, "--out", tmp_path / "a")
     gold = np.array(list(RATINGS.values()))[:, 1:]
     colours = [Image.open(data / f"val_set/images/{n}.jpg").getpixel((0, 0))[:2] for n in RATINGS]
     answers = np.array(colours) / 128 - 1

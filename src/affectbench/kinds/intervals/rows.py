@@ -145,8 +145,7 @@ def video_ids(
     index, by_key, groups = IdIndex(records), defaultdict(list), {}
     for record in records:
         groups[record.id] = subject_key(record.group)
-        name = record.id.removeprefix(f"{record.group}/")
-        by_key[video_key(record.group, name, pattern)].append(record.id)
+        by_key[video_key(record.group, record.path or record.id, pattern)].append(record.id)
 
     def find(both: str) -> str:
         subject, _, video = both.partition("\0")
