@@ -66,6 +66,7 @@ def texts(folder):
 def test_all_three_stages(run, tmp_path):
     (prompt := tmp_path / "prompt.txt").write_text("<think> <answer>")
     settings = QUICK | {"stages": "synthesis,supervised,grpo", "synthesis_model": "openai:mock"}
+    settings |= {"freeze": "true"}
     settings |= {"supervised_epochs": 8, "grpo_epochs": 1, "grpo_samples": 4, "grpo_generations": 2}
     with serving(teacher) as server:
         result = cli_json(*run("--prompt", prompt, "--base-url", server.url, **settings))
@@ -77,6 +78,8 @@ def test_all_three_stages(run, tmp_path):
     kept = {"adapter_config.json", "adapter_model.safetensors", "synthesis.json"}
     assert {file.name for file in (fit / "model").iterdir()} == {*kept, "model.toml", "model.seen"}
     assert not any(fit.glob("checkpoint*"))
+    parts = {name.split(".")[3] for name in load_file(fit / "model/adapter_model.safetensors")}
+    assert parts == {"connector", "text_model"}
     *supervised, grpo = read(fit / "history.json")
     scores = [row["score"] for row in supervised]
     assert [row["selected"] for row in supervised].index(True) == scores.index(max(scores))

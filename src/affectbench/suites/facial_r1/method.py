@@ -48,6 +48,7 @@ class Recipe(Settings):
     stages: _Stages | None = None
     tuning: Literal["lora", "full"] = "lora"
     rank: PositiveInt = 16
+    freeze: bool = False
     validation_share: Share = 0.1
     supervised_samples: PositiveInt | None = None
     supervised_epochs: PositiveInt = 2
@@ -265,6 +266,7 @@ class FacialR1:
             "settings": settings,
             "adapter": adapter,
             "rank": recipe.rank if recipe.tuning == "lora" else None,
+            "freeze": recipe.freeze,
             "epochs": getattr(recipe, f"{stage}_epochs"),
             "batch": getattr(recipe, f"{stage}_batch"),
             "rate": getattr(recipe, f"{stage}_rate") or _RATES[recipe.tuning][stage],

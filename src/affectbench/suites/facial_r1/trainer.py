@@ -6,6 +6,7 @@ Its folder holds the job and the conversations. It leaves the weights of each ep
 import json
 import math
 import os
+import re
 import shutil
 import sys
 import threading
@@ -71,12 +72,22 @@ def _conversations(folder: Path) -> Any:
 
 
 def _network(job: dict[str, Any], base: VisionLanguageModel) -> Any:
+    network, frozen = base.network, None
+    if job["freeze"]:
+        encoder = network.get_encoder(modality="image").requires_grad_(False)
+        name = next(name for name, part in network.named_modules() if part is encoder)
+        frozen = f"{re.escape(name)}\\..*"
     if not job["rank"]:
-        return base.network.float()  # Steps this small are lost in half precision.
+        return network.float()  # Steps this small are lost in half precision.
     if job["adapter"]:
-        return with_adapter(base.network, Path(job["adapter"]), trainable=True)
-    lora = peft.LoraConfig(r=job["rank"], lora_alpha=2 * job["rank"], target_modules="all-linear")
-    return peft.get_peft_model(base.network, lora)
+        return with_adapter(network, Path(job["adapter"]), trainable=True)
+    lora = peft.LoraConfig(
+        r=job["rank"],
+        lora_alpha=2 * job["rank"],
+        target_modules="all-linear",
+        exclude_modules=frozen,
+    )
+    return peft.get_peft_model(network, lora)
 
 
 def _trainer(job: dict[str, Any], folder: Path) -> Any:
