@@ -6,7 +6,6 @@ Its folder holds the job and the conversations. It leaves the weights of each ep
 import json
 import math
 import os
-import re
 import shutil
 import sys
 import threading
@@ -72,22 +71,24 @@ def _conversations(folder: Path) -> Any:
 
 
 def _network(job: dict[str, Any], base: VisionLanguageModel) -> Any:
-    network, frozen = base.network, None
-    if job["freeze"]:
-        encoder = network.get_encoder(modality="image").requires_grad_(False)
-        name = next(name for name, part in network.named_modules() if part is encoder)
-        frozen = f"{re.escape(name)}\\..*"
-    if not job["rank"]:
-        return network.float()  # Steps this small are lost in half precision.
-    if job["adapter"]:
-        return with_adapter(network, Path(job["adapter"]), trainable=True)
-    lora = peft.LoraConfig(
-        r=job["rank"],
-        lora_alpha=2 * job["rank"],
-        target_modules="all-linear",
-        exclude_modules=frozen,
-    )
-    return peft.get_peft_model(network, lora)
+    network, rank = base.network, job["rank"]
+    frozen = network.get_encoder(modality="image") if job["freeze"] else None
+    if not rank:
+        network = network.float()  # Steps this small are lost in half precision.
+    elif job["adapter"]:
+        network = with_adapter(network, Path(job["adapter"]), trainable=True)
+    else:
+        spared = (rf"{name}\..*" for name, part in network.named_modules() if part is frozen)
+        layers: dict[str, Any] = {
+            "target_modules": "all-linear",
+            "exclude_modules": next(spared, None),
+        }
+        network = peft.get_peft_model(
+            network, peft.LoraConfig(r=rank, lora_alpha=2 * rank, **layers)
+        )
+    if frozen is not None:
+        frozen.requires_grad_(False)
+    return network
 
 
 def _trainer(job: dict[str, Any], folder: Path) -> Any:
