@@ -106,7 +106,9 @@ def test_a_bad_prediction_is_named_by_its_row(row, words, tmp_path):
     assert words in message
 
 
-@pytest.mark.parametrize("row", [("b", "v1", 9, 8, "micro", "fear"), GOLD[0]])
+@pytest.mark.parametrize(
+    "row", [("b", "v1", 9, 8, "micro", "fear"), GOLD[0], ("NaN", *GOLD[0][1:])]
+)
 def test_bad_gold_is_named_by_its_row(row, tmp_path):
     assert "gt.csv, row 5" in refusal(*command(tmp_path, GOLD, [*GOLD, row]))
 

@@ -198,3 +198,9 @@ def test_bare_dimensions_beside_predicted_ones_are_the_gold():
     columns |= {f"pred_{name}": own + 0.5 for name, own in columns.items()}
     result = affectbench.score(OWN, drawn()[2].with_columns(**columns))
     assert result.metrics["mae"].value == pytest.approx(0.5)
+
+
+def test_a_row_of_totals_is_no_sample(tmp_path):
+    drawn()[2].write_csv(file := tmp_path / "own.csv")
+    file.write_text(file.read_text() + "Total,,9,9,9,9\n")
+    assert "row 82" in refusal("score", OWN, file)

@@ -181,7 +181,11 @@ def _groups(table: Table, columns: Mapping[str, str], paths: pl.Series) -> pl.Se
 
 def identifiers(table: Table, column: str) -> pl.Series:
     """Groups or folds: every row has one, and `S01` is `s01`."""
-    table.filled(column)
+    cells = table.filled(column)
+    table.refuse(
+        cells.is_in(["NaN", "nan", "n/a", "N/A", "#N/A", "<NA>", "null", "NULL"]),
+        lambda row: f"'{table.headers[column]}' holds the missing value {cells[row]}. Fill it in.",
+    )
     return table.names(column)
 
 

@@ -74,6 +74,10 @@ def match_own_gold(file: PredictionsFile, classes: tuple[str, ...] | None) -> Ma
     ids = table.filled(columns["id"])
     _refuse_repeats(file, ids)
     gold = file.gold(classes).read()
+    table.refuse(
+        ids.str.contains(r"(?i)^(?:total|sum|mean|average):?$"),
+        lambda row: f"'{ids[row]}' looks like a row of totals, and not a sample. Remove it.",
+    )
     rows = (
         pl.DataFrame({"id": ids})
         .with_columns(
