@@ -141,7 +141,9 @@ def test_an_own_method_starts_from_the_floor_and_is_compared_with_it(domains, fl
     assert all(after[name].allclose(before[name], atol=1e-6) for name in before if "weight" in name)
     assert [row["stage"] for row in history(tmp_path / "own")] == ["adaptation"]
     described = record(tmp_path / "own")
-    assert (tmp_path / "own" / FIT / "model/model.seen").stat().st_size == 8 * 28
+    assert (tmp_path / "own" / FIT / "model/model.seen").stat().st_size == 8 * (
+        28 + 4
+    )  # Subjects too.
     assert described["choices"]["backbone"] == record(floor)["choices"]["backbone"]
     assert described["choices"]["start"].startswith("source-only (")
     [pair] = cli_json("compare", tmp_path / "own", floor)["pairs"]
@@ -227,7 +229,7 @@ def test_a_start_that_does_not_fit_is_refused(domains, floor, tmp_path):
         return refusal(*adapting("agra", data, tmp_path / "run", start=start, **settings))
 
     start = floor / FIT / "model"
-    assert "holds no finished cross-domain model" in refused(floor)
+    assert "holds no finished cross-domain model" in refused(floor / "logs")
     assert "--set backbone=small --set local=true --set size=48" in refused(start, backbone="ir-18")
     assert "Drop --set weights" in refused(start, weights="faces.pth")
     cli(*adapting("safn", domains, tmp_path / "adapted"))
