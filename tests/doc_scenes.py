@@ -50,7 +50,9 @@ CONTEXT = FitContext((), affectbench.ImageSpec((8, 8)), 0, Path(), lambda _: Non
 SCENES = {
     "README.md": Scene(FER2013 | {"photo.jpg": files.photo}),
     "tutorial.md": Scene(shown={"import numpy": "my_model.py"}),
-    "results.md": Scene(FER2013 | {"bandai-namco": files.few_gaits}),
+    "results.md": Scene(
+        FER2013 | {"bandai-namco": files.few_gaits}, outside=(SMOL_VLM, "runs/tuned", "stages=grpo")
+    ),
     "benchmarks/standard.md": Scene(
         {
             "raf-db": cd_fer.raf_db,
