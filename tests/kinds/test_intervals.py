@@ -236,9 +236,9 @@ def test_motion_in_real_faces_is_found_and_shuffled_gold_is_not(london, tmp_path
     data = "--data", tmp_path / "data", "--detect", "yunet"
     found = values(cli_json(*SPOT, *data, "--out", tmp_path / "run"))
     moved = [(f"s{(int(row[0][1:]) + 1) % 10}", *row[1:]) for row in rows]
-    write_rows(tmp_path / "data/labels.csv", moved)
+    ends = {row[0]: row[3] for row in rows}  # Gold beyond a video's end would be refused.
+    write_rows(tmp_path / "data/labels.csv", [row for row in moved if row[2] <= ends[row[0]]])
     shuffled = values(cli_json(*SPOT, *data, "--out", tmp_path / "shuffled"))
-    print(found, shuffled)
     assert found["spot_f1"] > 0.8
     assert shuffled["spot_f1"] < 0.25
 

@@ -66,6 +66,7 @@ class ModelFile(BaseModel, extra="forbid"):
     files: dict[str, str] | None = None
     training_data: str | None = None
     label_noise: float | None = Field(None, ge=0, lt=1)
+    prompt: str | None = None  # The name of the one that it was trained with.
 
     @model_validator(mode="after")
     def _check_outputs(self) -> Self:

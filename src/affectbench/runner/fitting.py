@@ -305,6 +305,7 @@ def _describe(plan: Plan, fold: Fold, model: Any, saved: Path, warned: Sequence[
         files=plan.model.watch.files() or None,
         face=plan.trained_crop,
         label_noise=plan.label_noise or None,
+        prompt=storable(plan.prompt.name) if plan.prompt else None,
         warnings={notice.code: without_secrets(storable(notice.message)) for notice in warned}
         or None,
         # The file is passed on, and to other machines. TOML has no null.

@@ -11,6 +11,7 @@ from affectbench.benchmarks.shots import choose_shots
 from affectbench.benchmarks.task import Task
 from affectbench.core import registry
 from affectbench.core.errors import (
+    AmbiguousError,
     DataError,
     IdleOptionError,
     ModelError,
@@ -143,6 +144,12 @@ class Plan:
             raise ModelError(
                 f"{self.task.benchmark.id} scores texts, and {self.model.name} writes none. Use a "
                 "language model, or a class with output = 'text'."
+            )
+        learned = self.model.described and self.model.described.prompt
+        if learned and self.prompt and not self.options.prompt and learned != self.prompt.name:
+            raise AmbiguousError(
+                f"{self.model.name} was trained with the prompt {learned}, and the default here is "
+                f"{self.prompt.name}. Name the one to ask with --prompt."
             )
         if not self.prompt and (self.options.prompt or self.options.option_orders):
             raise IdleOptionError(

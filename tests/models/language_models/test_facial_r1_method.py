@@ -84,6 +84,8 @@ def test_all_three_stages(run, tmp_path):
     scores = [row["score"] for row in supervised]
     assert [row["selected"] for row in supervised].index(True) == scores.index(max(scores))
     assert (grpo["epoch"], grpo["stage"], grpo["reward_before"]) == (9, "grpo", 0)
+    other = ("--model", tmp_path / "run", "--out", tmp_path / "other")
+    assert "trained with the prompt prompt.txt" in refusal(*run()[:2], *run()[4:6], *other)
     again = ("--model", tmp_path / "run", "--prompt", prompt, "--out", tmp_path / "again")
     cli(*run()[:2], *run()[4:6], *again)
     assert texts(tmp_path / "again") == texts(tmp_path / "run")

@@ -153,7 +153,7 @@ def test_an_own_method_starts_from_the_floor_and_is_compared_with_it(domains, fl
     assert "the model changed" in refusal(*adapting(CORAL, domains, tmp_path / "own", **own))
     shutil.rmtree(start)
     evaluated(tmp_path / "own", domains[1], tmp_path / "again")
-    assert record(tmp_path / "again")["choices"] == described["choices"]
+    assert record(tmp_path / "again")["choices"] == described["choices"] | {"training data": "lab"}
 
 
 def test_after_a_start_agra_first_trains_its_graphs_alone(floor):
