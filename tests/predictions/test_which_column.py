@@ -246,7 +246,7 @@ def test_a_verdict_says_when_failures_differ(tmp_path):
     scored(tmp_path, name="weak", gold=GOLD, prediction=HALF)
     verdict = cli_json("compare", tmp_path / "whole", tmp_path / "broken")["pairs"][0]["verdict"]
     assert "0 of 42 for whole, and 21 for broken" in verdict
-    assert "failed" not in cli("compare", tmp_path / "whole", tmp_path / "weak").stdout
+    assert "without an answer" not in cli("compare", tmp_path / "whole", tmp_path / "weak").stdout
 
 
 def test_masked_answers_are_counted_beside_the_other_policy_s_score(tmp_path):

@@ -93,3 +93,14 @@ def test_a_run_without_data_says_so(tmp_path):
     assert warning["code"] == "faces-unavailable"
     assert "--data" in warning["message"]
     assert "Drop --faces" in refusal("report", run, "--out", tmp_path / "r.md", "--faces")
+
+
+def test_each_run_filters_by_its_own_values_of_a_column(tmp_path):
+    data, runs = write_faces(tmp_path / "faces", 2, 1), []
+    ids = [line.split(",")[0] for line in data.read_text().splitlines()[1:]]
+    for name, words in (("x", ("ok", "mid")), ("y", ("poor", "fine"))):
+        rows = {"id": ids, "prediction": ["anger"] * 14, "quality": [*words] * 7}
+        runs.append(affectbench.score("custom/emotion", rows, data, tmp_path / name, name=name).run)
+    affectbench.report(runs, tmp_path / "r.html", faces=True)
+    html = (tmp_path / "r.html").read_text()
+    assert all(word in html for word in ("quality, in y", "poor", "mid"))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from command_line import cli, cli_json, refusal
+from look_alikes import kaggle_folders
 from tiny_torch import FIT, history, model_file, same_weights, stored_scores, training
 
 from affectbench.synthetic import write_faces
@@ -216,7 +217,7 @@ def test_without_torch_one_line_names_the_extra(drawn_faces, tmp_path, monkeypat
     for name in [name for name in sys.modules if name.startswith("affectbench.models.torch")]:
         monkeypatch.delitem(sys.modules, name)
     [line] = refusal(*evaluation("compact", drawn_faces, tmp_path / "run")).splitlines()
-    assert line.endswith(" -m pip install 'affectbench[torch]'")
+    assert line.endswith(" -m pip install 'affectbench[torch]' [not-installed]")
 
 
 @pytest.mark.may_skip
@@ -236,3 +237,12 @@ def test_an_accelerator_trains_a_model_that_the_cpu_repeats(drawn_faces, tmp_pat
     np.testing.assert_allclose(
         stored_scores(tmp_path / "cpu"), stored_scores(tmp_path / "run"), atol=1e-3
     )
+
+
+def test_a_copy_without_its_validation_split_says_what_validated(tmp_path):
+    data = kaggle_folders(tmp_path / "fer2013")
+    for file in data.rglob("PublicTest_*"):
+        file.unlink()
+    words = "run", "fer2013", "--model", "compact", "--set", "epochs=1", "--data", data
+    choices = cli_json(*words, "--out", tmp_path / "run")["choices"]
+    assert choices["validation data"].startswith("4% of the training data")

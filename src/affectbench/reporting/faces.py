@@ -157,22 +157,28 @@ def _wrong_rows(each: Sequence[Outcomes], ids: Sequence[str]) -> list[int]:
 
 def _slices(entries: Sequence[Entry], rows: list[int]) -> Iterator[dict[str, Any]]:
     """Those of the report's tables, and then the other columns, as `--by` would slice them."""
-    tabled = {by: entry.joined.samples for entry in entries for by in entry.result.slices}
-    used = {column_key(by.partition(":")[0]) for by in tabled}
-    others = {
-        name: entry.joined.samples
+    tabled = [(by, entry) for entry in entries for by in entry.result.slices]
+    used = {column_key(by.partition(":")[0]) for by, _ in tabled}
+    others = [
+        (name, entry)
         for entry in entries
         for column in entry.joined.samples
         if column.name in ("fold", "group") or column.name.startswith(METADATA_PREFIX)
         if (name := column.name.removeprefix(METADATA_PREFIX)) not in used
         if 1 < column.n_unique() <= _MOST_SLICE_VALUES
-    }
-    for by, samples in (tabled | others).items():
-        parts, codes = slice_rows(samples, by, checked=False), np.zeros(samples.height, int)
+    ]
+    found: dict[str, list[dict[str, Any]]] = {}
+    for by, entry in (*tabled, *others):
+        parts = slice_rows(entry.joined.samples, by, checked=False)
+        codes = np.zeros(entry.joined.samples.height, int)
         for code, own in enumerate(parts.values()):
             codes[own] = code
-        further = bool(tabled) and by not in tabled
-        yield {"name": by, "values": list(parts), "codes": codes[rows].tolist(), "further": further}
+        sliced = {"values": list(parts), "codes": codes[rows].tolist()}
+        if sliced not in (known := found.setdefault(by, [])):
+            # Two runs may have other values under one header.
+            name = f"{by}, in {entry.name}" if known else by
+            known.append(sliced)
+            yield {"name": name, **sliced, "further": bool(tabled) and (by, entry) not in tabled}
 
 
 def _answers(entry: Entry, rows: list[int]) -> dict[str, Any]:
@@ -196,7 +202,7 @@ def _mistakes(entries: Sequence[Entry], records: Records) -> Iterator[Section]:
         caption = [f"Gold: {names[gold[place]]}"]
         for model in models:
             said, sure = model["said"][place], model["confidence"][place]
-            answer = names[said] + ("" if sure is None else f", {sure:.0f}%")
+            answer = names[said] + ("" if sure is None else f", {int(sure)}%")
             caption.append(f"{'✓' if said == gold[place] else '✗'} {model['name']}: {answer}")
         pictures.append(_picture([perturbed(records[ids[row]], change)], caption))
     who = "At least one model" if len(entries) > 1 else entries[0].name

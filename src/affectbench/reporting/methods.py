@@ -56,6 +56,8 @@ _CLAUSES = {
     r"shots: (\d+), .*": r"each prompt held \1 training examples",
     r"training data: (.*)": r"the model had been trained on \1",
     r"label noise: (.*)": r"we trained with label noise (\1)",
+    r"adapter: (.*)": r"a LoRA adapter was applied (\1)",
+    r"validation data: (.*)": r"we validated on \1",
     r"tuning: (.*)": r"we tuned \1",
     r"tuned: (.*)": r"we tuned \1",
     r"unit: (.*)": r"a sample was a \1",
@@ -110,8 +112,9 @@ def _protocol(entries: Sequence[Entry]) -> Iterator[str]:
     )
     source = "".join(f", with {one.title} as the source domain," for one in sources.trained[:1])
     after = f", which follows {sources.protocol.title}" if sources.protocol else ""
+    names = (re.sub(r" (trained on .*)", r" (\1)", entry.name) for entry in entries)
     yield (
-        f"We {verb} {_listed(entry.name for entry in entries)} on "
+        f"We {verb} {_listed(names)} on "
         f"{_listed(one.title for one in sources.tested)}{source} with {tool}, under its protocol "
         f"{result.benchmark}{after}."
     )

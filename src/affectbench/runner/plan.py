@@ -436,6 +436,10 @@ class Plan:
         choices = {k: " or ".join(dict.fromkeys(one.get(k, "") for one in each)) for k in each[0]}
         if self.options.tune:
             choices["tuned"] = f"{', '.join(self.options.tune)}, in each fold and seed"
+        lacking = VALIDATION in self.task.benchmark.counts and not self.task.folds[0].validation
+        if lacking and self.selection == VALIDATION:
+            choices["validation data"] = f"{self.validation_share:.0%} of the training data"
+            choices["validation data"] += ", as this copy has no validation split"
         if self.model.training_data:
             choices["earlier training" if self.trains else "training data"] = (
                 self.model.training_data

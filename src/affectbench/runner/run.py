@@ -142,6 +142,8 @@ class Run:
                 skipped_by = "--limit" if task.limit else None if spec.audit else "--no-audit"
                 leaks, copied = loader.once("leaks", partial(check_run, task.folds, skipped_by))
                 known, seen = loader.once("seen", partial(seen_leaks, task, plan.model))
+                checked = plan.model.seen and not plan.trains
+                copied = [n for n in copied if n.code != "audit-skipped" or not checked]
                 notices = [*record.notices, *copied, *seen]
                 if stored:
                     notices += reuse.checked(plan, self.folder, stored, record, self._model_for)

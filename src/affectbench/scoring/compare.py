@@ -271,8 +271,9 @@ def _explained(pair: Pair, first: JoinedRun, second: JoinedRun, headline: Metric
         return pair
     how = failures_count(first.run.record.protocol)
     verdict = (
-        f"{pair.verdict} But they differ in failed samples, which count {how}: {failed[0]:,.0f} "
-        f"of {first.samples.height:,} for {pair.first}, and {failed[1]:,.0f} for {pair.second}."
+        f"{pair.verdict} But they differ in samples without an answer, which count {how}: "
+        f"{failed[0]:,.0f} of {first.samples.height:,} for {pair.first}, and {failed[1]:,.0f} for "
+        f"{pair.second}."
     )
     return replace(pair, verdict=verdict)
 

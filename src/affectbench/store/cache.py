@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from affectbench.store.files import replacing, write_json
 
 T = TypeVar("T")
 Arrays = dict[str, NDArray[Any]]
+# NumPy parses a header with `ast`, which can fail in Python 3.11 while another thread uses it.
+_ONE_READER = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -63,7 +66,8 @@ def cached_arrays(kind: str, key: str, compute: Callable[[], Mapping[str, NDArra
         checksum, _, content = path.read_bytes().partition(b"\n")
         if checksum == digest_bytes(content).encode():
             stored = io.BytesIO(content)
-            return {str(name): np.load(stored) for name in np.load(stored)}
+            with _ONE_READER:
+                return {str(name): np.load(stored) for name in np.load(stored)}
     arrays, packed = dict(compute()), io.BytesIO()
     for array in (np.array(list(arrays), str), *arrays.values()):
         np.save(packed, array, allow_pickle=False)

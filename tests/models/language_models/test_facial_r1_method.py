@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 import torch
-from command_line import COMMAND, cli, cli_json, refusal
+from command_line import COMMAND, cli, cli_json, codes, refusal
 from mock_server import Reply, free_port, serving, stored_answers
 from safetensors.torch import load_file
 from slurm_cluster import wait_for
@@ -89,6 +89,9 @@ def test_all_three_stages(run, tmp_path):
     again = ("--model", tmp_path / "run", "--prompt", prompt, "--out", tmp_path / "again")
     cli(*run()[:2], *run()[4:6], *again)
     assert texts(tmp_path / "again") == texts(tmp_path / "run")
+    ready = ("--model", f"hf:{tmp_path / 'tiny'}", "--set", f"adapter={fit / 'model'}")
+    on_all = ("--split", "all", "--set", "max_tokens=1", "--out", tmp_path / "all")
+    assert "seen-left-out" in codes(cli_json(*run()[:2], *run()[4:6], *ready, *on_all))
 
 
 def test_synthesis_resumes_and_a_model_can_write_its_own_texts(run, tmp_path):

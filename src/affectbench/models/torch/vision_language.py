@@ -139,6 +139,7 @@ class VisionLanguageModel:
             self.choices["input"] += f", at {size} px"
         if lora:
             self.choices["adapter"] = f"hash {str(further['adapter'])[:12]}"
+            self.training_digests = tuple(lora.glob("*.seen"))  # If a run of ours trained it.
         # `choices` is part of the fingerprint, which stays as it was for the default.
         if batch_size > 1:
             self.choices["decoding"] += f", in batches of up to {batch_size}"
