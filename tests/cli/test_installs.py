@@ -62,8 +62,8 @@ def test_a_graph_with_its_weights_inside_needs_no_onnx(drawn_faces, tmp_path, mo
 )
 def test_a_release_that_is_known_to_fail_is_ruled_out(name, version):
     groups = [PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()]
-    (wanted,) = (Requirement(line) for group in groups for line in group if line.startswith(name))
-    assert version not in wanted.specifier
+    wanted = [Requirement(line) for group in groups for line in group if line.startswith(name)]
+    assert {version in one.specifier for one in wanted} == {False}
 
 
 @pytest.fixture

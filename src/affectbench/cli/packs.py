@@ -27,7 +27,6 @@ def pack(
       affectbench pack runs/mine --out mine.zip
     """
     yield (done := affectbench.pack(run, out, overwrite=overwrite))
-    yield from [repr(done.result), ""]
     yield from labelled(
         [
             ("Wrote", f"{done.file}, {done.size / 1000:,.0f} kB"),

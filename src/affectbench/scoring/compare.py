@@ -167,8 +167,8 @@ def differences(first: JoinedRun, second: JoinedRun) -> Iterator[str]:
 def _same_pictures(*runs: JoinedRun) -> bool:
     """Whether the rows pair up by their content, under whatever paths."""
     digests = {run.run.record.fingerprints.get("test_pictures") for run in runs}
-    whole = all(run.samples.height == run.run.samples.height for run in runs)
-    return whole and len(digests) == 1 and None not in digests
+    sizes = {table.height for run in runs for table in (run.samples, run.run.samples)}
+    return len(sizes) == len(digests) == 1 and None not in digests
 
 
 def _joins_copies(run: JoinedRun) -> bool:
