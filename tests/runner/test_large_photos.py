@@ -10,6 +10,7 @@ from toy_models import write_colour, write_model
 
 pytestmark = pytest.mark.slow
 SIZE, GIB = (6000, 4000), 2**30
+WHOLE = "--detect", "none", "--no-audit"
 GREEDY = """
 class Mine(Perfect):
     def __init__(self, thread_safe=False):
@@ -45,7 +46,7 @@ def result_and_peak(*command):
 @pytest.mark.parametrize("flags", [(), ("--set", "thread_safe=true", "--workers", 32)])
 def test_a_batch_is_bounded_by_its_bytes(photos, tmp_path, flags):
     model = write_model(tmp_path, GREEDY)
-    command = ["run", "custom/emotion", "--model", model, "--data", photos, "--no-audit", *flags]
+    command = ["run", "custom/emotion", "--model", model, "--data", photos, *WHOLE, *flags]
     result, peak = result_and_peak(*command, "--out", tmp_path / "run")
     assert result["samples"] == 16
     assert not any(result["failures"].values())
@@ -53,7 +54,7 @@ def test_a_batch_is_bounded_by_its_bytes(photos, tmp_path, flags):
 
 
 def test_training_resizes_photos_as_it_reads_them(photos, tmp_path):
-    command = ["run", "custom/emotion", "--model", "lbp-linear", "--data", photos, "--no-audit"]
+    command = ["run", "custom/emotion", "--model", "lbp-linear", "--data", photos, *WHOLE]
     result, peak = result_and_peak(*command, "--limit", 1, "--out", tmp_path / "run")
     assert result["samples"] == 1
     assert peak < 1.75 * GIB
