@@ -32,7 +32,7 @@ FREE = {
 }
 # Speeds, sizes and digests, and what CHANGELOG.md announces: wrong intervals, and one level.
 CHANGING = re.compile(
-    r"/(fingerprints|samples_per_second|file_bytes|too-few-units/level)$"
+    r"/(fingerprints|samples_per_second|cost/device|file_bytes|too-few-units/level)$"
     r"|/(rmse_\w+|pairs/\d+/metrics/\w+)/interval$|rmse_\w+/[23]$"
 )
 NOTICES = ("warnings", "notes", "findings")
