@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
-from unicodedata import normalize
 
 from affectbench.core.hashing import opaque_key
 from affectbench.core.names import VIDEO_SUFFIXES
@@ -93,7 +92,7 @@ class IdIndex:
 
 def unpadded(name: str) -> str:
     """Without what spreadsheets change: letter case, leading zeros and a final `.0`."""
-    return re.sub(r"(?<!\d)0+(?=\d)|\.0$", "", normalize("NFKC", name).casefold())
+    return re.sub(r"(?<!\d)0+(?=\d)|\.0$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def subject_key(subject: str | None) -> str:

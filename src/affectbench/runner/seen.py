@@ -59,8 +59,7 @@ def seen_file(earlier: Sequence[Path], records: Sequence[Record] = ()) -> bytes:
     return np.array(sorted(_read(earlier) | _digests(records)), _STORED).tobytes()
 
 
-def _among(records: Sequence[Record], model: LoadedModel) -> set[str]:
-    seen = _read(model.seen)
+def _among(records: Sequence[Record], seen: set[int]) -> set[str]:
     return {name for name, digest in picture_digests(records).items() if digest in seen}
 
 
@@ -82,7 +81,8 @@ def unseen(task: Task, model: LoadedModel) -> Task:
         return replace(task, notices=(*task.notices, Notice("may-have-seen-test", message)))
     if not model.seen:
         return task
-    known, seen = _among(task.test, model), _read(model.seen)
+    seen = _read(model.seen)
+    known = _among(task.test, seen)
     subjects = _subject_digests([record for record in task.test if record.id not in known])
     if shared := sorted(name for name, digest in subjects.items() if digest in seen):
         message = (
@@ -105,7 +105,7 @@ def unseen(task: Task, model: LoadedModel) -> Task:
 
 def seen_leaks(task: Task, model: LoadedModel) -> tuple[dict[str, str], list[Notice]]:
     """The test samples that the model knows, as a run's `leaks`: with no id for their copies."""
-    known = _among(task.test, model) if model.seen and not _drops_seen(task) else set()
+    known = _among(task.test, _read(model.seen)) if model.seen and not _drops_seen(task) else set()
     message = f"The model was trained on {len(known):,} of the {len(task.test):,} scored pictures."
     # Fewer are the stray copies that official splits have.
     notices = [Notice("trained-on-test", message)] if 4 * len(known) > len(task.test) else []
